@@ -1,0 +1,25 @@
+// A streaming JSON writer. Its output is valid UTF-8, and safe in a terminal and inside an HTML script.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+// Start with `struct json json = {.out = stream}`. A newline follows each top-level value.
+struct json {
+	FILE *out;
+	unsigned depth;
+	bool needs_comma;
+};
+
+// `key` names the member in an object, and is NULL in an array or at the top.
+void json_object(struct json *json, const char *key);
+void json_end_object(struct json *json);
+void json_array(struct json *json, const char *key);
+void json_end_array(struct json *json);
+// NULL is null. An invalid byte becomes the four characters `\xNN`.
+void json_string(struct json *json, const char *key, const char *value);
+void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_signed(struct json *json, const char *key, int64_t value);
+void json_double(struct json *json, const char *key, double value);
+void json_bool(struct json *json, const char *key, bool value);

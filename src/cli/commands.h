@@ -1,0 +1,20 @@
+// The commands. Each takes its own arguments, with "dwell NAME" as the first, and returns the exit status.
+#pragma once
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127
+};
+
+int command_record(int argc, char **argv) __attribute__((weak));
+int command_report(int argc, char **argv) __attribute__((weak));
+int command_script(int argc, char **argv) __attribute__((weak));
+int command_stacks(int argc, char **argv) __attribute__((weak));
+int command_trace(int argc, char **argv) __attribute__((weak));
+int command_export(int argc, char **argv) __attribute__((weak));
+int command_view(int argc, char **argv) __attribute__((weak));
+int command_diff(int argc, char **argv) __attribute__((weak));
+int command_import(int argc, char **argv) __attribute__((weak));
+int command_check(int argc, char **argv) __attribute__((weak));
+int command_config(int argc, char **argv) __attribute__((weak));

@@ -1,0 +1,157 @@
+// The interning tables of a profile.
+#include "model/catalog.h"
+
+struct catalog *catalog_new(void)
+{
+	struct catalog *catalog = NEW(struct catalog);
+
+	intern(&catalog->strings, "", 0);
+	catalog_module(catalog, &(struct module){0});
+	vector_push(&catalog->frames, (struct frame){.looked_up = true});
+	vector_push(&catalog->stacks, (struct stack_node){0});
+	return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	if (!catalog)
+		return;
+	intern_table_free(&catalog->strings);
+	intern_table_free(&catalog->module_index);
+	id_map_free(&catalog->frame_index);
+	id_map_free(&catalog->stack_index);
+	vector_free(&catalog->modules);
+	vector_free(&catalog->frames);
+	vector_free(&catalog->symbols);
+	vector_free(&catalog->stacks);
+	vector_free(&catalog->named);
+	free(catalog);
+}
+
+string_id catalog_string(struct catalog *catalog, const char *text)
+{
+	return text ? intern(&catalog->strings, text, strlen(text)) : 0;
+}
+
+module_id catalog_module(struct catalog *catalog, const struct module *module)
+{
+	struct {
+		uint32_t path, instance;
+		uint8_t build_id[BUILD_ID_MAX];
+	} key = {.path = module->path, .instance = module->instance};
+
+	memcpy(key.build_id, module->build_id.bytes, BUILD_ID_MAX);
+	module_id id = intern(&catalog->module_index, &key, sizeof(key));
+	if (id == catalog->modules.count)
+		vector_push(&catalog->modules, *module);
+	return id;
+}
+
+frame_id catalog_frame(struct catalog *catalog, struct frame_key key)
+{
+	uint64_t owner = (uint64_t)key.generation << 32 | (uint64_t)key.module << 3 | key.kind;
+	uint64_t hash = key.address * UINT64_C(0xd6e8feb86659fd93) + owner * UINT64_C(0xc2b2ae3d27d4eb4f);
+
+	// Different frames with the same hash take the next free one.
+	for (frame_id id; (id = (frame_id)id_map_get(&catalog->frame_index, hash)); hash++) {
+		const struct frame_key *known = &catalog->frames.items[id].key;
+
+		if (known->address == key.address && known->module == key.module &&
+		    known->generation == key.generation && known->kind == key.kind)
+			return id;
+	}
+	id_map_set(&catalog->frame_index, hash, catalog->frames.count);
+	vector_push(&catalog->frames, (struct frame){.key = key});
+	return (frame_id)catalog->frames.count - 1;
+}
+
+stack_id catalog_stack(struct catalog *catalog, stack_id caller, frame_id frame)
+{
+	uint64_t key = (uint64_t)caller << 32 | frame;
+	stack_id id = (stack_id)id_map_get(&catalog->stack_index, key);
+
+	if (id)
+		return id;
+	id_map_set(&catalog->stack_index, key, catalog->stacks.count);
+	vector_push(&catalog->stacks, (struct stack_node){caller, frame});
+	return (stack_id)catalog->stacks.count - 1;
+}
+
+void catalog_name_frame(struct catalog *catalog, frame_id frame, const struct symbol *symbols, uint32_t count)
+{
+	struct frame *entry = &catalog->frames.items[frame];
+
+	entry->first_symbol = (uint32_t)catalog->symbols.count;
+	entry->symbol_count = count;
+	entry->looked_up = true;
+	vector_append(&catalog->symbols, symbols, count);
+	vector_push(&catalog->named, frame);
+}
+
+static frame_id named_frame(struct catalog *catalog, enum frame_kind kind, uint64_t address, const char *name)
+{
+	frame_id frame = catalog_frame(catalog, (struct frame_key){.kind = kind, .address = address});
+
+	if (!catalog->frames.items[frame].looked_up)
+		catalog_name_frame(catalog, frame,
+		                   &(struct symbol){.function = catalog_string(catalog, name)}, 1);
+	return frame;
+}
+
+frame_id catalog_label(struct catalog *catalog, const char *label)
+{
+	return named_frame(catalog, FRAME_LABEL, catalog_string(catalog, label), label);
+}
+
+frame_id catalog_kernel_function(struct catalog *catalog, const char *name)
+{
+	return named_frame(catalog, FRAME_KERNEL, catalog_string(catalog, name), name);
+}
+
+stack_id catalog_stack_base(struct catalog *catalog, enum walk_end end)
+{
+	if (end == WALK_ROOT)
+		return 0;
+	return catalog_stack(catalog, 0, named_frame(catalog, FRAME_TRUNCATED, end, LABEL_TRUNCATED));
+}
+
+stack_id catalog_graft(struct catalog *catalog, stack_id outer, stack_id inner)
+{
+	enum {
+		BATCH = 256
+	};
+	frame_id frames[BATCH];
+	size_t count = 0;
+
+	for (; inner && count < BATCH; inner = catalog->stacks.items[inner].caller)
+		frames[count++] = catalog->stacks.items[inner].frame;
+	if (inner)
+		outer = catalog_graft(catalog, outer, inner);
+	while (count)
+		outer = catalog_stack(catalog, outer, frames[--count]);
+	return outer;
+}
+
+const struct frame *catalog_stack_root(const struct catalog *catalog, stack_id stack)
+{
+	while (catalog->stacks.items[stack].caller)
+		stack = catalog->stacks.items[stack].caller;
+	return &catalog->frames.items[catalog->stacks.items[stack].frame];
+}
+
+bool catalog_stack_is_complete(const struct catalog *catalog, stack_id stack)
+{
+	enum frame_kind kind = catalog_stack_root(catalog, stack)->key.kind;
+
+	return kind != FRAME_LABEL && kind != FRAME_TRUNCATED;
+}
+
+const char *catalog_function(const struct catalog *catalog, frame_id frame)
+{
+	const struct frame *entry = &catalog->frames.items[frame];
+
+	if (!entry->symbol_count)
+		return "";
+	return catalog_text(catalog,
+	                    catalog->symbols.items[entry->first_symbol + entry->symbol_count - 1].function);
+}

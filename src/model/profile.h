@@ -1,0 +1,112 @@
+// A recording's contents: threads, and their time as weighted spans. Every view reads only this.
+// Times are on the recording's own clock; `info.start_ns` is where it begins.
+#pragma once
+
+#include "model/catalog.h"
+
+struct thread {
+	int32_t pid, tid;
+	uint32_t parent; // The index of the thread that forked it, or NO_THREAD.
+	string_id name;  // Its last one.
+	uint64_t start_ns, end_ns;
+	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time spans. profile_finish() fills them in.
+};
+
+#define NO_THREAD UINT32_MAX
+#define WALL_TIME UINT16_MAX
+
+enum span_flag {
+	SPAN_EXACT = 1,         // One wait, from `start_ns` to `end_ns`.
+	SPAN_BEGAN_EARLIER = 2, // Cut at the recording's start.
+	SPAN_UNFINISHED = 4,    // Still waiting at `end_ns`.
+	SPAN_CONTINUED =
+	        8, // The next piece of the thread's unfinished wait. profile_finish() joins the pieces.
+};
+
+// Some of one thread's time in one state with one stack, or else one sample of a counter.
+// Unless exact, its weight lies somewhere within its interval, which may overlap the thread's other spans.
+struct span {
+	uint64_t start_ns, end_ns; // Equal for a counter's sample.
+	uint64_t weight;           // Nanoseconds, or a counter's period.
+	uint32_t thread;           // An index into the threads.
+	string_id name;            // The thread's, at the time.
+	stack_id stack;            // Never 0.
+	uint32_t count;            // Of samples while running, otherwise of waits.
+	uint16_t counter;          // An index into the counters, or WALL_TIME.
+	int16_t cpu;               // -1 where unknown.
+	uint8_t state;             // enum thread_state
+	uint8_t flags;             // enum span_flag
+
+	// The rest is for blocked spans, and 0 where unknown.
+	uint8_t wait_kind;     // enum wait_kind, only where the source gave one
+	uint8_t waker_kind;    // enum waker_kind
+	uint32_t waker_thread; // For WAKER_THREAD.
+	string_id waker_name;
+	stack_id waker_stack;
+	string_id syscall;
+	frame_id lock;
+};
+
+// A slow system call.
+struct call {
+	uint64_t start_ns, duration_ns;
+	uint64_t state_ns[STATE_COUNT];
+	int64_t result; // A negative errno on failure.
+	uint32_t thread;
+	string_id name; // The thread's, at the time.
+	string_id syscall, arguments;
+	stack_id stack; // Never 0.
+	uint8_t flags;  // SPAN_BEGAN_EARLIER, SPAN_UNFINISHED
+};
+
+// An event that was sampled, such as cpu-clock or page-faults.
+struct counter {
+	string_id name;
+	uint64_t samples;
+};
+
+struct profile_info {
+	string_id backend, command, host, kernel_release;
+	string_id boot_id; // Kernel addresses can be named later only in the same boot.
+	uint64_t start_ns, end_ns;
+	uint64_t start_unix_ns; // 0 where unknown.
+	uint64_t period_ns, wait_threshold_ns;
+	uint64_t stacks, complete_stacks, user_captures, lost_records;
+	bool has_wall_time; // False for a perf.data without scheduler records.
+	bool has_wakers;
+	bool finished; // False where the recorder was killed or the file is cut.
+	VECTOR(struct counter) counters;
+	VECTOR(string_id)
+	        notes; // What the back end could not see, and anything else that the user should know.
+};
+
+// Receives a recording as it is made: to write it, to keep it, or to print it.
+// A thread is announced, with the next free index, before anything refers to it, and again when it changes.
+// Spans and calls come in no particular order.
+struct profile_sink {
+	void (*thread)(void *context, uint32_t index, const struct thread *thread);
+	void (*span)(void *context, const struct span *span);
+	void (*call)(void *context, const struct call *call);
+	void *context;
+};
+
+struct profile {
+	struct catalog *catalog;
+	struct profile_info info;
+	VECTOR(struct thread) threads; // The first is the command's, or the first attached process's leader.
+	VECTOR(struct span) spans;     // Once finished: by thread, then by start.
+	VECTOR(struct call) calls;     // Once finished: by start.
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+DEFINE_AUTO(profile)
+void profile_info_free(struct profile_info *info);
+
+// Adds a note unless it is there already.
+void profile_note(struct catalog *catalog, struct profile_info *info, const char *text);
+
+// A sink that appends to the profile.
+struct profile_sink profile_sink(struct profile *profile);
+// Sorts, joins the pieces of waits, sums each thread's states, and extends its end to its last span.
+void profile_finish(struct profile *profile);

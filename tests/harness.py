@@ -1,0 +1,96 @@
+"""Runs dwell and its workloads for the end-to-end tests."""
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+import atexit
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("DWELL_BUILD", ROOT / "build"))
+WORKLOADS = ROOT / "tests" / "workloads"
+NO_FRAME_POINTERS = ("-O2", "-fomit-frame-pointer")
+FRAME_POINTERS = ("-O2", "-fno-omit-frame-pointer", "-mno-omit-leaf-frame-pointer")
+
+# Programs live in a folder that every user can read, as some tests run as nobody.
+PROGRAMS = Path(tempfile.mkdtemp(prefix="dwell-test-"))
+PROGRAMS.chmod(0o755)
+atexit.register(shutil.rmtree, PROGRAMS, ignore_errors=True)
+DWELL = shutil.copy(BUILD / "dwell", PROGRAMS)
+
+
+def as_nobody():
+    """Arguments for subprocess that drop root."""
+    user = pwd.getpwnam("nobody")
+    return {"user": user.pw_uid, "group": user.pw_gid, "extra_groups": []}
+
+
+@functools.cache
+def workload(source, flags=NO_FRAME_POINTERS, compiler="gcc"):
+    """Compiles a file of tests/workloads and returns the program, which has the file's name."""
+    folder = PROGRAMS / hashlib.sha1(repr((flags, compiler)).encode()).hexdigest()[:8]
+    folder.mkdir(exist_ok=True)
+    program = folder / Path(source).stem
+    subprocess.run([compiler, "-D_GNU_SOURCE", WORKLOADS / source, "-o", program, "-pthread", *flags], check=True)
+    return program
+
+
+def dwell(*arguments, status=0, timeout=120, prefix=(), **options):
+    """Runs dwell, checks its exit status unless that is None, and returns the finished process."""
+    options.setdefault("encoding", "utf-8")
+    done = subprocess.run([*map(str, prefix), DWELL, *map(str, arguments)], capture_output=True, timeout=timeout,
+                          **options)
+    assert status is None or done.returncode == status, done.stderr
+    return done
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """A process with piped text output that is killed on leaving the block."""
+    options = {"stdout": subprocess.PIPE, "text": True, **options}
+    with subprocess.Popen(list(map(str, command)), **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+class Recording:
+    """A file that dwell can read. `stdout` and `stderr` are those of the run that made it."""
+
+    def __init__(self, path, stdout="", stderr=""):
+        self.path, self.stdout, self.stderr = path, stdout, stderr
+
+    def read(self, command, *options):
+        return dwell(command, "-i", self.path, *options).stdout
+
+    def report(self, *options):
+        return json.loads(self.read("report", "--json", *options))
+
+    def folded(self, *options):
+        """Maps (thread name, root, ..., leaf) to its weight: microseconds for time."""
+        lines = (line.rsplit(" ", 1) for line in self.read("export", "--format", "folded", *options).splitlines())
+        return {tuple(stack.split(";")): int(weight) for stack, weight in lines}
+
+
+def record(folder, *arguments, name="dwell.data", **options):
+    done = dwell("record", "-o", folder / name, *arguments, **{"cwd": folder, **options})
+    return Recording(folder / name, done.stdout, done.stderr)
+
+
+def weight_in(stacks, *functions):
+    """The weight of the stacks that have these functions in this order from the root."""
+    def holds(stack):
+        frames = iter(stack[1:])
+        return all(function in frames for function in functions)
+    return sum(weight for stack, weight in stacks.items() if holds(stack))
+
+
+def whole_share(stacks):
+    """The share of the weight that has a stack, and a complete one."""
+    return sum(weight for stack, weight in stacks.items() if not stack[1].startswith("[")) / sum(stacks.values())
