@@ -1,0 +1,34 @@
+// Reads processes and threads from /proc. A function that fails leaves the reason in errno.
+#pragma once
+
+#include "base/error.h"
+#include "os/procfs_parse.h"
+
+// Opens /proc/PID/task/TID/NAME, or returns -1.
+int procfs_open(int32_t pid, int32_t tid, const char *name);
+// Reads an open file afresh from its start, as a string of fewer than `size` bytes.
+bool procfs_reread(int fd, char *text, size_t size);
+bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
+// The target of a link such as "exe" or "fd/3".
+bool procfs_read_link(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
+
+bool procfs_read_stat(int32_t pid, int32_t tid, struct procfs_stat *stat);
+bool procfs_read_status(int32_t pid, int32_t tid, struct procfs_status *status);
+bool procfs_read_schedstat(int32_t pid, int32_t tid, struct procfs_schedstat *schedstat);
+bool procfs_read_syscall(int32_t pid, int32_t tid, struct procfs_syscall *syscall);
+// New text for procfs_next_map(), through another thread if the leader has exited. NULL on failure.
+char *procfs_read_maps(int32_t pid);
+// Copies from a thread's memory without stopping it, and returns how many bytes could be read.
+size_t procfs_read_memory(int32_t tid, uint64_t address, void *bytes, size_t size);
+
+// Each of these appends to the list.
+bool procfs_list_processes(pid_list *pids);
+bool procfs_list_threads(int32_t pid, pid_list *tids); // The leader comes first.
+bool procfs_list_children(int32_t pid, int32_t tid, pid_list *pids);
+bool procfs_list_cgroup(const char *path, pid_list *pids); // With the cgroups below it.
+
+// `name` is a path under /proc/sys, as "kernel/yama/ptrace_scope".
+bool procfs_read_sysctl(const char *name, int64_t *value);
+
+// Whether this user may read the process's registers and memory. If not, says why and what would allow it.
+bool procfs_check_access(int32_t pid, struct error *err);
