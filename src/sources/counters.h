@@ -1,0 +1,54 @@
+// Opens perf events, on one thread or on every CPU, and explains refusals.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+// Fills in what perf's `name` selects, disabled and on CLOCK_MONOTONIC. It samples every `period` events, or
+// with a period of 0 at `frequency_hz` (a tracepoint: every time). The frequency is cut to the kernel's limit.
+bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, struct perf_event_attr *attr,
+                      struct error *err);
+
+// The arguments of perf_event_open that say where an event counts.
+struct counter_place {
+	int task; // A thread's ID, -1 for all, or with `is_cgroup` a descriptor of the cgroup's directory.
+	int cpu;
+	bool is_cgroup;
+	const int *group_fd; // NULL for none.
+};
+
+// A descriptor, or -1 with the cause and its remedy. `name` is for the message.
+int counter_open(const char *name, const struct perf_event_attr *attr, struct counter_place place,
+                 struct error *err);
+
+struct cpu_list {
+	VECTOR(int) numbers; // Ascending, with gaps.
+};
+
+// `which` is "online" or "present".
+bool cpu_list_read(const char *which, struct cpu_list *cpus, struct error *err);
+void cpu_list_free(struct cpu_list *cpus);
+DEFINE_AUTO_VALUE(cpu_list)
+
+struct cpu_counter_options {
+	const char *name; // Must outlive the counter.
+	struct perf_event_attr attr;
+	const int *cgroup_fd; // NULL for all tasks.
+	// Called for each CPU's event before it is enabled, to give it a BPF program or a ring. The descriptor
+	// stays the counter's.
+	bool (*attach)(void *context, int cpu, int fd, struct error *err);
+	void *context;
+};
+
+// One event on every online CPU, disabled.
+struct cpu_counter *cpu_counter_open(const struct cpu_counter_options *options, struct error *err);
+void cpu_counter_free(struct cpu_counter *counter);
+DEFINE_AUTO(cpu_counter)
+
+void cpu_counter_enable(struct cpu_counter *counter, bool enabled);
+// Call every round: it looks at most ten times a second for CPUs that have come online, and opens the event
+// there too. Returns true if it did.
+bool cpu_counter_follow_cpus(struct cpu_counter *counter);
