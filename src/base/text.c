@@ -40,10 +40,7 @@ static size_t plain_length(const char *text, const char *also)
 	uint32_t c;
 
 	for (size_t size; (size = utf8_decode(text + length, &c)); length += size) {
-		bool control = c < 0x20 || (c >= 0x7f && c < 0xa0);
-		bool layout = (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
-
-		if (control || layout || (also && c < 0x80 && strchr(also, (int)c)))
+		if (is_control_character(c) || (also && c < 0x80 && strchr(also, (int)c)))
 			break;
 	}
 	return length;

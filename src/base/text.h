@@ -8,6 +8,13 @@
 // The length of the valid UTF-8 character at `text`, with its value; 0 for an invalid byte or the end.
 size_t utf8_decode(const char *text, uint32_t *code_point);
 
+// Whether a terminal or an editor would act on the character instead of showing it.
+static inline bool is_control_character(uint32_t c)
+{
+	return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
+	       (c >= 0x2066 && c <= 0x2069);
+}
+
 // Writes `text` with control characters, direction overrides and invalid bytes as `\xNN`.
 // So are the ASCII characters in `also`, which may be NULL.
 void text_write_safe(FILE *out, const char *text, const char *also);

@@ -1,0 +1,116 @@
+// Creates output files.
+#include "os/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/memory.h"
+#include "base/text.h"
+
+// The user or group that called sudo, or -1.
+static unsigned sudo_caller(const char *variable)
+{
+	const char *text = getenv(variable);
+	uint64_t id;
+
+	return geteuid() == 0 && text && parse_number(text, 0, UINT32_MAX - 1, &id) ? (unsigned)id : -1U;
+}
+
+static bool is_own_descriptor(const char *path)
+{
+	return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
+	       starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
+}
+
+static bool is_stream(const struct stat *status)
+{
+	bool own = status->st_uid == geteuid() || status->st_uid == sudo_caller("SUDO_UID");
+
+	return S_ISCHR(status->st_mode) || (S_ISFIFO(status->st_mode) && own);
+}
+
+static int open_stream(const char *path)
+{
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY | O_NOFOLLOW);
+	struct stat status;
+
+	if (fd < 0)
+		return -1;
+	if (fstat(fd, &status) == 0 && is_stream(&status))
+		return TAKE_FD(fd);
+	errno = EEXIST; // Something else took its place meanwhile.
+	return -1;
+}
+
+static int open_output(const char *path, mode_t mode, bool keep_old)
+{
+	AUTO_FREE char *old = format_string("%s.old", path);
+	struct stat status;
+
+	if (is_own_descriptor(path))
+		return open(path, O_WRONLY | O_CLOEXEC | O_APPEND);
+	if (lstat(path, &status) == 0) {
+		if (is_stream(&status))
+			return open_stream(path);
+		if (S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode)) {
+			errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
+			return -1;
+		}
+		if ((keep_old && status.st_size ? rename(path, old) : unlink(path)) != 0)
+			return -1;
+	}
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	// Some file systems have no owners. The file is as useful there without one.
+	if (fd >= 0 && fchown(fd, sudo_caller("SUDO_UID"), sudo_caller("SUDO_GID")) != 0)
+		errno = 0;
+	return TAKE_FD(fd);
+}
+
+static int create(const char *path, mode_t mode, bool keep_old, struct error *err)
+{
+	int fd = open_output(path, mode, keep_old);
+
+	if (fd < 0) {
+		error_set_errno(err, "cannot write %s", path);
+		error_advise(err, "choose another file with -o");
+	}
+	return fd;
+}
+
+int output_create_recording(const char *path, struct error *err)
+{
+	return create(path, 0600, true, err);
+}
+
+void output_abandon_recording(const char *path)
+{
+	AUTO_FREE char *old = format_string("%s.old", path);
+	struct stat status;
+
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && rename(old, path) != 0)
+		unlink(path);
+}
+
+FILE *output_create(const char *path, struct error *err)
+{
+	int fd = create(path, 0666, false, err);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (fd >= 0 && !out) {
+		error_set_errno(err, "cannot write %s", path);
+		close(fd);
+	}
+	return out;
+}
+
+bool output_close(FILE *out, const char *path, struct error *err)
+{
+	bool failed = ferror(out);
+
+	if (fclose(out) != 0 || failed)
+		return fail_errno(err, "writing %s", path);
+	return true;
+}

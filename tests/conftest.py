@@ -1,0 +1,39 @@
+"""Fixtures for the end-to-end tests."""
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from backends import BACKENDS
+
+
+@pytest.fixture
+def folder():
+    """An empty folder that every user can write to."""
+    path = Path(tempfile.mkdtemp(prefix="dwell-test-"))
+    path.chmod(0o777)
+    yield path
+    shutil.rmtree(path, ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def no_user_settings(monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
+    for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
+        monkeypatch.delenv(name, raising=False)
+
+
+def pytest_generate_tests(metafunc):
+    """Runs a test that takes `backend` on each one, or on those that @pytest.mark.backends names."""
+    if "backend" in metafunc.fixturenames:
+        mark = metafunc.definition.get_closest_marker("backends")
+        metafunc.parametrize("backend", mark.args if mark else list(BACKENDS), indirect=True)
+
+
+@pytest.fixture
+def backend(request):
+    chosen = BACKENDS[request.param]
+    if chosen.obstacle():
+        pytest.skip(chosen.obstacle())
+    return chosen
