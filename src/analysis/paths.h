@@ -1,0 +1,75 @@
+// Stacks as people read them: each address expanded to its functions, and merged by name.
+#pragma once
+
+#include "model/catalog.h"
+
+// Dense, and 0 is "none" in both tables.
+typedef uint32_t function_id, path_id;
+
+enum function_kind {
+	FUNCTION_USER,
+	FUNCTION_KERNEL,
+	FUNCTION_JIT,
+	FUNCTION_LABEL, // `[truncated]`, `[short waits]` and the like.
+};
+
+// Functions are the same if name, kind and `inlined` are. Its texts are untrusted and never NULL.
+struct function {
+	const char *name;          // `libfoo.so+0x1a2b` where the address has no symbol.
+	const char *module, *file; // The paths of the binary and source where it was first seen, or "".
+	enum function_kind kind;
+	bool inlined;
+	bool named; // False where `name` is an address.
+};
+
+// A function and all its callers.
+struct path_node {
+	path_id caller; // 0 at the root. Always less than the node's own ID.
+	function_id function;
+	uint32_t depth;    // 1 at the root.
+	path_id user_leaf; // The innermost node from here up that is user or JIT code, or 0.
+};
+
+// A function at one address.
+struct frame_function {
+	function_id function;
+	string_id file; // With `line`, 0 where unknown.
+	uint32_t line;
+};
+
+struct paths {
+	VECTOR(struct function) functions;
+	VECTOR(struct path_node) nodes; // A tree of the stacks that were asked for.
+
+	const struct catalog *catalog;
+	bool no_inline;
+	struct intern_table function_index;
+	struct id_map node_index;
+	VECTOR(path_id) of_stack;
+	VECTOR(uint32_t) of_frame;
+	VECTOR(struct frame_function) expansions;
+	VECTOR(stack_id) pending;
+	VECTOR(char) key;
+};
+
+// `catalog` must outlive the result. It may grow meanwhile.
+struct paths *paths_new(const struct catalog *catalog, bool no_inline);
+void paths_free(struct paths *paths);
+DEFINE_AUTO(paths)
+
+// Each stack and frame is worked out once. Both of these may grow the tables, which moves their items.
+path_id paths_of_stack(struct paths *paths, stack_id stack);
+// The frame's functions, outermost first: at least one. Valid until the next call of either function.
+const struct frame_function *paths_of_frame(struct paths *paths, frame_id frame, uint32_t *count);
+
+// The function at the end of the path.
+static inline const struct function *path_function(const struct paths *paths, path_id path)
+{
+	return &paths->functions.items[paths->nodes.items[path].function];
+}
+
+// What folded stacks put after the name: "_[k]", "_[i]", "_[j]" or "".
+const char *function_mark(const struct function *function);
+
+// A binary's file name without its folders.
+const char *module_short_name(const char *path);

@@ -1,0 +1,20 @@
+// Tells what sort of thing a thread waited for, from whatever its back end gave.
+#pragma once
+
+#include "analysis/paths.h"
+#include "model/profile.h"
+
+// `paths` must outlive it.
+struct wait_kinds *wait_kinds_new(struct paths *paths);
+void wait_kinds_free(struct wait_kinds *kinds);
+DEFINE_AUTO(wait_kinds)
+
+// WAIT_CPU_QUEUE for a runnable span, and WAIT_OTHER for any other that is not blocked.
+enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span);
+
+// "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue" or "other".
+const char *wait_kind_name(enum wait_kind kind);
+// "running", "runnable", "blocked" or "lost".
+const char *state_name(enum thread_state state);
+// "timer", "disk", "network" and so on.
+const char *waker_kind_name(enum waker_kind kind);

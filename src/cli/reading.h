@@ -1,0 +1,27 @@
+// The options that all reading commands share, and loading what they name.
+#pragma once
+
+#include <argp.h>
+
+#include "analysis/selection.h"
+#include "model/options.h"
+
+struct reading {
+	VECTOR(const char *) inputs; // Of -i; none means dwell.data.
+	struct query query;
+	struct read_options read;
+};
+
+// An argp child, whose input is a zeroed `struct reading`: set `state->child_inputs[0]` at ARGP_KEY_INIT.
+// It takes the keys 'i' and 0x1000 to 0x10ff, and no arguments.
+extern const struct argp reading_argp;
+void reading_free(struct reading *reading);
+DEFINE_AUTO_VALUE(reading)
+
+// These show progress, and warn on standard error of a cut recording or an empty selection.
+// Loads and merges the inputs.
+struct profile *reading_load(const struct reading *reading, struct error *err);
+// Loads `path` in their place.
+struct profile *reading_load_path(const struct reading *reading, const char *path, struct error *err);
+struct selection *reading_select(const struct reading *reading, const struct profile *profile,
+                                 struct error *err);
