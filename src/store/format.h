@@ -1,0 +1,64 @@
+// The numbers of the file format, which docs/file-format.md describes. Kinds and columns are only appended.
+#pragma once
+
+#include <stdint.h>
+
+enum {
+	STORE_VERSION = 1,
+	CHUNK_BYTES_MAX = 64 << 20, // Before and after compression.
+};
+
+struct chunk_header {
+	uint32_t packed_size, size;
+	uint64_t checksum; // XXH3 of the packed bytes, with `size` as the seed.
+};
+
+enum record_kind {
+	RECORD_STRINGS = 1,
+	RECORD_MODULES,
+	RECORD_FRAMES,
+	RECORD_SYMBOLS,
+	RECORD_STACKS,
+	RECORD_INFO,
+	RECORD_COUNTERS,
+	RECORD_NOTES,
+	RECORD_THREADS,
+	RECORD_SPANS,
+	RECORD_CALLS,
+	RECORD_END,
+};
+
+// clang-format off
+enum { MODULE_PATH, MODULE_INSTANCE, MODULE_BUILD_ID_SIZE, MODULE_BUILD_ID, MODULE_COLUMNS = MODULE_BUILD_ID + 3 };
+enum { KEY_KIND, KEY_MODULE, KEY_ADDRESS, KEY_GENERATION, KEY_COLUMNS };
+enum { SYMBOL_FRAME, SYMBOL_COUNT, SYMBOL_FUNCTION, SYMBOL_FILE, SYMBOL_LINE, SYMBOL_COLUMNS };
+enum { NODE_DISTANCE, NODE_FRAME, NODE_COLUMNS };
+enum {
+	INFO_BACKEND, INFO_COMMAND, INFO_HOST, INFO_KERNEL_RELEASE, INFO_BOOT_ID, INFO_START, INFO_END,
+	INFO_START_UNIX, INFO_PERIOD, INFO_WAIT_THRESHOLD, INFO_STACKS, INFO_COMPLETE_STACKS, INFO_USER_CAPTURES,
+	INFO_LOST_RECORDS, INFO_HAS_WALL_TIME, INFO_HAS_WAKERS, INFO_COLUMNS
+};
+enum { COUNTER_INDEX, COUNTER_NAME, COUNTER_SAMPLES, COUNTER_COLUMNS };
+enum { NOTE_TEXT, NOTE_COLUMNS };
+enum { TASK_INDEX, TASK_PID, TASK_TID, TASK_PARENT, TASK_NAME, TASK_START, TASK_END, TASK_COLUMNS };
+enum {
+	SPAN_THREAD, SPAN_GAP, SPAN_LENGTH, SPAN_EXTRA_WEIGHT, SPAN_NAME, SPAN_STACK, SPAN_COUNT, SPAN_COUNTER,
+	SPAN_CPU, SPAN_STATE, SPAN_FLAGS, SPAN_WAIT_KIND, SPAN_WAKER_KIND, SPAN_WAKER_THREAD, SPAN_WAKER_NAME,
+	SPAN_WAKER_STACK, SPAN_SYSCALL, SPAN_LOCK, SPAN_COLUMNS
+};
+enum {
+	CALL_THREAD, CALL_START, CALL_DURATION, CALL_RESULT, CALL_NAME, CALL_SYSCALL, CALL_ARGUMENTS, CALL_STACK,
+	CALL_FLAGS, CALL_STATES, CALL_COLUMNS = CALL_STATES + 4
+};
+// clang-format on
+
+// Signed differences as small unsigned numbers: 0, -1, 1, -2 become 0, 1, 2, 3.
+static inline uint64_t zigzag(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t unzigzag(uint64_t code)
+{
+	return code >> 1 ^ -(code & 1);
+}
