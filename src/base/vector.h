@@ -63,4 +63,4 @@ static inline void *vector_grow(void *items, size_t *capacity, size_t wanted, si
 
 // `item` points at each item in turn.
 #define vector_for_each(item, v)                                                                             \
-	for (__typeof__((v)->items) item = (v)->items; item && item < (v)->items + (v)->count; item++)
+	for (__typeof__(*(v)->items) *item = (v)->items; item && item < (v)->items + (v)->count; item++)
