@@ -36,7 +36,6 @@ struct procfs_status {
 	int32_t tracer_pid;
 	uint32_t real_uid, effective_uid;
 	uint64_t capabilities; // The effective ones.
-	uint64_t voluntary_switches;
 };
 
 // `running_ns` lags by up to a scheduler tick while the thread is on a CPU, and `runnable_ns` grows only
