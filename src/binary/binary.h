@@ -76,7 +76,8 @@ bool binary_offset_to_address(const struct binary *binary, uint64_t file_offset,
 bool binary_address_to_offset(const struct binary *binary, uint64_t address, uint64_t *file_offset);
 
 // Moves the contents into memory of our own, which rewriting the file cannot reach. Pointers stay valid.
-void binary_detach(struct binary *binary);
+// Leaves a file of more than `most_bytes` as it is. Returns the bytes taken.
+size_t binary_detach(struct binary *binary, size_t most_bytes);
 // Gives back the pages read so far. They are read again when needed.
 void binary_rest(struct binary *binary);
 
@@ -87,6 +88,7 @@ struct binary_slot {
 };
 
 enum binary_user {
+	BINARY_SLOT_MACHINE,
 	BINARY_SLOT_RESOLVER,
 	BINARY_SLOT_UNWIND,
 	BINARY_SLOT_SYMBOLS,
