@@ -2,13 +2,15 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdint.h>
 
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/vector.h"
 
 // Fills in what perf's `name` selects, disabled and on CLOCK_MONOTONIC. It samples every `period` events, or
-// with a period of 0 at `frequency_hz` (a tracepoint: every time). The frequency is cut to the kernel's limit.
+// with a period of 0 at `frequency_hz` (a tracepoint: every time). The frequency is cut to the kernel's
+// limit.
 bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, struct perf_event_attr *attr,
                       struct error *err);
 
@@ -37,8 +39,8 @@ struct cpu_counter_options {
 	const char *name; // Must outlive the counter.
 	struct perf_event_attr attr;
 	const int *cgroup_fd; // NULL for all tasks.
-	// Called for each CPU's event before it is enabled, to give it a BPF program or a ring. The descriptor
-	// stays the counter's.
+	// Called for each CPU's event before it is enabled, to give it a BPF program or a ring. The
+	// descriptor stays the counter's.
 	bool (*attach)(void *context, int cpu, int fd, struct error *err);
 	void *context;
 };

@@ -1,9 +1,14 @@
 // Mappings, names, forks and exits of the whole machine, from dummy perf events on CLOCK_MONOTONIC.
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "model/event.h"
+
+// A dummy event, disabled, that asks for these records. The perf back end opens it for each thread instead.
+struct perf_event_attr sideband_attr(void);
 
 // Reports from the moment that it returns. `ring_bytes` is for each CPU; 0 for the default.
 struct sideband *sideband_open(size_t ring_bytes, struct error *err);

@@ -37,7 +37,8 @@ struct switches {
 };
 
 // Waits of at least `threshold_ns` are exact. In all of these, a time that runs backwards counts as no time.
-void switches_start(struct switches *thread, uint64_t time_ns, enum thread_state state, uint64_t threshold_ns);
+void switches_start(struct switches *thread, uint64_t time_ns, enum thread_state state,
+                    uint64_t threshold_ns);
 
 // EVENT_SWITCH. Two switches off the CPU in a row make the time between them lost.
 void switches_switch(struct switches *thread, uint64_t time_ns, enum thread_state state,

@@ -1,0 +1,17 @@
+// Reads perf's names for events, such as `page-faults`, `cycles:u`, `LLC-load-misses` or
+// `sched:sched_wakeup`.
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+
+enum {
+	EVENT_NAME_BYTES = 128
+};
+
+// Sets `type`, `config` and the bits that modifiers choose. The number of a tracepoint differs between
+// machines, so for one of those `config` is left alone, and `tracepoint` gets its folder:
+// "sched/sched_wakeup".
+bool event_name_parse(const char *name, struct perf_event_attr *attr, char tracepoint[EVENT_NAME_BYTES],
+                      struct error *err);
