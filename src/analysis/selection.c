@@ -1,0 +1,247 @@
+// Applies a query to a profile.
+#include "analysis/selection.h"
+
+#include "analysis/chains.h"
+#include "base/number.h"
+#include "base/text.h"
+
+enum {
+	BLAME_STEP_LIMIT = 4 << 20
+};
+
+static const char *counter_name(const struct profile *profile, size_t index)
+{
+	return catalog_text(profile->catalog, profile->info.counters.items[index].name);
+}
+
+// perf adds modifiers and terms, as in `cycles:u` and `cpu-clock/freq=99/`. They need not be typed.
+static bool is_event(const char *name, const char *wanted)
+{
+	size_t size = strlen(wanted);
+
+	return strncmp(name, wanted, size) == 0 && strchr(":/", name[size]);
+}
+
+static bool fail_for_event(const struct profile *profile, const char *event, struct error *err)
+{
+	AUTO_FREE char *names = copy_string(profile->info.has_wall_time ? "wall-time" : "");
+
+	for (size_t i = 0; i < profile->info.counters.count && strlen(names) < sizeof(err->message); i++) {
+		AUTO_FREE char *earlier = names;
+
+		names = format_string("%s%s%s", earlier, *earlier ? ", " : "", counter_name(profile, i));
+	}
+	return fail(err, "the recording has no event '%s'; it has %s", event, *names ? names : "none");
+}
+
+static size_t find_counter(const struct profile *profile, const char *event)
+{
+	size_t count = profile->info.counters.count;
+
+	for (size_t i = 0; i < count; i++)
+		if (event ? strcmp(counter_name(profile, i), event) == 0 : profile->info.counters.items[i].samples > 0)
+			return i;
+	for (size_t i = 0; i < count; i++)
+		if (!event || is_event(counter_name(profile, i), event))
+			return i;
+	return count;
+}
+
+static bool choose_event(struct selection *selection, struct error *err)
+{
+	const struct profile *profile = selection->profile;
+	const char *event = selection->query->event;
+	bool has_wall_time = profile->info.has_wall_time || !profile->info.counters.count;
+
+	if (has_wall_time && (!event || strcmp(event, "wall-time") == 0)) {
+		selection->counter = WALL_TIME;
+		selection->event = "wall-time";
+		selection->in_ns = true;
+		return true;
+	}
+
+	size_t counter = find_counter(profile, event);
+	if (counter == profile->info.counters.count)
+		return fail_for_event(profile, event, err);
+	selection->counter = (uint16_t)counter;
+	selection->event = counter_name(profile, counter);
+	selection->in_ns = is_event(selection->event, "cpu-clock") || is_event(selection->event, "task-clock");
+	return true;
+}
+
+static bool check_view(const struct selection *selection, struct error *err)
+{
+	const char *view = view_name(selection->query->view);
+
+	if (selection->query->view == VIEW_WALL)
+		return true;
+	if (!selection->profile->info.has_wakers)
+		return fail(err,
+		            "--view %s needs to know who ended each wait, and this recording does not; record "
+		            "as root with --backend bpf, or with --backend perf where tracepoints are allowed",
+		            view);
+	if (selection->counter != WALL_TIME)
+		return fail(err, "--view %s divides wall time, not %s; leave out --event", view, selection->event);
+	return true;
+}
+
+// A live recording keeps its clock's samples only as running time.
+static bool running_time_stands_in(const struct selection *selection)
+{
+	if (selection->counter != 0 || !selection->in_ns)
+		return false;
+	vector_for_each (span, &selection->profile->spans)
+		if (span->counter == 0)
+			return false;
+	return true;
+}
+
+// False if nothing of the slice is left.
+static bool cut_to_range(const struct selection *selection, const struct timetable *timetable, struct slice *slice)
+{
+	uint64_t from_ns = selection->query->from_ns ? selection->from_ns : 0;
+	uint64_t to_ns = selection->query->to_ns ? selection->to_ns : UINT64_MAX;
+
+	if (slice->start_ns >= to_ns)
+		return false;
+	if (slice->start_ns >= from_ns && slice->end_ns <= to_ns)
+		return true;
+	if (slice->end_ns <= from_ns)
+		return false;
+
+	double share = timetable_share(timetable, slice->span, from_ns, to_ns);
+	slice->start_ns = MAX(slice->start_ns, from_ns);
+	slice->end_ns = MIN(slice->end_ns, to_ns);
+	if (slice->span->flags & SPAN_EXACT) {
+		slice->weight = excess(slice->end_ns, slice->start_ns);
+	} else if (share < 1) {
+		slice->weight = (uint64_t)((double)slice->weight * share + 0.5);
+		slice->count = (uint32_t)(slice->count * share + 0.5);
+	}
+	return true;
+}
+
+// `states` is a set of bits, or 0 for all.
+static void take_spans(const struct selection *selection, const struct timetable *timetable, unsigned states,
+                       slice_list *out)
+{
+	const struct profile *profile = selection->profile;
+	bool stands_in = running_time_stands_in(selection);
+	uint16_t counter = stands_in ? WALL_TIME : selection->counter;
+	const struct span *checked = NULL;
+	bool allowed = false;
+
+	vector_reserve(out, profile->spans.count);
+	vector_for_each (span, &profile->spans) {
+		if (span->counter != counter || (states && !(states & 1U << span->state)) ||
+		    (stands_in && span->state != STATE_RUNNING))
+			continue;
+		if (!checked || checked->thread != span->thread || checked->name != span->name) {
+			allowed = query_allows(selection->query, profile, span->thread, span->name);
+			checked = span;
+		}
+
+		struct slice slice = slice_of_span(span);
+		if (allowed && cut_to_range(selection, timetable, &slice) && slice.weight)
+			vector_push(out, slice);
+	}
+}
+
+static int compare_slices(const void *left, const void *right)
+{
+	const struct slice *a = left, *b = right;
+
+	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->start_ns, b->start_ns);
+}
+
+static void follow_wakers(struct selection *selection, const struct timetable *timetable)
+{
+	const struct profile *profile = selection->profile;
+	const struct query *query = selection->query;
+	AUTO(chains) struct chains *chains = chains_new(profile, timetable);
+	slice_list *slices = &selection->slices;
+	size_t kept = 0;
+
+	if (query->view == VIEW_BLAME) {
+		AUTO(vector) slice_list waits = {0};
+
+		take_spans(selection, timetable, 1U << STATE_BLOCKED, &waits);
+		chains_blame(chains, &waits, BLAME_STEP_LIMIT, slices);
+	} else {
+		uint32_t first = 0;
+
+		while (first < profile->threads.count &&
+		       !query_allows(query, profile, first, profile->threads.items[first].name))
+			first++;
+		if (first < profile->threads.count)
+			chains_critical_path(chains, first, selection->from_ns, selection->to_ns, slices);
+	}
+	vector_for_each (slice, slices)
+		if (!query->states || (query->states & 1U << slice->state))
+			slices->items[kept++] = *slice;
+	slices->count = kept;
+	vector_sort(slices, compare_slices);
+}
+
+void selection_complete_slice(const struct selection *selection, struct slice *slice)
+{
+	slice->path = paths_of_stack(selection->paths, slice->stack);
+	if (slice->state != STATE_RUNNING)
+		slice->wait_kind = wait_kind_of(selection->wait_kinds, slice->span);
+}
+
+static void add_to_total(struct thread_total *total, const struct slice *slice)
+{
+	total->weight += slice->weight;
+	total->state_weight[slice->state] += slice->weight;
+}
+
+static void choose_range(struct selection *selection)
+{
+	const struct profile_info *info = &selection->profile->info;
+	const struct query *query = selection->query;
+	uint64_t length_ns = excess(info->end_ns, info->start_ns);
+
+	selection->from_ns = info->start_ns + query->from_ns;
+	selection->to_ns = info->start_ns + (query->to_ns ? query->to_ns : MAX(length_ns, query->from_ns));
+}
+
+struct selection *selection_new(const struct profile *profile, const struct query *query, struct error *err)
+{
+	AUTO(selection) struct selection *selection = NEW(struct selection);
+	AUTO(timetable) struct timetable *timetable = NULL;
+
+	selection->profile = profile;
+	selection->query = query;
+	if (!choose_event(selection, err) || !check_view(selection, err))
+		return NULL;
+	choose_range(selection);
+	if (query->view != VIEW_WALL || query->from_ns || query->to_ns)
+		timetable = timetable_new(profile);
+	if (query->view == VIEW_WALL)
+		take_spans(selection, timetable, query->states, &selection->slices);
+	else
+		follow_wakers(selection, timetable);
+	selection->to_ns = MAX(selection->from_ns, MIN(selection->to_ns, profile->info.end_ns));
+
+	selection->paths = paths_new(profile->catalog, query->no_inline);
+	selection->wait_kinds = wait_kinds_new(selection->paths);
+	selection->threads = allocate(profile->threads.count + 1, sizeof(*selection->threads));
+	vector_for_each (slice, &selection->slices) {
+		selection_complete_slice(selection, slice);
+		add_to_total(&selection->total, slice);
+		add_to_total(&selection->threads[slice->thread], slice);
+	}
+	return TAKE(selection);
+}
+
+void selection_free(struct selection *selection)
+{
+	if (!selection)
+		return;
+	wait_kinds_free(selection->wait_kinds);
+	paths_free(selection->paths);
+	vector_free(&selection->slices);
+	free(selection->threads);
+	free(selection);
+}

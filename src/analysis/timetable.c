@@ -1,0 +1,154 @@
+// Each thread's exact waits in a sorted list, and its loose spans in an interval tree.
+#include "analysis/timetable.h"
+
+#include "base/number.h"
+
+struct exact {
+	uint64_t start_ns;
+	uint64_t earlier_ns; // The length of the thread's exact waits before this one.
+	const struct span *span;
+};
+
+// The middle item of any range is the root of that range's tree.
+struct loose {
+	const struct span *span;
+	uint64_t latest_end_ns; // In its subtree.
+};
+
+struct timetable {
+	VECTOR(struct exact) exact;
+	VECTOR(struct loose) loose;
+	size_t *first_exact, *first_loose; // For each thread, and one more.
+};
+
+static uint64_t build_tree(struct loose *items, size_t count)
+{
+	size_t middle = count / 2;
+
+	if (!count)
+		return 0;
+
+	uint64_t left_ns = build_tree(items, middle), right_ns = build_tree(items + middle + 1, count - middle - 1);
+	items[middle].latest_end_ns = MAX(items[middle].span->end_ns, MAX(left_ns, right_ns));
+	return items[middle].latest_end_ns;
+}
+
+struct timetable *timetable_new(const struct profile *profile)
+{
+	struct timetable *timetable = NEW(struct timetable);
+	size_t next = 0;
+
+	timetable->first_exact = allocate(profile->threads.count + 1, sizeof(size_t));
+	timetable->first_loose = allocate(profile->threads.count + 1, sizeof(size_t));
+	vector_reserve(&timetable->loose, 1);
+	for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
+		size_t first_loose = timetable->loose.count;
+		uint64_t earlier_ns = 0;
+
+		for (; next < profile->spans.count && profile->spans.items[next].thread == thread; next++) {
+			const struct span *span = &profile->spans.items[next];
+
+			if (span->counter != WALL_TIME || span->end_ns <= span->start_ns)
+				continue;
+			if (span->flags & SPAN_EXACT) {
+				vector_push(&timetable->exact, (struct exact){span->start_ns, earlier_ns, span});
+				earlier_ns += span->end_ns - span->start_ns;
+			} else {
+				vector_push(&timetable->loose, (struct loose){.span = span});
+			}
+		}
+		build_tree(timetable->loose.items + first_loose, timetable->loose.count - first_loose);
+		timetable->first_exact[thread + 1] = timetable->exact.count;
+		timetable->first_loose[thread + 1] = timetable->loose.count;
+	}
+	return timetable;
+}
+
+void timetable_free(struct timetable *timetable)
+{
+	if (!timetable)
+		return;
+	vector_free(&timetable->exact);
+	vector_free(&timetable->loose);
+	free(timetable->first_exact);
+	free(timetable->first_loose);
+	free(timetable);
+}
+
+static const struct exact *exact_before(const struct timetable *timetable, uint32_t thread, uint64_t time_ns)
+{
+	size_t low = timetable->first_exact[thread], high = timetable->first_exact[thread + 1];
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (timetable->exact.items[middle].start_ns < time_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low > timetable->first_exact[thread] ? &timetable->exact.items[low - 1] : NULL;
+}
+
+const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread, uint64_t time_ns)
+{
+	const struct exact *exact = exact_before(timetable, thread, time_ns);
+
+	return exact ? exact->span : NULL;
+}
+
+static void search_tree(const struct loose *items, size_t count, uint64_t from_ns, uint64_t to_ns,
+                        span_list *found)
+{
+	size_t middle = count / 2;
+
+	if (!count || items[middle].latest_end_ns <= from_ns)
+		return;
+	search_tree(items, middle, from_ns, to_ns, found);
+	if (items[middle].span->start_ns >= to_ns)
+		return;
+	if (items[middle].span->end_ns > from_ns)
+		vector_push(found, items[middle].span);
+	search_tree(items + middle + 1, count - middle - 1, from_ns, to_ns, found);
+}
+
+void timetable_loose_within(const struct timetable *timetable, uint32_t thread, uint64_t from_ns,
+                            uint64_t to_ns, span_list *found)
+{
+	size_t first = timetable->first_loose[thread];
+
+	found->count = 0;
+	search_tree(timetable->loose.items + first, timetable->first_loose[thread + 1] - first, from_ns, to_ns,
+	            found);
+}
+
+// A clock that stands still during the thread's exact waits.
+static uint64_t free_clock_ns(const struct timetable *timetable, uint32_t thread, uint64_t time_ns)
+{
+	const struct exact *exact = exact_before(timetable, thread, time_ns);
+
+	if (!exact)
+		return time_ns;
+	return excess(time_ns, exact->earlier_ns + MIN(time_ns, exact->span->end_ns) - exact->start_ns);
+}
+
+static uint64_t free_ns(const struct timetable *timetable, uint32_t thread, uint64_t from_ns, uint64_t to_ns)
+{
+	return excess(free_clock_ns(timetable, thread, to_ns), free_clock_ns(timetable, thread, from_ns));
+}
+
+double timetable_share(const struct timetable *timetable, const struct span *span, uint64_t from_ns,
+                       uint64_t to_ns)
+{
+	if (from_ns <= span->start_ns && span->end_ns <= to_ns)
+		return 1;
+	from_ns = MAX(from_ns, span->start_ns);
+	to_ns = MIN(to_ns, span->end_ns);
+	if (from_ns >= to_ns)
+		return 0;
+
+	uint64_t whole_ns = free_ns(timetable, span->thread, span->start_ns, span->end_ns);
+	if (!whole_ns)
+		return (double)(to_ns - from_ns) / (double)(span->end_ns - span->start_ns);
+	return MIN(1.0, (double)free_ns(timetable, span->thread, from_ns, to_ns) / (double)whole_ns);
+}
