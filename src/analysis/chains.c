@@ -64,9 +64,12 @@ static frame_id ending_label(struct chains *chains, const struct span *span)
 	frame_id frame = (frame_id)id_map_get(&chains->endings, key);
 
 	if (!frame) {
-		AUTO_FREE char *label = span->waker_kind == WAKER_OUTSIDER
-		                                ? format_string("[woken by %s]", span->waker_name ? catalog_text(catalog, span->waker_name) : "another process")
-		                                : format_string("[%s]", waker_kind_name(span->waker_kind));
+		AUTO_FREE char *label =
+		        span->waker_kind == WAKER_OUTSIDER
+		                ? format_string("[woken by %s]",
+		                                span->waker_name ? catalog_text(catalog, span->waker_name)
+		                                                 : "another process")
+		                : format_string("[%s]", waker_kind_name(span->waker_kind));
 
 		frame = catalog_label(catalog, label);
 		id_map_set(&chains->endings, key, frame);
@@ -89,11 +92,13 @@ static void charge(struct chains *chains, const struct span *span, uint64_t from
 	slice.waiter = chains->waiter;
 	if (has_thread_waker(span) && span->waker_stack) {
 		slice.thread = span->waker_thread;
-		slice.name = span->waker_name ? span->waker_name : chains->profile->threads.items[slice.thread].name;
+		slice.name = span->waker_name ? span->waker_name
+		                              : chains->profile->threads.items[slice.thread].name;
 		slice.stack = span->waker_stack;
 		slice.state = STATE_RUNNING;
 	} else if (span->state == STATE_BLOCKED && span->waker_kind > WAKER_THREAD) {
-		slice.stack = catalog_stack(chains->profile->catalog, span->stack, ending_label(chains, span));
+		slice.stack =
+		        catalog_stack(chains->profile->catalog, span->stack, ending_label(chains, span));
 	}
 	vector_push(chains->out, slice);
 }
@@ -110,9 +115,15 @@ static void charge_unrecorded(struct chains *chains, struct stretch at)
 		return;
 	}
 
-	struct slice slice = {.start_ns = at.from_ns, .end_ns = at.to_ns, .weight = weight, .span = &none,
-	        .thread = at.thread, .waiter = chains->waiter, .name = chains->profile->threads.items[at.thread].name,
-	        .stack = catalog_stack(catalog, 0, catalog_label(catalog, LABEL_RUNNING)), .state = STATE_RUNNING};
+	struct slice slice = {.start_ns = at.from_ns,
+	                      .end_ns = at.to_ns,
+	                      .weight = weight,
+	                      .span = &none,
+	                      .thread = at.thread,
+	                      .waiter = chains->waiter,
+	                      .name = chains->profile->threads.items[at.thread].name,
+	                      .stack = catalog_stack(catalog, 0, catalog_label(catalog, LABEL_RUNNING)),
+	                      .state = STATE_RUNNING};
 	vector_push(chains->out, slice);
 }
 
@@ -125,7 +136,8 @@ static void charge_loose(struct chains *chains, struct stretch at)
 	timetable_loose_within(chains->timetable, at.thread, at.from_ns, at.to_ns, &chains->loose);
 	chains->weights.count = 0;
 	vector_for_each (span, &chains->loose) {
-		total += (double)(*span)->weight * timetable_share(chains->timetable, *span, at.from_ns, at.to_ns);
+		total += (double)(*span)->weight *
+		         timetable_share(chains->timetable, *span, at.from_ns, at.to_ns);
 		vector_push(&chains->weights, total);
 	}
 	if (total <= 0) {
@@ -135,9 +147,11 @@ static void charge_loose(struct chains *chains, struct stretch at)
 	for (size_t i = 0; i < chains->loose.count; i++) {
 		const struct span *span = chains->loose.items[i];
 		double due = chains->weights.items[i] / total * (double)weight + 0.5;
-		uint64_t due_ns = i + 1 < chains->loose.count && due < (double)weight ? (uint64_t)due : weight;
+		uint64_t due_ns =
+		        i + 1 < chains->loose.count && due < (double)weight ? (uint64_t)due : weight;
 
-		charge(chains, span, MAX(at.from_ns, span->start_ns), MIN(at.to_ns, span->end_ns), due_ns - given);
+		charge(chains, span, MAX(at.from_ns, span->start_ns), MIN(at.to_ns, span->end_ns),
+		       due_ns - given);
 		given = due_ns;
 	}
 }
@@ -201,9 +215,11 @@ static void explain(struct chains *chains, struct stretch at)
 			continue;
 		}
 
-		struct stretch during = {wait->waker_thread, MAX(at.from_ns, wait->start_ns), at.to_ns, wait, at.length + moves};
+		struct stretch during = {wait->waker_thread, MAX(at.from_ns, wait->start_ns), at.to_ns, wait,
+		                         at.length + moves};
 		if (!has_thread_waker(wait) || !may_move) {
-			charge(chains, wait, during.from_ns, during.to_ns, (during.to_ns - during.from_ns) * chains->factor);
+			charge(chains, wait, during.from_ns, during.to_ns,
+			       (during.to_ns - during.from_ns) * chains->factor);
 		} else if (wait->waker_thread == came_from || ended_by_exit(chains, wait)) {
 			came_from = wait->waker_thread == came_from ? NO_THREAD : at.thread;
 			at.thread = wait->waker_thread;
@@ -219,7 +235,8 @@ static void explain(struct chains *chains, struct stretch at)
 
 static bool can_follow(const struct slice *wait)
 {
-	return has_thread_waker(wait->span) && (wait->span->flags & SPAN_EXACT) && wait->end_ns > wait->start_ns;
+	return has_thread_waker(wait->span) && (wait->span->flags & SPAN_EXACT) &&
+	       wait->end_ns > wait->start_ns;
 }
 
 static void blame_exactly(struct chains *chains, const struct slice *wait)
@@ -250,7 +267,8 @@ static void blame_moments(struct chains *chains, const struct slice *wait, uint6
 		uint64_t time_ns = wait->start_ns + scale(length_ns, i << 16 | scatter, count << 16);
 
 		chains->factor = scale(weight, i + 1, count) - scale(weight, i, count);
-		explain(chains, (struct stretch){wait->span->waker_thread, time_ns, time_ns + 1, wait->span, 1});
+		explain(chains,
+		        (struct stretch){wait->span->waker_thread, time_ns, time_ns + 1, wait->span, 1});
 	}
 }
 
@@ -299,5 +317,6 @@ void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_
 	chains->waiter = thread;
 	chains->factor = 1;
 	chains->step_limit = SIZE_MAX;
-	explain(chains, (struct stretch){thread, MAX(from_ns, life->start_ns), MIN(to_ns, life->end_ns), NULL, 0});
+	explain(chains,
+	        (struct stretch){thread, MAX(from_ns, life->start_ns), MIN(to_ns, life->end_ns), NULL, 0});
 }

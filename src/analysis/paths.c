@@ -82,7 +82,8 @@ static char *address_name(const struct frame_key *key, const char *module)
 {
 	if (key->kind == FRAME_JIT)
 		return format_string("[jit]+0x%" PRIx64, key->address);
-	return format_string("%s+0x%" PRIx64, *module ? module_short_name(module) : "[unknown]", key->address);
+	return format_string("%s+0x%" PRIx64, *module ? module_short_name(module) : "[unknown]",
+	                     key->address);
 }
 
 static void expand_symbol(struct paths *paths, const struct frame *frame, struct symbol symbol, bool inlined)

@@ -39,7 +39,8 @@ static size_t find_counter(const struct profile *profile, const char *event)
 	size_t count = profile->info.counters.count;
 
 	for (size_t i = 0; i < count; i++)
-		if (event ? strcmp(counter_name(profile, i), event) == 0 : profile->info.counters.items[i].samples > 0)
+		if (event ? strcmp(counter_name(profile, i), event) == 0
+		          : profile->info.counters.items[i].samples > 0)
 			return i;
 	for (size_t i = 0; i < count; i++)
 		if (!event || is_event(counter_name(profile, i), event))
@@ -65,7 +66,8 @@ static bool choose_event(struct selection *selection, struct error *err)
 		return fail_for_event(profile, event, err);
 	selection->counter = (uint16_t)counter;
 	selection->event = counter_name(profile, counter);
-	selection->in_ns = is_event(selection->event, "cpu-clock") || is_event(selection->event, "task-clock");
+	selection->in_ns =
+	        is_event(selection->event, "cpu-clock") || is_event(selection->event, "task-clock");
 	return true;
 }
 
@@ -76,12 +78,14 @@ static bool check_view(const struct selection *selection, struct error *err)
 	if (selection->query->view == VIEW_WALL)
 		return true;
 	if (!selection->profile->info.has_wakers)
-		return fail(err,
-		            "--view %s needs to know who ended each wait, and this recording does not; record "
-		            "as root with --backend bpf, or with --backend perf where tracepoints are allowed",
-		            view);
+		return fail(
+		        err,
+		        "--view %s needs to know who ended each wait, and this recording does not; record "
+		        "as root with --backend bpf, or with --backend perf where tracepoints are allowed",
+		        view);
 	if (selection->counter != WALL_TIME)
-		return fail(err, "--view %s divides wall time, not %s; leave out --event", view, selection->event);
+		return fail(err, "--view %s divides wall time, not %s; leave out --event", view,
+		            selection->event);
 	return true;
 }
 
@@ -97,7 +101,8 @@ static bool running_time_stands_in(const struct selection *selection)
 }
 
 // False if nothing of the slice is left.
-static bool cut_to_range(const struct selection *selection, const struct timetable *timetable, struct slice *slice)
+static bool cut_to_range(const struct selection *selection, const struct timetable *timetable,
+                         struct slice *slice)
 {
 	uint64_t from_ns = selection->query->from_ns ? selection->from_ns : 0;
 	uint64_t to_ns = selection->query->to_ns ? selection->to_ns : UINT64_MAX;

@@ -25,6 +25,14 @@ typedef VECTOR(struct slice) slice_list;
 // All of a span, as its own thread's time. The path and the kind of wait are left to be filled in.
 static inline struct slice slice_of_span(const struct span *span)
 {
-	return (struct slice){.start_ns = span->start_ns, .end_ns = span->end_ns, .weight = span->weight, .span = span,
-	.thread = span->thread, .waiter = span->thread, .name = span->name, .stack = span->stack, .count = span->count, .state = span->state};
+	return (struct slice){.start_ns = span->start_ns,
+	                      .end_ns = span->end_ns,
+	                      .weight = span->weight,
+	                      .span = span,
+	                      .thread = span->thread,
+	                      .waiter = span->thread,
+	                      .name = span->name,
+	                      .stack = span->stack,
+	                      .count = span->count,
+	                      .state = span->state};
 }

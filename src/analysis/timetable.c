@@ -28,7 +28,8 @@ static uint64_t build_tree(struct loose *items, size_t count)
 	if (!count)
 		return 0;
 
-	uint64_t left_ns = build_tree(items, middle), right_ns = build_tree(items + middle + 1, count - middle - 1);
+	uint64_t left_ns = build_tree(items, middle),
+	         right_ns = build_tree(items + middle + 1, count - middle - 1);
 	items[middle].latest_end_ns = MAX(items[middle].span->end_ns, MAX(left_ns, right_ns));
 	return items[middle].latest_end_ns;
 }
@@ -51,7 +52,8 @@ struct timetable *timetable_new(const struct profile *profile)
 			if (span->counter != WALL_TIME || span->end_ns <= span->start_ns)
 				continue;
 			if (span->flags & SPAN_EXACT) {
-				vector_push(&timetable->exact, (struct exact){span->start_ns, earlier_ns, span});
+				vector_push(&timetable->exact,
+				            (struct exact){span->start_ns, earlier_ns, span});
 				earlier_ns += span->end_ns - span->start_ns;
 			} else {
 				vector_push(&timetable->loose, (struct loose){.span = span});
@@ -90,7 +92,8 @@ static const struct exact *exact_before(const struct timetable *timetable, uint3
 	return low > timetable->first_exact[thread] ? &timetable->exact.items[low - 1] : NULL;
 }
 
-const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread, uint64_t time_ns)
+const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread,
+                                          uint64_t time_ns)
 {
 	const struct exact *exact = exact_before(timetable, thread, time_ns);
 
@@ -118,8 +121,8 @@ void timetable_loose_within(const struct timetable *timetable, uint32_t thread, 
 	size_t first = timetable->first_loose[thread];
 
 	found->count = 0;
-	search_tree(timetable->loose.items + first, timetable->first_loose[thread + 1] - first, from_ns, to_ns,
-	            found);
+	search_tree(timetable->loose.items + first, timetable->first_loose[thread + 1] - first, from_ns,
+	            to_ns, found);
 }
 
 // A clock that stands still during the thread's exact waits.

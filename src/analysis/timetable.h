@@ -10,7 +10,8 @@ void timetable_free(struct timetable *timetable);
 DEFINE_AUTO(timetable)
 
 // The thread's last exact wait that began before `time_ns`, or NULL.
-const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread, uint64_t time_ns);
+const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread,
+                                          uint64_t time_ns);
 
 typedef VECTOR(const struct span *) span_list;
 // Replaces the list's items with the thread's loose spans that overlap the interval.

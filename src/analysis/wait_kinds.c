@@ -18,13 +18,17 @@ static const struct signs {
          "wait4 waitid waitpid wait3 wait vfork clone clone3 spawnix posix_spawn* system pclose"},
         {WAIT_DISK,
          "io_schedule* folio_wait_* wait_on_page_* __wait_on_buffer __lock_buffer jbd2_* kjournald2 ext4_* "
-         "xfs_* xlog_* btrfs_* f2fs_* nfs_* fuse_* blk_* blkdev_* submit_bio* bit_wait_io vfs_fsync* do_fsync "
+         "xfs_* xlog_* btrfs_* f2fs_* nfs_* fuse_* blk_* blkdev_* submit_bio* bit_wait_io vfs_fsync* "
+         "do_fsync "
          "balance_dirty_pages* rq_qos_wait iomap_dio_* __iomap_dio_* wb_wait_for_completion "
          "request_wait_answer rpc_wait_bit_killable",
          "fsync fdatasync sync syncfs sync_file_range msync pread* pwrite* io_getevents io_pgetevents "
          "fallocate ftruncate* truncate unlink* rename* mkdir* rmdir getdents* readahead statx newfstatat"},
-        {WAIT_POLL, "ep_poll do_epoll_* do_sys_poll do_poll do_select core_sys_select poll_schedule_timeout* io_cqring_wait*",
-         "poll ppoll select pselect* epoll_wait epoll_pwait* io_uring_enter runtime.epollwait* runtime.netpoll"},
+        {WAIT_POLL,
+         "ep_poll do_epoll_* do_sys_poll do_poll do_select core_sys_select poll_schedule_timeout* "
+         "io_cqring_wait*",
+         "poll ppoll select pselect* epoll_wait epoll_pwait* io_uring_enter runtime.epollwait* "
+         "runtime.netpoll"},
         {WAIT_PIPE_OR_SOCKET,
          "pipe_read pipe_write pipe_wait* anon_pipe_* fifo_open wait_for_partner unix_* tcp_* udp_* inet_* "
          "sk_wait_data sk_stream_wait_* sock_* __skb_wait_for_more_packets",
@@ -203,8 +207,9 @@ enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-	static const char *const names[WAIT_KIND_COUNT] = {
-	        "other", "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue"};
+	static const char *const names[WAIT_KIND_COUNT] = {"other", "disk",       "lock",
+	                                                   "sleep", "poll",       "pipe or socket",
+	                                                   "child", "page fault", "CPU queue"};
 
 	return names[kind];
 }

@@ -10,6 +10,7 @@ struct reading {
 	VECTOR(const char *) inputs; // Of -i; none means dwell.data.
 	struct query query;
 	struct read_options read;
+	struct arena texts;
 };
 
 // An argp child, whose input is a zeroed `struct reading`: set `state->child_inputs[0]` at ARGP_KEY_INIT.

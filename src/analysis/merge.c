@@ -1,0 +1,257 @@
+// Copies each part into a new profile, translating its IDs.
+#include "analysis/merge.h"
+
+#include "base/number.h"
+
+// Pieces of one run that lie further apart than this count as different runs.
+#define PIECE_GAP_MAX_NS NS_PER_S
+
+// What each of a part's IDs and indexes became.
+struct translation {
+	uint32_t *strings, *modules, *frames, *stacks, *threads, *counters;
+	uint64_t shift_ns; // Wraps around for a move backwards.
+};
+
+static void translation_free(struct translation *to)
+{
+	free(to->strings);
+	free(to->modules);
+	free(to->frames);
+	free(to->stacks);
+	free(to->threads);
+	free(to->counters);
+}
+DEFINE_AUTO_VALUE(translation)
+
+static frame_id copy_frame(struct catalog *into, const struct catalog *from, const struct frame *frame,
+                           const struct translation *to)
+{
+	AUTO(vector) VECTOR(struct symbol) symbols = {0};
+	struct frame_key key = frame->key;
+
+	if (key.kind == FRAME_LABEL || (key.kind == FRAME_KERNEL && !key.module))
+		key.address = to->strings[key.address];
+	key.module = to->modules[key.module];
+
+	frame_id id = catalog_frame(into, key);
+	if (into->frames.items[id].looked_up)
+		return id;
+	vector_append(&symbols, from->symbols.items + frame->first_symbol, frame->symbol_count);
+	vector_for_each (symbol, &symbols)
+		*symbol = (struct symbol){to->strings[symbol->function], to->strings[symbol->file],
+		                          symbol->line};
+	catalog_name_frame(into, id, symbols.items, frame->symbol_count);
+	return id;
+}
+
+static void copy_catalog(struct catalog *into, const struct catalog *from, struct translation *to)
+{
+	to->strings = allocate(from->strings.values.count, sizeof(uint32_t));
+	to->modules = allocate(from->modules.count, sizeof(uint32_t));
+	to->frames = allocate(from->frames.count, sizeof(uint32_t));
+	to->stacks = allocate(from->stacks.count, sizeof(uint32_t));
+	for (string_id id = 1; id < from->strings.values.count; id++)
+		to->strings[id] = catalog_string(into, catalog_text(from, id));
+	// Modules stay apart: one address in two kernels, or in two runs' JIT code, has two names.
+	for (module_id id = 1; id < from->modules.count; id++) {
+		struct module module = from->modules.items[id];
+
+		module.path = to->strings[module.path];
+		module.instance = (uint32_t)into->modules.count;
+		to->modules[id] = catalog_module(into, &module);
+	}
+	for (frame_id id = 1; id < from->frames.count; id++)
+		to->frames[id] = copy_frame(into, from, &from->frames.items[id], to);
+	for (stack_id id = 1; id < from->stacks.count; id++)
+		to->stacks[id] = catalog_stack(into, to->stacks[from->stacks.items[id].caller],
+		                               to->frames[from->stacks.items[id].frame]);
+}
+
+static uint32_t add_counter(struct profile_info *info, struct counter counter)
+{
+	for (uint32_t i = 0; i < info->counters.count; i++) {
+		if (info->counters.items[i].name == counter.name) {
+			info->counters.items[i].samples += counter.samples;
+			return i;
+		}
+	}
+	vector_push(&info->counters, counter);
+	return (uint32_t)info->counters.count - 1;
+}
+
+static struct profile_info first_info(const struct profile_info *from, const struct translation *to)
+{
+	return (struct profile_info){
+	        .backend = to->strings[from->backend],
+	        .command = to->strings[from->command],
+	        .host = to->strings[from->host],
+	        .kernel_release = to->strings[from->kernel_release],
+	        .start_ns = from->start_ns,
+	        .start_unix_ns = from->start_unix_ns,
+	        .period_ns = from->period_ns,
+	        .wait_threshold_ns = from->wait_threshold_ns,
+	        .finished = true,
+	};
+}
+
+static void add_info(struct profile *into, const struct profile *part, struct translation *to)
+{
+	struct profile_info *info = &into->info;
+	const struct profile_info *from = &part->info;
+
+	info->end_ns = MAX(info->end_ns, from->end_ns + to->shift_ns);
+	info->stacks += from->stacks;
+	info->complete_stacks += from->complete_stacks;
+	info->user_captures += from->user_captures;
+	info->lost_records += from->lost_records;
+	info->has_wall_time |= from->has_wall_time;
+	info->has_wakers |= from->has_wakers;
+	info->finished &= from->finished;
+	vector_for_each (note, &from->notes)
+		profile_note(into->catalog, info, catalog_text(part->catalog, *note));
+	to->counters = allocate(from->counters.count + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < from->counters.count; i++)
+		to->counters[i] =
+		        add_counter(info, (struct counter){to->strings[from->counters.items[i].name],
+		                                           from->counters.items[i].samples});
+}
+
+static uint64_t thread_key(const struct thread *thread)
+{
+	return (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid;
+}
+
+static int compare_machines(const struct profile *a, const struct profile *b)
+{
+	return strcmp(catalog_text(a->catalog, a->info.host), catalog_text(b->catalog, b->info.host))
+	               ?: strcmp(catalog_text(a->catalog, a->info.boot_id),
+	                         catalog_text(b->catalog, b->info.boot_id));
+}
+
+static int compare_parts(const void *left, const void *right)
+{
+	const struct profile *a = *(struct profile *const *)left, *b = *(struct profile *const *)right;
+
+	return compare_machines(a, b) ?: COMPARE(a->info.start_ns, b->info.start_ns);
+}
+
+// `known` maps the threads of the run so far to their index plus one.
+static bool carries_on(const struct profile *part, const struct profile *earlier, const struct id_map *known)
+{
+	if (compare_machines(part, earlier) || part->info.start_ns < earlier->info.end_ns ||
+	    part->info.start_ns - earlier->info.end_ns > PIECE_GAP_MAX_NS)
+		return false;
+	vector_for_each (thread, &part->threads)
+		if (id_map_get(known, thread_key(thread)))
+			return true;
+	return false;
+}
+
+static void extend_thread(struct profile *into, uint32_t index, const struct thread *later)
+{
+	struct thread *thread = &into->threads.items[index];
+
+	if (into->info.has_wall_time && later->start_ns > thread->end_ns) {
+		stack_id lost = catalog_stack(into->catalog, 0, catalog_label(into->catalog, LABEL_LOST));
+
+		vector_push(&into->spans, (struct span){.start_ns = thread->end_ns,
+		                                        .end_ns = later->start_ns,
+		                                        .weight = later->start_ns - thread->end_ns,
+		                                        .thread = index,
+		                                        .name = thread->name,
+		                                        .stack = lost,
+		                                        .counter = WALL_TIME,
+		                                        .cpu = -1,
+		                                        .state = STATE_LOST});
+	}
+	thread->end_ns = MAX(thread->end_ns, later->end_ns);
+	thread->name = later->name;
+}
+
+static void add_threads(struct profile *into, const struct profile *part, struct translation *to,
+                        struct id_map *known)
+{
+	size_t first_new = into->threads.count;
+
+	to->threads = allocate(part->threads.count + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < part->threads.count; i++) {
+		struct thread thread = part->threads.items[i];
+		uint64_t same = id_map_get(known, thread_key(&thread));
+
+		thread.name = to->strings[thread.name];
+		thread.start_ns = MAX(thread.start_ns, part->info.start_ns) + to->shift_ns;
+		thread.end_ns = MAX(thread.start_ns, thread.end_ns + to->shift_ns);
+		to->threads[i] = (uint32_t)(same ? same - 1 : into->threads.count);
+		if (same)
+			extend_thread(into, to->threads[i], &thread);
+		else
+			vector_push(&into->threads, thread);
+	}
+	for (size_t i = first_new; i < into->threads.count; i++) {
+		struct thread *thread = &into->threads.items[i];
+
+		if (thread->parent != NO_THREAD)
+			thread->parent = to->threads[thread->parent];
+		id_map_set(known, thread_key(thread), i + 1);
+	}
+}
+
+static void add_time(struct profile *into, const struct profile *part, const struct translation *to)
+{
+	vector_for_each (from, &part->spans) {
+		struct span span = *from;
+
+		span.start_ns += to->shift_ns;
+		span.end_ns += to->shift_ns;
+		span.thread = to->threads[span.thread];
+		span.name = to->strings[span.name];
+		span.stack = to->stacks[span.stack];
+		span.counter = span.counter == WALL_TIME ? WALL_TIME : (uint16_t)to->counters[span.counter];
+		span.waker_thread = span.waker_kind == WAKER_THREAD ? to->threads[span.waker_thread] : 0;
+		span.waker_name = to->strings[span.waker_name];
+		span.waker_stack = to->stacks[span.waker_stack];
+		span.syscall = to->strings[span.syscall];
+		span.lock = to->frames[span.lock];
+		// A wait that one piece left unfinished and the next found begun is one wait.
+		if (span.flags & SPAN_BEGAN_EARLIER)
+			span.flags |= SPAN_CONTINUED;
+		vector_push(&into->spans, span);
+	}
+	vector_for_each (from, &part->calls) {
+		struct call call = *from;
+
+		call.start_ns += to->shift_ns;
+		call.thread = to->threads[call.thread];
+		call.name = to->strings[call.name];
+		call.syscall = to->strings[call.syscall];
+		call.arguments = to->strings[call.arguments];
+		call.stack = to->stacks[call.stack];
+		vector_push(&into->calls, call);
+	}
+}
+
+struct profile *merge_profiles(struct profile **parts, size_t count)
+{
+	struct profile *merged = profile_new();
+	AUTO(id_map) struct id_map known = {0};
+	uint64_t shift_ns = 0;
+
+	qsort(parts, count, sizeof(*parts), compare_parts);
+	for (size_t i = 0; i < count; i++) {
+		AUTO(translation) struct translation to = {0};
+
+		copy_catalog(merged->catalog, parts[i]->catalog, &to);
+		if (i == 0) {
+			merged->info = first_info(&parts[0]->info, &to);
+		} else if (!carries_on(parts[i], parts[i - 1], &known)) {
+			shift_ns = merged->info.start_ns - parts[i]->info.start_ns;
+			id_map_free(&known);
+		}
+		to.shift_ns = shift_ns;
+		add_info(merged, parts[i], &to);
+		add_threads(merged, parts[i], &to, &known);
+		add_time(merged, parts[i], &to);
+	}
+	profile_finish(merged);
+	return merged;
+}

@@ -1,0 +1,253 @@
+// Parses the reading options, and loads recordings with them.
+#include "cli/reading.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/terminal.h"
+#include "session/load.h"
+
+enum {
+	OPTION_STATE = 0x1000,
+	OPTION_EVENT,
+	OPTION_PID,
+	OPTION_TID,
+	OPTION_COMM,
+	OPTION_TIME,
+	OPTION_VIEW,
+	OPTION_NO_INLINE,
+	OPTION_SYMFS,
+	OPTION_ITRACE,
+};
+
+static const struct argp_option options[] = {
+        {NULL, 0, NULL, 0, "What to read:", 10},
+        {"input", 'i', "FILE", 0,
+         "A recording or a perf.data (default dwell.data); - is standard input. Several are merged", 0},
+        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up or show inlined frames", 0},
+        {"symfs", OPTION_SYMFS, "DIR", 0, "Where a perf.data's binaries are", 0},
+        {"itrace", OPTION_ITRACE, "G[N]|e", OPTION_ARG_OPTIONAL,
+         "From Intel PT: stacks of up to N frames; decoding errors", 0},
+        {NULL, 0, NULL, 0, "What to select:", 11},
+        {"view", OPTION_VIEW, "VIEW", 0,
+         "wall (default): each thread's own time; blame: blocked time, charged to what kept it waiting; "
+         "critical-path: the first thread's time, each wait replaced by what it waited for",
+         0},
+        {"state", OPTION_STATE, "STATE,...", 0, "Only running, runnable, blocked or lost time", 0},
+        {"event", OPTION_EVENT, "NAME", 0, "Weigh by this event, not by wall time", 0},
+        {"pid", OPTION_PID, "PID,...", 0, "Only these processes", 0},
+        {"tid", OPTION_TID, "TID,...", 0, "Only these threads", 0},
+        {"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names", 0},
+        {"time", OPTION_TIME, "FROM,TO", 0,
+         "Only this range, in seconds from the start; either may be left out", 0},
+        {0},
+};
+
+static char *trim(char *text)
+{
+	size_t size = strlen(text);
+
+	while (size && isspace((unsigned char)text[size - 1]))
+		text[--size] = 0;
+	return text + strspn(text, " \t");
+}
+
+static void refuse(const struct argp_state *state, const char *option, const char *value, const char *wanted)
+{
+	AUTO_FREE char *safe = text_safe(value, NULL);
+
+	argp_error(state, "%s takes %s, not '%s'", option, wanted, safe);
+}
+
+static void parse_states(const struct argp_state *state, char *list, struct query *query)
+{
+	while (list) {
+		const char *name = trim(strsep(&list, ","));
+		enum thread_state found = 0;
+
+		while (found < STATE_COUNT && strcmp(name, state_name(found)) != 0)
+			found++;
+		if (found == STATE_COUNT)
+			refuse(state, "--state", name, "running, runnable, blocked or lost");
+		query->states |= 1U << found;
+	}
+}
+
+static void parse_ids(const struct argp_state *state, int key, char *list, struct query *query)
+{
+	while (list) {
+		const char *text = trim(strsep(&list, ","));
+		uint64_t id = 0;
+
+		if (!parse_number(text, 0, INT32_MAX, &id))
+			refuse(state, key == OPTION_PID ? "--pid" : "--tid", text, "numbers");
+		if (key == OPTION_PID)
+			vector_push(&query->pids, (int32_t)id);
+		else
+			vector_push(&query->tids, (int32_t)id);
+	}
+}
+
+// A name may itself hold commas, so the whole text counts as one too.
+static void parse_names(const char *list, struct reading *reading)
+{
+	char *copy = arena_copy(&reading->texts, list, strlen(list));
+
+	vector_push(&reading->query.comms, list);
+	while (copy && strchr(list, ','))
+		vector_push(&reading->query.comms, trim(strsep(&copy, ",")));
+}
+
+static void parse_range(const struct argp_state *state, const char *range, struct query *query)
+{
+	AUTO_FREE char *copy = copy_string(range);
+	char *rest = copy;
+	const char *from = trim(strsep(&rest, ",")), *to = rest ? trim(rest) : NULL;
+
+	query->from_ns = query->to_ns = 0;
+	if (!to || (*from && !parse_duration(from, NS_PER_S, &query->from_ns)) ||
+	    (*to && !parse_duration(to, NS_PER_S, &query->to_ns)) ||
+	    MAX(query->from_ns, query->to_ns) > INT64_MAX)
+		refuse(state, "--time", range, "FROM,TO in seconds from the start, such as 1.5,3");
+	else if (*to && query->to_ns <= query->from_ns)
+		refuse(state, "--time", range, "a range that ends after it begins");
+}
+
+static void parse_view(const struct argp_state *state, const char *name, struct query *query)
+{
+	for (query->view = VIEW_WALL; query->view <= VIEW_CRITICAL_PATH; query->view++)
+		if (strcmp(name, view_name(query->view)) == 0)
+			return;
+	refuse(state, "--view", name, "wall, blame or critical-path");
+}
+
+static void parse_itrace(const struct argp_state *state, const char *text, struct read_options *read)
+{
+	for (const char *at = text; at && *at;) {
+		char letter = *at++;
+		size_t digits = strspn(at, "0123456789");
+		unsigned long depth = digits ? strtoul(at, NULL, 10) : 0;
+
+		if (letter == 'e' && !digits)
+			read->itrace_errors = true;
+		else if (letter == 'G' && (!digits || (depth && depth <= USER_DEPTH_MAX)))
+			read->itrace_depth = (uint32_t)depth;
+		else
+			refuse(state, "--itrace", text, "G, G with a depth from 1 to 4096, or e");
+		at += digits;
+	}
+}
+
+static void parse_symfs(const struct argp_state *state, const char *path, struct read_options *read)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+		refuse(state, "--symfs", path, "a directory that exists");
+	read->symfs = path;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct reading *reading = state->input;
+
+	switch (key) {
+	case 'i':
+		vector_push(&reading->inputs, argument);
+		return 0;
+	case OPTION_STATE:
+		parse_states(state, argument, &reading->query);
+		return 0;
+	case OPTION_EVENT:
+		reading->query.event = argument;
+		return 0;
+	case OPTION_PID:
+	case OPTION_TID:
+		parse_ids(state, key, argument, &reading->query);
+		return 0;
+	case OPTION_COMM:
+		parse_names(argument, reading);
+		return 0;
+	case OPTION_TIME:
+		parse_range(state, argument, &reading->query);
+		return 0;
+	case OPTION_VIEW:
+		parse_view(state, argument, &reading->query);
+		return 0;
+	case OPTION_NO_INLINE:
+		reading->query.no_inline = reading->read.no_inline = true;
+		return 0;
+	case OPTION_SYMFS:
+		parse_symfs(state, argument, &reading->read);
+		return 0;
+	case OPTION_ITRACE:
+		parse_itrace(state, argument, &reading->read);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+const struct argp reading_argp = {.options = options, .parser = parse_option};
+
+void reading_free(struct reading *reading)
+{
+	vector_free(&reading->inputs);
+	query_free(&reading->query);
+	arena_free(&reading->texts);
+}
+
+static struct profile *load(const struct reading *reading, const char *const *paths, size_t count,
+                            struct error *err)
+{
+	struct load_options load_options = {.read = reading->read, .progress = status_progress()};
+	struct profile *profile = load_profiles(paths, count, &load_options, err);
+
+	status_clear();
+	if (profile && !profile->info.finished)
+		print_message("%s is incomplete: showing its first %s", count > 1 ? "a recording" : paths[0],
+		              format_duration(excess(profile->info.end_ns, profile->info.start_ns)).text);
+	return profile;
+}
+
+struct profile *reading_load_path(const struct reading *reading, const char *path, struct error *err)
+{
+	return load(reading, &path, 1, err);
+}
+
+struct profile *reading_load(const struct reading *reading, struct error *err)
+{
+	if (reading->inputs.count)
+		return load(reading, reading->inputs.items, reading->inputs.count, err);
+
+	struct profile *profile = reading_load_path(reading, "dwell.data", err);
+	if (!profile && err->code == ENOENT)
+		error_advise(err, "%s",
+		             access("perf.data", F_OK) == 0
+		                     ? "to read the perf.data here, add -i perf.data"
+		                     : "make one with 'dwell record -- CMD', or name another with -i");
+	return profile;
+}
+
+struct selection *reading_select(const struct reading *reading, const struct profile *profile,
+                                 struct error *err)
+{
+	struct selection *selection = selection_new(profile, &reading->query, err);
+	uint64_t length_ns = excess(profile->info.end_ns, profile->info.start_ns);
+
+	if (!selection || selection->slices.count)
+		return selection;
+	if (reading->query.from_ns && reading->query.from_ns >= length_ns)
+		print_message("--time begins after the end of the recording, which is %s long",
+		              format_duration(length_ns).text);
+	else if (query_is_filtered(&reading->query))
+		print_message("nothing in the recording matches the filters");
+	else if (reading->query.view == VIEW_BLAME)
+		print_message("no thread in the recording was ever blocked");
+	else
+		print_message("the recording has no samples of %s", selection->event);
+	return selection;
+}
