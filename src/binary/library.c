@@ -81,12 +81,27 @@ static void load_vdso(const struct library *library, struct binary *binary, int3
 	binary_set_missing(binary, "no copy of that kernel's vDSO is at hand");
 }
 
-static struct holding *hold(struct library *library, int32_t tid, int root_fd, const char *path,
-                            const struct mapping_report *report)
+static struct holding *add_holding(struct library *library, int root_fd, const char *path,
+                                   const struct mapping_report *report)
 {
 	struct holding *holding = NEW(struct holding);
-	struct binary *binary =
+
+	holding->binary =
 	        binary_new(path, &report->build_id, (struct binary_home){root_fd, library->options.symfs});
+	binary_slot(holding->binary, BINARY_SLOT_MACHINE)->state = holding;
+	vector_push(&library->holdings, holding);
+	return holding;
+}
+
+struct binary *library_add_kernel(struct library *library, const struct mapping_report *report)
+{
+	return add_holding(library, AT_FDCWD, report->path ? report->path : "", report)->binary;
+}
+
+static void hold(const struct library *library, struct binary *binary, int32_t tid,
+                 const struct mapping_report *report)
+{
+	const char *path = binary_path(binary);
 
 	if (is_vdso(path))
 		load_vdso(library, binary, tid, report);
@@ -94,11 +109,6 @@ static struct holding *hold(struct library *library, int32_t tid, int root_fd, c
 		binary_set_missing(binary, "no file is behind it");
 	else if (library->options.live)
 		live_hold(binary, tid, report);
-	*holding = (struct holding){.binary = binary, .identity = identity_of(path, report)};
-	binary_slot(binary, BINARY_SLOT_MACHINE)->state = holding;
-	vector_push(&library->holdings, holding);
-	id_map_put(&library->by_identity, holding->identity, holding);
-	return holding;
 }
 
 // A file that could not be had through one process may be within reach through this one.
@@ -112,10 +122,7 @@ static bool serves(const struct library *library, struct binary *binary, int32_t
 	binary_segments(binary, &segment_count);
 	if (segment_count)
 		return false; // It was overwritten, and this is the new content.
-	if (is_vdso(binary_path(binary)))
-		load_vdso(library, binary, tid, report);
-	else if (*binary_path(binary) != '[')
-		live_hold(binary, tid, report);
+	hold(library, binary, tid, report);
 	return true;
 }
 
@@ -129,10 +136,15 @@ struct binary *library_find(struct library *library, int32_t tid, int root_fd,
 
 	if (strcmp(suffix, DELETED_SUFFIX) == 0)
 		*suffix = '\0';
-	struct holding *holding = id_map_find(&library->by_identity, identity_of(path, report));
+	uint64_t identity = identity_of(path, report);
+	struct holding *holding = id_map_find(&library->by_identity, identity);
 
-	if (!holding || !serves(library, holding->binary, tid, report))
-		holding = hold(library, tid, root_fd, path, report);
+	if (!holding || !serves(library, holding->binary, tid, report)) {
+		holding = add_holding(library, root_fd, path, report);
+		holding->identity = identity;
+		id_map_put(&library->by_identity, identity, holding);
+		hold(library, holding->binary, tid, report);
+	}
 	// Some runtimes generate code into a memfd, and some programs are run from one.
 	if (starts_with(path, "/memfd:") && !report->build_id.size && !binary_load(holding->binary))
 		return NULL;

@@ -21,13 +21,14 @@ struct mapping_report {
 	const char *path; // As the kernel gives it; may be NULL.
 };
 
-// What it takes to find the names of a process's JIT code, even just after it has exited.
-struct process_identity {
-	uint32_t serial;   // New at each fork and exec.
-	int32_t inner_pid; // In its own PID namespace, as in the name of /tmp/perf-PID.map.
-	int root_fd;       // AT_FDCWD for our own.
-	char *program;     // The path of its first mapping, or NULL.
-	char *jitdump;     // The path of the jit-PID.dump that it mapped, or NULL.
+// What it takes to find the names of a process's JIT code, even after it has exited.
+struct jit_process {
+	int32_t pid;
+	int32_t own_pid; // In its own PID namespace, as in the name of /tmp/perf-PID.map.
+	struct binary_home home;
+	char *dump_path;  // The jit-PID.dump that it mapped, or NULL. May appear later.
+	char *executable; // The path of its first mapping, or NULL.
+	bool ended;       // It has exited or called exec.
 };
 
 struct machine_options {
@@ -47,11 +48,14 @@ void machine_fork(struct machine *machine, int32_t pid, int32_t parent_pid);
 void machine_exec(struct machine *machine, int32_t pid);
 // Replaces whatever it overlaps.
 void machine_map(struct machine *machine, int32_t pid, const struct mapping_report *report);
+// The kernel's text or a module. The binary's path is the reported one, such as "[kernel.kallsyms]_text".
+void machine_map_kernel(struct machine *machine, const struct mapping_report *report);
 // Says that a recording was made under the running kernel, whose vDSO then serves without a build ID.
 void machine_assume_this_kernel(struct machine *machine);
 
 // Empty for an unknown process. Call binary_load() before reading a mapping's binary.
 struct address_space machine_space(const struct machine *machine, int32_t pid);
+struct address_space machine_kernel_space(const struct machine *machine);
 const struct mapping *address_space_find(struct address_space space, uint64_t runtime_address);
 // The binary whose data or bss holds the address, or NULL.
 struct binary *address_space_find_data(struct address_space space, uint64_t runtime_address,
@@ -64,5 +68,5 @@ static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64
 
 // A binary that no process maps may be freed at any change, unless it is kept: then it lasts as the machine.
 void machine_keep_binary(struct machine *machine, struct binary *binary);
-// NULL for an unknown process. Valid until the machine next changes.
-const struct process_identity *machine_identity(const struct machine *machine, int32_t pid);
+// Lasts as long as the machine. A process gets a new one when it calls exec. NULL for an unknown process.
+const struct jit_process *machine_keep_jit_process(struct machine *machine, int32_t pid);

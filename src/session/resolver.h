@@ -4,8 +4,9 @@
 #include "binary/machine.h"
 #include "model/catalog.h"
 #include "model/options.h"
-#include "session/namer.h"
 #include "sources/source.h"
+
+#define KERNEL_MODULE_PATH "[kernel.kallsyms]"
 
 struct resolver_options {
 	struct stack_options stacks;
@@ -15,10 +16,8 @@ struct resolver_options {
 	        *source; // Read afresh, for the architecture and kernel of a file. May be NULL.
 };
 
-// `catalog` and what the options point to must outlive the resolver. The binaries that it gives `namer` do
-// not.
-struct resolver *resolver_new(const struct resolver_options *options, struct catalog *catalog,
-                              struct namer *namer);
+// `catalog` and what the options point to must outlive the resolver.
+struct resolver *resolver_new(const struct resolver_options *options, struct catalog *catalog);
 void resolver_free(struct resolver *resolver);
 DEFINE_AUTO(resolver)
 
@@ -38,3 +37,19 @@ struct resolved_stack {
 struct resolved_stack resolver_stack(struct resolver *resolver, const struct event *event);
 // A FRAME_DATA.
 frame_id resolver_lock(struct resolver *resolver, int32_t pid, uint64_t runtime_address);
+
+// What a module stands for: at most one of these, and neither for the kernel. Both last as the resolver.
+struct module_origin {
+	struct binary *binary; // May be missing: see binary_load().
+	const struct jit_process *jit;
+};
+
+struct module_origin resolver_module_origin(const struct resolver *resolver, module_id module);
+
+// Gives a JIT frame its `generation`, once for each frame of each stack. Without it, all are 0.
+struct jit_clock {
+	uint32_t (*generation)(void *context, module_id module, uint64_t runtime_address, uint64_t time_ns);
+	void *context;
+};
+
+void resolver_set_jit_clock(struct resolver *resolver, struct jit_clock clock);
