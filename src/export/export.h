@@ -1,0 +1,23 @@
+// The export formats. Each writes a selection to a stream, whose errors the caller checks.
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/selection.h"
+
+typedef bool export_function(FILE *out, const struct selection *selection, struct error *err);
+
+struct exporter {
+	const char *name;
+	const char *suffixes[4]; // Of the file names that imply it.
+	bool is_binary;
+	export_function *write;
+};
+
+// Each is NULL where there is none.
+const struct exporter *exporter_named(const char *name);
+const struct exporter *exporter_for_path(const char *path);
+
+#define EXPORT_FORMATS "folded, html, pprof, firefox, speedscope or perfetto"
+
+export_function export_folded, export_html, export_pprof, export_firefox, export_speedscope, export_perfetto;
