@@ -1,0 +1,74 @@
+// Locates `pclntab` and `moduledata` without symbols, however the binary was linked.
+#include "symbols/go_binary.h"
+
+#include "base/number.h"
+
+// Positions in the runtime's `moduledata`, in words.
+enum {
+	MODULE_NAMES = 1,
+	MODULE_TEXT = 22,
+	MODULE_FUNCTION_DATA_1_18 = 38,
+	MODULE_FUNCTION_DATA_1_20 = 40,
+	MODULE_WORDS = 41,
+};
+
+static bool table_at(struct section section, size_t offset, struct go_table *table, uint64_t *address)
+{
+	*address = section.address + offset;
+	return section.bytes &&
+	       go_table_parse(table, cursor_over(section.bytes + offset, section.size - offset));
+}
+
+static bool find_table(struct binary *binary, struct go_table *table, uint64_t *address)
+{
+	if (table_at(binary_section(binary, ".gopclntab"), 0, table, address) ||
+	    table_at(binary_section(binary, ".data.rel.ro.gopclntab"), 0, table, address))
+		return true;
+	if (!binary_section(binary, ".go.buildinfo").bytes)
+		return false;
+	// A C linker merges the table into this section in position-independent programs.
+	struct section merged = binary_section(binary, ".data.rel.ro");
+	for (size_t offset = 0; offset < merged.size; offset += sizeof(uint64_t))
+		if (table_at(merged, offset, table, address))
+			return true;
+	return false;
+}
+
+// `moduledata` starts with pointers to the table and to its names.
+static bool find_module(struct section section, const struct go_table *table, const uint64_t start[2],
+                        uint64_t words[MODULE_WORDS])
+{
+	for (struct cursor in = cursor_over(section.bytes, section.size); cursor_left(&in);) {
+		if (go_table_word(table, &in) != start[0])
+			continue;
+		struct cursor rest = in;
+		for (size_t i = MODULE_NAMES; i < MODULE_WORDS; i++)
+			words[i] = go_table_word(table, &rest);
+		if (!rest.failed && words[MODULE_NAMES] == start[1])
+			return true;
+	}
+	return false;
+}
+
+bool go_binary_load_table(struct binary *binary, struct go_table *table)
+{
+	uint64_t start[2], words[MODULE_WORDS];
+
+	if (!find_table(binary, table, &start[0]))
+		return false;
+	struct section whole = binary_bytes_at_address(binary, start[0]);
+	start[1] = start[0] + ((uintptr_t)table->names.bytes - (uintptr_t)whole.bytes);
+	if (find_module(binary_section(binary, ".noptrdata"), table, start, words)) {
+		struct section data = binary_bytes_at_address(
+		        binary,
+		        words[table->since_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
+
+		table->text_address = words[MODULE_TEXT];
+		table->function_data = cursor_over(data.bytes, data.size);
+	} else if (find_module(binary_section(binary, ".go.module"), table, start, words)) {
+		// Later releases moved it here and rearranged its tail, so only the start of the text is
+		// taken.
+		table->text_address = words[MODULE_TEXT];
+	}
+	return table->text_address != 0;
+}

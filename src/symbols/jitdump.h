@@ -1,0 +1,17 @@
+// Parses jitdump, the timed log of generated code that Linux's jitdump-specification.txt describes.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "symbols/jit_code.h"
+
+// How far a file has been read. Starts zeroed.
+struct jitdump {
+	bool has_header;
+	bool has_clock;      // Its times are CLOCK_MONOTONIC, not a processor's counter.
+	uint64_t newest_ns;  // Of the records so far.
+	uint64_t skip_bytes; // The rest of a record that the last input ended in.
+};
+
+// Takes the file's next bytes, and stops before a record whose name has not all come.
+bool jitdump_parse(struct jitdump *dump, struct jit_code *code, struct cursor *in, struct error *err);

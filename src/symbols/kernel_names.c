@@ -1,0 +1,204 @@
+// Loads /proc/kallsyms, and moves recorded addresses to where the same code lies in this boot.
+#include "symbols/kernel_names.h"
+
+#include <gelf.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/id_map.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "symbols/kallsyms.h"
+
+#define KERNEL_PATH "[kernel.kallsyms]"
+#define OTHER_BUILD UINT64_MAX
+
+enum {
+	KALLSYMS_BYTES_MAX = 1 << 28,
+	LIST_BYTES_MAX = 1 << 20,
+	MODULE_NAME_BYTES = 64,
+};
+
+struct kernel_names {
+	struct kallsyms symbols;
+	pthread_t reader;
+	bool is_reading, is_loaded, is_supplied;
+	uint64_t loaded_ns, reload_after_ns;
+	struct id_map
+	        starts_now; // From a recorded mapping's start to its start in this boot, or OTHER_BUILD.
+	const char *problem;
+};
+
+struct kernel_names *kernel_names_new(void)
+{
+	struct kernel_names *names = NEW(struct kernel_names);
+
+	names->reload_after_ns = NS_PER_S;
+	return names;
+}
+
+static void *load(void *context)
+{
+	struct kernel_names *names = context;
+	char *text = file_read_path("/proc/kallsyms", KALLSYMS_BYTES_MAX, NULL, NULL);
+
+	kallsyms_free(&names->symbols);
+	if (text)
+		kallsyms_parse(&names->symbols, text);
+	names->loaded_ns = monotonic_ns();
+	return NULL;
+}
+
+static void await_reader(struct kernel_names *names)
+{
+	if (names->is_reading)
+		pthread_join(names->reader, NULL);
+	names->is_reading = false;
+}
+
+void kernel_names_free(struct kernel_names *names)
+{
+	if (!names)
+		return;
+	await_reader(names);
+	kallsyms_free(&names->symbols);
+	id_map_free(&names->starts_now);
+	free(names);
+}
+
+void kernel_names_prefetch(struct kernel_names *names)
+{
+	sigset_t all, before;
+
+	if (names->is_loaded)
+		return;
+	// Signals must keep going to the thread that waits for them.
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	names->is_loaded = names->is_reading = pthread_create(&names->reader, NULL, load, names) == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void kernel_names_use(struct kernel_names *names, char *text)
+{
+	await_reader(names);
+	kallsyms_free(&names->symbols);
+	kallsyms_parse(&names->symbols, text);
+	names->is_loaded = names->is_supplied = true;
+}
+
+static bool has_symbols(struct kernel_names *names)
+{
+	await_reader(names);
+	if (!names->is_loaded)
+		load(names);
+	names->is_loaded = true;
+	if (!names->symbols.table.symbols.count)
+		names->problem =
+		        "kernel frames have no names, as /proc/kallsyms hides its addresses; run as root, "
+		        "with the sysctl kernel.kptr_restrict below 2";
+	return names->symbols.table.symbols.count;
+}
+
+const char *kernel_names_find(struct kernel_names *names, uint64_t address)
+{
+	if (!has_symbols(names))
+		return NULL;
+	const char *name = symbol_table_find(&names->symbols.table, address, NULL);
+	if (name || names->is_supplied || monotonic_ns() - names->loaded_ns < names->reload_after_ns)
+		return name;
+	// A module or a BPF program may have been loaded since.
+	names->reload_after_ns *= 4;
+	load(names);
+	return symbol_table_find(&names->symbols.table, address, NULL);
+}
+
+static bool notes_hold_build_id(const char *path, const struct build_id *wanted)
+{
+	size_t size = 0;
+	AUTO_FREE char *notes = file_read_path(path, LIST_BYTES_MAX, &size, NULL);
+
+	for (struct cursor in = cursor_over(notes, size); cursor_left(&in);) {
+		uint64_t name_size = cursor_u32(&in), id_size = cursor_u32(&in), type = cursor_u32(&in);
+		struct cursor name = cursor_slice(&in, roundup(name_size, 4));
+		struct cursor bytes = cursor_slice(&in, roundup(id_size, 4));
+		struct build_id id = {0};
+
+		cursor_read(&bytes, id.bytes, MIN(id_size, BUILD_ID_MAX));
+		if (type == NT_GNU_BUILD_ID && strcmp(cursor_string(&name), ELF_NOTE_GNU) == 0)
+			return wanted->size && build_id_equal(&id, wanted);
+	}
+	return false;
+}
+
+// perf ends the kernel's path with the name of a symbol, and gives that symbol's address as the file offset.
+static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
+{
+	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
+
+	if (!mapping->file_offset ||
+	    !notes_hold_build_id("/sys/kernel/notes", binary_build_id(mapping->binary)) ||
+	    !has_symbols(names))
+		return 0;
+	uint64_t now =
+	        strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
+	return now ? mapping->start + now - mapping->file_offset : 0;
+}
+
+// The path is a file's, as ".../snd-pcm.ko.xz", or "[snd_pcm]".
+static uint64_t module_start_now(const struct mapping *mapping)
+{
+	const char *file = basename(binary_path(mapping->binary));
+	char name[MODULE_NAME_BYTES], address[24] = "";
+
+	file += *file == '[';
+	snprintf(name, sizeof(name), "%.*s", (int)strcspn(file, ".]"), file);
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	AUTO_FREE char *notes = format_string("/sys/module/%s/notes/.note.gnu.build-id", name);
+	if (!notes_hold_build_id(notes, binary_build_id(mapping->binary)))
+		return 0;
+
+	AUTO_FREE char *modules = file_read_path("/proc/modules", LIST_BYTES_MAX, NULL, NULL);
+	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
+		if (starts_with(line, name) && line[strlen(name)] == ' ')
+			sscanf(line, "%*s %*s %*s %*s %*s %23s", address);
+	return strtoull(address, NULL, 16);
+}
+
+static uint64_t start_now(struct kernel_names *names, const struct mapping *mapping)
+{
+	uint64_t start = id_map_get(&names->starts_now, mapping->start);
+
+	if (start)
+		return start;
+	start = starts_with(binary_path(mapping->binary), KERNEL_PATH) ? kernel_start_now(names, mapping)
+	                                                               : module_start_now(mapping);
+	start = start ? start : OTHER_BUILD;
+	id_map_set(&names->starts_now, mapping->start, start);
+	return start;
+}
+
+const char *kernel_names_find_recorded(struct kernel_names *names, const struct mapping *mapping,
+                                       uint64_t address)
+{
+	if (names->is_supplied)
+		return symbol_table_find(&names->symbols.table, address, NULL);
+	if (!mapping || !mapping->binary)
+		return NULL;
+	uint64_t start = start_now(names, mapping);
+	if (start != OTHER_BUILD)
+		return kernel_names_find(names, address - mapping->start + start);
+	if (!names->problem && starts_with(binary_path(mapping->binary), KERNEL_PATH))
+		names->problem = "kernel frames have no names, as the file does not have the running "
+		                 "kernel's build ID; "
+		                 "run `dwell import` on the machine that recorded it";
+	return NULL;
+}
+
+const char *kernel_names_problem(const struct kernel_names *names)
+{
+	return names->problem;
+}

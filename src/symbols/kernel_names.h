@@ -1,0 +1,21 @@
+// Names kernel addresses: the running kernel's, or a recorded one's that is provably the same.
+#pragma once
+
+#include "binary/machine.h"
+
+struct kernel_names *kernel_names_new(void);
+void kernel_names_free(struct kernel_names *names);
+
+// Starts to read /proc/kallsyms on another thread. The kernel takes tens of milliseconds to write it.
+void kernel_names_prefetch(struct kernel_names *names);
+// Uses this text, which it takes over, as the symbols of the recorded kernel.
+void kernel_names_use(struct kernel_names *names, char *text);
+
+// These give NULL where there is no name. A name lasts until the next call.
+const char *kernel_names_find(struct kernel_names *names, uint64_t address);
+// `mapping`, which may be NULL, is where the recorded kernel or one of its modules lay.
+const char *kernel_names_find_recorded(struct kernel_names *names, const struct mapping *mapping,
+                                       uint64_t address);
+
+// Why addresses that were asked for had no names, or NULL.
+const char *kernel_names_problem(const struct kernel_names *names);
