@@ -3,6 +3,7 @@
 // A source tells a thread's time in one of two ways:
 //   switches: EVENT_SWITCH, EVENT_WAKE and EVENT_WAIT_STACK, from which the timeline measures it;
 //   sums:     EVENT_TOTALS and EVENT_WAIT, where the source has measured it itself.
+// With sums, an EVENT_WAIT or EVENT_SYSCALL without a stack has that of the last EVENT_WAIT_STACK.
 // Both give EVENT_SAMPLE for running stacks, and may give EVENT_WAKE and EVENT_WAIT_STACK.
 #pragma once
 
@@ -42,6 +43,9 @@ struct raw_stack {
 	uint32_t piece_count;
 	bool copy_is_cut; // The copy stopped at a size limit, not at the top of the stack.
 	uint64_t cookie;  // Not 0: the user side comes in the EVENT_USER_STACK with this cookie.
+
+	const uint8_t *trace; // The window of an Intel PT trace that ends at the sample.
+	size_t trace_size;
 
 	bool kernel_only; // A kernel thread, or an exiting one whose memory is gone: whole without a user
 	                  // side.
@@ -89,8 +93,9 @@ struct map_event {
 struct sample_event {
 	uint32_t event;
 	uint64_t period;
-	bool running;        // It stands for the thread's running time since its last such sample.
-	bool counted;        // It is kept on its own, with its period, for `--event` and `dwell script`.
+	bool running; // It stands for the thread's running time since its last such sample.
+	bool counted; // It is kept on its own, with its period, for `--event` and `dwell script`.
+	bool derived; // A group member's value, read in its leader's sample: not a sample record of its own.
 	uint64_t running_ns; // Sums only: the thread's running total at this moment.
 };
 

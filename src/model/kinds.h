@@ -49,3 +49,6 @@ enum waker_kind {
 	WAKER_INTERRUPT, // Any other.
 	WAKER_KIND_COUNT,
 };
+
+// A system call's result, where the back end cannot see it.
+#define RESULT_UNKNOWN INT64_MIN

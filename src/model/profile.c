@@ -154,6 +154,37 @@ static void join_pieces(struct profile *profile)
 	profile->spans.count = (size_t)(kept - profile->spans.items);
 }
 
+// A killed recorder leaves time that it had measured but not yet given to a stack.
+static void declare_missing_time(struct profile *profile)
+{
+	size_t count = profile->spans.count;
+
+	vector_for_each (thread, &profile->threads) {
+		uint64_t missing_ns = excess(thread->end_ns, thread->start_ns);
+
+		for (enum thread_state state = 0; state < STATE_COUNT; state++)
+			missing_ns = excess(missing_ns, thread->state_ns[state]);
+		if (!missing_ns || thread->tid <= 0)
+			continue;
+		struct span lost = {
+		        .start_ns = thread->end_ns - missing_ns,
+		        .end_ns = thread->end_ns,
+		        .weight = missing_ns,
+		        .thread = (uint32_t)(thread - profile->threads.items),
+		        .name = thread->name,
+		        .stack = catalog_stack(profile->catalog, 0,
+		                               catalog_label(profile->catalog, LABEL_LOST)),
+		        .counter = WALL_TIME,
+		        .cpu = -1,
+		        .state = STATE_LOST,
+		};
+		thread->state_ns[STATE_LOST] += missing_ns;
+		vector_push(&profile->spans, lost);
+	}
+	if (profile->spans.count != count)
+		sort_spans(profile);
+}
+
 void profile_finish(struct profile *profile)
 {
 	sort_spans(profile);
@@ -168,4 +199,6 @@ void profile_finish(struct profile *profile)
 		if (span->counter == WALL_TIME)
 			thread->state_ns[span->state] += span->weight;
 	}
+	if (profile->info.has_wall_time && !profile->info.finished)
+		declare_missing_time(profile);
 }

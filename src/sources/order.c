@@ -67,6 +67,7 @@ static const struct raw_stack *pack_stack(struct packer *packer, const struct ra
 		if (names)
 			names[i] = name;
 	}
+	copy.trace = pack(packer, stack->trace, stack->trace_size);
 	copy.pieces = pieces;
 	copy.kernel_names = names;
 	copy.kernel = pack(packer, stack->kernel, stack->kernel_count * sizeof(uint64_t));

@@ -33,6 +33,7 @@ struct source_info {
 	const char *command, *host, *kernel_release;
 	uint64_t start_unix_ns;
 	bool foreign_architecture;
+	bool cut; // The file ends early.
 };
 
 enum pump_result {
