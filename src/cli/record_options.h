@@ -29,3 +29,9 @@ extern const struct argp record_argp;
 void record_arguments_add_events(struct record_arguments *arguments, const char *list);
 // Adds a list of PIDs with commas to the target. False if one is not a number.
 bool record_arguments_add_pids(struct record_arguments *arguments, const char *list);
+
+// An option's value, or a usage error that names the option. A bare time is in `unit_ns`.
+uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
+                       uint64_t most);
+uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
+                     bool zero_is_valid);

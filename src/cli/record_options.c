@@ -1,0 +1,274 @@
+// Parses the options that say what to record and how.
+#include "cli/record_options.h"
+
+#include <errno.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "os/config.h"
+
+enum {
+	DEFAULT_FREQUENCY_HZ = 999,
+	BUFFER_KIB_LEAST = 4,
+	BUFFER_KIB_MOST = 1 << 20
+};
+
+static const uint64_t ONE_PERIOD = UINT64_MAX; // As a wait threshold, until the frequency is known.
+
+enum {
+	OPTION_CGROUP = 0x500,
+	OPTION_FOR,
+	OPTION_BACKEND,
+	OPTION_CALL_GRAPH,
+	OPTION_USER_DEPTH,
+	OPTION_KERNEL_DEPTH,
+	OPTION_WAIT_THRESHOLD,
+	OPTION_ALLOW_STOPS,
+	OPTION_USER,
+	OPTION_BUFFER,
+	OPTION_NO_INLINE,
+};
+
+static const struct argp_option definitions[] = {
+        {NULL, 0, NULL, 0, "What to record, if not a command:", 10},
+        {"pid", 'p', "PID[,PID...]", 0, "Attach to these processes", 0},
+        {"all", 'a', NULL, 0, "Attach to the whole machine", 0},
+        {"cgroup", OPTION_CGROUP, "PATH", 0, "Attach to a cgroup and those below it", 0},
+        {"for", OPTION_FOR, "TIME", 0, "Stop after this long, such as 10, 10s, 500ms or 2m", 0},
+        {NULL, 0, NULL, 0, "How to record:", 11},
+        {"freq", 'F', "HZ", 0, "Samples a second (default 999)", 0},
+        {"backend", OPTION_BACKEND, "NAME", 0, "auto (the default), bpf, perf or poll", 0},
+        {"call-graph", OPTION_CALL_GRAPH, "MODE[,defer]", 0,
+         "auto (the default), dwarf, fp, sframe, lbr or pt; defer takes one user stack a system call", 0},
+        {NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0}, // perf's habit; stacks are always on.
+        {"user-depth", OPTION_USER_DEPTH, "N", 0, "Keep the innermost N user frames; 0 for none", 0},
+        {"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Keep the innermost N kernel frames; 0 for none", 0},
+        {"wait-threshold", OPTION_WAIT_THRESHOLD, "TIME", 0,
+         "Waits this long each get their own stack (default one sampling period; 0 for all)", 0},
+        {"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
+         "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
+        {"user", OPTION_USER, "NAME", 0, "Run the command as this user", 0},
+        {"buffer", OPTION_BUFFER, "KIB", 0, "The size of each kernel buffer", 0},
+        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
+        {NULL, 0, NULL, 0, "Output:", 12},
+        {"output", 'o', "FILE", 0, "Where to write", 0},
+        {"quiet", 'q', NULL, 0, "Print no summary", 0},
+        {0},
+};
+
+bool record_arguments_init(struct record_arguments *arguments, struct error *err)
+{
+	struct recording_options *options = &arguments->options;
+	struct config config;
+
+	*arguments = (struct record_arguments){0};
+	options->record = (struct record_options){
+	        .stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
+	        .frequency_hz = DEFAULT_FREQUENCY_HZ,
+	        .wait_threshold_ns = ONE_PERIOD,
+	};
+	options->call_graph_may_fall_back = true;
+	options->progress = status_progress();
+	if (!config_load(&config, err))
+		return false;
+	config_apply(&config, &options->backend, &options->record);
+	return true;
+}
+
+void record_arguments_free(struct record_arguments *arguments)
+{
+	vector_for_each (string, &arguments->strings)
+		free(*string);
+	vector_free(&arguments->strings);
+	vector_free(&arguments->events);
+	vector_free(&arguments->pids);
+}
+
+static char *keep(struct record_arguments *arguments, char *string)
+{
+	vector_push(&arguments->strings, string);
+	return string;
+}
+
+void record_arguments_add_events(struct record_arguments *arguments, const char *list)
+{
+	char *name = keep(arguments, copy_string(list));
+	bool in_terms = false; // As in cpu/event=1,umask=2/, where a comma separates no events.
+
+	for (char *next = name;; next++) {
+		bool at_end = !*next;
+
+		in_terms ^= *next == '/';
+		if (!at_end && (*next != ',' || in_terms))
+			continue;
+		*next = '\0';
+		if (*name)
+			vector_push(&arguments->events, name);
+		if (at_end)
+			return;
+		name = next + 1;
+	}
+}
+
+bool record_arguments_add_pids(struct record_arguments *arguments, const char *list)
+{
+	AUTO_FREE char *copy = copy_string(list);
+	struct target *target = &arguments->options.record.target;
+	char *rest = NULL;
+	uint64_t pid;
+
+	for (char *word = strtok_r(copy, ", \n", &rest); word; word = strtok_r(NULL, ", \n", &rest)) {
+		if (!parse_number(word, 1, INT32_MAX, &pid))
+			return false;
+		vector_push(&arguments->pids, (int32_t)pid);
+	}
+	*target = (struct target){TARGET_PROCESSES, arguments->pids.items, arguments->pids.count, NULL};
+	return arguments->pids.count > 0;
+}
+
+// Takes a directory, or a path as /proc/PID/cgroup shows it.
+static const char *find_cgroup(struct record_arguments *arguments, const char *path, struct argp_state *state)
+{
+	static const char *const mounts[] = {NULL, "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
+	struct statfs system;
+
+	for (size_t i = 0; i < COUNT_OF(mounts); i++) {
+		AUTO_FREE char *candidate =
+		        mounts[i] ? format_string("%s/%s", mounts[i], path) : copy_string(path);
+		char *found = keep(arguments, realpath(candidate, NULL));
+
+		if (found && statfs(found, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
+			return found;
+	}
+	argp_failure(state, EXIT_FAILURE, 0,
+	             "%s is not a cgroup v2 directory; /proc/PID/cgroup names a process's", path);
+	return NULL;
+}
+
+static void choose_target(struct record_arguments *arguments, enum target_kind kind, struct argp_state *state)
+{
+	struct target *target = &arguments->options.record.target;
+
+	if (target->kind != TARGET_COMMAND && (target->kind != kind || kind == TARGET_CGROUP))
+		argp_error(state, "give only one of -p, -a and --cgroup");
+	target->kind = kind;
+}
+
+uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
+                       uint64_t most)
+{
+	uint64_t number;
+
+	if (!parse_number(text, least, most, &number))
+		argp_error(state, "%s takes a whole number from %lu to %lu, not '%s'", option, least, most,
+		           text);
+	return number;
+}
+
+uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
+                     bool zero_is_valid)
+{
+	uint64_t ns = 0;
+
+	if (!parse_duration(text, unit_ns, &ns) || (!ns && !zero_is_valid))
+		argp_error(state, "%s takes a time such as 10s, 500ms or 2m, not '%s'", option, text);
+	return ns;
+}
+
+static void check_complete(struct recording_options *options, struct argp_state *state)
+{
+	struct record_options *record = &options->record;
+
+	if (record->target.kind == TARGET_COMMAND && !options->command)
+		argp_error(state, "give a command after --, or attach with -p, -a or --cgroup");
+	if (options->user && !options->command)
+		argp_error(state, "--user needs a command to run");
+	if (record->wait_threshold_ns == ONE_PERIOD)
+		record->wait_threshold_ns = NS_PER_S / record->frequency_hz;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct record_arguments *arguments = state->input;
+	struct recording_options *options = &arguments->options;
+	struct record_options *record = &options->record;
+
+	switch (key) {
+	case 'p':
+		choose_target(arguments, TARGET_PROCESSES, state);
+		if (!record_arguments_add_pids(arguments, text))
+			argp_error(state, "-p takes process IDs with commas between them, not '%s'", text);
+		break;
+	case 'a':
+		choose_target(arguments, TARGET_ALL, state);
+		break;
+	case OPTION_CGROUP:
+		choose_target(arguments, TARGET_CGROUP, state);
+		record->target.cgroup = find_cgroup(arguments, text, state);
+		break;
+	case OPTION_FOR:
+		options->duration_ns = option_time(state, "--for", text, NS_PER_S, false);
+		break;
+	case 'F':
+		record->frequency_hz = option_number(state, "-F", text, 1, FREQUENCY_MAX_HZ);
+		break;
+	case OPTION_BACKEND:
+		if (!parse_backend(text, &options->backend))
+			argp_error(state, "--backend takes %s, not '%s'", config_key_values(CONFIG_BACKEND),
+			           text);
+		break;
+	case OPTION_CALL_GRAPH:
+		if (!parse_call_graph(text, &record->stacks))
+			argp_error(state, "--call-graph takes %s, not '%s'",
+			           config_key_values(CONFIG_RECORD_MODE), text);
+		options->call_graph_may_fall_back = false;
+		break;
+	case 'g':
+		break;
+	case OPTION_USER_DEPTH:
+		record->stacks.user_depth = option_number(state, "--user-depth", text, 0, USER_DEPTH_MAX);
+		break;
+	case OPTION_KERNEL_DEPTH:
+		record->stacks.kernel_depth = MIN(
+		        option_number(state, "--kernel-depth", text, 0, USER_DEPTH_MAX), KERNEL_DEPTH_MAX);
+		break;
+	case OPTION_WAIT_THRESHOLD:
+		record->wait_threshold_ns = option_time(state, "--wait-threshold", text, NS_PER_S, true);
+		break;
+	case OPTION_ALLOW_STOPS:
+		record->allow_stops = true;
+		break;
+	case OPTION_USER:
+		options->user = text;
+		break;
+	case OPTION_BUFFER:
+		record->buffer_bytes =
+		        option_number(state, "--buffer", text, BUFFER_KIB_LEAST, BUFFER_KIB_MOST) << 10;
+		break;
+	case OPTION_NO_INLINE:
+		options->read.no_inline = true;
+		break;
+	case 'o':
+		arguments->output = text;
+		break;
+	case 'q':
+		arguments->quiet = true;
+		break;
+	case ARGP_KEY_ARG:
+		options->command = &state->argv[state->next - 1];
+		state->next = state->argc;
+		break;
+	case ARGP_KEY_END:
+		check_complete(options, state);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp record_argp = {.options = definitions, .parser = parse_option};
