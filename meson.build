@@ -13,7 +13,8 @@ if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
-libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty')]
+libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
+             cc.find_library('Zydis')]
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'zlib', 'liblzma', 'libxxhash',
                 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')

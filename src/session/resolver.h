@@ -2,8 +2,8 @@
 #pragma once
 
 #include "binary/machine.h"
-#include "model/catalog.h"
 #include "model/options.h"
+#include "model/profile.h"
 #include "sources/source.h"
 
 #define KERNEL_MODULE_PATH "[kernel.kallsyms]"
@@ -53,3 +53,6 @@ struct jit_clock {
 };
 
 void resolver_set_jit_clock(struct resolver *resolver, struct jit_clock clock);
+
+// Notes the unwind tables that had to be refused.
+void resolver_add_notes(const struct resolver *resolver, struct profile_info *info);

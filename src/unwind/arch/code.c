@@ -1,0 +1,118 @@
+// Reads calls, jumps and prologues.
+#include "unwind/arch/code.h"
+
+#include "unwind/arch/decode.h"
+
+enum {
+	DIRECT_CALL_BYTES = 5,
+	CALL_BYTES_MIN = 2,
+	CALL_BYTES_MAX = 8,
+	PROLOGUE_INSTRUCTIONS_MAX = 64,
+	SWEPT_FUNCTION_BYTES_MAX = 16384,
+};
+
+static bool decode_call(const struct binary *binary, uint64_t return_address, unsigned length,
+                        struct instruction *call)
+{
+	return instruction_decode(binary, return_address - length, call) &&
+	       call->decoded.mnemonic == ZYDIS_MNEMONIC_CALL && call->next_address == return_address;
+}
+
+// A PLT stub: a jump through memory, after at most a landing pad and mold's load of the symbol's index.
+static bool is_stub(const struct binary *binary, uint64_t address)
+{
+	struct instruction next;
+
+	for (int i = 0; i < 3 && instruction_decode(binary, address, &next);
+	     i++, address = next.next_address) {
+		ZydisMnemonic mnemonic = next.decoded.mnemonic;
+
+		if (mnemonic == ZYDIS_MNEMONIC_JMP)
+			return next.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+		if (mnemonic != ZYDIS_MNEMONIC_ENDBR64 && mnemonic != ZYDIS_MNEMONIC_ENDBR32 &&
+		    mnemonic != ZYDIS_MNEMONIC_MOV)
+			break;
+	}
+	return false;
+}
+
+bool code_follows_call(const struct binary *binary, uint64_t return_address, uint64_t *target)
+{
+	struct instruction call;
+	uint64_t offset;
+
+	if (decode_call(binary, return_address, DIRECT_CALL_BYTES, &call) &&
+	    instruction_target(&call, target) && binary_address_to_offset(binary, *target, &offset)) {
+		if (is_stub(binary, *target))
+			*target = 0;
+		return true;
+	}
+	*target = 0;
+	for (unsigned length = CALL_BYTES_MIN; length <= CALL_BYTES_MAX; length++)
+		if (decode_call(binary, return_address, length, &call))
+			return true;
+	return false;
+}
+
+bool code_may_jump_out(const struct binary *binary, struct address_range function)
+{
+	struct instruction next;
+	uint64_t target;
+
+	if (function.end - function.start > SWEPT_FUNCTION_BYTES_MAX)
+		return true;
+	for (uint64_t address = function.start; address < function.end; address = next.next_address) {
+		if (!instruction_decode(binary, address, &next))
+			return true;
+		ZydisInstructionCategory category = next.decoded.meta.category;
+
+		if ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) &&
+		    (!instruction_target(&next, &target) || target < function.start ||
+		     target >= function.end))
+			return true;
+	}
+	return false;
+}
+
+static bool lowers_stack(const struct instruction *instruction, uint64_t *bytes)
+{
+	const ZydisDecodedOperand *operands = instruction->operands;
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+	if ((mnemonic != ZYDIS_MNEMONIC_SUB && mnemonic != ZYDIS_MNEMONIC_ADD) ||
+	    operand_register(&operands[0]) != ZYDIS_REGISTER_RSP ||
+	    operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return false;
+	*bytes = mnemonic == ZYDIS_MNEMONIC_SUB ? operands[1].imm.value.u : -operands[1].imm.value.u;
+	return *bytes <= INT32_MAX;
+}
+
+struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address)
+{
+	unsigned word = word_bytes(is_32_bit_code(binary));
+	struct prologue prologue = {.frame_bytes = word};
+	struct instruction next = {.next_address = function_start};
+	uint64_t bytes;
+
+	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && next.next_address < address &&
+	                instruction_decode(binary, next.next_address, &next);
+	     i++) {
+		ZydisInstructionCategory category = next.decoded.meta.category;
+
+		if (next.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH) {
+			prologue.frame_bytes += word;
+			if (operand_register(&next.operands[0]) == ZYDIS_REGISTER_RBP &&
+			    !prologue.saves_frame_pointer) {
+				prologue.saves_frame_pointer = true;
+				prologue.frame_pointer_offset = -(int64_t)prologue.frame_bytes;
+			}
+		} else if (lowers_stack(&next, &bytes)) {
+			prologue.frame_bytes += bytes;
+			break; // Pushes after this are of arguments.
+		} else if (category == ZYDIS_CATEGORY_UNCOND_BR ||
+		           instruction_writes(&next, ZYDIS_REGISTER_RSP)) {
+			break;
+		}
+	}
+	return prologue;
+}

@@ -1,0 +1,22 @@
+// What a binary's machine code tells about its frames. All addresses are ELF addresses.
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/rules.h"
+
+// Whether a call ends just before the address. `target` is 0 unless the call names a function of this binary.
+bool code_follows_call(const struct binary *binary, uint64_t return_address, uint64_t *target);
+// Whether the function has a jump that may lead out of it, as a tail call does.
+bool code_may_jump_out(const struct binary *binary, struct address_range function);
+
+struct prologue {
+	uint64_t frame_bytes; // From SP to the CFA, without what alloca or realignment adds.
+	bool saves_frame_pointer;
+	int64_t frame_pointer_offset; // From the CFA.
+};
+
+// What the function has put on the stack by `address`, judged by its opening instructions.
+struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address);
+// Finds the rules by following the code from `address` to where it returns.
+bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
+                           struct rules *rules);

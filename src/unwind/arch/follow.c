@@ -1,0 +1,272 @@
+// Unwinds code without tables, by following it to its return while tracking the stack and frame pointers.
+#include "base/cleanup.h"
+#include "base/id_map.h"
+#include "base/vector.h"
+#include "unwind/arch/code.h"
+#include "unwind/arch/decode.h"
+
+enum {
+	INSTRUCTIONS_MAX = 4096,
+	CALL_ALIGNMENT = 16,
+	PUSH_MEMORY_BYTES = 6,
+	// The PLT's header calls the dynamic linker with the symbol's index and the module on the stack.
+	LAZY_BINDING_WORDS = 2,
+};
+
+// What a register holds, in terms of SP or FP where the following began.
+struct value {
+	enum {
+		VALUE_UNKNOWN,
+		VALUE_SUM,   // `base` plus `offset`.
+		VALUE_LOADED // The word at that address.
+	} kind;
+	unsigned base;
+	int64_t offset;
+};
+
+struct path {
+	uint64_t address;
+	struct value sp, fp;
+	struct value pushed_fp_slot, pushed_fp; // Where this path itself saved FP, and what it held.
+	struct value sp_at_call;                // At the path's first call.
+};
+
+struct following {
+	const struct binary *binary;
+	int64_t word;
+	struct id_map visited;
+	// A call may never return, and what lies after it is then other code. So paths past one wait their
+	// turn.
+	VECTOR(struct path) ready, past_call;
+	struct rules *rules;
+};
+
+enum outcome {
+	GOES_ON,
+	STOPS,
+	RETURNS
+};
+
+static struct value moved(struct value value, int64_t distance)
+{
+	return value.kind == VALUE_SUM ? (struct value){VALUE_SUM, value.base, value.offset + distance}
+	                               : (struct value){0};
+}
+
+static bool same_sum(struct value a, struct value b)
+{
+	return a.kind == VALUE_SUM && b.kind == VALUE_SUM && a.base == b.base && a.offset == b.offset;
+}
+
+static struct value value_of(const struct path *path, ZydisRegister name)
+{
+	return name == ZYDIS_REGISTER_RSP   ? path->sp
+	       : name == ZYDIS_REGISTER_RBP ? path->fp
+	                                    : (struct value){0};
+}
+
+static struct value load(const struct path *path, struct value address)
+{
+	if (same_sum(address, path->pushed_fp_slot))
+		return path->pushed_fp;
+	return address.kind == VALUE_SUM ? (struct value){VALUE_LOADED, address.base, address.offset}
+	                                 : (struct value){0};
+}
+
+// What an instruction leaves in its first operand.
+static struct value result_of(const struct path *path, const struct instruction *instruction)
+{
+	const ZydisDecodedOperand *source = &instruction->operands[1];
+	struct value before = value_of(path, operand_register(&instruction->operands[0])), address = {0};
+	bool is_constant = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+
+	if (instruction->decoded.operand_width != instruction->decoded.stack_width)
+		return (struct value){0};
+	if (source->type == ZYDIS_OPERAND_TYPE_MEMORY)
+		address = moved(value_of(path, operand_base(source)), source->mem.disp.value);
+	switch (instruction->decoded.mnemonic) {
+	case ZYDIS_MNEMONIC_ADD:
+		return is_constant ? moved(before, source->imm.value.s) : (struct value){0};
+	case ZYDIS_MNEMONIC_SUB:
+		return is_constant ? moved(before, -source->imm.value.s) : (struct value){0};
+	case ZYDIS_MNEMONIC_LEA:
+		return address;
+	case ZYDIS_MNEMONIC_MOV:
+		return source->type == ZYDIS_OPERAND_TYPE_MEMORY ? load(path, address)
+		                                                 : value_of(path, operand_register(source));
+	default:
+		return (struct value){0};
+	}
+}
+
+static void pop_into(struct path *path, ZydisRegister name, int64_t word)
+{
+	if (name == ZYDIS_REGISTER_RBP)
+		path->fp = load(path, path->sp);
+	path->sp = name == ZYDIS_REGISTER_RSP ? (struct value){0} : moved(path->sp, word);
+}
+
+static void execute(struct path *path, const struct instruction *instruction, int64_t word)
+{
+	ZydisRegister first = operand_register(&instruction->operands[0]);
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+	if (mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_PUSHFQ ||
+	    mnemonic == ZYDIS_MNEMONIC_PUSHFD) {
+		path->sp = moved(path->sp, -word);
+		if (first == ZYDIS_REGISTER_RBP && path->pushed_fp_slot.kind == VALUE_UNKNOWN) {
+			path->pushed_fp_slot = path->sp;
+			path->pushed_fp = path->fp;
+		}
+	} else if (mnemonic == ZYDIS_MNEMONIC_POP) {
+		pop_into(path, first, word);
+	} else if (mnemonic == ZYDIS_MNEMONIC_POPFQ || mnemonic == ZYDIS_MNEMONIC_POPFD) {
+		pop_into(path, ZYDIS_REGISTER_NONE, word);
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
+		path->sp = moved(path->fp, 0);
+		pop_into(path, ZYDIS_REGISTER_RBP, word);
+	} else {
+		struct value result = result_of(path, instruction);
+
+		if (instruction_writes(instruction, ZYDIS_REGISTER_RSP))
+			path->sp = first == ZYDIS_REGISTER_RSP ? moved(result, 0) : (struct value){0};
+		if (instruction_writes(instruction, ZYDIS_REGISTER_RBP))
+			path->fp = first == ZYDIS_REGISTER_RBP ? result : (struct value){0};
+	}
+}
+
+static struct place place_of_fp(struct value fp, struct value cfa)
+{
+	if (same_sum(fp, (struct value){VALUE_SUM, REGISTER_FP, 0}))
+		return (struct place){.kind = PLACE_SAME};
+	if (fp.kind == VALUE_LOADED && fp.base == cfa.base)
+		return place_at(fp.offset - cfa.offset);
+	return (struct place){.kind = PLACE_UNDEFINED};
+}
+
+// The return address is at `slot`.
+static enum outcome conclude(const struct following *following, const struct path *path, struct value slot)
+{
+	struct value cfa = moved(slot, following->word), at_call = path->sp_at_call;
+	bool is_32_bit = is_32_bit_code(following->binary);
+
+	if (cfa.kind != VALUE_SUM || slot.offset < 0)
+		return STOPS;
+	// Running on into the next function looks like a return from a misaligned frame.
+	if (at_call.kind == VALUE_SUM && at_call.base == cfa.base &&
+	    (cfa.offset - at_call.offset) % CALL_ALIGNMENT)
+		return STOPS;
+	*following->rules = rules_for_frame(cfa.base, cfa.offset, is_32_bit);
+	following->rules->registers[REGISTER_FP] = place_of_fp(path->fp, cfa);
+	rules_forget_others(following->rules);
+	return RETURNS;
+}
+
+static bool follows_push_of_memory(const struct following *following, const struct instruction *jump)
+{
+	struct instruction push;
+
+	return instruction_decode(following->binary, jump->address - PUSH_MEMORY_BYTES, &push) &&
+	       push.next_address == jump->address && push.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+	       push.operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY;
+}
+
+// A jump through a fixed slot, as in the GOT, is a tail call. Any other may be a switch.
+static enum outcome jump_indirectly(const struct following *following, const struct path *path,
+                                    const struct instruction *jump)
+{
+	const ZydisDecodedOperand *slot = &jump->operands[0];
+	ZydisRegister base = operand_base(slot);
+
+	if (slot->type != ZYDIS_OPERAND_TYPE_MEMORY || slot->mem.index != ZYDIS_REGISTER_NONE ||
+	    (is_32_bit_code(following->binary) ? base != ZYDIS_REGISTER_RBX && base != ZYDIS_REGISTER_NONE
+	                                       : base != ZYDIS_REGISTER_RIP))
+		return STOPS;
+	int64_t words = follows_push_of_memory(following, jump) ? LAZY_BINDING_WORDS : 0;
+
+	return conclude(following, path, moved(path->sp, words * following->word));
+}
+
+static enum outcome pass_call(struct following *following, struct path *path, const struct instruction *call)
+{
+	uint64_t target;
+
+	// 32-bit code calls the next instruction to learn its own address.
+	if (instruction_target(call, &target) && target == call->next_address) {
+		path->sp = moved(path->sp, -following->word);
+		return GOES_ON;
+	}
+	if (path->sp_at_call.kind == VALUE_UNKNOWN && !is_32_bit_code(following->binary))
+		path->sp_at_call = path->sp;
+	vector_push(&following->past_call, *path);
+	return STOPS;
+}
+
+static bool is_trap(ZydisMnemonic mnemonic)
+{
+	return mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_INT3 ||
+	       mnemonic == ZYDIS_MNEMONIC_UD2;
+}
+
+static enum outcome follow_instruction(struct following *following, struct path *path)
+{
+	struct instruction instruction;
+	uint64_t target;
+
+	if (following->visited.count >= INSTRUCTIONS_MAX || id_map_get(&following->visited, path->address) ||
+	    !instruction_decode(following->binary, path->address, &instruction) ||
+	    is_trap(instruction.decoded.mnemonic))
+		return STOPS;
+	id_map_set(&following->visited, path->address, true);
+	path->address = instruction.next_address;
+	switch (instruction.decoded.meta.category) {
+	case ZYDIS_CATEGORY_RET:
+		return conclude(following, path, path->sp);
+	case ZYDIS_CATEGORY_CALL:
+		return pass_call(following, path, &instruction);
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return instruction_target(&instruction, &path->address)
+		               ? GOES_ON
+		               : jump_indirectly(following, path, &instruction);
+	case ZYDIS_CATEGORY_COND_BR:
+		if (instruction_target(&instruction, &target)) {
+			vector_push(&following->ready, *path);
+			path->address = target;
+		}
+		return GOES_ON;
+	default:
+		execute(path, &instruction, following->word);
+	}
+	// Once the caller's FP is loaded through ours, the frame is a linked one, however it goes on to
+	// return.
+	if (path->fp.kind == VALUE_LOADED && path->fp.base == REGISTER_FP && path->fp.offset == 0 &&
+	    same_sum(path->sp, (struct value){VALUE_SUM, REGISTER_FP, following->word}))
+		return conclude(following, path, path->sp);
+	return GOES_ON;
+}
+
+bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
+                           struct rules *rules)
+{
+	struct following following = {
+	        .binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules};
+	struct path path = {
+	        .address = address, .sp = {VALUE_SUM, REGISTER_SP}, .fp = {VALUE_SUM, REGISTER_FP}};
+	enum outcome outcome = STOPS;
+
+	if (after_call && !is_32_bit_code(binary))
+		path.sp_at_call = path.sp;
+	vector_push(&following.ready, path);
+	for (size_t taken = 0;
+	     outcome != RETURNS && (following.ready.count || taken < following.past_call.count);) {
+		path = following.ready.count ? following.ready.items[--following.ready.count]
+		                             : following.past_call.items[taken++];
+		do
+			outcome = follow_instruction(&following, &path);
+		while (outcome == GOES_ON);
+	}
+	id_map_free(&following.visited);
+	vector_free(&following.ready);
+	vector_free(&following.past_call);
+	return outcome == RETURNS;
+}

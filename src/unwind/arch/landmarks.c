@@ -1,0 +1,166 @@
+// Recognises signal trampolines and the starts of processes and threads by their bytes.
+#include "unwind/arch/landmarks.h"
+
+#include <string.h>
+
+#include "base/number.h"
+#include "unwind/arch/decode.h"
+
+#define BYTES(text) text, sizeof(text) - 1
+
+enum {
+	START_BYTES_MAX = 128,
+	CLONE_PRELUDE_BYTES = 32,
+	CLONE_POSTLUDE_BYTES = 16,
+};
+
+struct signal_return {
+	const char *code;
+	size_t size;
+	bool is_32_bit;
+	int context_offset; // From SP, once the handler has returned, to the struct sigcontext.
+};
+
+// The registers of struct sigcontext, in order, from the kernel's asm/sigcontext.h.
+static const uint8_t CONTEXT_64[] = {REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11, REGISTER_R12,
+                                     REGISTER_R13, REGISTER_R14, REGISTER_R15, REGISTER_DI,  REGISTER_SI,
+                                     REGISTER_FP,  REGISTER_BX,  REGISTER_DX,  REGISTER_AX,  REGISTER_CX,
+                                     REGISTER_SP,  REGISTER_IP};
+static const uint8_t CONTEXT_32[] = {REGISTER_COUNT, REGISTER_COUNT, REGISTER_COUNT, REGISTER_COUNT,
+                                     REGISTER_DI,    REGISTER_SI,    REGISTER_FP,    REGISTER_SP,
+                                     REGISTER_BX,    REGISTER_DX,    REGISTER_CX,    REGISTER_AX,
+                                     REGISTER_COUNT, REGISTER_COUNT, REGISTER_IP};
+
+static const struct signal_return SIGNAL_RETURNS[] = {
+        {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), false, 40}, // mov $15, %rax; syscall
+        {BYTES("\xb8\x0f\0\0\0\x0f\x05"), false, 40},         // mov $15, %eax; syscall
+        {BYTES("\xb8\xad\0\0\0\xcd\x80"), true, 160},         // mov $173, %eax; int $0x80
+        {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), true, 4},       // pop %eax; mov $119, %eax; int $0x80
+};
+
+static bool has_code(const struct binary *binary, uint64_t address, const char *code, size_t size)
+{
+	struct section found = binary_bytes_at_address(binary, address);
+
+	return found.size >= size && memcmp(found.bytes, code, size) == 0;
+}
+
+static struct rules context_rules(bool is_32_bit, int64_t context_offset)
+{
+	const uint8_t *order = is_32_bit ? CONTEXT_32 : CONTEXT_64;
+	size_t count = is_32_bit ? COUNT_OF(CONTEXT_32) : COUNT_OF(CONTEXT_64);
+	struct rules rules = rules_for_frame(REGISTER_SP, context_offset, is_32_bit);
+
+	for (size_t i = 0; i < count; i++)
+		if (order[i] < REGISTER_COUNT)
+			rules.registers[order[i]] = place_at((int64_t)(i * word_bytes(is_32_bit)));
+	rules.flags |= RULE_INTERRUPTS | RULE_SWITCHES_STACK;
+	return rules;
+}
+
+bool landmark_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules)
+{
+	for (const struct signal_return *kind = SIGNAL_RETURNS;
+	     kind < SIGNAL_RETURNS + COUNT_OF(SIGNAL_RETURNS); kind++) {
+		// At its start, at the system call, or inside that.
+		size_t distances[] = {0, kind->size - 2, kind->size};
+
+		for (size_t i = 0; i < COUNT_OF(distances) && kind->is_32_bit == is_32_bit_code(binary);
+		     i++) {
+			if (!has_code(binary, address - distances[i], kind->code, kind->size))
+				continue;
+			bool has_popped = i && *kind->code == '\x58';
+
+			*rules = context_rules(kind->is_32_bit, has_popped ? 0 : kind->context_offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+// A library's entry address may be just the start of its code.
+static bool has_true_entry(const struct binary *binary)
+{
+	uint64_t entry = binary_entry_address(binary);
+	size_t count;
+	const struct segment *segments = binary_segments(binary, &count);
+	bool is_dynamic = false;
+
+	for (size_t i = 0; i < count; i++) {
+		if (segments[i].type == PT_INTERP)
+			return true;
+		is_dynamic |= segments[i].type == PT_DYNAMIC;
+	}
+	if (has_code(binary, entry, BYTES("\xf3\x0f\x1e")))
+		entry += 4;                                                 // endbr
+	return !is_dynamic || has_code(binary, entry, BYTES("\x31\xed")) || // xor %ebp, %ebp
+	       has_code(binary, entry, BYTES("\x48\x31\xed")) ||            // xor %rbp, %rbp
+	       has_code(binary, entry, BYTES("\x48\x89\xe7")) ||            // mov %rsp, %rdi
+	       has_code(binary, entry, BYTES("\x89\xe0"));                  // mov %esp, %eax
+}
+
+// musl's _start ends in a call that never returns, and the function that it calls comes next.
+static bool ends_start(const struct instruction *instruction, uint64_t entry)
+{
+	ZydisInstructionCategory category = instruction->decoded.meta.category;
+	uint64_t target;
+
+	if (category == ZYDIS_CATEGORY_CALL)
+		return instruction_target(instruction, &target) && target - entry < START_BYTES_MAX &&
+		       instruction->decoded.stack_width == 64;
+	return category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_RET ||
+	       instruction->decoded.mnemonic == ZYDIS_MNEMONIC_HLT;
+}
+
+bool landmark_is_process_start(const struct binary *binary, uint64_t address)
+{
+	uint64_t entry = binary_entry_address(binary);
+	struct instruction next = {.next_address = entry};
+
+	if (!entry || address - entry >= START_BYTES_MAX || !has_true_entry(binary))
+		return false;
+	while (instruction_decode(binary, next.next_address, &next)) {
+		if (address < next.next_address)
+			return true;
+		if (ends_start(&next, entry))
+			break;
+	}
+	return false;
+}
+
+bool landmark_is_thread_start(const struct binary *binary, uint64_t address)
+{
+	// syscall; test %eax, %eax; jnz; xor %ebp, %ebp; pop %rdi; call *%r9
+	return has_code(binary, address - 12, BYTES("\x0f\x05\x85\xc0\x75")) &&
+	       has_code(binary, address - 6, BYTES("\x31\xed\x5f\x41\xff\xd1"));
+}
+
+bool landmark_is_context_start(const struct binary *binary, uint64_t address)
+{
+	// mov %rbx, %rsp; then mov (%rsp), %rdi or pop %rdi
+	return has_code(binary, address, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24")) ||
+	       has_code(binary, address, BYTES("\x48\x89\xdc\x5f"));
+}
+
+static bool loads_clone_number(const struct binary *binary, uint64_t syscall_address)
+{
+	for (uint64_t address = syscall_address - CLONE_PRELUDE_BYTES; address != syscall_address; address++)
+		if (has_code(binary, address, BYTES("\xb8\x38\0\0\0")) ||   // mov $56, %eax
+		    has_code(binary, address, BYTES("\xb8\xb3\x01\0\0")) || // mov $435, %eax
+		    has_code(binary, address, BYTES("\x31\xc0\xb0\x38")))   // xor %eax, %eax; mov $56, %al
+			return true;
+	return false;
+}
+
+bool landmark_is_after_clone(const struct binary *binary, uint64_t address)
+{
+	for (uint64_t after = address; address - after < CLONE_POSTLUDE_BYTES; after--)
+		if (has_code(binary, after - 2, BYTES("\x0f\x05")))
+			return loads_clone_number(binary, after - 2);
+	return false;
+}
+
+bool landmark_is_clone_child(const struct registers *registers)
+{
+	return register_is_known(registers, REGISTER_AX) && registers->value[REGISTER_AX] == 0;
+}

@@ -1,0 +1,18 @@
+// Well-known pieces of hand-written code, which C libraries often ship without unwind tables.
+#pragma once
+
+#include "binary/binary.h"
+#include "unwind/rules.h"
+
+// Whether the ELF address is in the code that returns from a signal handler, and the rules there.
+bool landmark_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules);
+// Whether it is in the code that the kernel starts a process at.
+bool landmark_is_process_start(const struct binary *binary, uint64_t address);
+// Whether it is where a thread's first function returns to, in musl's clone.
+bool landmark_is_thread_start(const struct binary *binary, uint64_t address);
+// Whether it is where a function given to makecontext() returns to. No call precedes it.
+bool landmark_is_context_start(const struct binary *binary, uint64_t address);
+// Whether it is in the few instructions after the clone system call that parent and child both run.
+bool landmark_is_after_clone(const struct binary *binary, uint64_t address);
+// There, whether the registers are the new thread's.
+bool landmark_is_clone_child(const struct registers *registers);

@@ -1,0 +1,207 @@
+// The interpreter for DW_CFA instructions.
+#include "unwind/cfi_program.h"
+
+#include <dwarf.h>
+
+#include "unwind/arch/numbering.h"
+
+enum {
+	REMEMBERED_MAX = 16,
+	OPERAND_MASK = 0x3f
+};
+
+struct program {
+	const struct cfi_section *section;
+	const struct cfi_function *function;
+	struct cursor in;
+	uint64_t location;
+	int64_t offset_before_expression;
+	struct rules now, initial, remembered[REMEMBERED_MAX];
+	size_t remembered_count;
+};
+
+static unsigned our_number(const struct program *program, uint64_t column)
+{
+	return register_from_dwarf(column, program->section->is_32_bit);
+}
+
+static unsigned read_register(struct program *program)
+{
+	return our_number(program, cursor_uleb(&program->in));
+}
+
+static int64_t read_factored(struct program *program, bool is_signed)
+{
+	return (int64_t)(cursor_leb128(&program->in, is_signed) * (uint64_t)program->function->data_factor);
+}
+
+static struct place read_expression(struct program *program, enum place_kind kind)
+{
+	struct cursor bytes = cursor_slice(&program->in, cursor_uleb(&program->in));
+
+	return (struct place){
+	        .kind = kind, .expression_size = (uint32_t)bytes.size, .expression = bytes.bytes};
+}
+
+static struct place read_place(struct program *program, uint8_t opcode, unsigned number)
+{
+	switch (opcode) {
+	case DW_CFA_offset_extended:
+	case DW_CFA_offset_extended_sf:
+		return place_at(read_factored(program, opcode == DW_CFA_offset_extended_sf));
+	case DW_CFA_GNU_negative_offset_extended:
+		return place_at((int64_t) - (uint64_t)read_factored(program, false));
+	case DW_CFA_val_offset:
+	case DW_CFA_val_offset_sf:
+		return (struct place){.kind = PLACE_IS_OFFSET,
+		                      .offset = read_factored(program, opcode == DW_CFA_val_offset_sf)};
+	case DW_CFA_restore_extended:
+		return program->initial.registers[number < REGISTER_COUNT ? number : 0];
+	case DW_CFA_undefined:
+		return (struct place){.kind = PLACE_UNDEFINED};
+	case DW_CFA_same_value:
+		return (struct place){.kind = PLACE_SAME};
+	case DW_CFA_register:
+		return (struct place){.kind = PLACE_REGISTER, .base = read_register(program)};
+	case DW_CFA_expression:
+		return read_expression(program, PLACE_AT_EXPRESSION);
+	case DW_CFA_val_expression:
+		return read_expression(program, PLACE_IS_EXPRESSION);
+	default:
+		cursor_fail(&program->in);
+		return (struct place){0};
+	}
+}
+
+static void set_place(struct program *program, uint8_t opcode, unsigned number)
+{
+	struct place place = read_place(program, opcode, number);
+
+	if (number < REGISTER_COUNT)
+		program->now.registers[number] = place;
+}
+
+static void set_cfa_register(struct program *program)
+{
+	struct place *cfa = &program->now.cfa;
+
+	// Hand-written code returns so from an expression, and means the offset from before it.
+	if (cfa->kind != PLACE_REGISTER)
+		*cfa = (struct place){.kind = PLACE_REGISTER, .offset = program->offset_before_expression};
+	cfa->base = read_register(program);
+}
+
+static void set_cfa_offset(struct program *program, bool is_factored)
+{
+	int64_t offset = is_factored ? read_factored(program, true) : (int64_t)cursor_uleb(&program->in);
+
+	program->offset_before_expression = offset;
+	if (program->now.cfa.kind == PLACE_REGISTER)
+		program->now.cfa.offset = offset;
+}
+
+static void remember(struct program *program)
+{
+	if (program->remembered_count == REMEMBERED_MAX)
+		cursor_fail(&program->in);
+	else
+		program->remembered[program->remembered_count++] = program->now;
+}
+
+static void recall(struct program *program)
+{
+	if (program->remembered_count)
+		program->now = program->remembered[--program->remembered_count];
+	else
+		cursor_fail(&program->in);
+}
+
+static void advance(struct program *program, uint64_t delta)
+{
+	program->location += delta * program->function->code_factor;
+}
+
+static void run_extended(struct program *program, uint8_t opcode)
+{
+	struct cursor *in = &program->in;
+
+	switch (opcode) {
+	case DW_CFA_nop:
+		break;
+	case DW_CFA_GNU_args_size:
+		cursor_uleb(in);
+		break;
+	case DW_CFA_set_loc:
+		program->location =
+		        cfi_read_pointer(program->section, in, program->function->pointer_encoding);
+		break;
+	case DW_CFA_advance_loc1:
+		advance(program, cursor_u8(in));
+		break;
+	case DW_CFA_advance_loc2:
+		advance(program, cursor_u16(in));
+		break;
+	case DW_CFA_advance_loc4:
+		advance(program, cursor_u32(in));
+		break;
+	case DW_CFA_remember_state:
+		remember(program);
+		break;
+	case DW_CFA_restore_state:
+		recall(program);
+		break;
+	case DW_CFA_def_cfa:
+	case DW_CFA_def_cfa_sf:
+		set_cfa_register(program);
+		set_cfa_offset(program, opcode == DW_CFA_def_cfa_sf);
+		break;
+	case DW_CFA_def_cfa_register:
+		set_cfa_register(program);
+		break;
+	case DW_CFA_def_cfa_offset:
+	case DW_CFA_def_cfa_offset_sf:
+		set_cfa_offset(program, opcode == DW_CFA_def_cfa_offset_sf);
+		break;
+	case DW_CFA_def_cfa_expression:
+		program->now.cfa = read_expression(program, PLACE_IS_EXPRESSION);
+		break;
+	default:
+		set_place(program, opcode, read_register(program));
+	}
+}
+
+static bool run(struct program *program, struct cursor instructions, uint64_t address)
+{
+	program->in = instructions;
+	while (cursor_left(&program->in) && program->location <= address) {
+		uint8_t opcode = cursor_u8(&program->in), operand = opcode & OPERAND_MASK;
+
+		if (opcode - operand == DW_CFA_advance_loc)
+			advance(program, operand);
+		else if (opcode - operand == DW_CFA_offset)
+			set_place(program, DW_CFA_offset_extended, our_number(program, operand));
+		else if (opcode - operand == DW_CFA_restore)
+			set_place(program, DW_CFA_restore_extended, our_number(program, operand));
+		else
+			run_extended(program, opcode);
+	}
+	return !program->in.failed;
+}
+
+bool cfi_run(const struct cfi_section *section, const struct cfi_function *function, uint64_t address,
+             struct rules *rules)
+{
+	struct program program = {
+	        .section = section, .function = function, .location = function->range.start};
+
+	if (our_number(&program, function->return_column) != REGISTER_IP ||
+	    !run(&program, function->common_instructions, address))
+		return false;
+	program.initial = program.now;
+	if (!run(&program, function->instructions, address))
+		return false;
+	*rules = program.now;
+	rules->flags = (section->is_32_bit ? RULE_32_BIT : 0) |
+	               (function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0);
+	return rules->cfa.kind != PLACE_SAME && rules->registers[REGISTER_IP].kind != PLACE_SAME;
+}

@@ -1,0 +1,80 @@
+// How to get a caller's registers at one address: what every kind of unwind table is translated to.
+#pragma once
+
+#include <stddef.h>
+
+#include "model/arch/registers.h"
+
+enum place_kind {
+	PLACE_SAME,
+	PLACE_UNDEFINED,
+	PLACE_AT_OFFSET,     // Saved at the CFA plus `offset`.
+	PLACE_IS_OFFSET,     // The CFA plus `offset`.
+	PLACE_REGISTER,      // The value of `base` plus `offset`.
+	PLACE_AT_EXPRESSION, // Saved at the address that the expression gives.
+	PLACE_IS_EXPRESSION,
+	PLACE_LINKED, // As PLACE_AT_OFFSET if the register points at that slot, and otherwise the same.
+};
+
+struct place {
+	uint16_t kind; // enum place_kind
+	uint16_t base;
+	uint32_t expression_size;
+	union {
+		int64_t offset;
+		const uint8_t *expression;
+	};
+};
+
+enum rule_flag {
+	RULE_INTERRUPTS = 1,     // The caller was interrupted: its IP is not a return address.
+	RULE_SWITCHES_STACK = 2, // The caller's frame may lie on another stack.
+	RULE_32_BIT = 4,
+};
+
+// Has no padding, so that equal rules can be shared. The CFA is the caller's SP, unless SP has a rule.
+struct rules {
+	struct place cfa; // PLACE_REGISTER or PLACE_IS_EXPRESSION.
+	struct place registers[REGISTER_COUNT];
+	uint64_t flags; // enum rule_flag
+};
+
+struct address_range {
+	uint64_t start, end;
+};
+
+static inline unsigned word_bytes(bool is_32_bit)
+{
+	return is_32_bit ? 4 : 8;
+}
+
+static inline struct place place_at(int64_t offset)
+{
+	return (struct place){.kind = PLACE_AT_OFFSET, .offset = offset};
+}
+
+// A frame that ends `offset` above the register `base`, with the return address in its top word.
+static inline struct rules rules_for_frame(unsigned base, int64_t offset, bool is_32_bit)
+{
+	return (struct rules){.cfa = {.kind = PLACE_REGISTER, .base = base, .offset = offset},
+	                      .registers[REGISTER_IP] = place_at(-(int64_t)word_bytes(is_32_bit)),
+	                      .flags = is_32_bit ? RULE_32_BIT : 0};
+}
+
+// For code that does not say where it saves the registers other than these three.
+static inline void rules_forget_others(struct rules *rules)
+{
+	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+		if (number != REGISTER_SP && number != REGISTER_FP && number != REGISTER_IP)
+			rules->registers[number].kind = PLACE_UNDEFINED;
+}
+
+static inline struct rules rules_for_frame_pointer(bool is_32_bit)
+{
+	int64_t size = 2 * word_bytes(is_32_bit);
+	struct rules rules = rules_for_frame(REGISTER_FP, size, is_32_bit);
+
+	rules.registers[REGISTER_FP] = place_at(-size);
+	rules_forget_others(&rules);
+	return rules;
+}
