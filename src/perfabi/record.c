@@ -48,6 +48,19 @@ uint64_t perf_record_id(const struct perf_event_attr *any, const struct perf_eve
 	return cursor_u64(&in);
 }
 
+uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_event_header *header)
+{
+	struct cursor in = after_header(header);
+	uint64_t before = PERF_SAMPLE_TID;
+
+	if (header->type == PERF_RECORD_SAMPLE)
+		before |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP;
+	else
+		cursor_take(&in, cursor_left(&in) - attr_sample_id_bytes(attr));
+	cursor_take(&in, word_bytes(attr->sample_type & before));
+	return attr->sample_type & PERF_SAMPLE_TIME ? cursor_u64(&in) : 0;
+}
+
 // The fields that samples and sample_id share. Only a sample has an address among them.
 static void take_identity(struct cursor *in, uint64_t type, struct perf_record *record)
 {

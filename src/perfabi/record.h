@@ -38,6 +38,9 @@ struct perf_record {
 // when all have PERF_SAMPLE_IDENTIFIER.
 uint64_t perf_record_id(const struct perf_event_attr *any, const struct perf_event_header *header);
 
+// A record's time, or 0 if it has none, without decoding the rest.
+uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_event_header *header);
+
 // False if the record is too short for what the attr promises.
 bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_event_header *header,
                         struct perf_record *record);

@@ -1,0 +1,48 @@
+// The bytes of a file, mapped, or of a pipe, through a buffer.
+#pragma once
+
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vector.h"
+
+enum {
+	// The most that a pipe's buffer holds. Only the formats of tracepoints come near it.
+	INPUT_PEEK_MAX = 64 << 20
+};
+
+struct input {
+	int fd;
+	bool owns_fd;
+	struct cursor window; // What is at hand and has not been skipped.
+	uint64_t window_offset;
+	int read_errno;
+
+	struct cursor mapping; // Empty for a pipe.
+	size_t touched_bytes, resident_bytes_max;
+	const uint8_t *touched_from, *touched_to;
+
+	VECTOR(uint8_t) buffer;
+};
+
+// `start` is what has been read from `fd` already.
+void input_open(struct input *input, int fd, const void *start, size_t start_size);
+void input_free(struct input *input);
+
+static inline bool input_is_mapped(const struct input *input)
+{
+	return input->mapping.size;
+}
+
+static inline uint64_t input_offset(const struct input *input)
+{
+	return input->window_offset + input->window.position;
+}
+
+// Copies the rest of a pipe to a temporary file, and maps that. Offsets in it begin at 0.
+bool input_spool(struct input *input, struct error *err);
+
+// The next `size` bytes, or NULL if the input ends first. A pipe's stay in place until the next call.
+const uint8_t *input_peek(struct input *input, uint64_t size);
+
+// Call it for mapped bytes that were read, so that their pages do not pile up in memory. They stay readable.
+void input_touch(struct input *input, const void *bytes, size_t size);
