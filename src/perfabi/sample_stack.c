@@ -117,7 +117,8 @@ static bool lacks_user_side(const struct perf_record *sample, const struct raw_s
 
 void sample_stack_read(const struct perf_record *sample, struct sample_stack *stack)
 {
-	stack->raw = (struct raw_stack){0};
+	stack->raw = (struct raw_stack){.trace = sample->aux.size ? sample->aux.bytes : NULL,
+	                                .trace_size = sample->aux.size};
 	if (sample->chain_count)
 		split_chain(sample, &stack->raw);
 	if (sample->registers.size)

@@ -9,8 +9,10 @@ enum {
 };
 
 static const char *const field_names[FIELD_COUNT] = {
-        [FIELD_FLAGS] = " common_flags;",        [FIELD_CURRENT_TID] = " common_pid;",
-        [FIELD_PREVIOUS_STATE] = " prev_state;", [FIELD_NEXT_TID] = " next_pid;",
+        [FIELD_FLAGS] = " common_flags;",
+        [FIELD_CURRENT_TID] = " common_pid;",
+        [FIELD_PREVIOUS_STATE] = " prev_state;",
+        [FIELD_NEXT_TID] = " next_pid;",
         [FIELD_WOKEN_TID] = " pid;",
 };
 

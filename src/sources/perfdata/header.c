@@ -75,7 +75,8 @@ static void read_build_ids(struct description *description, struct cursor in)
 		struct perf_event_header header;
 
 		cursor_read(&in, &header, sizeof(header));
-		description_add_build_id(description, header.misc, cursor_slice(&in, header.size - sizeof(header)));
+		description_add_build_id(description, header.misc,
+		                         cursor_slice(&in, header.size - sizeof(header)));
 	}
 }
 
@@ -192,12 +193,13 @@ static bool read_file_header(struct input *input, uint64_t header_bytes, struct 
 	if (!data_bytes) {
 		error_set(warning, "perf was stopped before it could finish it");
 	} else if (data_bytes > file.size - data_offset) {
-		error_set(warning, "it is cut short, with %s of its %s of data", format_bytes(file.size - data_offset).text,
-		          format_bytes(data_bytes).text);
+		error_set(warning, "it is cut short, with %s of its %s of data",
+		          format_bytes(file.size - data_offset).text, format_bytes(data_bytes).text);
 	} else {
 		input->window.size = data_offset + data_bytes;
 		if (!read_features(description, header, file, input->window.size))
-			error_set(warning, "it is cut short after its samples, so names or build IDs may be missing");
+			error_set(warning,
+			          "it is cut short after its samples, so names or build IDs may be missing");
 	}
 	return true;
 }
@@ -247,7 +249,8 @@ static void take_thread_map(struct description *description, struct cursor in)
 	description->follows_tasks |= count && first_tid > 0;
 }
 
-bool header_take_record(struct description *description, const struct stream_record *record, struct error *err)
+bool header_take_record(struct description *description, const struct stream_record *record,
+                        struct error *err)
 {
 	struct cursor in = stream_record_body(record);
 	uint64_t feature;

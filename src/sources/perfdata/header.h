@@ -10,4 +10,5 @@ bool header_read(struct input *input, struct description *description, struct er
                  struct error *err);
 
 // Takes one of perf's own records, and ignores it unless it describes the recording.
-bool header_take_record(struct description *description, const struct stream_record *record, struct error *err);
+bool header_take_record(struct description *description, const struct stream_record *record,
+                        struct error *err);

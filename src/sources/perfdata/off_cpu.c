@@ -38,7 +38,8 @@ void off_cpu_unpack(struct off_cpu *off_cpu, struct perf_record *sample)
 static void emit_totals(const struct off_cpu *off_cpu, const struct off_cpu_thread *thread, uint64_t end_ns)
 {
 	uint64_t measured_ns = thread->running_ns + thread->blocked_ns;
-	uint64_t life_ns = MAX(excess(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns), measured_ns);
+	uint64_t life_ns =
+	        MAX(excess(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns), measured_ns);
 	struct event event = {.type = EVENT_TOTALS,
 	                      .pid = thread->pid,
 	                      .tid = thread->tid,
@@ -54,13 +55,28 @@ static void emit_totals(const struct off_cpu *off_cpu, const struct off_cpu_thre
 	event_emit(off_cpu->sink, &event);
 }
 
+// A thread that was not forked in the recording has been there from its start.
+static struct off_cpu_thread begin_thread(const struct off_cpu *off_cpu, const struct event *event)
+{
+	struct off_cpu_thread thread = {.pid = event->pid, .tid = event->tid, .start_ns = event->time_ns};
+
+	if (event->type == EVENT_THREAD)
+		return thread;
+	thread.start_ns = off_cpu->start_ns;
+	event_emit(off_cpu->sink, &(struct event){.type = EVENT_THREAD,
+	                                          .pid = thread.pid,
+	                                          .tid = thread.tid,
+	                                          .cpu = -1,
+	                                          .time_ns = thread.start_ns});
+	return thread;
+}
+
 static struct off_cpu_thread *thread_of(struct off_cpu *off_cpu, const struct event *event)
 {
 	uint64_t number = id_map_get(&off_cpu->thread_by_tid, event->tid);
-	struct off_cpu_thread fresh = {.pid = event->pid, .tid = event->tid, .start_ns = event->time_ns};
 
 	if (!number) {
-		vector_push(&off_cpu->threads, fresh);
+		vector_push(&off_cpu->threads, begin_thread(off_cpu, event));
 		number = off_cpu->threads.count;
 		id_map_set(&off_cpu->thread_by_tid, event->tid, number);
 	}
@@ -69,7 +85,7 @@ static struct off_cpu_thread *thread_of(struct off_cpu *off_cpu, const struct ev
 
 	if (thread->exit_ns && event->type == EVENT_THREAD) {
 		emit_totals(off_cpu, thread, event->time_ns);
-		*thread = fresh;
+		*thread = begin_thread(off_cpu, event);
 	}
 	return thread;
 }
@@ -82,7 +98,8 @@ static void emit_wait(const struct off_cpu *off_cpu, struct off_cpu_thread *thre
 	                         .weight_ns = sample->period,
 	                         .count = 1};
 
-	if (sample->time_ns < OFF_CPU_SUMS_TIME_NS && sample->period <= excess(event.time_ns, thread->start_ns)) {
+	if (sample->time_ns < OFF_CPU_SUMS_TIME_NS &&
+	    sample->period <= excess(event.time_ns, thread->start_ns)) {
 		part.start_ns = event.time_ns - sample->period;
 		part.end_ns = event.time_ns;
 		part.exact = true;
@@ -96,11 +113,12 @@ static void emit_wait(const struct off_cpu *off_cpu, struct off_cpu_thread *thre
 void off_cpu_take(struct off_cpu *off_cpu, struct event *event, const struct perf_record *record,
                   const struct file_event *origin)
 {
-	struct off_cpu_thread *thread = event->tid > 0 ? thread_of(off_cpu, event) : NULL;
+	struct off_cpu_thread *thread = event->tid > 0 && event->time_ns ? thread_of(off_cpu, event) : NULL;
 	enum event_role role = thread && event->type == EVENT_SAMPLE ? origin->role : ROLE_NONE;
 
 	if (role == ROLE_RUNNING) {
-		thread->running_ns += origin->attr.type == PERF_TYPE_SOFTWARE ? record->period : off_cpu->period_ns;
+		thread->running_ns +=
+		        origin->attr.type == PERF_TYPE_SOFTWARE ? record->period : off_cpu->period_ns;
 		event->sample.running = true;
 		event->sample.running_ns = thread->running_ns;
 	}

@@ -7,10 +7,10 @@
 // perf stamps the sums that it writes at the end with times from here on.
 #define OFF_CPU_SUMS_TIME_NS (UINT64_MAX << 32)
 
-// A zeroed one is ready, given `sink` and `period_ns`.
+// A zeroed one is ready, given the first three members.
 struct off_cpu {
 	struct event_sink sink;
-	uint64_t period_ns;
+	uint64_t period_ns, start_ns;
 
 	VECTOR(struct off_cpu_thread) threads;
 	struct id_map thread_by_tid; // To the index plus one.

@@ -55,7 +55,8 @@ static void deliver(void *context, const struct queued_record *record)
 
 	replay_record(&file->replay, record->header, record->event, record->time_ns);
 	if (!record->block)
-		input_touch(&file->parts.items[record->stream].stream.input, record->header, record->header->size);
+		input_touch(&file->parts.items[record->stream].stream.input, record->header,
+		            record->header->size);
 }
 
 // Records that perf made up have no ID, and are laid out as the first event's.
@@ -206,7 +207,8 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 static void note_count(const struct perfdata *file, uint64_t count, const char *what)
 {
 	if (count)
-		replay_note(&file->replay, file->queue.delivered_ns, "%s: %s", what, format_count(count).text);
+		replay_note(&file->replay, file->queue.delivered_ns, "%s: %s", what,
+		            format_count(count).text);
 }
 
 static bool finish(struct source *source, struct error *err)
@@ -214,7 +216,8 @@ static bool finish(struct source *source, struct error *err)
 	struct perfdata *file = (struct perfdata *)source;
 
 	if (!file->description.events.count)
-		return fail(err, "it describes no events: %s", file->warning.message[0] ? file->warning.message : "perf wrote only its header");
+		return fail(err, "it describes no events: %s",
+		            file->warning.message[0] ? file->warning.message : "perf wrote only its header");
 	queue_release(&file->queue, UINT64_MAX);
 	replay_finish(&file->replay, file->queue.delivered_ns);
 	source->info.cut = file->warning.message[0];
@@ -222,7 +225,8 @@ static bool finish(struct source *source, struct error *err)
 		replay_note(&file->replay, file->queue.delivered_ns, "this perf.data is incomplete: %s",
 		            file->warning.message);
 	note_count(file, file->replay.unknown_records, "records of unknown kinds that were skipped");
-	note_count(file, file->description.unknown_features, "header sections of unknown kinds that were skipped");
+	note_count(file, file->description.unknown_features,
+	           "header sections of unknown kinds that were skipped");
 	note_count(file, file->replay.malformed_records, "damaged records that were skipped");
 	note_count(file, file->queue.late_records, "records that came too late to be put in time order");
 	tick(file);
@@ -269,7 +273,8 @@ static bool open_other_parts(struct perfdata *file, struct error *err)
 
 		struct input *input = add_part(file, fd, NULL, 0);
 
-		input->resident_bytes_max = MAX(input->resident_bytes_max / (number + 2), PART_RESIDENT_BYTES_MIN);
+		input->resident_bytes_max =
+		        MAX(input->resident_bytes_max / (number + 2), PART_RESIDENT_BYTES_MIN);
 		// A mapping outlives its descriptor, and there may be more parts than descriptors.
 		if (input_is_mapped(input))
 			input->fd = -1;
@@ -284,9 +289,12 @@ static bool open_file(struct perfdata *file, struct error *err)
 	const uint8_t *magic = file->input.magic;
 
 	if (memcmp(magic, MAGIC_BIG_ENDIAN, PERFDATA_MAGIC_BYTES) == 0)
-		return fail(err, "it was recorded on a big-endian machine, which dwell cannot read; use perf script");
+		return fail(
+		        err,
+		        "it was recorded on a big-endian machine, which dwell cannot read; use perf script");
 	if (memcmp(magic, MAGIC, PERFDATA_MAGIC_BYTES) != 0)
-		return fail(err, "it is in perf's format from before Linux 3.4, which dwell cannot read; use perf script");
+		return fail(err, "it is in perf's format from before Linux 3.4, which dwell cannot read; use "
+		                 "perf script");
 
 	struct input *input = add_part(file, file->input.fd, magic, PERFDATA_MAGIC_BYTES);
 

@@ -61,10 +61,12 @@ static size_t run_end(const struct queued_record *records, size_t start, size_t 
 static void merge_runs(const struct queued_record *from, struct queued_record *to, size_t count)
 {
 	for (size_t left = 0; left < count;) {
-		size_t middle = run_end(from, left, count), end = run_end(from, middle, count), right = middle;
+		size_t middle = run_end(from, left, count), end = run_end(from, middle, count),
+		       right = middle;
 
 		while (left < middle || right < end) {
-			bool from_left = right == end || (left < middle && from[left].time_ns <= from[right].time_ns);
+			bool from_left =
+			        right == end || (left < middle && from[left].time_ns <= from[right].time_ns);
 
 			*to++ = from[from_left ? left++ : right++];
 		}
@@ -74,7 +76,7 @@ static void merge_runs(const struct queued_record *from, struct queued_record *t
 
 static void sort(struct queue *queue)
 {
-	size_t count = queue->records.count, untimed = 0;
+	size_t count = queue->records.count;
 
 	while (run_end(queue->records.items, 0, count) < count) {
 		vector_reserve(&queue->scratch, count);
@@ -86,13 +88,6 @@ static void sort(struct queue *queue)
 		queue->scratch = queue->records;
 		queue->records = merged;
 	}
-
-	struct queued_record *records = queue->records.items;
-
-	while (untimed < count && !records[untimed].time_ns)
-		untimed++;
-	for (size_t i = 0; i < untimed && untimed < count; i++)
-		records[i].time_ns = records[untimed].time_ns;
 }
 
 static void deliver_first(struct queue *queue, size_t count)

@@ -28,7 +28,7 @@ struct queue {
 	size_t copied_bytes;
 };
 
-// Records with a time of 0 take the time of the first that has one. Equal times keep their order.
+// Records with equal times keep their order.
 void queue_add(struct queue *queue, struct queued_record record, bool needs_copy);
 // Delivers up to and including that time.
 void queue_release(struct queue *queue, uint64_t until_ns);

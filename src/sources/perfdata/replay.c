@@ -25,7 +25,8 @@ void replay_note(const struct replay *replay, uint64_t time_ns, const char *form
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	event_emit(replay->sink, &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
+	event_emit(replay->sink,
+	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
 }
 
 void replay_use_trace(struct replay *replay, struct trace *trace)
@@ -36,7 +37,7 @@ void replay_use_trace(struct replay *replay, struct trace *trace)
 		trace_add_attr(trace, &event->attr);
 }
 
-static void settle_recording(struct replay *replay, uint64_t start_ns)
+static void settle_recording(struct replay *replay, uint64_t time_ns)
 {
 	struct description *description = replay->description;
 	struct source_info *info = replay->info;
@@ -45,15 +46,14 @@ static void settle_recording(struct replay *replay, uint64_t start_ns)
 	info->command = description->command;
 	info->host = description->host;
 	info->kernel_release = description->kernel_release;
-	info->foreign_architecture = description->machine && !sample_registers_fit_machine(description->machine);
-	if (description->unix_ns)
-		info->start_unix_ns = description->unix_ns + (start_ns - description->clock_ns);
+	info->foreign_architecture =
+	        description->machine && !sample_registers_fit_machine(description->machine);
 	replay->wall_time = roles_assign(description, info, &note);
 	replay->scheduler.kind = replay->wall_time;
 	replay->scheduler.sink = replay->off_cpu.sink = replay->sink;
 	replay->off_cpu.period_ns = info->period_ns;
 	if (note)
-		replay_note(replay, start_ns, "%s", note);
+		replay_note(replay, time_ns, "%s", note);
 }
 
 // A pipe describes its events over several records, so this waits until the first event is needed.
@@ -74,6 +74,15 @@ static void settle(struct replay *replay, uint64_t time_ns)
 		settle_recording(replay, time_ns);
 }
 
+static void mark_start(struct replay *replay, uint64_t time_ns)
+{
+	const struct description *description = replay->description;
+
+	replay->off_cpu.start_ns = time_ns;
+	if (description->unix_ns)
+		replay->info->start_unix_ns = description->unix_ns + (time_ns - description->clock_ns);
+}
+
 // The kernel's LOST records are repeated as LOST_SAMPLES at the end by newer versions of perf.
 static void count_loss_once(struct replay *replay, uint32_t type, struct loss_event *loss)
 {
@@ -85,7 +94,8 @@ static void count_loss_once(struct replay *replay, uint32_t type, struct loss_ev
 }
 
 // How far a counter has moved since the last sample that read it.
-static uint64_t take_difference(struct replay *replay, const struct perf_record *sample, struct perf_value value)
+static uint64_t take_difference(struct replay *replay, const struct perf_record *sample,
+                                struct perf_value value)
 {
 	// An inherited event counts for each thread on its own, under one ID.
 	uint64_t key = value.id ^ (sample->attr->inherit ? (uint64_t)sample->tid << 32 : 0);
@@ -120,7 +130,8 @@ static void read_group(struct replay *replay, struct perf_record *sample, struct
 	}
 }
 
-static void complete_event(struct replay *replay, struct perf_record *record, uint32_t index, struct event *event)
+static void complete_event(struct replay *replay, struct perf_record *record, uint32_t index,
+                           struct event *event)
 {
 	if (event->type == EVENT_SAMPLE) {
 		event->sample.event = index;
@@ -149,6 +160,8 @@ void replay_record(struct replay *replay, const struct perf_event_header *header
 {
 	if (replay->names.count < replay->description->events.count)
 		settle(replay, time_ns);
+	if (!replay->off_cpu.start_ns && time_ns)
+		mark_start(replay, time_ns);
 
 	const struct file_event *origin = &replay->description->events.items[event_index];
 	struct perf_record record;

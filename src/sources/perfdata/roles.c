@@ -34,7 +34,8 @@ static bool is_tracepoint(const struct file_event *event, const char *name)
 {
 	const char *own = event->format ? event->format->name : event->name;
 
-	return event->attr.type == PERF_TYPE_TRACEPOINT && starts_with(own, name) && strchr(":/", own[strlen(name)]);
+	return event->attr.type == PERF_TYPE_TRACEPOINT && starts_with(own, name) &&
+	       strchr(":/", own[strlen(name)]);
 }
 
 static bool is_sched_switch(const struct file_event *event)
@@ -113,7 +114,7 @@ static void assign_running(struct description *description, struct source_info *
 		info->period_ns = NS_PER_S / chosen->attr.sample_freq;
 	else if (is_clock(chosen))
 		info->period_ns = MIN(chosen->attr.sample_period, UINT32_MAX * NS_PER_US);
-	info->longest_sample_ns = info->period_ns ? LONGEST_SAMPLE_PERIODS * info->period_ns : UINT64_MAX;
+	info->longest_sample_ns = LONGEST_SAMPLE_PERIODS * info->period_ns;
 	info->gap_label = chosen->attr.exclude_kernel ? LABEL_KERNEL : NULL;
 }
 
@@ -138,7 +139,8 @@ enum wall_time roles_assign(struct description *description, struct source_info 
 	*note = NULL;
 	if (kind == WALL_TIME_NONE) {
 		if (find(description, is_sched_switch))
-			*note = "sched_switch samples alone do not tell when a thread resumed; for wall time, add "
+			*note = "sched_switch samples alone do not tell when a thread resumed; for wall "
+			        "time, add "
 			        "--switch-events to perf record";
 		return kind;
 	}

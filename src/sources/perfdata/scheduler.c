@@ -2,7 +2,8 @@
 #include "sources/perfdata/scheduler.h"
 
 enum {
-	// Of sched_switch's `prev_state`. The bit that marks preemption has moved, but always lay above these.
+	// Of sched_switch's `prev_state`. The bit that marks preemption has moved, but always lay above
+	// these.
 	SLEEPING_STATES = 0xff,
 	// Of a tracepoint's `common_flags`: in a hard, a soft or a non-maskable interrupt.
 	INTERRUPT_FLAGS = 0x08 | 0x10 | 0x40,
@@ -39,7 +40,8 @@ static void learn_kernel_tid(struct scheduler *scheduler, const struct perf_reco
 {
 	uint64_t kernel_tid;
 
-	if (sample->tid <= 0 || !tracepoint_format_value(origin->format, FIELD_CURRENT_TID, sample->raw, &kernel_tid))
+	if (sample->tid <= 0 ||
+	    !tracepoint_format_value(origin->format, FIELD_CURRENT_TID, sample->raw, &kernel_tid))
 		return;
 	scheduler->in_namespace |= kernel_tid != (uint64_t)sample->tid;
 	if (scheduler->in_namespace)

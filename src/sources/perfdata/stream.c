@@ -42,7 +42,8 @@ static bool stop_short(struct stream *stream)
 {
 	errno = stream->input.read_errno;
 	if (errno)
-		return fail_errno(&stream->problem, "reading failed at byte %" PRIu64, input_offset(&stream->input));
+		return fail_errno(&stream->problem, "reading failed at byte %" PRIu64,
+		                  input_offset(&stream->input));
 	return stop(stream, "it ends inside the record");
 }
 
@@ -138,7 +139,8 @@ static bool next_inflated(struct stream *stream, struct stream_record *record)
 		return stop(stream, "its compressed data is damaged");
 	if (size > cursor_left(&stream->inflated))
 		return false;
-	if (++stream->inflated_records > FREE_RECORDS + stream->compressed_bytes * RECORDS_PER_COMPRESSED_BYTE_MAX)
+	if (++stream->inflated_records >
+	    FREE_RECORDS + stream->compressed_bytes * RECORDS_PER_COMPRESSED_BYTE_MAX)
 		return stop(stream, "it inflates to more records than perf could have written");
 	give(stream, cursor_take(&stream->inflated, size), false, record);
 	return true;
@@ -156,7 +158,8 @@ bool stream_next(struct stream *stream, struct stream_record *record)
 			continue;
 		}
 		if (!next_stored(stream, record))
-			return cursor_left(&stream->inflated) && stop(stream, "it ends inside compressed data");
+			return cursor_left(&stream->inflated) &&
+			       stop(stream, "it ends inside compressed data");
 		if (record->header->type != RECORD_COMPRESSED && record->header->type != RECORD_COMPRESSED2)
 			return true;
 		begin_compressed(stream, record);
