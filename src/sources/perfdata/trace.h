@@ -14,15 +14,12 @@ DEFINE_AUTO(trace)
 void trace_add_attr(struct trace *trace, const struct perf_event_attr *attr);
 
 // A full trace lags behind its samples in the file, so all of it must be known before any is delivered.
-// For a file, this finds the PERF_RECORD_AUXTRACE records between two offsets, to read them as needed.
+// This finds the PERF_RECORD_AUXTRACE records between two offsets of `fd`, to read them as needed.
 void trace_scan(struct trace *trace, int fd, uint64_t start_offset, uint64_t end_offset);
-// For a pipe, this takes the body of each such record, and then the bytes after it in any number of parts.
-void trace_begin_data(struct trace *trace, struct cursor body);
-void trace_add_data(struct trace *trace, struct cursor bytes);
-// False where samples carry their own windows of the trace, so that a pipe's events need not be held back.
+// False where samples carry their own windows of the trace, so that there is nothing to scan for.
 bool trace_is_full(const struct trace *trace);
 
-// Each PERF_RECORD_ITRACE_START and PERF_RECORD_AUX, as it is read or in time order.
+// Each PERF_RECORD_ITRACE_START, in time order. Other records are ignored.
 void trace_observe(struct trace *trace, const struct perf_record *record);
 
 // A sink for all events in time order, with every EVENT_SWITCH, which passes them on to the host.

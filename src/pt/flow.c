@@ -1,0 +1,405 @@
+// Follows one trace through the code.
+#include "pt/flow.h"
+
+#if HAVE_PT
+
+#include "base/number.h"
+
+enum {
+	SILENT_BLOCKS_MAX =
+	        1 << 12 // Direct branches in a row. More means a loop that the trace cannot be in.
+};
+
+void flow_init(struct flow *flow, struct code *code, const struct id_map *threads,
+               const struct trace_timing *timing)
+{
+	*flow = (struct flow){.code = code, .runs.threads = threads, .stack = &flow->stray, .stray.pid = -1};
+	step_queue_init(&flow->steps, timing);
+}
+
+void flow_free(struct flow *flow)
+{
+	step_queue_free(&flow->steps);
+	vector_free(&flow->runs.runs);
+	call_stack_free(&flow->stray);
+}
+
+static bool runs_user_code(const struct flow *flow)
+{
+	return flow->state == FLOW_RUNNING && !is_kernel_address(flow->address);
+}
+
+// A thread's trace starts a little before its switch is recorded, but its user code only after.
+static struct call_stack *find_stack(struct flow *flow)
+{
+	struct call_stack *stack =
+	        run_queue_stack(&flow->runs, runs_user_code(flow) ? UINT64_MAX : flow->now_ns);
+
+	return stack ? stack : &flow->stray;
+}
+
+static void forget_place(struct flow *flow)
+{
+	flow->place = (struct code_place){0};
+	flow->block = NULL;
+}
+
+static void choose_stack(struct flow *flow)
+{
+	struct call_stack *stack = find_stack(flow);
+
+	if (stack == flow->stack)
+		return;
+	flow->stack = stack;
+	call_stack_doubt_kernel(stack);
+	call_stack_forget(&flow->stray);
+	forget_place(flow);
+}
+
+void flow_refresh(struct flow *flow)
+{
+	forget_place(flow);
+	choose_stack(flow);
+}
+
+static void lose_track(struct flow *flow)
+{
+	call_stack_forget(flow->stack);
+	flow->state = FLOW_LOST;
+	flow->in_gap = flow->has_gaps = true;
+	flow->branch_count = flow->return_count = 0;
+}
+
+static bool fall_into_gap(struct flow *flow, enum gap_cause cause)
+{
+	struct gap gap = {cause, flow->now_ns, flow->state == FLOW_RUNNING ? flow->address : 0,
+	                  flow->stack->pid};
+
+	// The code of a thread that we do not know is not expected to be found.
+	if (flow->stack != &flow->stray || cause != GAP_NO_CODE)
+		flow->gaps.report(flow->gaps.context, &gap);
+	lose_track(flow);
+	return false;
+}
+
+void flow_end_runs(struct flow *flow, uint64_t time_ns)
+{
+	if (!flow->runs.runs.count || flow->runs.runs.items[0].out_ns > time_ns)
+		return;
+	// Threads are switched in the kernel, so the trace's time was too coarse to tell where.
+	if (runs_user_code(flow))
+		lose_track(flow);
+	run_queue_pass(&flow->runs, time_ns, !flow->in_gap);
+	choose_stack(flow);
+}
+
+static void set_time(struct flow *flow, uint64_t time_ns)
+{
+	flow->is_replay = flow->in_gap && time_ns < flow->now_ns;
+	flow->now_ns = MAX(flow->now_ns, time_ns);
+	flow_end_runs(flow, excess(flow->now_ns, 1));
+	if (flow->stack == &flow->stray)
+		choose_stack(flow);
+}
+
+static inline bool go_to(struct flow *flow, uint64_t address)
+{
+	flow->address = address;
+	flow->block = code_block(flow->code, flow->stack->pid, address, &flow->place);
+	return flow->block || fall_into_gap(flow, GAP_NO_CODE);
+}
+
+// Goes on at an address that no branch led to: after a pause, a gap or the kernel's return.
+static void resume(struct flow *flow, uint64_t address)
+{
+	if (flow->is_replay)
+		return;
+	if (!is_kernel_address(address)) {
+		flow->state = FLOW_PAUSED;
+		flow_end_runs(flow, flow->now_ns);
+	}
+	flow->state = FLOW_RUNNING;
+	flow->address = address;
+	flow->block = NULL;
+	choose_stack(flow);
+	if (flow->in_gap || flow->is_unowned)
+		call_stack_forget(flow->stack);
+	flow->in_gap = false;
+	call_stack_resume(flow->stack, flow->code, address);
+}
+
+static inline bool go_to_successor(struct flow *flow, bool taken)
+{
+	struct block *from = flow->block;
+	uint64_t address = flow->address + (taken ? (uint64_t)from->target : from->size);
+
+	if (from->next[taken]) {
+		flow->address = address;
+		flow->block = from->next[taken];
+		return true;
+	}
+
+	bool is_near = code_place_holds(&flow->place, address);
+
+	if (!go_to(flow, address))
+		return false;
+	if (is_near)
+		from->next[taken] = flow->block;
+	return true;
+}
+
+static inline void take_call(struct flow *flow)
+{
+	uint64_t return_address = flow->address + flow->block->size;
+
+	flow->returns[flow->return_top++ % RETURN_RING_SIZE] = return_address;
+	flow->return_count += flow->return_count < RETURN_RING_SIZE;
+	if (flow->block->end != BLOCK_SPECULATION_TRAP)
+		call_stack_push(flow->stack, return_address, LINK_CALL);
+}
+
+// Only the processor's own record of calls tells where a compressed return goes. 0 if that is empty.
+static inline uint64_t take_expected_return(struct flow *flow)
+{
+	if (!flow->return_count)
+		return 0;
+	flow->return_count--;
+	return flow->returns[--flow->return_top % RETURN_RING_SIZE];
+}
+
+static inline bool is_direct(const struct block *block)
+{
+	return block->end <= BLOCK_SPECULATION_TRAP;
+}
+
+// Follows the branches that leave no mark in the trace, but not past `stop`, if that is not 0.
+static inline bool follow_direct_branches(struct flow *flow, uint64_t stop)
+{
+	if (!flow->block && !go_to(flow, flow->address))
+		return false;
+	for (unsigned count = 0; is_direct(flow->block) && stop - flow->address >= flow->block->size;
+	     count++) {
+		if (count == SILENT_BLOCKS_MAX)
+			return fall_into_gap(flow, GAP_MISMATCH);
+		if (flow->block->end != BLOCK_JUMP)
+			take_call(flow);
+		if (flow->block->change == STACK_SWITCHED && !is_kernel_address(flow->address))
+			call_stack_forget(flow->stack);
+		if (!go_to_successor(flow, true))
+			return false;
+	}
+	return true;
+}
+
+static void take_unusual_return(struct flow *flow, const struct block *from)
+{
+	struct link_stack *side = call_stack_side(flow->stack, flow->address);
+
+	if (from->change == STACK_RETURN_REPLACED && side->links.count > side->doubted)
+		side->links.count--;
+	else
+		call_stack_return(flow->stack, flow->code, flow->address, flow->block);
+}
+
+static inline void take_return(struct flow *flow, uint64_t target)
+{
+	const struct block *from = flow->block;
+
+	if (!go_to(flow, target))
+		return;
+	if (!call_stack_pop(flow->stack, target))
+		take_unusual_return(flow, from);
+	else
+		flow->block->returned_to = true;
+}
+
+static void take_target(struct flow *flow, uint64_t target)
+{
+	const struct block *from = flow->block;
+
+	switch (from->end) {
+	case BLOCK_RETURN:
+		take_expected_return(flow);
+		take_return(flow, target);
+		break;
+	case BLOCK_INDIRECT_CALL:
+		take_call(flow);
+		go_to(flow, target);
+		break;
+	case BLOCK_INDIRECT_JUMP:
+		if (go_to(flow, target) && from->change == STACK_POINTER_SET)
+			call_stack_leap(flow->stack, flow->code, target, flow->block);
+		break;
+	case BLOCK_KERNEL_ENTRY:
+		call_stack_push(flow->stack, flow->address + from->size, LINK_SYSCALL);
+		go_to(flow, target);
+		break;
+	case BLOCK_KERNEL_EXIT:
+		if (is_kernel_address(target))
+			take_return(flow, target);
+		else
+			resume(flow, target);
+		break;
+	default:
+		fall_into_gap(flow, GAP_MISMATCH);
+	}
+}
+
+// The next step that is not a time, for the second half of something that has begun.
+static const struct step *peek_past_times(struct flow *flow)
+{
+	const struct step *step;
+
+	while ((step = step_queue_peek(&flow->steps, 0)) && step->kind == STEP_TIME) {
+		flow->now_ns = MAX(flow->now_ns, step->value);
+		flow->steps.head++;
+	}
+	return step;
+}
+
+// The processor may hold back a target until it has filled the packet of the conditional branches after it.
+static void take_next_target(struct flow *flow)
+{
+	const struct step *step = peek_past_times(flow);
+
+	if (step && step->kind == STEP_TARGET) {
+		flow->steps.head++;
+		take_target(flow, step->value);
+	} else {
+		fall_into_gap(flow, GAP_MISMATCH);
+	}
+}
+
+// Goes through the next branch that the trace tells of.
+static inline void take_traced_branch(struct flow *flow)
+{
+	if (!follow_direct_branches(flow, 0))
+		return;
+
+	enum block_end end = flow->block->end;
+
+	if (flow->block->change == STACK_SWITCHED && !is_kernel_address(flow->address))
+		call_stack_forget(flow->stack);
+	if (!flow->branch_count || end > BLOCK_RETURN) {
+		take_next_target(flow);
+		return;
+	}
+
+	bool taken = flow->branches >> --flow->branch_count & 1;
+
+	if (end == BLOCK_CONDITIONAL)
+		go_to_successor(flow, taken);
+	else if (taken && flow->return_count)
+		take_return(flow, take_expected_return(flow));
+	else
+		fall_into_gap(flow, GAP_MISMATCH);
+}
+
+const struct step *flow_landmark(struct flow *flow)
+{
+	for (;;) {
+		while (flow->branch_count)
+			take_traced_branch(flow);
+
+		const struct step *step = step_queue_peek(&flow->steps, 0);
+
+		if (!step || step->kind > STEP_TARGET)
+			return step;
+		if (flow->state != FLOW_RUNNING) {
+			flow->steps.head++;
+			if (flow->state == FLOW_PAUSED)
+				fall_into_gap(flow, GAP_MISMATCH);
+		} else if (step->kind == STEP_BRANCHES) {
+			flow->branches = step->value;
+			flow->branch_count = step->count;
+			flow->steps.head++;
+		} else {
+			take_traced_branch(flow);
+		}
+	}
+}
+
+bool flow_arrive(struct flow *flow, uint64_t address)
+{
+	if (flow->state == FLOW_RUNNING && flow->address == address)
+		return true;
+	if (flow->state != FLOW_RUNNING || !follow_direct_branches(flow, address))
+		return false;
+	return address - flow->address < flow->block->size || fall_into_gap(flow, GAP_MISMATCH);
+}
+
+static void take_interrupt(struct flow *flow, uint64_t address)
+{
+	if (!flow_arrive(flow, address))
+		resume(flow, address);
+
+	const struct step *next = peek_past_times(flow);
+
+	if (flow->state != FLOW_RUNNING)
+		return;
+	call_stack_push(flow->stack, address, LINK_INTERRUPT);
+	flow->state = FLOW_PAUSED;
+	if (!next || (next->kind != STEP_TARGET && next->kind != STEP_DISABLE))
+		return;
+	flow->steps.head++;
+	if (next->kind == STEP_DISABLE)
+		return;
+	// One that stays in user mode is the abort of a transaction.
+	if (!is_kernel_address(next->value))
+		call_stack_forget(flow->stack);
+	flow->state = FLOW_RUNNING;
+	flow->address = next->value;
+	flow->block = NULL;
+}
+
+static void take_pause(struct flow *flow, uint64_t destination)
+{
+	bool is_filtered = destination && !is_kernel_address(destination);
+
+	if (flow->state == FLOW_RUNNING && !is_filtered && follow_direct_branches(flow, 0) &&
+	    flow->block->end == BLOCK_KERNEL_ENTRY)
+		call_stack_push(flow->stack, flow->address + flow->block->size, LINK_SYSCALL);
+	else
+		call_stack_forget(flow->stack);
+	if (flow->state == FLOW_RUNNING)
+		flow->state = FLOW_PAUSED;
+}
+
+static void take_enable(struct flow *flow, uint64_t address)
+{
+	// Some processors give their position just before they enable tracing there.
+	if (flow->state == FLOW_RUNNING && flow->address == address)
+		return;
+	if (flow->state == FLOW_RUNNING)
+		fall_into_gap(flow, GAP_MISMATCH);
+	resume(flow, address);
+}
+
+void flow_take(struct flow *flow)
+{
+	struct step step = flow->steps.steps.items[flow->steps.head++];
+
+	flow->is_claimed = false;
+	switch (step.kind) {
+	case STEP_TIME:
+		set_time(flow, step.value);
+		break;
+	case STEP_INTERRUPT:
+		take_interrupt(flow, step.value);
+		break;
+	case STEP_DISABLE:
+		take_pause(flow, step.value);
+		break;
+	case STEP_ENABLE:
+		take_enable(flow, step.value);
+		break;
+	case STEP_POSITION:
+		if (!flow_arrive(flow, step.value))
+			resume(flow, step.value);
+		break;
+	default:
+		fall_into_gap(flow, step.value);
+	}
+}
+
+#endif

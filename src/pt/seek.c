@@ -1,0 +1,167 @@
+// Chooses how far to follow a trace.
+#include "pt/seek.h"
+
+#if HAVE_PT
+
+// The landmark, unless the trace has ended or passed `time_ns`.
+static const struct step *landmark_until(struct flow *flow, uint64_t time_ns)
+{
+	const struct step *step = flow_landmark(flow);
+
+	if (!step || flow->now_ns > time_ns || (step->kind == STEP_TIME && step->value > time_ns))
+		return NULL;
+	return step;
+}
+
+void seek_time(struct flow *flow, uint64_t time_ns)
+{
+	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
+		if (step->kind == STEP_ENABLE && flow->now_ns == time_ns)
+			return;
+}
+
+// What follows the landmark, up to the next time.
+struct outlook {
+	uint64_t end_ns; // UINT64_MAX where the trace gives none.
+	bool pauses;
+};
+
+static struct outlook look_ahead(struct flow *flow)
+{
+	struct outlook outlook = {.end_ns = UINT64_MAX};
+	const struct step *step;
+
+	for (size_t ahead = 1; (step = step_queue_peek(&flow->steps, ahead)); ahead++) {
+		if (step->kind == STEP_TIME) {
+			outlook.end_ns = step->value;
+			break;
+		}
+		outlook.pauses |= step->kind == STEP_DISABLE || step->kind == STEP_GAP;
+	}
+	return outlook;
+}
+
+void seek_surely_before(struct flow *flow, uint64_t time_ns)
+{
+	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
+		if ((step->kind == STEP_ENABLE || step->kind == STEP_INTERRUPT) &&
+		    look_ahead(flow).end_ns > time_ns)
+			return;
+}
+
+bool seek_is_at(struct flow *flow, uint64_t time_ns)
+{
+	const struct step *step = flow_landmark(flow);
+
+	return step && step->kind == STEP_TIME && step->value > time_ns;
+}
+
+static bool is_interrupt_at(const struct step *step, uint64_t address)
+{
+	return step->kind == STEP_INTERRUPT && step->value == address;
+}
+
+// Whether the landmark, an interrupt at the sample's address, is the one that took the sample. That is timed
+// inside the handler, so before the first time after the thread resumes. If a second interrupt at the same
+// address comes before that time too, the one whose own time is nearer wins, or else the first not yet
+// claimed.
+static bool took_sample(struct flow *flow, struct sample_place sample)
+{
+	uint64_t inside_ns = 0;
+	bool has_resumed = false, has_rival = false;
+	const struct step *step;
+
+	for (size_t ahead = 1; (step = step_queue_peek(&flow->steps, ahead)) && step->kind != STEP_GAP;
+	     ahead++) {
+		if (step->kind != STEP_TIME) {
+			has_rival |= is_interrupt_at(step, sample.address);
+			has_resumed |= (step->kind == STEP_ENABLE && !is_kernel_address(step->value)) ||
+			               (step->kind != STEP_BRANCHES && step->value == sample.address);
+		} else if (step->value >= sample.time_ns) {
+			bool is_rival_nearer =
+			        inside_ns && step->value - sample.time_ns < sample.time_ns - inside_ns;
+
+			return !has_rival || !(flow->is_claimed || is_rival_nearer);
+		} else if (has_resumed) {
+			return false;
+		} else {
+			inside_ns = step->value;
+		}
+	}
+	return !flow->is_claimed;
+}
+
+static bool seek_interrupt(struct flow *flow, struct sample_place sample)
+{
+	for (const struct step *step; (step = landmark_until(flow, sample.time_ns)); flow_take(flow)) {
+		if (is_interrupt_at(step, sample.address) && took_sample(flow, sample)) {
+			flow->is_claimed = true;
+			return flow_arrive(flow, sample.address);
+		}
+	}
+	return false;
+}
+
+// Without times, samples and interrupts pair up in order, for as long as none of either is missing.
+static bool seek_next_interrupt(struct flow *flow, uint64_t address)
+{
+	for (const struct step *step; !flow->has_gaps && (step = flow_landmark(flow)); flow_take(flow)) {
+		if (is_interrupt_at(step, address) && !flow->is_claimed) {
+			flow->is_claimed = true;
+			return !flow->has_gaps && flow_arrive(flow, address);
+		}
+	}
+	return false;
+}
+
+// Finds the pause that holds `time_ns`, if only one can.
+static bool seek_pause(struct flow *flow, uint64_t time_ns)
+{
+	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow)) {
+		if (step->kind != STEP_ENABLE && step->kind != STEP_GAP)
+			continue;
+
+		bool is_gap = step->kind == STEP_GAP;
+		struct outlook outlook = look_ahead(flow);
+
+		if (outlook.end_ns >= time_ns)
+			return !is_gap && !outlook.pauses && flow->state == FLOW_PAUSED;
+	}
+	return flow->state == FLOW_PAUSED;
+}
+
+bool seek_sample(struct flow *flow, struct sample_place sample)
+{
+	if (!sample.time_ns)
+		return sample.is_traced && seek_next_interrupt(flow, sample.address);
+	return sample.is_traced ? seek_interrupt(flow, sample) : seek_pause(flow, sample.time_ns);
+}
+
+// How many queued steps follow the sample's interrupt. Only its handler, in the kernel, may come after it.
+static bool find_last_interrupt(struct flow *flow, uint64_t address, size_t *after)
+{
+	size_t length = step_queue_length(&flow->steps);
+
+	for (*after = 0; *after < length; ++*after) {
+		const struct step *step = step_queue_peek(&flow->steps, length - 1 - *after);
+
+		if (is_interrupt_at(step, address))
+			return true;
+		if (step->kind == STEP_INTERRUPT && !is_kernel_address(step->value))
+			break;
+	}
+	return false;
+}
+
+bool seek_window_end(struct flow *flow, struct sample_place sample)
+{
+	size_t after;
+	bool is_found = sample.is_traced && find_last_interrupt(flow, sample.address, &after);
+
+	for (; flow_landmark(flow); flow_take(flow))
+		if (is_found && step_queue_length(&flow->steps) == after + 1)
+			return flow_arrive(flow, sample.address);
+	return !sample.is_traced && flow->state == FLOW_PAUSED;
+}
+
+#endif

@@ -1,0 +1,65 @@
+// Stitches the windows of one trace that successive samples carry.
+#include "pt/window.h"
+
+#if HAVE_PT
+
+#include "base/number.h"
+
+enum {
+	OVERLAP_TRIES_MAX = 4096
+};
+
+static size_t count_leading_zeros(const uint8_t *bytes, size_t size)
+{
+	size_t count = 0;
+
+	while (count < size && !bytes[count])
+		count++;
+	return count;
+}
+
+// How many of the first bytes repeat the end of the last window; 0 if none do, or if that is ambiguous,
+// as in a loop whose trace has no times.
+static size_t find_overlap(const struct window *last, const uint8_t *bytes, size_t size)
+{
+	if (last->bytes.count < OVERLAP_MIN_BYTES)
+		return 0;
+
+	const uint8_t *last_end = last->bytes.items + last->bytes.count;
+	const uint8_t *next = bytes, *end = bytes + MIN(size, last->bytes.count);
+	size_t overlap = 0;
+
+	for (unsigned tries = 0;
+	     (next = memmem(next, end - next, last_end - OVERLAP_MIN_BYTES, OVERLAP_MIN_BYTES)); next++) {
+		size_t length = next + OVERLAP_MIN_BYTES - bytes;
+
+		if (++tries > OVERLAP_TRIES_MAX)
+			return 0;
+		if (memcmp(bytes, last_end - length, length) != 0)
+			continue;
+		if (overlap)
+			return 0;
+		overlap = length;
+	}
+	return overlap;
+}
+
+void window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size)
+{
+	// Until its ring has filled, a window starts with zeros.
+	size_t unused = count_leading_zeros(bytes, size);
+
+	bytes += unused;
+	size -= unused;
+
+	size_t overlap = find_overlap(last, bytes, size);
+
+	if (!overlap && last->bytes.items)
+		step_queue_add_gap(queue, GAP_BETWEEN_WINDOWS);
+	step_queue_feed(queue, bytes + overlap, size - overlap);
+	// Padding at the end may be the sample's and not the trace's.
+	last->bytes.count = 0;
+	vector_append(&last->bytes, bytes, excess(size, step_queue_padding(queue)));
+}
+
+#endif

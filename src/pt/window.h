@@ -1,0 +1,16 @@
+// Stitches the windows of one trace that successive samples carry, where they overlap.
+#pragma once
+
+#include "pt/steps.h"
+
+enum {
+	OVERLAP_MIN_BYTES = 16
+};
+
+// The last window. A zeroed one is empty.
+struct window {
+	VECTOR(uint8_t) bytes;
+};
+
+// Queues what is new in `bytes`, after a gap unless they overlap the last window in exactly one way.
+void window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size);

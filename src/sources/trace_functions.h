@@ -1,0 +1,6 @@
+// Lends the Intel PT decoder what unwind tables know about the bounds of functions.
+#pragma once
+
+#include "pt/code.h"
+
+function_finder trace_find_function;
