@@ -154,7 +154,8 @@ static bool starts_function(const struct call_stack *stack, struct code *code, u
 {
 	struct function_extent function;
 
-	return code_function(code, stack->pid, address, &function) && function.start == address;
+	return code_function(code, stack->pid, address, &function) && function.start == address &&
+	       function.end > address;
 }
 
 void call_stack_leap(struct call_stack *stack, struct code *code, uint64_t target,

@@ -5,8 +5,8 @@
 #include "pt/arch/blocks.h"
 
 struct function_extent {
-	uint64_t start, end;
-	bool is_root; // It has no caller.
+	uint64_t start, end; // Equal where unknown.
+	bool is_root;        // It has no caller.
 };
 
 // Finds the function around an ELF address.

@@ -246,9 +246,9 @@ static void take_target(struct flow *flow, uint64_t target)
 }
 
 // The next step that is not a time, for the second half of something that has begun.
-static const struct step *peek_past_times(struct flow *flow)
+static const struct trace_step *peek_past_times(struct flow *flow)
 {
-	const struct step *step;
+	const struct trace_step *step;
 
 	while ((step = step_queue_peek(&flow->steps, 0)) && step->kind == STEP_TIME) {
 		flow->now_ns = MAX(flow->now_ns, step->value);
@@ -260,7 +260,7 @@ static const struct step *peek_past_times(struct flow *flow)
 // The processor may hold back a target until it has filled the packet of the conditional branches after it.
 static void take_next_target(struct flow *flow)
 {
-	const struct step *step = peek_past_times(flow);
+	const struct trace_step *step = peek_past_times(flow);
 
 	if (step && step->kind == STEP_TARGET) {
 		flow->steps.head++;
@@ -295,13 +295,13 @@ static inline void take_traced_branch(struct flow *flow)
 		fall_into_gap(flow, GAP_MISMATCH);
 }
 
-const struct step *flow_landmark(struct flow *flow)
+const struct trace_step *flow_landmark(struct flow *flow)
 {
 	for (;;) {
 		while (flow->branch_count)
 			take_traced_branch(flow);
 
-		const struct step *step = step_queue_peek(&flow->steps, 0);
+		const struct trace_step *step = step_queue_peek(&flow->steps, 0);
 
 		if (!step || step->kind > STEP_TARGET)
 			return step;
@@ -333,7 +333,7 @@ static void take_interrupt(struct flow *flow, uint64_t address)
 	if (!flow_arrive(flow, address))
 		resume(flow, address);
 
-	const struct step *next = peek_past_times(flow);
+	const struct trace_step *next = peek_past_times(flow);
 
 	if (flow->state != FLOW_RUNNING)
 		return;
@@ -377,7 +377,7 @@ static void take_enable(struct flow *flow, uint64_t address)
 
 void flow_take(struct flow *flow)
 {
-	struct step step = flow->steps.steps.items[flow->steps.head++];
+	struct trace_step step = flow->steps.steps.items[flow->steps.head++];
 
 	flow->is_claimed = false;
 	switch (step.kind) {

@@ -59,7 +59,7 @@ void flow_free(struct flow *flow);
 // Call it before going on, once threads, runs or mappings may have changed.
 void flow_refresh(struct flow *flow);
 // Follows branches up to the next landmark, and returns that, or NULL at the end of the trace.
-const struct step *flow_landmark(struct flow *flow);
+const struct trace_step *flow_landmark(struct flow *flow);
 // Follows the code up to the address of that landmark, an interrupt. False if the stack there is unknown.
 bool flow_arrive(struct flow *flow, uint64_t address);
 // Goes past the landmark.

@@ -4,9 +4,9 @@
 #if HAVE_PT
 
 // The landmark, unless the trace has ended or passed `time_ns`.
-static const struct step *landmark_until(struct flow *flow, uint64_t time_ns)
+static const struct trace_step *landmark_until(struct flow *flow, uint64_t time_ns)
 {
-	const struct step *step = flow_landmark(flow);
+	const struct trace_step *step = flow_landmark(flow);
 
 	if (!step || flow->now_ns > time_ns || (step->kind == STEP_TIME && step->value > time_ns))
 		return NULL;
@@ -15,7 +15,7 @@ static const struct step *landmark_until(struct flow *flow, uint64_t time_ns)
 
 void seek_time(struct flow *flow, uint64_t time_ns)
 {
-	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
+	for (const struct trace_step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
 		if (step->kind == STEP_ENABLE && flow->now_ns == time_ns)
 			return;
 }
@@ -29,7 +29,7 @@ struct outlook {
 static struct outlook look_ahead(struct flow *flow)
 {
 	struct outlook outlook = {.end_ns = UINT64_MAX};
-	const struct step *step;
+	const struct trace_step *step;
 
 	for (size_t ahead = 1; (step = step_queue_peek(&flow->steps, ahead)); ahead++) {
 		if (step->kind == STEP_TIME) {
@@ -43,7 +43,7 @@ static struct outlook look_ahead(struct flow *flow)
 
 void seek_surely_before(struct flow *flow, uint64_t time_ns)
 {
-	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
+	for (const struct trace_step *step; (step = landmark_until(flow, time_ns)); flow_take(flow))
 		if ((step->kind == STEP_ENABLE || step->kind == STEP_INTERRUPT) &&
 		    look_ahead(flow).end_ns > time_ns)
 			return;
@@ -51,12 +51,12 @@ void seek_surely_before(struct flow *flow, uint64_t time_ns)
 
 bool seek_is_at(struct flow *flow, uint64_t time_ns)
 {
-	const struct step *step = flow_landmark(flow);
+	const struct trace_step *step = flow_landmark(flow);
 
 	return step && step->kind == STEP_TIME && step->value > time_ns;
 }
 
-static bool is_interrupt_at(const struct step *step, uint64_t address)
+static bool is_interrupt_at(const struct trace_step *step, uint64_t address)
 {
 	return step->kind == STEP_INTERRUPT && step->value == address;
 }
@@ -69,7 +69,7 @@ static bool took_sample(struct flow *flow, struct sample_place sample)
 {
 	uint64_t inside_ns = 0;
 	bool has_resumed = false, has_rival = false;
-	const struct step *step;
+	const struct trace_step *step;
 
 	for (size_t ahead = 1; (step = step_queue_peek(&flow->steps, ahead)) && step->kind != STEP_GAP;
 	     ahead++) {
@@ -93,7 +93,7 @@ static bool took_sample(struct flow *flow, struct sample_place sample)
 
 static bool seek_interrupt(struct flow *flow, struct sample_place sample)
 {
-	for (const struct step *step; (step = landmark_until(flow, sample.time_ns)); flow_take(flow)) {
+	for (const struct trace_step *step; (step = landmark_until(flow, sample.time_ns)); flow_take(flow)) {
 		if (is_interrupt_at(step, sample.address) && took_sample(flow, sample)) {
 			flow->is_claimed = true;
 			return flow_arrive(flow, sample.address);
@@ -105,7 +105,8 @@ static bool seek_interrupt(struct flow *flow, struct sample_place sample)
 // Without times, samples and interrupts pair up in order, for as long as none of either is missing.
 static bool seek_next_interrupt(struct flow *flow, uint64_t address)
 {
-	for (const struct step *step; !flow->has_gaps && (step = flow_landmark(flow)); flow_take(flow)) {
+	for (const struct trace_step *step; !flow->has_gaps && (step = flow_landmark(flow));
+	     flow_take(flow)) {
 		if (is_interrupt_at(step, address) && !flow->is_claimed) {
 			flow->is_claimed = true;
 			return !flow->has_gaps && flow_arrive(flow, address);
@@ -117,7 +118,7 @@ static bool seek_next_interrupt(struct flow *flow, uint64_t address)
 // Finds the pause that holds `time_ns`, if only one can.
 static bool seek_pause(struct flow *flow, uint64_t time_ns)
 {
-	for (const struct step *step; (step = landmark_until(flow, time_ns)); flow_take(flow)) {
+	for (const struct trace_step *step; (step = landmark_until(flow, time_ns)); flow_take(flow)) {
 		if (step->kind != STEP_ENABLE && step->kind != STEP_GAP)
 			continue;
 
@@ -143,7 +144,7 @@ static bool find_last_interrupt(struct flow *flow, uint64_t address, size_t *aft
 	size_t length = step_queue_length(&flow->steps);
 
 	for (*after = 0; *after < length; ++*after) {
-		const struct step *step = step_queue_peek(&flow->steps, length - 1 - *after);
+		const struct trace_step *step = step_queue_peek(&flow->steps, length - 1 - *after);
 
 		if (is_interrupt_at(step, address))
 			return true;

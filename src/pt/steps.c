@@ -49,9 +49,10 @@ void step_queue_free(struct step_queue *queue)
 	vector_free(&queue->steps);
 }
 
-static inline void add_step(struct step_queue *queue, enum step_kind kind, uint64_t value, uint8_t count)
+static inline void add_step(struct step_queue *queue, enum trace_step_kind kind, uint64_t value,
+                            uint8_t count)
 {
-	vector_push(&queue->steps, (struct step){.kind = kind, .value = value, .count = count});
+	vector_push(&queue->steps, (struct trace_step){.kind = kind, .value = value, .count = count});
 }
 
 static void lose_synchronisation(struct step_queue *queue, enum gap_cause cause)
@@ -222,7 +223,7 @@ static void forget_taken_steps(struct step_queue *queue)
 
 	if (!queue->head || queue->head < length)
 		return;
-	memmove(queue->steps.items, queue->steps.items + queue->head, length * sizeof(struct step));
+	memmove(queue->steps.items, queue->steps.items + queue->head, length * sizeof(struct trace_step));
 	queue->steps.count = length;
 	queue->head = 0;
 }
@@ -255,7 +256,7 @@ size_t step_queue_padding(const struct step_queue *queue)
 	return queue->reader->unread_bytes ? 0 : queue->reader->padding_bytes;
 }
 
-const struct step *step_queue_refill(struct step_queue *queue, size_t ahead)
+const struct trace_step *step_queue_refill(struct step_queue *queue, size_t ahead)
 {
 	while (step_queue_length(queue) <= ahead)
 		if (ahead >= STEP_LOOKAHEAD_MAX || !queue->supply.refill ||

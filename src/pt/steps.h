@@ -4,7 +4,7 @@
 #include "base/vector.h"
 #include "pt/clock.h"
 
-enum step_kind {
+enum trace_step_kind {
 	STEP_BRANCHES,  // Whether the next `count` conditional branches were taken; the first is the top bit.
 	STEP_TARGET,    // Where an indirect branch or an interrupt went.
 	STEP_ENABLE,    // Tracing resumes at this address.
@@ -26,7 +26,7 @@ enum gap_cause {
 	GAP_CAUSE_COUNT
 };
 
-struct step {
+struct trace_step {
 	uint64_t value;
 	uint8_t kind, count;
 };
@@ -38,7 +38,7 @@ struct step_supply {
 };
 
 struct step_queue {
-	VECTOR(struct step) steps;
+	VECTOR(struct trace_step) steps;
 	size_t head;
 	struct step_supply supply; // May be zeroed.
 	struct packet_reader *reader;
@@ -60,10 +60,10 @@ void step_queue_add_gap(struct step_queue *queue, enum gap_cause cause);
 // How many of the last bytes fed were padding.
 size_t step_queue_padding(const struct step_queue *queue);
 
-const struct step *step_queue_refill(struct step_queue *queue, size_t ahead);
+const struct trace_step *step_queue_refill(struct step_queue *queue, size_t ahead);
 
 // The step so far from the head, or NULL. It lasts until the next call.
-static inline const struct step *step_queue_peek(struct step_queue *queue, size_t ahead)
+static inline const struct trace_step *step_queue_peek(struct step_queue *queue, size_t ahead)
 {
 	size_t index = queue->head + ahead;
 

@@ -1,8 +1,16 @@
-// Lends the Intel PT decoder what unwind tables know about the bounds of functions.
+// Lends the Intel PT decoder what unwind tables know about functions.
 #include "sources/trace_functions.h"
+
+#include "unwind/tables.h"
 
 bool trace_find_function(struct binary *binary, uint64_t address, struct function_extent *function)
 {
-	(void)binary, (void)address, (void)function;
-	return false;
+	uint64_t file_offset;
+
+	*function = (struct function_extent){.start = address, .end = address};
+	if (!binary_address_to_offset(binary, address, &file_offset))
+		return false;
+	function->is_root =
+	        tables_step(tables_of(binary, CALL_GRAPH_AUTO), file_offset, false)->kind == STEP_ROOT;
+	return unwind_function_range(binary, address, &function->start, &function->end) || function->is_root;
 }

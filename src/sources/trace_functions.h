@@ -1,4 +1,4 @@
-// Lends the Intel PT decoder what unwind tables know about the bounds of functions.
+// Lends the Intel PT decoder what unwind tables know about functions.
 #pragma once
 
 #include "pt/code.h"
