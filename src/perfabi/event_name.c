@@ -52,6 +52,14 @@ static aliases cache_actions[] = {
         {"loads"}, {"load-misses"}, {"stores"}, {"store-misses"}, {"prefetches"}, {"prefetch-misses"},
 };
 
+const char *event_name_of(uint32_t type, uint64_t config)
+{
+	if (type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software_events))
+		return software_events[config][0];
+	return type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware_events) ? hardware_events[config][0]
+	                                                                        : NULL;
+}
+
 // The index of the entry that has the first `length` bytes of `text` as a name, or -1.
 static int find_name(aliases *table, size_t count, const char *text, size_t length)
 {

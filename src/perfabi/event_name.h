@@ -3,12 +3,16 @@
 #pragma once
 
 #include <linux/perf_event.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
 enum {
 	EVENT_NAME_BYTES = 128
 };
+
+// The usual name of a hardware or software event, or NULL.
+const char *event_name_of(uint32_t type, uint64_t config);
 
 // Sets `type`, `config` and the bits that modifiers choose. The number of a tracepoint differs between
 // machines, so for one of those `config` is left alone, and `tracepoint` gets its folder:

@@ -1,0 +1,303 @@
+// Turns the rings' records into events, in rounds, and reads waits between rounds.
+#include "sources/perf/collector.h"
+
+#include "base/number.h"
+#include "sources/perf/intake.h"
+#include "sources/perf/watcher.h"
+
+// A wait that outlasts the pause between two rounds gets read. Rounds come quickly only where readings are
+// the sole source of waits' stacks, or slow calls depend on them, and only while threads are switching.
+#define QUICK_PAUSE_NS NS_PER_MS
+#define SLOW_PAUSE_NS (4 * NS_PER_MS)
+#define QUIET_AFTER_NS (100 * NS_PER_MS)
+#define QUICK_YOUNGEST_NS (50 * NS_PER_US)
+#define SLOW_YOUNGEST_NS (500 * NS_PER_US)
+
+#define PUBLISH_INTERVAL_NS (15 * NS_PER_MS)
+#define RESCAN_INTERVAL_NS (500 * NS_PER_MS)
+
+enum {
+	// Each such step of events that wait to be unwound halves the samples that are kept.
+	BACKLOG_STEP_BYTES = 16 << 20,
+	THINNING_STEPS_MAX = 8,
+	// Past this the rings are left to overflow, and the loss is declared.
+	BACKLOG_BYTES_MAX = 192 << 20,
+
+	// Each record of a wake-up costs a stack copy, so they are given up when they exceed this.
+	WAKES_PER_CPU_SECOND = 8000,
+	WAKES_BURST = 6000,
+};
+
+struct collector {
+	const struct plan *plan;
+	struct taps *taps;
+	struct handoff *handoff;
+	struct event_sink sink;
+	struct merge *merge;
+	struct calls calls;
+	struct census census;
+	struct intake intake;
+	struct watcher watcher;
+
+	bool quick, wakes_retired;
+	uint32_t worst_thinning; // In the batch being filled.
+	uint64_t drained_ns, published_ns, switched_ns;
+	uint64_t gap_since_ns, gap_until_ns; // Switches were lost between these, and that is not yet mended.
+	bool needs_rescan;
+	uint64_t rescanned_ns;
+};
+
+static void tell(struct collector *collector, const char *text)
+{
+	event_emit(collector->sink,
+	           &(struct event){
+	                   .type = EVENT_NOTE, .cpu = -1, .time_ns = collector->drained_ns, .text = text});
+}
+
+static void declare_loss(struct collector *collector, uint64_t time_ns, struct loss_event loss)
+{
+	event_emit(collector->sink,
+	           &(struct event){.type = EVENT_LOSS, .cpu = -1, .time_ns = time_ns, .loss = loss});
+}
+
+static void lose_all_threads(struct collector *collector, uint64_t time_ns, uint64_t since_ns)
+{
+	struct roster *roster = &collector->census.roster;
+
+	declare_loss(collector, time_ns, (struct loss_event){.since_ns = since_ns});
+	id_map_for_each (entry, &roster->members) {
+		struct member *member = entry->pointer;
+
+		if (member->exited)
+			continue;
+		if (member->first_state == STATE_LOST)
+			member->first_state = STATE_BLOCKED;
+		member->wait_is_sampled = false;
+		calls_lose_switches(&collector->calls, member);
+		roster_set_state(roster, member, since_ns, STATE_LOST);
+	}
+}
+
+static void open_gap(struct collector *collector, uint64_t since_ns, uint64_t until_ns)
+{
+	if (!collector->gap_until_ns)
+		collector->gap_since_ns = since_ns;
+	collector->gap_until_ns = MAX(collector->gap_until_ns, until_ns);
+	lose_all_threads(collector, since_ns, since_ns);
+}
+
+// What other CPUs' rings told of a thread during the gap may have been followed by switches that were lost.
+static void close_gap_by(struct collector *collector, uint64_t time_ns)
+{
+	if (!collector->gap_until_ns || time_ns < collector->gap_until_ns)
+		return;
+	lose_all_threads(collector, TAKE_AS(collector->gap_until_ns, 0), collector->gap_since_ns);
+	collector->needs_rescan = true;
+}
+
+static void forget_calls(struct collector *collector, uint64_t until_ns)
+{
+	struct roster *roster = &collector->census.roster;
+
+	collector->calls.blind_until_ns = MAX(collector->calls.blind_until_ns, until_ns);
+	id_map_for_each (entry, &roster->members) {
+		struct member *member = entry->pointer;
+
+		if (!member->exited && member->state == STATE_BLOCKED)
+			roster_set_unread(roster, member, true);
+	}
+	tell(collector, "system calls came faster than they could be read, so some slow ones may be missing");
+}
+
+static void on_overflow(void *context, const struct overflow *overflow)
+{
+	struct collector *collector = context;
+
+	if (overflow->lane == LANE_WAKES)
+		collector->intake.wakes += overflow->records;
+	if (overflow->lane == LANE_WAKES || overflow->lane == LANE_WAIT_STACKS)
+		return;
+	if (overflow->records)
+		declare_loss(collector, collector->drained_ns,
+		             (struct loss_event){.records = overflow->records});
+	if (overflow->until_ns && overflow->lane == LANE_TASKS)
+		open_gap(collector, overflow->since_ns, overflow->until_ns);
+	if (overflow->until_ns && overflow->lane == LANE_CALLS)
+		forget_calls(collector, overflow->until_ns);
+}
+
+static void on_record(void *context, const struct stream *stream, const struct perf_record *record)
+{
+	struct collector *collector = context;
+
+	close_gap_by(collector, record->time_ns);
+	intake_record(&collector->intake, stream, record);
+}
+
+static void drain(void *context)
+{
+	struct collector *collector = context;
+
+	collector->drained_ns = monotonic_ns();
+	handoff_advance(collector->handoff, collector->drained_ns);
+	merge_drain(collector->merge, collector->drained_ns);
+	close_gap_by(collector, collector->drained_ns);
+}
+
+static void connect_parts(struct collector *collector, uint64_t start_ns)
+{
+	const struct plan *plan = collector->plan;
+	const struct record_options *options = plan->options;
+
+	collector->quick = options->syscalls || !plan_has(plan, STREAM_WAIT_STACKS);
+	collector->merge = merge_new(collector->taps, start_ns,
+	                             (struct merge_output){on_record, on_overflow, collector});
+	collector->calls = (struct calls){.options = options,
+	                                  .sink = collector->sink,
+	                                  .traced = plan_has(plan, STREAM_CALL_ENTRIES),
+	                                  .start_ns = start_ns};
+	collector->census = (struct census){.target = &options->target,
+	                                    .sink = collector->sink,
+	                                    .calls = &collector->calls,
+	                                    .sleeper = sleeper_new(&options->stacks),
+	                                    .own_pid = getpid()};
+	roster_init(&collector->census.roster);
+	collector->intake = (struct intake){.plan = plan, .census = &collector->census, .thinning = 1};
+	collector->watcher =
+	        (struct watcher){.census = &collector->census,
+	                         .youngest_ns = collector->quick ? QUICK_YOUNGEST_NS : SLOW_YOUNGEST_NS};
+}
+
+struct collector *collector_start(const struct plan *plan, struct taps *taps, struct handoff *handoff,
+                                  struct error *err)
+{
+	if (!taps_start(taps, err))
+		return NULL;
+
+	struct collector *collector = NEW(struct collector);
+	uint64_t start_ns = monotonic_ns();
+
+	*collector = (struct collector){
+	        .plan = plan, .taps = taps, .handoff = handoff, .sink = handoff_sink(handoff)};
+	connect_parts(collector, start_ns);
+	if (census_attach(&collector->census, start_ns, drain, collector, err))
+		return collector;
+	collector_free(collector);
+	return NULL;
+}
+
+void collector_free(struct collector *collector)
+{
+	if (!collector)
+		return;
+	merge_free(collector->merge);
+	roster_free(&collector->census.roster);
+	sleeper_free(collector->census.sleeper);
+	free(collector);
+}
+
+static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
+{
+	uint32_t thinning = 1U << MIN(backlog_bytes / BACKLOG_STEP_BYTES, THINNING_STEPS_MAX);
+
+	if (thinning > 1 && collector->worst_thinning <= 1)
+		tell(collector,
+		     "samples came faster than they could be unwound, so at times fewer were kept, with "
+		     "larger weights");
+	collector->intake.thinning = thinning;
+	collector->worst_thinning = MAX(collector->worst_thinning, thinning);
+}
+
+static void limit_wakes(struct collector *collector, uint64_t elapsed_ns)
+{
+	size_t cpu_count = taps_rings(collector->taps, LANE_WAKES)->all.count;
+	uint64_t *wakes = &collector->intake.wakes;
+
+	*wakes = excess(*wakes, scale(elapsed_ns, WAKES_PER_CPU_SECOND * cpu_count, NS_PER_S));
+	if (*wakes <= WAKES_BURST || collector->wakes_retired)
+		return;
+	collector->wakes_retired = true;
+	taps_retire(collector->taps, STREAM_WAKES);
+	tell(collector,
+	     "wake-ups became too frequent to follow cheaply: later waits have no waker, and their wait "
+	     "for a CPU counts as blocked; --backend bpf has no such limit");
+}
+
+static void rescan_if_due(struct collector *collector)
+{
+	if (!collector->needs_rescan || collector->drained_ns - collector->rescanned_ns < RESCAN_INTERVAL_NS)
+		return;
+	census_rescan(&collector->census, collector->drained_ns);
+	collector->needs_rescan = false;
+	collector->rescanned_ns = collector->drained_ns;
+}
+
+static bool has_no_target_left(const struct collector *collector)
+{
+	const struct roster *roster = &collector->census.roster;
+	bool began = roster->members.count || collector->plan->options->target.kind == TARGET_PROCESSES;
+
+	return !collector->plan->cpu_wide && began && !roster->live_counts.count;
+}
+
+void collector_publish(struct collector *collector)
+{
+	struct batch_summary summary = {has_no_target_left(collector), MAX(collector->worst_thinning, 1)};
+	const stack_extents *learnt = handoff_publish(collector->handoff, summary);
+
+	if (!learnt)
+		return;
+	collector->published_ns = collector->drained_ns;
+	collector->worst_thinning = 0;
+	vector_for_each (extent, learnt) {
+		struct member *member = roster_find_live(&collector->census.roster, extent->tid);
+
+		if (!member || member->exec_ns > extent->time_ns)
+			continue;
+		member->stack_top = extent->top;
+		sleeper_learn_stack_top(collector->census.sleeper, extent->tid, extent->sp, extent->top);
+	}
+}
+
+static uint64_t next_pause_ns(struct collector *collector)
+{
+	uint64_t now_ns = collector->drained_ns;
+
+	if (TAKE_AS(collector->intake.switches, 0))
+		collector->switched_ns = now_ns;
+
+	bool quick = collector->quick && now_ns - collector->switched_ns < QUIET_AFTER_NS;
+	uint64_t longest_ns = quick ? QUICK_PAUSE_NS : SLOW_PAUSE_NS;
+
+	// The jitter keeps readings from falling into step with the program.
+	return longest_ns - now_ns % 61 * longest_ns / 256;
+}
+
+uint64_t collector_round(struct collector *collector)
+{
+	size_t backlog_bytes = handoff_backlog_bytes(collector->handoff);
+	uint64_t previous_ns = collector->drained_ns;
+	bool more_to_read = false;
+
+	if (backlog_bytes < BACKLOG_BYTES_MAX) {
+		thin_by_backlog(collector, backlog_bytes);
+		if (taps_follow_cpus(collector->taps))
+			open_gap(collector, previous_ns, monotonic_ns());
+		drain(collector);
+		limit_wakes(collector, collector->drained_ns - previous_ns);
+		rescan_if_due(collector);
+		more_to_read = !collector->gap_until_ns && watcher_read(&collector->watcher);
+	}
+	if (monotonic_ns() - collector->published_ns >= PUBLISH_INTERVAL_NS || has_no_target_left(collector))
+		collector_publish(collector);
+	return more_to_read ? 0 : next_pause_ns(collector);
+}
+
+void collector_finish(struct collector *collector)
+{
+	drain(collector);
+	watcher_read_rest(&collector->watcher);
+	drain(collector);
+	id_map_for_each (entry, &collector->census.roster.members)
+		calls_abandon(&collector->calls, entry->pointer, collector->drained_ns);
+}

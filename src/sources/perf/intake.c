@@ -1,0 +1,206 @@
+// Turns each record of the rings into the events that it stands for.
+#include "sources/perf/intake.h"
+
+#include "base/number.h"
+#include "os/procfs.h"
+#include "perfabi/translate.h"
+
+// The start of every tracepoint's data.
+enum {
+	TRACE_FLAGS_OFFSET = 2,
+	TRACE_FLAGS_OF_INTERRUPTS = 0x08 | 0x10 | 0x40, // Hard, soft and non-maskable.
+};
+
+// A thread that started during attach may have two events for one stream and CPU. The first to speak counts.
+static bool is_repeat(const struct intake *intake, struct member *member, const struct stream *stream,
+                      const struct perf_record *record)
+{
+	if (intake->plan->options->target.kind != TARGET_PROCESSES)
+		return false;
+
+	uint64_t key = (uint64_t)(stream - intake->plan->streams.items) << 32 | (uint32_t)record->cpu;
+	uint64_t chosen = id_map_get(&member->event_ids, key);
+
+	if (!chosen)
+		id_map_set(&member->event_ids, key, record->id);
+	return chosen && chosen != record->id;
+}
+
+static void enter_state(struct intake *intake, struct member *member, const struct event *event,
+                        enum thread_state state)
+{
+	if (member->first_state == STATE_LOST)
+		member->first_state = member->state =
+		        event->type == EVENT_SWITCH && state == STATE_RUNNING ? STATE_BLOCKED : STATE_RUNNING;
+	if (state == STATE_RUNNING && member->state != STATE_RUNNING) {
+		calls_resume(intake->census->calls, member, event->time_ns);
+		member->wait_is_sampled = false;
+	}
+	if (state != member->state)
+		roster_set_state(&intake->census->roster, member, event->time_ns, state);
+}
+
+static void take_switch(struct intake *intake, struct member *member, const struct event *event)
+{
+	// /proc shows a thread as asleep a moment before it leaves its CPU.
+	if (event->to.state == member->state)
+		return;
+	intake->switches++;
+	enter_state(intake, member, event, event->to.state);
+	event_emit(intake->census->sink, event);
+}
+
+// Bytes above the root frame would only be copied about.
+static void trim_copy(const struct member *member, struct sample_stack *stack)
+{
+	struct stack_piece *piece = &stack->piece;
+
+	if (!stack->raw.piece_count || member->stack_top <= piece->address ||
+	    member->stack_top > piece->address + piece->size)
+		return;
+	piece->size = member->stack_top - piece->address;
+	stack->raw.copy_is_cut = true;
+}
+
+// The time is as good as a random number, and cannot fall into step with threads or events that take turns.
+static bool survives_thinning(const struct intake *intake, const struct event *event)
+{
+	return (event->time_ns * UINT64_C(0x9e3779b97f4a7c15) >> 32) % intake->thinning == 0;
+}
+
+static void take_sample(struct intake *intake, struct member *member, const struct stream *stream,
+                        const struct perf_record *record, struct event *event)
+{
+	const struct record_options *options = intake->plan->options;
+	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+
+	enter_state(intake, member, event, STATE_RUNNING);
+	if (stream->kind == STREAM_WAIT_STACKS) {
+		kept_stack_set(&member->kept, event->time_ns, event->stack, options->syscalls);
+		member->wait_is_sampled = true;
+		event->type = EVENT_WAIT_STACK;
+		event->wait_stack = (struct wait_stack_event){0};
+	} else {
+		if (options->syscalls && in_kernel && !event->stack->cookie) {
+			kept_stack_set(&member->kept, event->time_ns, event->stack, true);
+			calls_seen_running(intake->census->calls, member);
+		}
+		event->sample.event = stream->counter;
+		event->sample.period *= intake->thinning;
+		event->sample.running = stream->kind == STREAM_CLOCK;
+		event->sample.counted = stream->kind == STREAM_COUNTER;
+	}
+	if (!options->syscalls_only && survives_thinning(intake, event))
+		event_emit(intake->census->sink, event);
+}
+
+static struct cursor field_at(const struct perf_record *record, size_t offset)
+{
+	struct cursor in = record->raw;
+
+	cursor_seek(&in, offset);
+	return in;
+}
+
+static void take_call_edge(struct intake *intake, struct member *member, const struct stream *stream,
+                           const struct perf_record *record)
+{
+	struct cursor in = field_at(record, stream->field_offset);
+	struct syscall_call call = {
+	        .pid = member->pid, .tid = member->tid, .number = (int64_t)cursor_u64(&in)};
+
+	// The number is followed by the result or the arguments.
+	if (stream->kind == STREAM_CALL_EXITS) {
+		calls_exit(intake->census->calls, member, record->time_ns, (int64_t)cursor_u64(&in));
+		return;
+	}
+	cursor_read(&in, call.arguments, sizeof(call.arguments));
+	calls_enter(member, record->time_ns, &call);
+}
+
+// The record is the waker's. It comes twice where both threads are recorded, and the first ends the block.
+static void take_wake(struct intake *intake, const struct stream *stream, const struct perf_record *record,
+                      struct event *event, struct sample_stack *stack)
+{
+	struct roster *roster = &intake->census->roster;
+	struct cursor flags = field_at(record, TRACE_FLAGS_OFFSET),
+	              tid = field_at(record, stream->field_offset);
+	struct member *woken = roster_find_live(roster, (int32_t)cursor_u32(&tid));
+	const struct member *waker = roster_find(roster, event->tid);
+	enum waker_kind kind = waker ? WAKER_THREAD : WAKER_OUTSIDER;
+	struct procfs_stat stat;
+
+	intake->wakes++;
+	if (!woken || woken->state != STATE_BLOCKED)
+		return;
+	if (cursor_u8(&flags) & TRACE_FLAGS_OF_INTERRUPTS)
+		kind = stack->raw.kernel_count ? WAKER_UNKNOWN : WAKER_INTERRUPT;
+	if (kind == WAKER_THREAD)
+		trim_copy(waker, stack);
+	else
+		stack->raw = (struct raw_stack){.kernel = stack->raw.kernel,
+		                                .kernel_count = stack->raw.kernel_count,
+		                                .kernel_only = true};
+	if (kind == WAKER_OUTSIDER && procfs_read_stat(event->pid, event->tid, &stat))
+		event->text = stat.name;
+	event->type = EVENT_WAKE;
+	event->wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind};
+	if (intake->thinning > 1)
+		event->stack = NULL;
+	roster_set_state(roster, woken, event->time_ns, STATE_RUNNABLE);
+	event_emit(intake->census->sink, event);
+	event->text = NULL;
+}
+
+static void take_about_member(struct intake *intake, struct member *member, const struct event *event)
+{
+	if (event->type == EVENT_SWITCH)
+		take_switch(intake, member, event);
+	else if (event->type == EVENT_EXIT)
+		census_exit(intake->census, member, event->time_ns);
+	else
+		event_emit(intake->census->sink, event);
+}
+
+static void take_from_tasks(struct intake *intake, const struct stream *stream,
+                            const struct perf_record *record, struct event *event)
+{
+	struct census *census = intake->census;
+	// The writer of a fork or a new name may be another thread than the one that it is about.
+	struct member *writer = roster_find_live(&census->roster, record->tid), *member;
+
+	if (writer && is_repeat(intake, writer, stream, record))
+		return;
+	if (event->type == EVENT_THREAD)
+		census_fork(census, event);
+	else if (event->type == EVENT_EXEC)
+		census_exec(census, event);
+	else if ((member = writer && writer->tid == event->tid ? writer : census_meet(census, event)))
+		take_about_member(intake, member, event);
+}
+
+void intake_record(struct intake *intake, const struct stream *stream, const struct perf_record *record)
+{
+	struct member *member = roster_find_live(&intake->census->roster, record->tid);
+	struct sample_stack stack;
+	struct event event;
+
+	if (stream->lane == LANE_CALLS && record->type == PERF_RECORD_SAMPLE) {
+		if (member && !is_repeat(intake, member, stream, record))
+			take_call_edge(intake, member, stream, record);
+		return;
+	}
+	if (perf_record_translate(record, &stack, &event) != TRANSLATED)
+		return;
+	if (stream->kind == STREAM_TASKS) {
+		take_from_tasks(intake, stream, record, &event);
+	} else if (event.type != EVENT_SAMPLE) {
+		if (stream->lane == LANE_SAMPLES)
+			event_emit(intake->census->sink, &event);
+	} else if (stream->kind == STREAM_WAKES) {
+		take_wake(intake, stream, record, &event, &stack);
+	} else if (member && !is_repeat(intake, member, stream, record)) {
+		trim_copy(member, &stack);
+		take_sample(intake, member, stream, record, &event);
+	}
+}

@@ -1,0 +1,15 @@
+// Turns each record of the rings into the events that it stands for.
+#pragma once
+
+#include "sources/perf/census.h"
+#include "sources/perf/merge.h"
+
+struct intake {
+	const struct plan *plan;
+	struct census *census;
+	uint32_t thinning; // One sample in this many is kept.
+	uint64_t wakes;    // Records of them, for the collector to count down.
+	uint64_t switches;
+};
+
+void intake_record(struct intake *intake, const struct stream *stream, const struct perf_record *record);

@@ -1,0 +1,296 @@
+// Decides which perf events a recording opens, and how large their rings are.
+#include "sources/perf/plan.h"
+
+#include "base/number.h"
+#include "perfabi/arch/sample_registers.h"
+#include "perfabi/attr.h"
+#include "sources/perf/branches.h"
+#include "sources/perf/probe.h"
+#include "sources/rings.h"
+#include "sources/sideband.h"
+#include "sources/tracepoint.h"
+
+enum {
+	KB = 1 << 10,
+	MB = 1 << 20,
+	ALL_RINGS_BYTES_MAX = 256 * MB,
+	RING_BYTES_MIN = 16 * KB,
+
+	// A record is under 64 KB, and takes room for the whole copy however little of it is filled.
+	COPY_BYTES_MAX = 62 * KB,
+	COPY_BYTES_MIN = 2 * KB,
+	WAKER_COPY_BYTES = 16 * KB,
+	COPIES_PER_RING = 32,
+	COPIES_MUST_LAST_MS = 30,
+};
+
+static const size_t wanted_ring_bytes[LANE_COUNT] = {
+        [LANE_TASKS] = 4UL * MB, [LANE_SAMPLES] = 4UL * MB, [LANE_WAIT_STACKS] = 2UL * MB,
+        [LANE_WAKES] = 2UL * MB, [LANE_CALLS] = 16UL * MB,
+};
+
+#define note(plan, ...) vector_push(&(plan)->notes, format_string(__VA_ARGS__))
+
+bool plan_has(const struct plan *plan, enum stream_kind kind)
+{
+	vector_for_each (stream, &plan->streams) {
+		if (stream->kind == kind)
+			return true;
+	}
+	return false;
+}
+
+static bool add_stream(struct plan *plan, struct stream stream, uint64_t period, uint32_t frequency_hz,
+                       struct error *err)
+{
+	struct perf_event_attr *attr = &stream.attr;
+
+	if (!counter_describe(stream.name, period, frequency_hz, attr, err))
+		return false;
+	attr->sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	// Asking a software event for its period makes it sample every time, whatever period was set.
+	if (!period)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (stream.field_offset)
+		attr->sample_type |= PERF_SAMPLE_RAW;
+	attr->sample_id_all = true;
+	attr->exclude_kernel |= plan->restricted && !attr->exclude_user;
+	vector_push(&plan->streams, stream);
+	return true;
+}
+
+static void add_tasks(struct plan *plan)
+{
+	struct stream stream = {
+	        .kind = STREAM_TASKS, .lane = LANE_TASKS, .name = "dummy", .attr = sideband_attr()};
+
+	stream.attr.context_switch = true;
+	vector_push(&plan->streams, stream);
+}
+
+static bool add_samplers(struct plan *plan, struct error *err)
+{
+	const struct record_options *options = plan->options;
+	struct stream stream = {.kind = STREAM_CLOCK, .lane = LANE_SAMPLES, .name = "cpu-clock"};
+
+	if (!add_stream(plan, stream, NS_PER_S / options->frequency_hz, 0, err))
+		return false;
+	stream.kind = STREAM_COUNTER;
+	for (size_t i = 0; i < options->counter_count; i++) {
+		stream.name = options->counters[i];
+		stream.counter = (uint32_t)i + 1;
+		if (!add_stream(plan, stream, options->counter_period, options->frequency_hz, err))
+			return false;
+	}
+	return true;
+}
+
+static bool add_wait_stacks(struct plan *plan, struct error *err)
+{
+	struct stream stream = {
+	        .kind = STREAM_WAIT_STACKS, .lane = LANE_WAIT_STACKS, .name = "context-switches"};
+	uint64_t threshold_ns = plan->options->wait_threshold_ns;
+
+	if (!threshold_ns)
+		return add_stream(plan, stream, 1, 0, err);
+	return add_stream(plan, stream, 0, MAX(NS_PER_S / threshold_ns, 1), err);
+}
+
+static bool add_tracepoint(struct plan *plan, struct stream stream, const char *field, struct error *err)
+{
+	AUTO_FREE char *folder = copy_string(stream.name);
+
+	folder[strcspn(folder, ":")] = '/';
+	return tracepoint_field_offset(folder, field, &stream.field_offset, err) &&
+	       add_stream(plan, stream, 1, 0, err);
+}
+
+static void add_wakes(struct plan *plan)
+{
+	struct stream stream = {.kind = STREAM_WAKES, .lane = LANE_WAKES, .name = "sched:sched_waking"};
+	struct error refusal;
+
+	if (!perf_may_see_wakers(&refusal) || !add_tracepoint(plan, stream, "pid", &refusal))
+		note(plan, "no wakers, and the wait for a CPU after a wake-up counts as blocked: %s",
+		     refusal.message);
+}
+
+static void add_calls(struct plan *plan)
+{
+	struct stream entries = {
+	        .kind = STREAM_CALL_ENTRIES, .lane = LANE_CALLS, .name = "raw_syscalls:sys_enter"};
+	struct stream exits = {
+	        .kind = STREAM_CALL_EXITS, .lane = LANE_CALLS, .name = "raw_syscalls:sys_exit"};
+	size_t count = plan->streams.count;
+	struct error refusal = {.message = "run dwell with sudo"};
+
+	if (!plan->restricted && add_tracepoint(plan, entries, "id", &refusal) &&
+	    add_tracepoint(plan, exits, "id", &refusal))
+		return;
+	plan->streams.count = count;
+	note(plan, "only system calls that blocked for that long are seen, without their results: %s",
+	     refusal.message);
+}
+
+static bool add_streams(struct plan *plan, struct error *err)
+{
+	add_tasks(plan);
+	if (!add_samplers(plan, err) || (!plan->restricted && !add_wait_stacks(plan, err)))
+		return false;
+	if (!plan->restricted && !plan->options->syscalls_only)
+		add_wakes(plan);
+	if (plan->options->syscalls)
+		add_calls(plan);
+	return true;
+}
+
+// Halves the largest ring until all fit. A lane keeps its share of what was wanted.
+static void size_rings(struct plan *plan)
+{
+	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	size_t budget = MIN(rings_affordable_bytes(cpu_count), ALL_RINGS_BYTES_MAX / cpu_count);
+	size_t *bytes = plan->ring_bytes, chosen = plan->options->buffer_bytes;
+
+	vector_for_each (stream, &plan->streams)
+		bytes[stream->lane] = chosen ? chosen : wanted_ring_bytes[stream->lane];
+	while (!chosen) {
+		size_t total = 0, *largest = bytes;
+
+		for (size_t *lane = bytes; lane < bytes + LANE_COUNT; lane++) {
+			total += *lane ? *lane + (size_t)sysconf(_SC_PAGESIZE) : 0;
+			largest = *lane > *largest ? lane : largest;
+		}
+		if (total <= budget || *largest <= RING_BYTES_MIN)
+			return;
+		*largest /= 2;
+	}
+}
+
+static uint32_t copy_bytes(const struct plan *plan, enum lane lane)
+{
+	size_t copies = MAX(COPIES_PER_RING, plan->options->frequency_hz * COPIES_MUST_LAST_MS / 1000);
+	size_t most = lane == LANE_WAKES ? WAKER_COPY_BYTES : COPY_BYTES_MAX;
+
+	return MAX(MIN(plan->ring_bytes[lane] / copies, most), COPY_BYTES_MIN) & ~7U;
+}
+
+static void ask_for_stacks(const struct plan *plan, struct stream *stream)
+{
+	const struct stack_options *stacks = &plan->options->stacks;
+	struct perf_event_attr *attr = &stream->attr;
+	// The kernel gives no chain at all if a user one is asked of a wake-up from another thread.
+	bool chain = stacks->call_graph == CALL_GRAPH_FP && stream->kind != STREAM_WAKES;
+
+	attr->exclude_callchain_kernel = plan->restricted || !stacks->kernel_depth;
+	attr->exclude_callchain_user = !chain || !stacks->user_depth;
+	if (!attr->exclude_callchain_kernel || !attr->exclude_callchain_user)
+		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	if (!stacks->user_depth)
+		return;
+	attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user = sample_registers_mask();
+	if (chain)
+		return;
+	attr->sample_type |= PERF_SAMPLE_STACK_USER;
+	attr->sample_stack_user = copy_bytes(plan, stream->lane);
+}
+
+static bool can_defer(struct plan *plan)
+{
+	const struct stack_options *stacks = &plan->options->stacks;
+	struct error refusal = {.message = "the kernel defers only frame-pointer stacks; use "
+	                                   "--call-graph fp,defer, or --backend bpf"};
+
+	if (!stacks->defer || !stacks->user_depth)
+		return false;
+	if (stacks->call_graph == CALL_GRAPH_FP && perf_may_defer(&refusal))
+		return true;
+	note(plan, "user stacks are not deferred: %s", refusal.message);
+	return false;
+}
+
+static void complete_attrs(struct plan *plan)
+{
+	bool defer = can_defer(plan), held = plan->options->target.kind == TARGET_COMMAND;
+
+	vector_for_each (stream, &plan->streams) {
+		struct perf_event_attr *attr = &stream->attr;
+
+		if (stream->lane != LANE_TASKS && stream->lane != LANE_CALLS)
+			ask_for_stacks(plan, stream);
+		attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer && stream->lane == LANE_TASKS);
+		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN, defer && stream->lane == LANE_SAMPLES);
+		attr->inherit = !plan->cpu_wide;
+		attr->disabled = attr->enable_on_exec = held;
+		attr->watermark = true;
+		attr->wakeup_watermark = plan->ring_bytes[stream->lane] / 4;
+		if (stream->kind == STREAM_CLOCK && plan->branches)
+			branches_configure(plan->branches, plan->options->frequency_hz, attr);
+	}
+}
+
+static bool find_rights(struct plan *plan, struct error *err)
+{
+	plan->restricted = !plan->cpu_wide && !perf_may_sample(true, NULL);
+	if (!plan->restricted)
+		return true;
+	note(plan,
+	     "no kernel frames, wakers or stacks for preempted time, and the wait for a CPU after a wake-up "
+	     "counts as blocked; run dwell with sudo, or `sudo sysctl kernel.perf_event_paranoid=1`");
+	return perf_may_sample(false, err);
+}
+
+bool plan_make(struct plan *plan, const struct record_options *options, struct error *err)
+{
+	enum call_graph kind = options->stacks.call_graph;
+
+	*plan = (struct plan){.options = options,
+	                      .cpu_wide = options->target.kind == TARGET_ALL ||
+	                                  options->target.kind == TARGET_CGROUP};
+	if (!find_rights(plan, err))
+		return false;
+	if (kind == CALL_GRAPH_LBR || kind == CALL_GRAPH_PT) {
+		plan->branches = branches_new(kind, PMU_FOLDER, err);
+		if (!plan->branches)
+			return false;
+	}
+	if (!add_streams(plan, err))
+		return false;
+	size_rings(plan);
+	complete_attrs(plan);
+	return true;
+}
+
+void plan_free(struct plan *plan)
+{
+	branches_free(plan->branches);
+	vector_for_each (text, &plan->notes)
+		free(*text);
+	vector_free(&plan->notes);
+	vector_free(&plan->streams);
+}
+
+static bool remove_stream(struct plan *plan, enum stream_kind kind)
+{
+	size_t kept = 0, count = plan->streams.count;
+
+	vector_for_each (stream, &plan->streams) {
+		if (stream->kind == kind)
+			plan->ring_bytes[stream->lane] = 0;
+		else
+			plan->streams.items[kept++] = *stream;
+	}
+	plan->streams.count = kept;
+	return kept < count;
+}
+
+bool plan_shed(struct plan *plan, const char *reason)
+{
+	if (remove_stream(plan, STREAM_WAKES))
+		note(plan, "no wakers: %s", reason);
+	else if (remove_stream(plan, STREAM_WAIT_STACKS))
+		note(plan, "no stacks for preempted time or the shortest waits: %s", reason);
+	else
+		return false;
+	return true;
+}

@@ -1,0 +1,52 @@
+// What this kernel lets this user do with perf events.
+#include "sources/perf/probe.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "perfabi/attr.h"
+#include "sources/counters.h"
+#include "sources/tracepoint.h"
+
+// The inode number that the kernel reserves for its first PID namespace.
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+static bool opens_on_self(bool in_kernel, bool deferred, struct error *err)
+{
+	struct perf_event_attr attr;
+
+	if (!counter_describe("cpu-clock", 0, 1, &attr, err))
+		return false;
+	attr.exclude_kernel = !in_kernel;
+	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN, deferred);
+
+	AUTO_CLOSE int fd = counter_open("cpu-clock", &attr, (struct counter_place){.cpu = -1}, err);
+
+	return fd >= 0;
+}
+
+bool perf_may_sample(bool in_kernel, struct error *err)
+{
+	return opens_on_self(in_kernel, false, err);
+}
+
+bool perf_may_defer(struct error *err)
+{
+	struct error refusal;
+
+	if (opens_on_self(false, true, &refusal))
+		return true;
+	return fail(err, "%s",
+	            refusal.code == EINVAL ? "deferred callchains need Linux 6.19" : refusal.message);
+}
+
+bool perf_may_see_wakers(struct error *err)
+{
+	struct stat namespace;
+	uint64_t id;
+
+	// A tracepoint names threads as the first namespace does.
+	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
+		return fail(err, "dwell is in a PID namespace; use --backend bpf");
+	return tracepoint_id("sched/sched_waking", &id, err);
+}

@@ -1,0 +1,204 @@
+// The perf back end. A thread of its own collects events, and the session's thread takes them in batches.
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+
+#include "base/number.h"
+#include "model/catalog.h"
+#include "sources/perf/branches.h"
+#include "sources/perf/collector.h"
+#include "sources/source.h"
+
+enum {
+	PUMP_WAIT_MS = 100,
+	// A thread's samples come from a timer on each CPU, so they are one period apart only on average.
+	LONGEST_SAMPLE_PERIODS = 3,
+};
+
+struct perf_source {
+	struct source base;
+	VECTOR(const char *) counter_names;
+	struct plan plan;
+	struct taps *taps;
+	struct handoff *handoff;
+	struct collector *collector;
+	struct event_sink sink;
+
+	pthread_t thread;
+	bool collecting;
+	int stop_fd;
+};
+
+static struct perf_source *perf_of(struct source *source)
+{
+	return (struct perf_source *)source;
+}
+
+static void *collect(void *context)
+{
+	struct perf_source *perf = context;
+	struct pollfd waits[] = {{.fd = perf->stop_fd, .events = POLLIN},
+	                         {.fd = taps_fd(perf->taps), .events = POLLIN}};
+
+	// A short wait is read only if this thread gets a CPU in time. Only root may ask for that.
+	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	while (!waits[0].revents) {
+		struct timespec pause = {.tv_nsec = (long)collector_round(perf->collector)};
+
+		ppoll(waits, COUNT_OF(waits), &pause, NULL);
+	}
+	return NULL;
+}
+
+static bool start_collecting(struct perf_source *perf, struct error *err)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	errno = pthread_create(&perf->thread, NULL, collect, perf);
+	perf->collecting = errno == 0;
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return perf->collecting || fail_errno(err, "starting the thread that reads perf events");
+}
+
+static void stop_collecting(struct perf_source *perf)
+{
+	if (!TAKE_AS(perf->collecting, false))
+		return;
+	eventfd_write(perf->stop_fd, 1);
+	pthread_join(perf->thread, NULL);
+}
+
+static bool perf_start(struct source *source, struct source_host host, struct error *err)
+{
+	struct perf_source *perf = perf_of(source);
+
+	perf->sink = perf->plan.branches ? branches_sink(perf->plan.branches, host) : host.sink;
+	perf->collector = collector_start(&perf->plan, perf->taps, perf->handoff, err);
+	if (!perf->collector)
+		return false;
+	vector_for_each (text, &perf->plan.notes)
+		event_emit(handoff_sink(perf->handoff),
+		           &(struct event){
+		                   .type = EVENT_NOTE, .cpu = -1, .time_ns = monotonic_ns(), .text = *text});
+	return start_collecting(perf, err);
+}
+
+static void tick(const struct perf_source *perf, uint64_t time_ns)
+{
+	event_emit(perf->sink, &(struct event){.type = EVENT_TICK, .cpu = -1, .time_ns = time_ns});
+}
+
+// Delivers the waiting batch and returns its end, or 0 if there is none.
+static uint64_t deliver(struct perf_source *perf, bool *is_last)
+{
+	const struct batch_summary *summary = handoff_waiting(perf->handoff);
+	struct source_info *info = &perf->base.info;
+
+	if (!summary)
+		return 0;
+	*is_last = summary->is_last;
+	if (perf->plan.restricted)
+		info->longest_sample_ns = info->period_ns * LONGEST_SAMPLE_PERIODS * summary->thinning;
+	return handoff_deliver(perf->handoff, perf->sink);
+}
+
+static enum pump_result perf_pump(struct source *source, int wake_fd, struct error *err)
+{
+	struct perf_source *perf = perf_of(source);
+	struct pollfd waits[] = {{.fd = handoff_fd(perf->handoff), .events = POLLIN},
+	                         {.fd = wake_fd, .events = POLLIN}};
+	bool is_last = false;
+
+	if (poll(waits, COUNT_OF(waits), PUMP_WAIT_MS) < 0 && errno != EINTR) {
+		error_set_errno(err, "waiting for perf events");
+		return PUMP_FAILED;
+	}
+
+	uint64_t end_ns = deliver(perf, &is_last);
+
+	if (end_ns)
+		tick(perf, end_ns);
+	return is_last ? PUMP_DONE : PUMP_MORE;
+}
+
+static bool perf_finish(struct source *source, struct error *err)
+{
+	struct perf_source *perf = perf_of(source);
+	bool is_last;
+
+	(void)err;
+
+	stop_collecting(perf);
+	collector_finish(perf->collector);
+	deliver(perf, &is_last);
+	collector_publish(perf->collector);
+
+	uint64_t end_ns = deliver(perf, &is_last);
+
+	if (perf->plan.branches)
+		branches_finish(perf->plan.branches);
+	tick(perf, end_ns);
+	return true;
+}
+
+static void perf_learn_stack_top(struct source *source, int32_t tid, uint64_t sp, uint64_t top)
+{
+	handoff_learn(perf_of(source)->handoff, tid, sp, top);
+}
+
+static void perf_free(struct source *source)
+{
+	struct perf_source *perf = perf_of(source);
+
+	stop_collecting(perf);
+	collector_free(perf->collector);
+	taps_free(perf->taps);
+	handoff_free(perf->handoff);
+	plan_free(&perf->plan);
+	descriptor_cleanup(&perf->stop_fd);
+	vector_free(&perf->counter_names);
+	free(perf);
+}
+
+static void describe(struct perf_source *perf, const struct record_options *options)
+{
+	vector_push(&perf->counter_names, "cpu-clock");
+	vector_append(&perf->counter_names, options->counters, options->counter_count);
+	perf->base.info = (struct source_info){
+	        .backend = "perf",
+	        .counters = perf->counter_names.items,
+	        .counter_count = perf->counter_names.count,
+	        .period_ns = NS_PER_S / options->frequency_hz,
+	        .gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
+	        .has_wall_time = true,
+	        .has_wakers = plan_has(&perf->plan, STREAM_WAKES),
+	};
+}
+
+struct source *perf_source_open(const struct record_options *options, struct error *err)
+{
+	static const struct source_operations operations = {perf_start, perf_pump, perf_finish,
+	                                                    perf_learn_stack_top, perf_free};
+	struct perf_source *perf = NEW(struct perf_source);
+	AUTO(source) struct source *source = &perf->base;
+
+	source->operations = &operations;
+	perf->stop_fd = eventfd(0, EFD_CLOEXEC);
+	if (perf->stop_fd < 0) {
+		error_set_errno(err, "making an eventfd");
+		return NULL;
+	}
+	perf->handoff = handoff_new(err);
+	if (!perf->handoff || !plan_make(&perf->plan, options, err))
+		return NULL;
+	perf->taps = taps_open(&perf->plan, err);
+	if (!perf->taps)
+		return NULL;
+	describe(perf, options);
+	return TAKE(source);
+}

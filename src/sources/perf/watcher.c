@@ -1,0 +1,146 @@
+// Reads the stacks of waits from outside while they last: the longest first, within a budget of time.
+#include "sources/perf/watcher.h"
+
+#include "base/number.h"
+#include "os/procfs.h"
+
+#define TURN_NS (2 * NS_PER_MS) // The rings are drained between turns.
+#define LAST_TURN_NS (2 * NS_PER_S)
+// Readings may take one part in this many of a CPU's time, after a burst that covers a large attach.
+#define BUDGET_SHARE 4
+#define BURST_NS (4 * NS_PER_S)
+
+enum {
+	ATTEMPTS_MAX = 3
+};
+
+static void tell(const struct watcher *watcher, const char *text)
+{
+	event_emit(watcher->census->sink,
+	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = monotonic_ns(), .text = text});
+}
+
+static void tell_of_refusal(struct watcher *watcher, int32_t pid)
+{
+	struct error refusal;
+
+	if (watcher->told_of_refusal || procfs_check_access(pid, &refusal))
+		return;
+	error_prefix(&refusal, "some waits have no stack");
+	tell(watcher, refusal.message);
+	watcher->told_of_refusal = true;
+}
+
+// A sample on the way into the same wait has all the registers, and kernel frames even for an ordinary user.
+static void enrich(struct raw_stack *stack, const struct member *member)
+{
+	const struct raw_stack *sampled = &member->kept.raw;
+	const uint64_t *ours = stack->registers.value, *theirs = sampled->registers.value;
+
+	if (!member->wait_is_sampled || ours[REGISTER_SP] != theirs[REGISTER_SP] ||
+	    ours[REGISTER_IP] != theirs[REGISTER_IP])
+		return;
+	stack->registers = sampled->registers;
+	stack->user = sampled->user;
+	stack->user_count = sampled->user_count;
+	if (sampled->kernel_count) {
+		stack->kernel = sampled->kernel;
+		stack->kernel_count = sampled->kernel_count;
+		stack->kernel_names = NULL;
+	}
+}
+
+static void use_reading(struct census *census, struct member *member, const struct sleeper_reading *reading)
+{
+	const struct record_options *options = census->calls->options;
+	struct event event = reading->event;
+	struct raw_stack stack = *event.stack;
+
+	enrich(&stack, member);
+	event.stack = &stack;
+	if (member->state == STATE_LOST) {
+		roster_set_state(&census->roster, member, event.wait_stack.began_ns, STATE_BLOCKED);
+		roster_set_unread(&census->roster, member, false);
+	}
+	if (!options->syscalls_only)
+		event_emit(census->sink, &event);
+	if (!options->syscalls)
+		return;
+	calls_seen_blocked(census->calls, member, &reading->call);
+	stack.kernel_count = 0;
+	// Unless enriched, as then its chain is the kept one, which is already as good.
+	if (!stack.user_count)
+		kept_stack_set(&member->kept, event.time_ns, &stack, true);
+	member->wait_is_sampled = false;
+}
+
+static void read_wait(struct watcher *watcher, struct member *member)
+{
+	struct census *census = watcher->census;
+	struct sleeper_reading reading;
+
+	roster_set_unread(&census->roster, member, false);
+	switch (sleeper_read(census->sleeper, member->pid, member->tid, &reading)) {
+	case SLEEPER_READ:
+		use_reading(census, member, &reading);
+		break;
+	case SLEEPER_AWAKE:
+		// Most likely it has woken, but it may not quite have left its CPU.
+		if (++member->failed_readings < ATTEMPTS_MAX)
+			roster_set_unread(&census->roster, member, true);
+		break;
+	case SLEEPER_GONE:
+		// Its exit should be in a ring. If that has not come by the next round, it was lost.
+		if (++member->failed_readings < ATTEMPTS_MAX)
+			roster_set_unread(&census->roster, member, true);
+		else
+			census_exit(census, member, monotonic_ns());
+		break;
+	case SLEEPER_REFUSED:
+		tell_of_refusal(watcher, member->pid);
+		break;
+	}
+}
+
+// Tries each wait that began by `latest_ns` once. Returns false if time ran out.
+static bool read_waits(struct watcher *watcher, uint64_t latest_ns, uint64_t deadline_ns)
+{
+	struct member_list *unread = &watcher->census->roster.unread;
+	const struct member *last = TAILQ_LAST(unread, member_list);
+
+	for (struct member *member = TAILQ_FIRST(unread), *next; member; member = next) {
+		next = member == last ? NULL : TAILQ_NEXT(member, link);
+		if (member->since_ns > latest_ns)
+			continue;
+		if (monotonic_ns() > deadline_ns)
+			return false;
+		read_wait(watcher, member);
+	}
+	return true;
+}
+
+bool watcher_read(struct watcher *watcher)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	if (TAILQ_EMPTY(&watcher->census->roster.unread))
+		return false;
+	if (now_ns < watcher->paused_until_ns) {
+		tell(watcher,
+		     "too many threads wait at once for all to be read, so more of the shorter waits have no "
+		     "stack; --backend bpf has no such limit");
+		return false;
+	}
+
+	uint64_t began_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	bool finished = read_waits(watcher, now_ns - watcher->youngest_ns, now_ns + TURN_NS);
+
+	watcher->paused_until_ns = MAX(watcher->paused_until_ns, excess(now_ns, BURST_NS)) +
+	                           (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns) * BUDGET_SHARE;
+	return !finished;
+}
+
+void watcher_read_rest(struct watcher *watcher)
+{
+	read_waits(watcher, UINT64_MAX, monotonic_ns() + LAST_TURN_NS);
+}
