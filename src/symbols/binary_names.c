@@ -3,10 +3,10 @@
 
 #include "base/number.h"
 #include "binary/debug_file.h"
+#include "binary/go_binary.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
-#include "symbols/go_binary.h"
 #include "symbols/plt.h"
 #include "symbols/vdso.h"
 

@@ -1,8 +1,8 @@
 // Everything that names one binary's addresses: symbols, stubs, Go's table and DWARF, wherever they are kept.
 #pragma once
 
+#include "binary/location.h"
 #include "symbols/debuginfod.h"
-#include "symbols/location.h"
 
 struct binary_names_options {
 	bool no_inline;             // Read no DWARF, so find neither inlined calls nor lines.

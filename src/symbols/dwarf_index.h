@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/binary.h"
-#include "symbols/location.h"
+#include "binary/location.h"
 
 // `debug` holds the DWARF and may be `program` itself; `shared` is the file that dwz moved parts to, or NULL.
 // All must outlive the index. NULL where the DWARF cannot be read.

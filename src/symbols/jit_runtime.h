@@ -1,8 +1,8 @@
 // What is particular to each runtime: how it spells names, and which flag makes it write them.
 #pragma once
 
+#include "binary/location.h"
 #include "symbols/demangle.h"
-#include "symbols/location.h"
 
 struct jit_name {
 	struct readable_name function, file;

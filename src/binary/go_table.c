@@ -1,5 +1,5 @@
 // Decodes `pclntab`, as Go's runtime/symtab.go lays it out.
-#include "symbols/go_table.h"
+#include "binary/go_table.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
@@ -8,13 +8,15 @@ enum {
 	INDEX_ENTRY_BYTES = 8,
 	PCDATA_INLINE_INDEX = 2,
 	FUNCDATA_INLINE_TREE = 3,
+	FLAG_WRITES_SP = 2,
 	NO_VALUE = -1,
 };
 
 struct function {
 	uint32_t entry, name, unit;
 	uint32_t file_values, line_values, inline_values; // Offsets into the table's values; 0 for none.
-	uint32_t inline_tree;
+	uint32_t inline_tree, depth_values;
+	uint8_t flags;
 };
 
 static struct cursor at(struct cursor in, uint64_t position)
@@ -70,12 +72,15 @@ static bool read_function(const struct go_table *table, uint32_t position, struc
 
 	function->entry = cursor_u32(&in);
 	function->name = cursor_u32(&in);
-	cursor_take(&in, 12); // Argument size, deferreturn and stack depths.
+	cursor_take(&in, 8); // Argument size and deferreturn.
+	function->depth_values = cursor_u32(&in);
 	function->file_values = cursor_u32(&in);
 	function->line_values = cursor_u32(&in);
 	uint32_t pcdata_count = cursor_u32(&in);
 	function->unit = cursor_u32(&in);
-	cursor_take(&in, table->since_1_20 ? 7 : 3); // First line, ID and flags.
+	cursor_take(&in, table->since_1_20 ? 5 : 1); // First line and ID.
+	function->flags = cursor_u8(&in);
+	cursor_take(&in, 1);
 	uint8_t funcdata_count = cursor_u8(&in);
 	struct cursor pcdata = cursor_slice(&in, pcdata_count * UINT64_C(4));
 	struct cursor funcdata = cursor_slice(&in, funcdata_count * UINT64_C(4));
@@ -169,4 +174,19 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct locati
 	}
 	locations_add(found, locate(table, &function, function.name, offset));
 	return true;
+}
+
+bool go_table_frame(const struct go_table *table, uint64_t address, struct go_frame *frame)
+{
+	uint64_t offset = address - table->text_address;
+	struct function function;
+
+	if (!find_function(table, offset, &function))
+		return false;
+	int32_t depth = value_at(table, function.depth_values, offset - function.entry);
+
+	*frame = (struct go_frame){string_at(table->names, function.name),
+	                           table->text_address + function.entry, (uint32_t)depth,
+	                           function.flags & FLAG_WRITES_SP};
+	return depth >= 0 && frame->function;
 }

@@ -1,5 +1,5 @@
 // Locates `pclntab` and `moduledata` without symbols, however the binary was linked.
-#include "symbols/go_binary.h"
+#include "binary/go_binary.h"
 
 #include "base/number.h"
 

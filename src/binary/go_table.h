@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "symbols/location.h"
+#include "binary/location.h"
 
 struct go_table {
 	struct cursor names, unit_files, files, values, functions;
@@ -20,6 +20,16 @@ struct go_table {
 bool go_table_parse(struct go_table *table, struct cursor in);
 // False where no Go function holds the ELF address.
 bool go_table_find(const struct go_table *table, uint64_t address, struct locations *found);
+
+// What unwinding needs to know at an address.
+struct go_frame {
+	const char *function;
+	uint64_t function_address;
+	uint32_t depth_bytes; // From SP to the return address.
+	bool writes_sp;       // The function moves SP in ways that the depth does not follow.
+};
+
+bool go_table_frame(const struct go_table *table, uint64_t address, struct go_frame *frame);
 
 static inline uint64_t go_table_word(const struct go_table *table, struct cursor *in)
 {
