@@ -13,7 +13,7 @@ enum {
 };
 
 struct function {
-	uint32_t entry, name, unit;
+	uint32_t entry, end, name, unit;
 	uint32_t file_values, line_values, inline_values; // Offsets into the table's values; 0 for none.
 	uint32_t inline_tree, depth_values;
 	uint8_t flags;
@@ -102,6 +102,7 @@ static bool find_function(const struct go_table *table, uint64_t text_offset, st
 		else
 			high = middle;
 	}
+	function->end = u32_at(table->functions, low * INDEX_ENTRY_BYTES);
 	return low && low <= table->function_count &&
 	       read_function(table, u32_at(table->functions, low * INDEX_ENTRY_BYTES - 4), function);
 }
@@ -186,7 +187,7 @@ bool go_table_frame(const struct go_table *table, uint64_t address, struct go_fr
 	int32_t depth = value_at(table, function.depth_values, offset - function.entry);
 
 	*frame = (struct go_frame){string_at(table->names, function.name),
-	                           table->text_address + function.entry, (uint32_t)depth,
-	                           function.flags & FLAG_WRITES_SP};
+	                           table->text_address + function.entry, table->text_address + function.end,
+	                           (uint32_t)depth, function.flags & FLAG_WRITES_SP};
 	return depth >= 0 && frame->function;
 }

@@ -24,7 +24,7 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct locati
 // What unwinding needs to know at an address.
 struct go_frame {
 	const char *function;
-	uint64_t function_address;
+	uint64_t function_address, function_end;
 	uint32_t depth_bytes; // From SP to the return address.
 	bool writes_sp;       // The function moves SP in ways that the depth does not follow.
 };

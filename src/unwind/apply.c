@@ -47,6 +47,9 @@ static bool find(const struct application *frame, unsigned number, const struct 
 		return true;
 	case PLACE_REGISTER:
 		return read_register(frame->callee, place->base, place->offset, value);
+	case PLACE_AT_REGISTER:
+		return read_register(frame->callee, place->base, place->offset, &address) &&
+		       read_saved(frame, number, address, value);
 	case PLACE_AT_EXPRESSION:
 		return expression_evaluate(place, frame->callee, frame->copy, &frame->cfa, &address) &&
 		       read_saved(frame, number, address, value);
@@ -57,15 +60,24 @@ static bool find(const struct application *frame, unsigned number, const struct 
 	}
 }
 
+static bool find_cfa(struct application *frame, const struct place *place)
+{
+	if (place->kind == PLACE_IS_EXPRESSION)
+		return expression_evaluate(place, frame->callee, frame->copy, NULL, &frame->cfa);
+	if (!read_register(frame->callee, place->base, place->offset, &frame->cfa))
+		return false;
+	return place->kind == PLACE_REGISTER ||
+	       (place->kind == PLACE_AT_REGISTER &&
+	        stack_copy_read(frame->copy, frame->cfa, word_bytes(frame->callee->is_32_bit), &frame->cfa));
+}
+
 bool rules_apply(const struct rules *rules, const struct registers *callee, struct stack_copy *copy,
                  struct registers *caller)
 {
 	struct application frame = {.callee = callee, .copy = copy};
 	uint64_t value;
 
-	if (!(rules->cfa.kind == PLACE_REGISTER
-	              ? read_register(callee, rules->cfa.base, rules->cfa.offset, &frame.cfa)
-	              : expression_evaluate(&rules->cfa, callee, copy, NULL, &frame.cfa)))
+	if (!find_cfa(&frame, &rules->cfa))
 		return false;
 	*caller = (struct registers){.is_32_bit = callee->is_32_bit};
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)

@@ -11,6 +11,7 @@ enum place_kind {
 	PLACE_AT_OFFSET,     // Saved at the CFA plus `offset`.
 	PLACE_IS_OFFSET,     // The CFA plus `offset`.
 	PLACE_REGISTER,      // The value of `base` plus `offset`.
+	PLACE_AT_REGISTER,   // Saved at that address.
 	PLACE_AT_EXPRESSION, // Saved at the address that the expression gives.
 	PLACE_IS_EXPRESSION,
 	PLACE_LINKED, // As PLACE_AT_OFFSET if the register points at that slot, and otherwise the same.
@@ -34,7 +35,7 @@ enum rule_flag {
 
 // Has no padding, so that equal rules can be shared. The CFA is the caller's SP, unless SP has a rule.
 struct rules {
-	struct place cfa; // PLACE_REGISTER or PLACE_IS_EXPRESSION.
+	struct place cfa; // PLACE_REGISTER, PLACE_AT_REGISTER or PLACE_IS_EXPRESSION.
 	struct place registers[REGISTER_COUNT];
 	uint64_t flags; // enum rule_flag
 };

@@ -3,10 +3,17 @@
 
 #include "base/intern.h"
 #include "binary/debug_file.h"
+#include "binary/go_binary.h"
 #include "unwind/arch/code.h"
 #include "unwind/arch/landmarks.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_program.h"
+#include "unwind/go.h"
+#include "unwind/sframe.h"
+
+enum {
+	SEGMENT_SFRAME = 0x6474e554
+};
 
 struct tables {
 	struct step_cache cache;
@@ -15,8 +22,11 @@ struct tables {
 	struct intern_table rules;
 
 	struct cfi_index eh_frame, debug_frame;
-	bool are_open, debug_frame_is_open, prefers_sframe;
-	struct error complaint;
+	struct sframe sframe;
+	struct go_table go;
+	bool are_open, has_go, debug_frame_is_open, prefers_sframe;
+	struct error refusal; // Of the .sframe.
+	bool sframe_was_wanted;
 };
 
 static void tables_free(void *state)
@@ -75,12 +85,24 @@ static void open_eh_frame(struct tables *tables)
 	                                  : binary_section(tables->binary, ".eh_frame");
 }
 
+static void open_sframe(struct tables *tables)
+{
+	struct section contents = binary_section(tables->binary, ".sframe");
+
+	if (!contents.size)
+		contents = segment_contents(tables->binary, SEGMENT_SFRAME);
+	if (contents.size)
+		sframe_open(&tables->sframe, contents, &tables->refusal);
+}
+
 static bool open_tables(struct tables *tables)
 {
 	if (!binary_load(tables->binary) || binary_architecture(tables->binary) == BINARY_FOREIGN)
 		return false;
 	if (!tables->are_open) {
 		open_eh_frame(tables);
+		open_sframe(tables);
+		tables->has_go = go_binary_load_table(tables->binary, &tables->go);
 	}
 	tables->are_open = true;
 	return true;
@@ -108,10 +130,18 @@ static bool rules_from_cfi(struct cfi_index *index, uint64_t address, struct rul
 	       cfi_run(&index->section, &function, address, rules);
 }
 
+static bool rules_from_sframe(struct tables *tables, uint64_t address, struct rules *rules)
+{
+	tables->sframe_was_wanted = true;
+	return sframe_rules(&tables->sframe, address, rules);
+}
+
 static bool rules_from_tables(struct tables *tables, uint64_t address, struct rules *rules)
 {
-	return rules_from_cfi(&tables->eh_frame, address, rules) ||
-	       rules_from_cfi(debug_frame(tables), address, rules);
+	return (tables->prefers_sframe && rules_from_sframe(tables, address, rules)) ||
+	       rules_from_cfi(&tables->eh_frame, address, rules) ||
+	       rules_from_cfi(debug_frame(tables), address, rules) ||
+	       rules_from_sframe(tables, address, rules);
 }
 
 static bool is_simple(const struct rules *rules)
@@ -156,6 +186,21 @@ static bool is_root(const struct binary *binary, uint64_t address, bool is_calle
 	       landmark_is_thread_start(binary, address);
 }
 
+static bool compile_go(struct tables *tables, uint64_t address, bool is_caller, struct step *step)
+{
+	struct go_frame frame;
+	struct rules rules;
+
+	if (!tables->has_go || !go_table_frame(&tables->go, address - is_caller, &frame))
+		return false;
+	step->kind = go_rules(tables->binary, &frame, address, is_caller, &rules);
+	step->is_from_table = step->is_coroutine_root = true;
+	step->is_return_site |= go_is_goroutine_exit(&frame);
+	if (step->kind == STEP_GENERAL)
+		share_rules(tables, step, &rules);
+	return true;
+}
+
 static void compile(struct tables *tables, uint64_t address, bool is_caller, struct step *step)
 {
 	const struct binary *binary = tables->binary;
@@ -169,10 +214,12 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		step->is_return_site = step->is_not_called = step->is_from_table = true;
 		share_rules(tables, step, &rules);
 	} else if (landmark_is_context_start(binary, address) && !step->is_return_site) {
-		step->is_return_site = step->is_not_called = true;
+		step->is_return_site = step->is_not_called = step->is_coroutine_root = true;
 		step->kind = STEP_ROOT;
 	} else if (is_root(binary, address, is_caller)) {
 		step->kind = STEP_ROOT;
+	} else if (compile_go(tables, address, is_caller, step)) {
+		return;
 	} else if (rules_from_tables(tables, address - is_caller, &rules)) {
 		step->is_return_site |= (rules.flags & RULE_INTERRUPTS) != 0;
 		step->is_from_table = true;
@@ -204,9 +251,15 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 {
 	struct tables *tables = find_or_make(binary);
 	struct cfi_function function;
+	struct go_frame frame;
 
-	if (!open_tables(tables) || (!cfi_index_find(&tables->eh_frame, address, &function) &&
-	                             !cfi_index_find(debug_frame(tables), address, &function)))
+	if (!open_tables(tables))
+		return false;
+	if (tables->has_go && go_table_frame(&tables->go, address, &frame))
+		function.range = (struct address_range){frame.function_address, frame.function_end};
+	else if (!cfi_index_find(&tables->eh_frame, address, &function) &&
+	         !cfi_index_find(debug_frame(tables), address, &function) &&
+	         !sframe_function_range(&tables->sframe, address, &function.range))
 		return false;
 	*start = function.range.start;
 	*end = function.range.end;
@@ -217,5 +270,5 @@ const char *tables_complaint(struct binary *binary)
 {
 	const struct tables *tables = find_or_make(binary);
 
-	return *tables->complaint.message ? tables->complaint.message : NULL;
+	return tables->sframe_was_wanted && *tables->refusal.message ? tables->refusal.message : NULL;
 }

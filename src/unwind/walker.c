@@ -277,7 +277,7 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// Coroutines' stacks are made and moved at any time, so their tops say nothing of later ones.
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&
-	               !root->step->is_not_called;
+	               !root->step->is_coroutine_root;
 
 	return (struct walk){walker->frames, walker->count, end, has_top ? root->sp : 0};
 }

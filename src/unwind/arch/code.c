@@ -116,3 +116,14 @@ struct prologue code_read_prologue(const struct binary *binary, uint64_t functio
 	}
 	return prologue;
 }
+
+bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address)
+{
+	struct instruction next = {.next_address = function_start};
+
+	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && next.next_address < address; i++)
+		if (!instruction_decode(binary, next.next_address, &next) ||
+		    instruction_writes(&next, ZYDIS_REGISTER_RBP))
+			return true;
+	return next.next_address < address;
+}

@@ -17,6 +17,8 @@ struct prologue {
 
 // What the function has put on the stack by `address`, judged by its opening instructions.
 struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address);
+// Whether the instructions from the start of a function up to `address` write to FP.
+bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address);
 // Finds the rules by following the code from `address` to where it returns.
 bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
                            struct rules *rules);

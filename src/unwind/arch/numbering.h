@@ -4,6 +4,10 @@
 #include "base/number.h"
 #include "model/arch/registers.h"
 
+enum {
+	SFRAME_NATIVE_ABI = 3
+};
+
 // REGISTER_COUNT for one that unwinding does not follow.
 static inline unsigned register_from_dwarf(uint64_t number, bool is_32_bit)
 {
