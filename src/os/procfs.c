@@ -76,10 +76,15 @@ bool procfs_read_stat(int32_t pid, int32_t tid, struct procfs_stat *stat)
 
 bool procfs_read_status(int32_t pid, int32_t tid, struct procfs_status *status)
 {
-	// The list of groups can make it long.
-	AUTO_FREE char *text = read_long_file(pid, tid, "status");
+	char usual[4096];
 
-	return text && well_formed(procfs_parse_status(text, status));
+	if (!procfs_read(pid, tid, "status", usual, sizeof(usual)))
+		return false;
+	// A list of many groups makes it longer.
+	AUTO_FREE char *longer =
+	        strlen(usual) < sizeof(usual) - 1 ? NULL : read_long_file(pid, tid, "status");
+
+	return well_formed(procfs_parse_status(longer ?: usual, status));
 }
 
 bool procfs_read_schedstat(int32_t pid, int32_t tid, struct procfs_schedstat *schedstat)

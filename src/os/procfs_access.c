@@ -73,7 +73,7 @@ bool procfs_check_access(int32_t pid, struct error *err)
 		struct procfs_stat stat;
 		struct procfs_syscall syscall;
 
-		if (!procfs_read_stat(pid, *tid, &stat) || stat.state == 'Z' || stat.state == 'X')
+		if (!procfs_read_stat(pid, *tid, &stat) || procfs_has_exited(&stat))
 			continue;
 		if (procfs_read_syscall(pid, *tid, &syscall))
 			return true;

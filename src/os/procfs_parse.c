@@ -7,7 +7,8 @@
 #include "base/text.h"
 
 enum {
-	TASK_FLAG_KERNEL_THREAD = 0x00200000
+	TASK_FLAG_FORKED_WITHOUT_EXEC = 0x40,
+	TASK_FLAG_KERNEL_THREAD = 0x00200000,
 };
 
 // A place in a line of fields. As with a cursor, a failure sticks. sscanf() would be several times slower.
@@ -140,11 +141,19 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
 
 	stat->parent_pid = next_id(&in);
 	skip_fields(&in, 4);
-	stat->kernel_thread = next_number(&in, 10) & TASK_FLAG_KERNEL_THREAD;
-	skip_fields(&in, 10);
-	stat->thread_count = next_id(&in);
+	uint64_t flags = next_number(&in, 10);
+	stat->kernel_thread = flags & TASK_FLAG_KERNEL_THREAD;
+	stat->awaits_exec = flags & TASK_FLAG_FORKED_WITHOUT_EXEC;
+	stat->faults = next_number(&in, 10);
 	skip_fields(&in, 1);
+	stat->faults += next_number(&in, 10);
+	skip_fields(&in, 9);
 	stat->start_ticks = next_number(&in, 10);
+	stat->mapped_bytes = next_number(&in, 10);
+	skip_fields(&in, 2);
+	stat->code_start = next_number(&in, 10);
+	skip_fields(&in, 1);
+	stat->stack_start = next_number(&in, 10);
 	return !in.failed;
 }
 
@@ -161,6 +170,7 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	struct fields pid = find_key(text, "\nTgid:"), tid = find_key(text, "\nPid:");
 	struct fields tracer = find_key(text, "\nTracerPid:"), uid = find_key(text, "\nUid:");
 	struct fields capabilities = find_key(text, "\nCapEff:"), inner = find_key(text, "\nNSpid:");
+	struct fields waits = find_key(text, "\nvoluntary_ctxt_switches:");
 
 	status->pid = next_id(&pid);
 	status->inner_tid = next_id(&tid);
@@ -168,6 +178,7 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	status->real_uid = next_number(&uid, 10);
 	status->effective_uid = next_number(&uid, 10);
 	status->capabilities = next_number(&capabilities, 16);
+	status->waits = next_number(&waits, 10);
 	for (int32_t id = next_id(&inner); !inner.failed; id = next_id(&inner))
 		status->inner_tid = id;
 	return !(pid.failed || tid.failed || tracer.failed || uid.failed);

@@ -26,9 +26,18 @@ struct procfs_stat {
 	char state; // R, S, D, T, t, Z, I and so on.
 	bool kernel_thread;
 	int32_t parent_pid;
-	uint32_t thread_count;
+	bool awaits_exec; // It was forked, and still runs its parent's program.
+	uint64_t faults, mapped_bytes;
+	// Both change at an exec. `code_start` is 0 in mid-exec or without memory, and 1 if it may not be
+	// read.
+	uint64_t code_start, stack_start;
 	uint64_t start_ticks; // Since boot. With the ID, it identifies a thread.
 };
+
+static inline bool procfs_has_exited(const struct procfs_stat *stat)
+{
+	return stat->state == 'Z' || stat->state == 'X';
+}
 
 struct procfs_status {
 	int32_t pid;       // Of the thread's process.
@@ -36,6 +45,7 @@ struct procfs_status {
 	int32_t tracer_pid;
 	uint32_t real_uid, effective_uid;
 	uint64_t capabilities; // The effective ones.
+	uint64_t waits;        // How often it has left a CPU by blocking.
 };
 
 // `running_ns` lags by up to a scheduler tick while the thread is on a CPU, and `runnable_ns` grows only

@@ -73,7 +73,7 @@ size_t attach_emit_threads(int32_t pid, uint64_t time_ns, struct event_sink sink
 		        .type = EVENT_THREAD, .pid = pid, .tid = *tid, .cpu = -1, .time_ns = time_ns};
 		struct procfs_stat stat;
 
-		if (!procfs_read_stat(pid, *tid, &stat) || stat.state == 'Z' || stat.state == 'X')
+		if (!procfs_read_stat(pid, *tid, &stat) || procfs_has_exited(&stat))
 			continue;
 		event.text = stat.name;
 		event.thread.parent_pid = event.thread.parent_tid = *tid == pid ? stat.parent_pid : pid;

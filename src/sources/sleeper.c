@@ -224,7 +224,7 @@ static bool has_exited(int32_t pid, int32_t tid)
 {
 	struct procfs_stat stat;
 
-	return !procfs_read_stat(pid, tid, &stat) || stat.state == 'Z' || stat.state == 'X';
+	return !procfs_read_stat(pid, tid, &stat) || procfs_has_exited(&stat);
 }
 
 enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t tid,

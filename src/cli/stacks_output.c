@@ -1,0 +1,269 @@
+// Writes a snapshot of threads, as text or JSON.
+#include "cli/stacks_output.h"
+
+#include <inttypes.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/stacks_frames.h"
+
+struct printer {
+	FILE *out;
+	struct palette colour;
+	const struct snapshot *snapshot;
+	struct paths *paths;
+};
+
+static const char *const hold_names[] = {
+        [HOLD_NONE] = "futex", [HOLD_MUTEX] = "mutex", [HOLD_WRITE_LOCK] = "rwlock", [HOLD_JOIN] = "join"};
+
+static const char *state_of(const struct snapshot_thread *thread)
+{
+	return thread->state == 'R' ? "running" : thread->state == 'Z' ? "exited" : "blocked";
+}
+
+static const char *state_detail(const struct snapshot_thread *thread)
+{
+	switch (thread->state) {
+	case 'D':
+		return " uninterruptibly";
+	case 'T':
+		return " (stopped by a signal)";
+	case 't':
+		return " (stopped by a debugger)";
+	default:
+		return "";
+	}
+}
+
+static const struct snapshot_thread *holder_of(const struct snapshot *snapshot,
+                                               const struct snapshot_thread *thread)
+{
+	return thread->holder == NO_THREAD ? NULL : &snapshot->threads.items[thread->holder];
+}
+
+static const char *lock_name(const struct snapshot *snapshot, const struct snapshot_thread *thread)
+{
+	return thread->lock ? catalog_function(snapshot->catalog, thread->lock) : "";
+}
+
+static void print_text(const struct printer *printer, string_id text)
+{
+	text_write_safe(printer->out, catalog_text(printer->snapshot->catalog, text), NULL);
+}
+
+static void print_thread_name(const struct printer *printer, const struct snapshot_thread *thread)
+{
+	fprintf(printer->out, "%d (", thread->tid);
+	print_text(printer, thread->name);
+	fputc(')', printer->out);
+}
+
+// As "waits for mutex queue_lock, held by thread 12 (worker)".
+static void print_dependency(const struct printer *printer, const struct snapshot_thread *thread)
+{
+	const struct snapshot_thread *holder = holder_of(printer->snapshot, thread);
+	const char *name = lock_name(printer->snapshot, thread);
+	FILE *out = printer->out;
+
+	fputs("waits for ", out);
+	if (thread->hold.kind != HOLD_JOIN) {
+		fprintf(out, "%s ", hold_names[thread->hold.kind]);
+		text_write_safe(out, name, NULL);
+		fprintf(out, *name ? " (%#" PRIx64 ")" : "%#" PRIx64, thread->cause.lock_address);
+		fputs(thread->hold.kind ? ", held by " : "", out);
+	}
+	if (holder) {
+		fputs("thread ", out);
+		print_thread_name(printer, holder);
+	} else if (thread->hold.kind) {
+		fprintf(out, "thread %d, which has exited or is in another process", thread->hold.inner_tid);
+	}
+	fputs(thread->hold.kind == HOLD_JOIN ? " to exit\n" : "\n", out);
+}
+
+static void print_group(const struct printer *printer, const struct snapshot_thread *const *threads,
+                        size_t count)
+{
+	const struct snapshot_thread *first = threads[0];
+	FILE *out = printer->out;
+	bool same_arguments = true;
+
+	fprintf(out, "\n  %s", printer->colour.bold);
+	if (count > 1)
+		fprintf(out, "%zu threads: ", count);
+	else
+		fputs("Thread ", out);
+	for (size_t i = 0; i < count; i++) {
+		fputs(i ? ", " : "", out);
+		if (i + 1 < count && threads[i + 1]->name == threads[i]->name)
+			fprintf(out, "%d", threads[i]->tid);
+		else
+			print_thread_name(printer, threads[i]);
+		same_arguments &= threads[i]->arguments == first->arguments;
+	}
+	fprintf(out, "%s\n    %s%s", printer->colour.reset, state_of(first), state_detail(first));
+	if (first->cause.syscall) {
+		fprintf(out, " in %s(", first->cause.syscall);
+		if (same_arguments)
+			print_text(printer, first->arguments);
+		fputs(same_arguments ? ")" : "...)", out);
+	}
+	fputc('\n', out);
+	if (first->hold.kind || *lock_name(printer->snapshot, first)) {
+		fputs("    ", out);
+		print_dependency(printer, first);
+	}
+	frames_print(out, &printer->colour, printer->paths, first->stack);
+}
+
+static void print_deadlock(const struct printer *printer, const struct snapshot_thread *first)
+{
+	const struct snapshot_thread *thread = first;
+
+	fprintf(printer->out, "%s%sDeadlock:%s\n", printer->colour.bold, printer->colour.red,
+	        printer->colour.reset);
+	do {
+		fputs("  thread ", printer->out);
+		print_thread_name(printer, thread);
+		fputc(' ', printer->out);
+		print_dependency(printer, thread);
+		thread = holder_of(printer->snapshot, thread);
+	} while (thread != first);
+	fputc('\n', printer->out);
+}
+
+// Threads with equal keys are printed as one.
+struct group_key {
+	uint64_t stack, state, lock, syscall;
+};
+
+struct member {
+	uint32_t group;
+	const struct snapshot_thread *thread;
+};
+
+static int compare_members(const void *left, const void *right)
+{
+	const struct member *a = left, *b = right;
+
+	return COMPARE(!a->thread->deadlock, !b->thread->deadlock) ?: COMPARE(a->group, b->group) ?: COMPARE(a->thread, b->thread);
+}
+
+static uint32_t group_of(const struct snapshot *snapshot, struct intern_table *groups,
+                         const struct snapshot_thread *thread)
+{
+	bool shows_lock = thread->hold.kind || *lock_name(snapshot, thread);
+	struct group_key key = {thread->stack, thread->state, shows_lock ? thread->cause.lock_address : 0,
+	                        (uintptr_t)thread->cause.syscall};
+
+	if (thread->deadlock)
+		key.state = (uint64_t)thread->tid << 8;
+	return intern(groups, &key, sizeof(key));
+}
+
+static void print_process(const struct printer *printer, const struct snapshot_thread *threads, size_t count)
+{
+	AUTO(intern_table) struct intern_table groups = {0};
+	AUTO(vector) VECTOR(struct member) members = {0};
+	AUTO(vector) VECTOR(const struct snapshot_thread *) group = {0};
+
+	fprintf(printer->out, "%sProcess ", printer->colour.bold);
+	print_thread_name(printer, threads);
+	fprintf(printer->out, "%s, %zu thread%s\n", printer->colour.reset, count, count == 1 ? "" : "s");
+	for (size_t i = 0; i < count; i++)
+		vector_push(&members,
+		            (struct member){group_of(printer->snapshot, &groups, &threads[i]), &threads[i]});
+	vector_sort(&members, compare_members);
+	for (size_t i = 0; i < count; i++) {
+		vector_push(&group, members.items[i].thread);
+		if (i + 1 < count && members.items[i + 1].group == members.items[i].group)
+			continue;
+		print_group(printer, group.items, group.count);
+		group.count = 0;
+	}
+}
+
+static const struct snapshot_thread *first_in_deadlock(const struct snapshot *snapshot, uint32_t deadlock)
+{
+	const struct snapshot_thread *thread = snapshot->threads.items;
+
+	while (thread->deadlock != deadlock)
+		thread++;
+	return thread;
+}
+
+void stacks_print(FILE *out, const struct snapshot *snapshot)
+{
+	AUTO(paths) struct paths *paths = paths_new(snapshot->catalog, false);
+	struct printer printer = {out, terminal_palette(out), snapshot, paths};
+	const struct snapshot_thread *threads = snapshot->threads.items;
+
+	for (uint32_t deadlock = 1; deadlock <= snapshot->deadlock_count; deadlock++)
+		print_deadlock(&printer, first_in_deadlock(snapshot, deadlock));
+	for (size_t start = 0, end = 0; start < snapshot->threads.count; start = end) {
+		while (end < snapshot->threads.count && threads[end].pid == threads[start].pid)
+			end++;
+		fputs(start ? "\n" : "", out);
+		print_process(&printer, threads + start, end - start);
+	}
+}
+
+static void write_lock(struct json *json, const struct snapshot *snapshot,
+                       const struct snapshot_thread *thread)
+{
+	const struct snapshot_thread *holder = holder_of(snapshot, thread);
+	const char *name = lock_name(snapshot, thread);
+	char address[24];
+
+	snprintf(address, sizeof(address), "%#" PRIx64, thread->cause.lock_address);
+	json_object(json, "lock");
+	json_string(json, "kind", hold_names[thread->hold.kind]);
+	json_string(json, "address", address);
+	json_string(json, "name", *name ? name : NULL);
+	if (thread->hold.kind)
+		json_signed(json, "owner", holder ? holder->tid : thread->hold.inner_tid);
+	json_end_object(json);
+}
+
+static void write_thread(struct json *json, const struct snapshot *snapshot, struct paths *paths,
+                         const struct snapshot_thread *thread)
+{
+	json_object(json, NULL);
+	json_signed(json, "pid", thread->pid);
+	json_signed(json, "tid", thread->tid);
+	json_string(json, "name", catalog_text(snapshot->catalog, thread->name));
+	json_string(json, "state", state_of(thread));
+	json_string(json, "kernel_state", (char[]){thread->state, '\0'});
+	json_string(json, "syscall", thread->cause.syscall);
+	json_string(json, "args",
+	            thread->cause.syscall ? catalog_text(snapshot->catalog, thread->arguments) : NULL);
+	if (thread->cause.lock_address)
+		write_lock(json, snapshot, thread);
+	frames_write_json(json, paths, thread->stack);
+	json_end_object(json);
+}
+
+void stacks_write_json(FILE *out, const struct snapshot *snapshot)
+{
+	AUTO(paths) struct paths *paths = paths_new(snapshot->catalog, false);
+	struct json json = {.out = out};
+
+	json_object(&json, NULL);
+	json_array(&json, "threads");
+	vector_for_each (thread, &snapshot->threads)
+		write_thread(&json, snapshot, paths, thread);
+	json_end_array(&json);
+	json_array(&json, "deadlocks");
+	for (uint32_t deadlock = 1; deadlock <= snapshot->deadlock_count; deadlock++) {
+		const struct snapshot_thread *first = first_in_deadlock(snapshot, deadlock), *thread = first;
+
+		json_array(&json, NULL);
+		do
+			json_signed(&json, NULL, thread->tid);
+		while ((thread = holder_of(snapshot, thread)) != first);
+		json_end_array(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+}

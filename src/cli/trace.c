@@ -1,0 +1,242 @@
+// dwell trace: prints slow system calls as they end, with their stacks.
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/record_options.h"
+#include "cli/trace_output.h"
+#include "os/output.h"
+#include "sources/syscall.h"
+
+struct arguments {
+	struct record_arguments shared;
+	bool json, wants_summary, summary_only;
+};
+
+enum {
+	OPTION_DURATION = 0x100,
+	OPTION_JSON
+};
+
+static const struct argp_option definitions[] = {
+        {"duration", OPTION_DURATION, "MS", 0,
+         "Show only calls that take at least MS milliseconds (default 0)", 1},
+        {"event", 'e', "CALL[,CALL...]", 0, "Show only these system calls", 1},
+        {"summary", 's', NULL, 0, "Show only counts, totals and percentiles, for each call and calling path",
+         12},
+        {"with-summary", 'S', NULL, 0, "Show each call, and that summary at the end", 12},
+        {"json", OPTION_JSON, NULL, 0, "Write a JSON object a line", 12},
+        {0},
+};
+
+static void select_calls(struct arguments *arguments, struct argp_state *state)
+{
+	struct record_options *record = &arguments->shared.options.record;
+
+	vector_for_each (name, &arguments->shared.events)
+		if (syscall_number(*name, false) < 0 && syscall_number(*name, true) < 0)
+			argp_error(state,
+			           "-e takes names of system calls, as in syscalls(2), and '%s' is not one",
+			           *name);
+	record->syscalls = record->syscalls_only = true;
+	record->syscall_names = arguments->shared.events.items;
+	record->syscall_name_count = arguments->shared.events.count;
+}
+
+static error_t parse_option(int key, char *text, struct argp_state *state)
+{
+	struct arguments *arguments = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &arguments->shared;
+		break;
+	case OPTION_DURATION:
+		arguments->shared.options.record.syscall_threshold_ns =
+		        option_time(state, "--duration", text, NS_PER_MS, true);
+		break;
+	case 'e':
+		record_arguments_add_events(&arguments->shared, text);
+		break;
+	case 's':
+	case 'S':
+		arguments->wants_summary = true;
+		arguments->summary_only = key == 's';
+		break;
+	case OPTION_JSON:
+		arguments->json = true;
+		break;
+	case ARGP_KEY_END:
+		select_calls(arguments, state);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp parser = {
+        .options = definitions,
+        .parser = parse_option,
+        .args_doc = "--duration MS -- CMD...\n--duration MS -p PID | -a | --cgroup PATH",
+        .doc = "Prints slow system calls as they end, with their stacks, on standard error.",
+        .children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
+};
+
+struct tracer {
+	const struct arguments *arguments;
+	struct recording *recording;
+	struct profile *profile; // Its calls are those that are still to be written.
+	struct trace_output output;
+	struct trace_summary summary;
+	uint64_t call_count;
+	int write_errno;
+};
+
+static void ignore_span(void *context, const struct span *span)
+{
+	(void)context, (void)span;
+}
+
+static int compare_ends(const void *left, const void *right)
+{
+	const struct call *a = left, *b = right;
+
+	return COMPARE(a->start_ns + a->duration_ns, b->start_ns + b->duration_ns)
+	               ?: COMPARE(a->thread, b->thread);
+}
+
+static bool flush_output(struct tracer *tracer)
+{
+	if (!tracer->write_errno && (fflush(tracer->output.out) != 0 || ferror(tracer->output.out)))
+		tracer->write_errno = errno ?: EIO;
+	return !tracer->write_errno;
+}
+
+// False once the output has failed.
+static bool write_new_calls(struct tracer *tracer)
+{
+	struct profile *profile = tracer->profile;
+
+	vector_sort(&profile->calls, compare_ends);
+	vector_for_each (call, &profile->calls) {
+		session_name_stack(recording_session(tracer->recording), call->stack);
+		status_clear();
+		if (tracer->arguments->wants_summary)
+			trace_summary_add(&tracer->summary, tracer->output.paths, call);
+		if (tracer->arguments->summary_only)
+			continue;
+		trace_write_call(&tracer->output, call);
+		// Whole, so that the command's own output cannot land in the middle of a line.
+		if (!flush_output(tracer))
+			return false;
+	}
+	tracer->call_count += TAKE_AS(profile->calls.count, 0);
+	return true;
+}
+
+static bool run(struct tracer *tracer, struct error *err)
+{
+	enum pump_result result;
+	struct error later;
+
+	do
+		result = recording_step(tracer->recording, err);
+	while (write_new_calls(tracer) && result == PUMP_MORE);
+
+	bool fine = recording_finish(tracer->recording, result == PUMP_FAILED ? &later : err) &&
+	            result != PUMP_FAILED;
+
+	status_clear();
+	if (!tracer->write_errno && write_new_calls(tracer) && tracer->arguments->wants_summary) {
+		fputs(tracer->output.json || tracer->arguments->summary_only ? "" : "\n", tracer->output.out);
+		trace_summary_write(&tracer->summary, &tracer->output);
+	}
+	// A reader that has seen enough, such as head, is no failure.
+	if (flush_output(tracer) || tracer->write_errno == EPIPE || !fine)
+		return fine;
+	return fail(err, "writing %s: %s", tracer->arguments->shared.output ?: "standard error",
+	            strerror(tracer->write_errno));
+}
+
+static void print_notes(const struct tracer *tracer)
+{
+	const struct profile *profile = tracer->profile;
+	uint64_t threshold_ns = tracer->arguments->shared.options.record.syscall_threshold_ns;
+
+	if (!tracer->call_count && !tracer->write_errno && !tracer->output.json)
+		print_message("no system call%s took %s or more",
+		              tracer->arguments->shared.events.count ? " that -e names" : "",
+		              format_duration(threshold_ns).text);
+	vector_for_each (note, &profile->info.notes)
+		print_message("%s", catalog_text(profile->catalog, *note));
+	if (profile->info.lost_records)
+		print_message("%s records were lost, so calls may be missing; raise --duration or --buffer",
+		              format_count(profile->info.lost_records).text);
+	if (recording_command_runs_on(tracer->recording))
+		print_message("tracing has ended; waiting for the command, which runs on");
+}
+
+static FILE *open_output(const char *path, struct error *err)
+{
+	if (path)
+		return output_create(strcmp(path, "-") == 0 ? "/dev/stdout" : path, err);
+
+	// A stream of its own, as stderr writes every character by itself.
+	int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!out)
+		error_set_errno(err, "opening standard error");
+	return out;
+}
+
+static int trace(const struct arguments *arguments)
+{
+	AUTO(profile) struct profile *profile = profile_new();
+	AUTO(paths)
+	struct paths *paths = paths_new(profile->catalog, arguments->shared.options.read.no_inline);
+	struct profile_sink sink = profile_sink(profile);
+	struct error err;
+	int status;
+	AUTO(recording)
+	struct recording *recording = recording_open(&arguments->shared.options, &status, &err);
+	AUTO_FILE FILE *out = recording ? open_output(arguments->shared.output, &err) : NULL;
+
+	sink.span = ignore_span;
+	if (!out || !recording_start(recording, profile->catalog, &profile->info, sink, &status, &err)) {
+		print_error(&err);
+		return status;
+	}
+
+	struct tracer tracer = {.arguments = arguments,
+	                        .recording = recording,
+	                        .profile = profile,
+	                        .output = {out, terminal_palette(out), arguments->json, profile, paths}};
+	bool traced = run(&tracer, &err);
+
+	trace_summary_free(&tracer.summary);
+	if (!traced)
+		print_error(&err);
+	else if (!arguments->shared.quiet)
+		print_notes(&tracer);
+	status = recording_wait(recording);
+	return traced ? status : EXIT_FAILURE;
+}
+
+int command_trace(int argc, char **argv)
+{
+	struct arguments arguments = {0};
+	struct error err;
+
+	if (!record_arguments_init(&arguments.shared, &err))
+		return print_error(&err);
+	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+
+	int status = trace(&arguments);
+
+	record_arguments_free(&arguments.shared);
+	return status;
+}

@@ -1,0 +1,280 @@
+// Divides one thread's time by state, from its scheduler counters as seen now and then.
+#include "sources/poll/account.h"
+
+#include "base/cleanup.h"
+#include "base/number.h"
+
+#define USUAL_TICK_NS (4 * NS_PER_MS) // How far a running thread's counter lags, at CONFIG_HZ=250.
+#define LONGEST_LAG_NS (50 * NS_PER_MS)
+#define TOTALS_INTERVAL_NS (50 * NS_PER_MS)
+
+enum {
+	CARRIED_INTERVALS = 8 // A short wait stands for the unseen ones of at most this many looks.
+};
+
+void account_start(struct account *account, const struct look *first)
+{
+	account->totals = (struct totals_event){.since_ns = first->time_ns, .state = STATE_RUNNING};
+	account->counted = first->counters;
+	account->given_runnable_ns = first->counters.runnable_ns;
+	account->counted_waits = first->waits;
+	account->last = *first;
+	account->stamp_ns = first->time_ns;
+}
+
+void account_emit(struct account *account, struct event *event)
+{
+	event->pid = account->pid;
+	event->tid = account->tid;
+	event->cpu = -1;
+	event->time_ns = account->stamp_ns = MAX(event->time_ns, account->stamp_ns);
+	event_emit(account->sink, event);
+}
+
+static void emit_totals(struct account *account)
+{
+	account_emit(account, &(struct event){.type = EVENT_TOTALS,
+	                                      .time_ns = account->totals.since_ns,
+	                                      .totals = account->totals});
+}
+
+static void add_time(struct account *account, enum thread_state state, uint64_t ns)
+{
+	account->totals.state_ns[state] += ns;
+	account->totals.since_ns += ns;
+}
+
+static uint64_t busy_ns(const struct procfs_schedstat *now, const struct procfs_schedstat *before)
+{
+	return excess(now->running_ns, before->running_ns) + excess(now->runnable_ns, before->runnable_ns);
+}
+
+// A thread that calls exec takes over its leader's ID, and brings its own counters along.
+static void follow_replaced_counters(struct account *account, const struct look *look)
+{
+	const struct procfs_schedstat *now = &look->counters, *before = &account->last.counters;
+
+	if (now->running_ns >= before->running_ns && now->arrivals >= before->arrivals &&
+	    now->running_ns - before->running_ns <=
+	            excess(look->time_ns, account->last.time_ns) + LONGEST_LAG_NS)
+		return;
+	account->counted = account->last.counters = *now;
+	account->given_runnable_ns = now->runnable_ns;
+	account->counted_waits = excess(look->waits, 1);
+}
+
+// Adds what the counters have grown by, as far as it fits before the look. Returns the time left over.
+static uint64_t add_counted_time(struct account *account, const struct look *look)
+{
+	follow_replaced_counters(account, look);
+
+	uint64_t left_ns = excess(look->time_ns, account->totals.since_ns);
+	uint64_t running_ns = MIN(excess(look->counters.running_ns, account->counted.running_ns), left_ns);
+	uint64_t runnable_ns =
+	        MIN(excess(look->counters.runnable_ns, account->counted.runnable_ns), left_ns - running_ns);
+
+	add_time(account, STATE_RUNNING, running_ns);
+	add_time(account, STATE_RUNNABLE, runnable_ns);
+	account->counted.running_ns += running_ns;
+	account->counted.runnable_ns += runnable_ns;
+	return left_ns - running_ns - runnable_ns;
+}
+
+static uint64_t take_new_waits(struct account *account, const struct look *look)
+{
+	uint64_t count = excess(look->waits, account->counted_waits);
+
+	account->counted_waits = look->waits;
+	account->counted.arrivals = look->counters.arrivals;
+	return count;
+}
+
+// Without a wait to explain it, time left over was taken by interrupts or a hypervisor while the thread ran.
+static void add_left_over_time(struct account *account, uint64_t ns, uint64_t unseen_waits)
+{
+	add_time(account, unseen_waits ? STATE_BLOCKED : STATE_RUNNING, ns);
+	account->unseen_ns += unseen_waits ? ns : 0;
+	account->unseen_count += unseen_waits;
+}
+
+// A sum of short stays that ends where the totals do.
+static struct wait_part summed_part(const struct account *account, uint64_t weight_ns, uint64_t count)
+{
+	return (struct wait_part){.start_ns = account->totals.since_ns,
+	                          .end_ns = account->totals.since_ns,
+	                          .weight_ns = weight_ns,
+	                          .count = MIN(count, UINT32_MAX)};
+}
+
+static struct wait_part take_runnable_time(struct account *account)
+{
+	uint64_t ns = excess(account->counted.runnable_ns, account->given_runnable_ns);
+
+	account->given_runnable_ns += ns;
+	return summed_part(account, ns, 1);
+}
+
+static void emit_wait(struct account *account, struct wait_event wait, const struct raw_stack *stack)
+{
+	if (wait.blocked.weight_ns || wait.runnable.weight_ns)
+		account_emit(account, &(struct event){.type = EVENT_WAIT,
+		                                      .time_ns = wait.blocked.end_ns,
+		                                      .stack = stack,
+		                                      .wait = wait});
+}
+
+// Unseen waits that no seen one may stand for go without a stack.
+static void give_up_unseen_waits(struct account *account, uint64_t kept_ns)
+{
+	uint64_t ns = excess(account->unseen_ns, kept_ns);
+	uint64_t count = scale(account->unseen_count, ns, account->unseen_ns);
+
+	emit_wait(account, (struct wait_event){.blocked = summed_part(account, ns, count)}, NULL);
+	account->unseen_ns -= ns;
+	account->unseen_count -= count;
+}
+
+void account_begin_wait(struct account *account, const struct look *look)
+{
+	uint64_t interval_ns = excess(look->time_ns, account->last.time_ns);
+	uint64_t left_ns = add_counted_time(account, look);
+	uint64_t waits = take_new_waits(account, look) ?: 1;
+	uint64_t elapsed_ns = MIN(left_ns, interval_ns) / waits;
+
+	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
+	give_up_unseen_waits(account, CARRIED_INTERVALS * interval_ns);
+	account->start_doubt_ns = waits > 1 || account->last_end_in_doubt ? elapsed_ns : 0;
+	account->totals.state = STATE_BLOCKED;
+	account->last = *look;
+	emit_totals(account);
+}
+
+bool account_still_waiting(struct account *account, const struct look *look)
+{
+	if (!account_is_waiting(account) || look->counters.arrivals != account->last.counters.arrivals)
+		return false;
+	account->last.time_ns = look->time_ns;
+	return true;
+}
+
+struct measured_wait account_open_wait(const struct account *account)
+{
+	uint64_t blocked_ns = excess(account->last.time_ns, account->totals.since_ns);
+
+	return (struct measured_wait){account->totals.since_ns, blocked_ns, 0,
+	                              excess(blocked_ns, account->start_doubt_ns)};
+}
+
+static struct measured_wait measure_wait(const struct account *account, const struct look *look,
+                                         uint64_t later_waits)
+{
+	const struct look *last = &account->last;
+	uint64_t start_ns = account->totals.since_ns;
+	uint64_t latest_end_ns =
+	        MAX(excess(look->time_ns, busy_ns(&look->counters, &last->counters)), start_ns);
+	// Looks cannot tell a woken thread from a blocked one until it gets a CPU, so that may precede the
+	// last.
+	uint64_t earliest_end_ns = MAX(MIN(last->time_ns, latest_end_ns), start_ns);
+
+	if (!later_waits)
+		earliest_end_ns = MAX(earliest_end_ns, excess(latest_end_ns, USUAL_TICK_NS));
+
+	uint64_t end_ns = earliest_end_ns + (latest_end_ns - earliest_end_ns) / (MAX(later_waits, 1) + 1);
+	uint64_t runnable_ns = excess(look->counters.runnable_ns, last->counters.runnable_ns);
+
+	return (struct measured_wait){.start_ns = start_ns,
+	                              .blocked_ns = end_ns - start_ns,
+	                              .runnable_ns = MIN(runnable_ns, excess(look->time_ns, end_ns)),
+	                              .certain_ns =
+	                                      excess(earliest_end_ns - start_ns, account->start_doubt_ns)};
+}
+
+static struct wait_part part_of(uint64_t start_ns, uint64_t length_ns, bool exact)
+{
+	return (struct wait_part){start_ns, start_ns + length_ns, length_ns, 1, exact};
+}
+
+struct measured_wait account_end_wait(struct account *account, const struct look *look)
+{
+	follow_replaced_counters(account, look);
+
+	uint64_t later_waits = excess(look->waits, account->counted_waits),
+	         threshold_ns = account->wait_threshold_ns;
+	struct measured_wait measured = measure_wait(account, look, later_waits);
+	bool arrived_once = look->counters.arrivals == account->last.counters.arrivals + 1;
+	struct wait_event wait = {
+	        .blocked =
+	                part_of(measured.start_ns, measured.blocked_ns, measured.blocked_ns >= threshold_ns),
+	        .runnable = part_of(measured.start_ns + measured.blocked_ns, measured.runnable_ns,
+	                            arrived_once && measured.runnable_ns >= threshold_ns)};
+
+	if (!wait.blocked.exact) {
+		wait.blocked.weight_ns += TAKE_AS(account->unseen_ns, 0);
+		wait.blocked.count = MIN(account->unseen_count + 1, UINT32_MAX);
+		account->unseen_count = 0;
+	}
+	add_time(account, STATE_BLOCKED, measured.blocked_ns);
+	add_time(account, STATE_RUNNABLE, measured.runnable_ns);
+	account->counted.runnable_ns += measured.runnable_ns;
+	account->given_runnable_ns += measured.runnable_ns;
+	account->totals.state = STATE_RUNNING;
+	account->last_end_in_doubt = later_waits;
+	emit_wait(account, wait, NULL);
+	emit_totals(account);
+	return measured;
+}
+
+void account_awake(struct account *account, const struct look *look)
+{
+	// What is left over stays open: it may be the counters' lag.
+	if (excess(look->time_ns, account->stamp_ns) >= TOTALS_INTERVAL_NS) {
+		add_counted_time(account, look);
+		emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)}, NULL);
+		account->stamp_ns = look->time_ns;
+		emit_totals(account);
+	}
+	follow_replaced_counters(account, look);
+	account->last = *look;
+}
+
+void account_sample(struct account *account, const struct look *look, uint64_t asked_ns,
+                    const struct raw_stack *stack)
+{
+	uint64_t left_ns = add_counted_time(account, look);
+	uint64_t stopped_ns = MIN(left_ns, excess(look->time_ns, asked_ns));
+
+	add_left_over_time(account, left_ns - stopped_ns, excess(take_new_waits(account, look), 1));
+	// The stop kept it from a CPU, as preemption does.
+	add_time(account, STATE_RUNNABLE, stopped_ns);
+
+	struct wait_part runnable = take_runnable_time(account);
+
+	runnable.weight_ns += stopped_ns;
+	account->last = *look;
+	account->last_end_in_doubt = false;
+	account_emit(account,
+	             &(struct event){.type = EVENT_SAMPLE,
+	                             .time_ns = look->time_ns,
+	                             .stack = stack,
+	                             .sample = {.running = true,
+	                                        .running_ns = account->totals.state_ns[STATE_RUNNING]}});
+	emit_wait(account, (struct wait_event){.runnable = runnable}, stack);
+	emit_totals(account);
+}
+
+void account_close(struct account *account, const struct look *look)
+{
+	uint64_t left_ns = add_counted_time(account, look);
+
+	add_left_over_time(account, left_ns, take_new_waits(account, look));
+	give_up_unseen_waits(account, 0);
+	emit_totals(account);
+}
+
+uint64_t account_exit_time(const struct account *account, const struct look *look)
+{
+	uint64_t earliest_ns =
+	        MIN(account->last.time_ns + busy_ns(&look->counters, &account->last.counters), look->time_ns);
+
+	return earliest_ns + (look->time_ns - earliest_ns) / 2;
+}

@@ -1,0 +1,67 @@
+// Divides one thread's time by state, from its scheduler counters as seen now and then. Does no I/O.
+//
+// The counters give running and runnable time, exactly whenever the thread is seen off the CPU. The time that
+// they leave over was blocked. A wait's edges lie between two looks, and are placed by how much is left over
+// there and how many waits share it. An error in one edge is made up for later, so totals do not drift.
+#pragma once
+
+#include "model/event.h"
+#include "os/procfs_parse.h"
+
+struct look {
+	uint64_t time_ns;
+	struct procfs_schedstat counters;
+	uint64_t waits; // procfs_status.waits. Needed wherever a wait begins or ends.
+};
+
+struct account {
+	struct event_sink sink;
+	int32_t pid, tid;
+	uint64_t wait_threshold_ns;
+
+	struct totals_event totals;
+	struct procfs_schedstat counted; // How much of the counters the totals hold.
+	struct look last;
+	uint64_t counted_waits;
+	uint64_t stamp_ns; // Of the last event, which no later one may precede.
+
+	// In the totals, or soon to be, but not yet given to a stack.
+	uint64_t unseen_ns, unseen_count;
+	uint64_t given_runnable_ns; // A value of the counter.
+
+	uint64_t start_doubt_ns; // How much earlier than the truth the open wait's start may be.
+	bool last_end_in_doubt;
+};
+
+struct measured_wait {
+	uint64_t start_ns, blocked_ns, runnable_ns;
+	uint64_t certain_ns; // It lasted at least this long.
+};
+
+// Opens the account at `first.time_ns`, with those counters. `sink`, the IDs and the threshold must be set.
+void account_start(struct account *account, const struct look *first);
+// Stamps an event with the thread's IDs and emits it, no earlier than the one before.
+void account_emit(struct account *account, struct event *event);
+
+static inline bool account_is_waiting(const struct account *account)
+{
+	return account->totals.state == STATE_BLOCKED;
+}
+
+// Whether the thread has stayed in its wait since the last look. If so, that is all there is to do.
+bool account_still_waiting(struct account *account, const struct look *look);
+// It has not: emits the wait.
+struct measured_wait account_end_wait(struct account *account, const struct look *look);
+// The wait that the thread is still in.
+struct measured_wait account_open_wait(const struct account *account);
+
+// The thread is not in a known wait, and was found blocked, awake, or stopped by dwell since `asked_ns`.
+void account_begin_wait(struct account *account, const struct look *look);
+void account_awake(struct account *account, const struct look *look);
+void account_sample(struct account *account, const struct look *look, uint64_t asked_ns,
+                    const struct raw_stack *stack);
+
+// Emits the last totals of a thread that is not waiting, up to `look->time_ns`.
+void account_close(struct account *account, const struct look *look);
+// When, since the last look, a thread that has now exited is most likely to have done so.
+uint64_t account_exit_time(const struct account *account, const struct look *look);

@@ -1,0 +1,203 @@
+// Finds the threads and processes to watch, and lets go of those that have ended.
+#include "base/number.h"
+#include "sources/attach.h"
+#include "sources/poll/poller.h"
+
+// Lists are read whenever the kernel has handed out an ID, and this often otherwise.
+#define CENSUS_INTERVAL_NS (100 * NS_PER_MS)
+
+static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t tid,
+                                    const struct procfs_stat *stat)
+{
+	struct watched_process *process = id_map_find(&poller->processes, pid);
+	struct watched_thread *thread = NEW(struct watched_thread);
+
+	if (!process) {
+		id_map_put(&poller->processes, pid, process = NEW(struct watched_process));
+		process->pid = pid;
+	}
+	process->thread_count++;
+	*thread = (struct watched_thread){
+	        .account = {.sink = poller->sink,
+	                    .pid = pid,
+	                    .tid = tid,
+	                    .wait_threshold_ns = poller->options->wait_threshold_ns},
+	        .process = process,
+	        .schedstat_fd = poller->descriptors_left ? procfs_open(pid, tid, "schedstat") : -1,
+	        .start_ticks = stat->start_ticks};
+	poller->descriptors_left -= thread->schedstat_fd >= 0;
+	memcpy(thread->name, stat->name, sizeof(thread->name));
+	vector_push(&poller->threads, thread);
+	id_map_put(&poller->threads_by_id, tid, thread);
+	return thread;
+}
+
+// A thread that began since the last round brings its counters from 0. Of an older one, only what follows
+// counts.
+static struct look first_look(const struct poller *poller, struct look now, bool at_start)
+{
+	uint64_t busy_ns = now.counters.running_ns + now.counters.runnable_ns;
+	uint64_t earliest_ns = poller->previous_round_ns;
+
+	if (!at_start && busy_ns <= now.time_ns - earliest_ns)
+		return (struct look){.time_ns = earliest_ns + (now.time_ns - earliest_ns - busy_ns) / 2};
+	now.time_ns = earliest_ns;
+	return now;
+}
+
+static void add_thread(struct poller *poller, int32_t pid, int32_t tid, struct thread_event how)
+{
+	struct procfs_status status;
+	struct procfs_stat stat;
+	struct look now;
+
+	if (id_map_find(&poller->threads_by_id, tid) || !procfs_read_stat(pid, tid, &stat) ||
+	    procfs_has_exited(&stat) || !procfs_read_status(pid, tid, &status) ||
+	    !procfs_read_schedstat(pid, tid, &now.counters))
+		return;
+	now.time_ns = monotonic_ns();
+	now.waits = status.waits;
+
+	struct watched_thread *thread = watch(poller, pid, tid, &stat);
+	struct look first = first_look(poller, now, !how.forked);
+
+	if (tid != pid || !how.parent_tid)
+		how.parent_pid = how.parent_tid = tid == pid ? stat.parent_pid : pid;
+	account_start(&thread->account, &first);
+	thread->held = !how.forked && poller->options->target.kind == TARGET_COMMAND;
+	if (!thread->held)
+		watch_announce(thread, how);
+	// It has left behind the mappings that the sink would copy from its parent.
+	if (how.forked && tid == pid && !stat.awaits_exec)
+		account_emit(&thread->account, &(struct event){.type = EVENT_EXEC, .text = stat.name});
+	watch_look(poller, thread);
+}
+
+static void add_threads(struct poller *poller, int32_t pid, struct thread_event how)
+{
+	AUTO(vector) pid_list tids = {0};
+
+	procfs_list_threads(pid, &tids);
+	vector_for_each (tid, &tids)
+		add_thread(poller, pid, *tid, how);
+}
+
+void census_add_process(struct poller *poller, int32_t pid)
+{
+	add_threads(poller, pid, (struct thread_event){0});
+}
+
+static void add_new_processes(struct poller *poller, const pid_list *pids, int32_t parent_pid,
+                              int32_t parent_tid)
+{
+	vector_for_each (pid, pids)
+		if (!id_map_find(&poller->processes, *pid) && *pid != getpid())
+			add_threads(poller, *pid,
+			            (struct thread_event){parent_pid, parent_tid, .forked = true});
+}
+
+static bool is_older(const struct poller *poller, int32_t pid)
+{
+	return id_map_get(&poller->older_children, pid);
+}
+
+static void add_children(struct poller *poller, int32_t pid, int32_t tid)
+{
+	AUTO(vector) pid_list children = {0};
+	size_t kept = 0;
+
+	procfs_list_children(pid, tid, &children);
+	vector_for_each (child, &children)
+		if (!is_older(poller, *child))
+			children.items[kept++] = *child;
+	children.count = kept;
+	add_new_processes(poller, &children, pid, tid);
+}
+
+void census_exclude_children(struct poller *poller, int32_t pid)
+{
+	AUTO(vector) pid_list tids = {0}, children = {0};
+
+	procfs_list_threads(pid, &tids);
+	vector_for_each (tid, &tids)
+		procfs_list_children(pid, *tid, &children);
+	vector_for_each (child, &children)
+		id_map_set(&poller->older_children, *child, true);
+}
+
+// Only a thread that ran can have forked. One that exits leaves its children to another.
+static void add_descendants(struct poller *poller)
+{
+	// New threads join the list meanwhile, so their own descendants are found too.
+	for (size_t i = 0; i < poller->threads.count; i++) {
+		struct watched_thread *thread = poller->threads.items[i];
+		struct watched_process *process = thread->process;
+
+		if (TAKE_AS(process->ran, false))
+			add_threads(poller, process->pid, (struct thread_event){.forked = true});
+		if ((TAKE_AS(thread->ran, false) || process->lost_thread) && !thread->ended)
+			add_children(poller, process->pid, thread->account.tid);
+		process->lost_thread &= thread->ended;
+	}
+}
+
+static bool is_census_due(struct poller *poller)
+{
+	int64_t newest_id = 0;
+	bool changed =
+	        !procfs_read_sysctl("kernel/ns_last_pid", &newest_id) || newest_id != poller->newest_id;
+
+	poller->newest_id = newest_id;
+	// An ID is handed out a little before its thread is listed, so look once more after a change.
+	return TAKE_AS(poller->ids_changed, changed) || changed || poller->round_ns >= poller->next_census_ns;
+}
+
+void census_update(struct poller *poller)
+{
+	const struct target *target = &poller->options->target;
+	AUTO(vector) pid_list members = {0};
+
+	if (!is_census_due(poller))
+		return;
+	poller->next_census_ns = poller->round_ns + CENSUS_INTERVAL_NS;
+	add_descendants(poller);
+	// As a subreaper, dwell inherits the command's orphans.
+	if (target->kind == TARGET_COMMAND)
+		add_children(poller, getpid(), getpid());
+	else if (target->kind != TARGET_PROCESSES && attach_list_processes(target, &members, NULL))
+		add_new_processes(poller, &members, 0, 0);
+}
+
+static void release(struct poller *poller, struct watched_thread *thread)
+{
+	struct watched_process *process = thread->process;
+
+	if (thread->schedstat_fd >= 0) {
+		close(thread->schedstat_fd);
+		poller->descriptors_left++;
+	}
+	sleeper_forget(poller->sleeper, thread->account.tid);
+	id_map_remove(&poller->threads_by_id, thread->account.tid);
+	free(thread->call);
+	free(thread);
+	process->lost_thread = true;
+	if (--process->thread_count)
+		return;
+	sleeper_forget(poller->sleeper, process->pid);
+	id_map_remove(&poller->processes, process->pid);
+	id_map_free(&process->maps);
+	free(process);
+}
+
+void census_sweep(struct poller *poller)
+{
+	size_t kept = 0;
+
+	vector_for_each (thread, &poller->threads) {
+		if ((*thread)->ended)
+			release(poller, *thread);
+		else
+			poller->threads.items[kept++] = *thread;
+	}
+	poller->threads.count = kept;
+}

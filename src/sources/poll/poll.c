@@ -1,0 +1,303 @@
+// The poll back end: a thread that looks at the target through /proc, at a pace that bounds its cost.
+// It is a thread of its own so that unwinding and naming, which can take long, do not delay a look.
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
+
+#include "base/number.h"
+#include "base/text.h"
+#include "sources/attach.h"
+#include "sources/order.h"
+#include "sources/poll/poller.h"
+#include "sources/source.h"
+
+#define BURST_NS (10 * NS_PER_MS) // CPU time that rounds may take ahead of their share.
+#define LONGEST_PAUSE_NS (500 * NS_PER_MS)
+#define LONGEST_NAP_NS (10 * NS_PER_MS)
+#define FIRST_STOP_NAP_NS (20 * NS_PER_US)
+#define LONGEST_STOP_NAP_NS (320 * NS_PER_US)
+#define LAST_STOPS_NS (50 * NS_PER_MS)
+
+enum {
+	CPU_PERCENT = 7,
+	READINGS_A_ROUND = 64,
+	QUEUE_LIMIT_BYTES = 32 << 20,
+	PUMP_WAIT_MS = 20,
+	LONGEST_SAMPLE_MS = 100,
+};
+
+struct learned_top {
+	int32_t tid;
+	uint64_t sp, top;
+};
+
+struct poll_source {
+	struct source source;
+	struct source_host host;
+	pid_list pids;
+	struct order *sorted;
+
+	// These belong to the looking thread while it runs.
+	struct poller poller;
+	uint64_t rounds;
+	pthread_t thread;
+	bool is_running;
+	atomic_bool must_end;
+
+	pthread_mutex_t lock; // For the rest.
+	struct order *queue;
+	VECTOR(struct learned_top) tops;
+	uint64_t settled_ns; // No event before this is still to come.
+	bool has_no_targets;
+};
+
+static void enqueue(void *context, const struct event *event)
+{
+	struct poll_source *self = context;
+
+	pthread_mutex_lock(&self->lock);
+	event_emit(order_sink(self->queue), event);
+	pthread_mutex_unlock(&self->lock);
+}
+
+// Trades news with the session's thread. Returns how many stacks the next round may take.
+static size_t exchange(struct poll_source *self)
+{
+	enum target_kind kind = self->poller.options->target.kind;
+
+	pthread_mutex_lock(&self->lock);
+	vector_for_each (learned, &self->tops)
+		if (id_map_find(&self->poller.threads_by_id, learned->tid))
+			sleeper_learn_stack_top(self->poller.sleeper, learned->tid, learned->sp,
+			                        learned->top);
+	self->tops.count = 0;
+	self->settled_ns = self->poller.previous_round_ns;
+	self->has_no_targets =
+	        !self->poller.threads.count && (kind == TARGET_COMMAND || kind == TARGET_PROCESSES);
+
+	size_t readings = order_queued_bytes(self->queue) < QUEUE_LIMIT_BYTES ? READINGS_A_ROUND : 0;
+
+	pthread_mutex_unlock(&self->lock);
+	return readings;
+}
+
+static void nap(uint64_t ns)
+{
+	nanosleep(&(struct timespec){.tv_nsec = (long)ns}, NULL);
+}
+
+static void collect_stops_until(struct stops *stops, uint64_t deadline_ns)
+{
+	for (uint64_t nap_ns = FIRST_STOP_NAP_NS; stops->pending.count && monotonic_ns() < deadline_ns;
+	     nap_ns = MIN(2 * nap_ns, LONGEST_STOP_NAP_NS)) {
+		nap(nap_ns);
+		stops_collect(stops);
+	}
+}
+
+static void pause_until(struct poll_source *self, uint64_t deadline_ns)
+{
+	collect_stops_until(&self->poller.stops, deadline_ns);
+	for (uint64_t left_ns; !self->must_end && (left_ns = excess(deadline_ns, monotonic_ns()));)
+		nap(MIN(left_ns, LONGEST_NAP_NS));
+}
+
+static void *look_until_ended(void *context)
+{
+	struct poll_source *self = context;
+	struct poller *poller = &self->poller;
+	uint64_t used_ns = 0, paid_until_ns = 0;
+
+	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
+	prctl(PR_SET_TIMERSLACK, 1);
+	poller->may_stop = poller->options->allow_stops && !poller->options->syscalls_only;
+	while (!self->must_end) {
+		poller_round(poller, exchange(self));
+		self->rounds++;
+
+		uint64_t now_ns = monotonic_ns(),
+		         before_ns = TAKE_AS(used_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID));
+
+		paid_until_ns = MAX(paid_until_ns, excess(now_ns, BURST_NS * 100 / CPU_PERCENT));
+		paid_until_ns = MIN(paid_until_ns + (used_ns - before_ns) * 100 / CPU_PERCENT,
+		                    now_ns + LONGEST_PAUSE_NS);
+		pause_until(self, MAX(poller->round_ns + poller_jitter(poller, self->source.info.period_ns),
+		                      paid_until_ns));
+	}
+	collect_stops_until(&poller->stops, monotonic_ns() + LAST_STOPS_NS);
+	return NULL;
+}
+
+static void note_limits(struct poller *poller)
+{
+	const struct record_options *options = poller->options;
+
+	if (options->syscalls)
+		poller_note(poller,
+		            "poll sees only system calls that block for the whole threshold, without their "
+		            "results; for all slow calls, run dwell with sudo");
+	if (options->syscalls_only)
+		return;
+	if (options->allow_stops)
+		poller_note(poller, "poll stopped running threads for their stacks (--allow-stops), which "
+		                    "can cut a read or write "
+		                    "short; it cannot see wakers, the exact edges of waits, or threads that "
+		                    "live between two looks");
+	else
+		poller_note(poller, "poll cannot see stacks of running threads, wakers, the exact edges of "
+		                    "waits, or threads that live between two looks; "
+		                    "for running stacks, run dwell with sudo, or pass --allow-stops");
+	if (options->stacks.defer)
+		poller_note(poller, "poll cannot defer user stacks, so it recorded without `defer`");
+}
+
+static bool poll_start(struct source *source, struct source_host host, struct error *err)
+{
+	struct poll_source *self = (struct poll_source *)source;
+	sigset_t all, before;
+
+	self->host = host;
+	poller_start(&self->poller, &self->pids);
+	note_limits(&self->poller);
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	errno = pthread_create(&self->thread, NULL, look_until_ended, self);
+	self->is_running = errno == 0;
+	if (!self->is_running)
+		error_set_errno(err, "starting a thread");
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return self->is_running;
+}
+
+static void sort_event(void *sorted, const struct event *event)
+{
+	if (event->type != EVENT_TICK)
+		event_emit(order_sink(sorted), event);
+}
+
+static enum pump_result poll_pump(struct source *source, int wake_fd, struct error *err)
+{
+	struct poll_source *self = (struct poll_source *)source;
+
+	(void)err;
+	poll(&(struct pollfd){.fd = wake_fd, .events = POLLIN}, 1, PUMP_WAIT_MS);
+	pthread_mutex_lock(&self->lock);
+
+	uint64_t settled_ns = self->settled_ns;
+	bool is_done = self->has_no_targets;
+
+	order_release(self->queue, UINT64_MAX, (struct event_sink){sort_event, self->sorted});
+	pthread_mutex_unlock(&self->lock);
+	if (settled_ns)
+		order_release(self->sorted, settled_ns, self->host.sink);
+	return is_done ? PUMP_DONE : PUMP_MORE;
+}
+
+static void stop_looking(struct poll_source *self)
+{
+	self->must_end = true;
+	if (TAKE_AS(self->is_running, false))
+		pthread_join(self->thread, NULL);
+}
+
+static void note_slow_pace(struct poll_source *self)
+{
+	uint64_t interval_ns = (self->poller.round_ns - self->poller.start_ns) / MAX(self->rounds, 1);
+	char text[160];
+
+	if (self->rounds < 2 || interval_ns < 3 * self->source.info.period_ns)
+		return;
+	snprintf(text, sizeof(text),
+	         "poll looked at each thread only every %s on average, and may have missed shorter waits",
+	         format_duration(interval_ns).text);
+	poller_note(&self->poller, text);
+}
+
+static bool poll_finish(struct source *source, struct error *err)
+{
+	struct poll_source *self = (struct poll_source *)source;
+
+	(void)err;
+	stop_looking(self);
+	note_slow_pace(self);
+
+	uint64_t end_ns = poller_finish(&self->poller);
+
+	order_release(self->queue, UINT64_MAX, (struct event_sink){sort_event, self->sorted});
+	order_release(self->sorted, end_ns, self->host.sink);
+	return true;
+}
+
+static void poll_learn_stack_top(struct source *source, int32_t tid, uint64_t sp, uint64_t top)
+{
+	struct poll_source *self = (struct poll_source *)source;
+
+	pthread_mutex_lock(&self->lock);
+	vector_push(&self->tops, (struct learned_top){tid, sp, top});
+	pthread_mutex_unlock(&self->lock);
+}
+
+static void poll_free(struct source *source)
+{
+	struct poll_source *self = (struct poll_source *)source;
+
+	stop_looking(self);
+	poller_free(&self->poller);
+	order_free(self->queue);
+	order_free(self->sorted);
+	vector_free(&self->pids);
+	vector_free(&self->tops);
+	free(self);
+}
+
+static bool can_record(const struct record_options *options, struct error *err)
+{
+	struct procfs_schedstat own;
+
+	if (options->counter_count)
+		return fail(err, "-e %s needs perf events, which the poll back end does without",
+		            options->counters[0]);
+	if (options->stacks.call_graph == CALL_GRAPH_LBR || options->stacks.call_graph == CALL_GRAPH_PT)
+		return fail(err, "--call-graph lbr and pt need the perf back end");
+	if (!procfs_read_schedstat(getpid(), getpid(), &own) || !own.arrivals)
+		return fail(err,
+		            "there is no /proc/%d/schedstat to read; mount this PID namespace's /proc, on a "
+		            "kernel with CONFIG_SCHED_INFO",
+		            getpid());
+	return true;
+}
+
+struct source *poll_source_open(const struct record_options *options, struct error *err)
+{
+	static const struct source_operations operations = {poll_start, poll_pump, poll_finish,
+	                                                    poll_learn_stack_top, poll_free};
+	static const char *const counters[] = {"cpu-clock"};
+	AUTO(vector) pid_list pids = {0};
+
+	if (!can_record(options, err) || !attach_list_processes(&options->target, &pids, err))
+		return NULL;
+	vector_for_each (pid, &pids)
+		if (options->target.kind == TARGET_PROCESSES && !procfs_check_access(*pid, err))
+			return NULL;
+
+	struct poll_source *self = NEW(struct poll_source);
+
+	self->source = (struct source){
+	        &operations,
+	        {.backend = "poll",
+	         .counters = counters,
+	         .counter_count = COUNT_OF(counters),
+	         .period_ns = NS_PER_S / options->frequency_hz,
+	         .longest_sample_ns = options->allow_stops ? LONGEST_SAMPLE_MS * NS_PER_MS : 1,
+	         .has_wall_time = true,
+	         .sums = true}};
+	self->pids = TAKE_AS(pids, (pid_list){0});
+	self->queue = order_new();
+	self->sorted = order_new();
+	pthread_mutex_init(&self->lock, NULL);
+	poller_init(&self->poller, options, (struct event_sink){enqueue, self});
+	return &self->source;
+}

@@ -1,0 +1,92 @@
+// Rounds of looking at every watched thread.
+#include "sources/poll/poller.h"
+
+#include <sys/resource.h>
+
+#include "base/number.h"
+
+void poller_init(struct poller *poller, const struct record_options *options, struct event_sink sink)
+{
+	struct rlimit files = {0};
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	*poller = (struct poller){.options = options,
+	                          .sink = sink,
+	                          .sleeper = sleeper_new(&options->stacks),
+	                          .stops = {.stopped = watch_stopped, .context = poller},
+	                          .random = monotonic_ns() | 1,
+	                          .descriptors_left = files.rlim_cur / 2};
+}
+
+void poller_free(struct poller *poller)
+{
+	vector_for_each (thread, &poller->threads)
+		(*thread)->ended = true;
+	census_sweep(poller);
+	vector_free(&poller->threads);
+	vector_free(&poller->stops.pending);
+	id_map_free(&poller->threads_by_id);
+	id_map_free(&poller->processes);
+	id_map_free(&poller->older_children);
+	sleeper_free(poller->sleeper);
+}
+
+void poller_note(struct poller *poller, const char *text)
+{
+	event_emit(poller->sink,
+	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = poller->round_ns, .text = text});
+}
+
+static uint64_t next_random(struct poller *poller)
+{
+	poller->random ^= poller->random << 13;
+	poller->random ^= poller->random >> 7;
+	return poller->random ^= poller->random << 17;
+}
+
+uint64_t poller_jitter(struct poller *poller, uint64_t ns)
+{
+	return ns - ns / 4 + next_random(poller) % (ns / 2 + 1);
+}
+
+void poller_start(struct poller *poller, const pid_list *pids)
+{
+	poller->start_ns = poller->round_ns = poller->previous_round_ns = monotonic_ns();
+	poller->readings_left = SIZE_MAX;
+	census_exclude_children(poller, getpid());
+	vector_for_each (pid, pids) {
+		census_exclude_children(poller, *pid);
+		census_add_process(poller, *pid);
+	}
+}
+
+void poller_round(struct poller *poller, size_t readings)
+{
+	// Where readings run out, no thread is always among the last.
+	size_t count = poller->threads.count, first = next_random(poller) % MAX(count, 1);
+
+	poller->previous_round_ns = TAKE_AS(poller->round_ns, monotonic_ns());
+	poller->readings_left = readings;
+	for (size_t i = 0; i < count; i++) {
+		struct watched_thread *thread = poller->threads.items[(first + i) % count];
+
+		if (!thread->ended)
+			watch_look(poller, thread);
+		stops_collect(&poller->stops);
+	}
+	census_update(poller);
+	census_sweep(poller);
+}
+
+uint64_t poller_finish(struct poller *poller)
+{
+	poller->stops.pending.count = 0;
+	poller->may_stop = false;
+	poller_round(poller, SIZE_MAX);
+
+	uint64_t end_ns = monotonic_ns();
+
+	vector_for_each (thread, &poller->threads)
+		watch_finish(poller, *thread, end_ns);
+	return end_ns;
+}

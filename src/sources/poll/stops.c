@@ -1,0 +1,87 @@
+// Stops running threads for a moment with ptrace.
+#include "sources/poll/stops.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/number.h"
+#include "os/procfs.h"
+#include "sources/poll/arch/stopped.h"
+
+// Only at what this thread traces, and without reaping it.
+#define PEEK (WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD)
+
+bool stops_request(struct stops *stops, int32_t pid, int32_t tid)
+{
+	uint64_t asked_ns = monotonic_ns();
+
+	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
+		return false;
+	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	vector_push(&stops->pending, (struct stop){pid, tid, asked_ns});
+	return true;
+}
+
+bool stops_is_pending(const struct stops *stops, int32_t tid)
+{
+	vector_for_each (stop, &stops->pending)
+		if (stop->tid == tid)
+			return true;
+	return false;
+}
+
+// The stop is never waited for, as that would take a pending signal out of the kernel's hands.
+static bool release_if_stopped(struct stops *stops, const struct stop *stop)
+{
+	struct registers registers;
+	siginfo_t cause;
+
+	if (ptrace(PTRACE_GETSIGINFO, stop->tid, NULL, &cause) != 0)
+		return false;
+
+	long signal = cause.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : cause.si_signo;
+
+	stopped_restart_call(stop->tid);
+	if (stopped_read_registers(stop->tid, &registers))
+		stops->stopped(stops->context, stop, &registers);
+	return ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)signal) == 0;
+}
+
+static bool is_own_child(const struct stop *stop)
+{
+	struct procfs_stat stat;
+
+	return stop->tid == stop->pid && procfs_read_stat(stop->pid, stop->tid, &stat) &&
+	       stat.parent_pid == getpid();
+}
+
+// A traced thread's parent hears of its exit only after the tracer has.
+static bool release_if_ended(struct stop *stop)
+{
+	siginfo_t end = {0};
+
+	if (waitid(P_PID, stop->tid, &end, PEEK) != 0) {
+		// It is gone, unless it called exec and so took its leader's ID.
+		bool was_leader = stop->tid == stop->pid;
+
+		stop->tid = stop->pid;
+		return was_leader || waitid(P_PID, stop->tid, &end, PEEK) != 0;
+	}
+	if (!end.si_pid || end.si_code == CLD_TRAPPED)
+		return false;
+	if (!is_own_child(stop))
+		waitid(P_PID, stop->tid, &end, WEXITED | WNOHANG | __WALL);
+	return true;
+}
+
+void stops_collect(struct stops *stops)
+{
+	size_t kept = 0;
+
+	vector_for_each (stop, &stops->pending)
+		if (!release_if_stopped(stops, stop) && !release_if_ended(stop))
+			stops->pending.items[kept++] = *stop;
+	stops->pending.count = kept;
+}

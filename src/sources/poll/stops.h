@@ -1,0 +1,26 @@
+// Stops running threads for a moment with ptrace, for --allow-stops. One thread must make all these calls.
+//
+// A thread is traced only from the request to its release. If the tracing thread dies meanwhile, the kernel
+// releases it, with any signal that it was about to take.
+#pragma once
+
+#include "base/vector.h"
+#include "model/arch/registers.h"
+
+struct stop {
+	int32_t pid, tid;
+	uint64_t asked_ns;
+};
+
+struct stops {
+	VECTOR(struct stop) pending;
+	// Called while the thread is stopped.
+	void (*stopped)(void *context, const struct stop *stop, const struct registers *registers);
+	void *context;
+};
+
+// The thread stops when it next returns to user mode. False, with errno, if it may not be traced.
+bool stops_request(struct stops *stops, int32_t pid, int32_t tid);
+bool stops_is_pending(const struct stops *stops, int32_t tid);
+// Reports and releases the threads that have stopped by now. Never waits.
+void stops_collect(struct stops *stops);
