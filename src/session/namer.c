@@ -12,10 +12,6 @@
 #include "symbols/jit_runtime.h"
 #include "symbols/kernel_names.h"
 
-#pragma weak resolver_module_origin
-#pragma weak resolver_set_jit_clock
-#pragma weak resolver_machine
-
 enum {
 	// Further binaries and runtimes are left out of the notes.
 	MODULE_NOTES_MAX = 5,

@@ -4,24 +4,37 @@
 #include <gelf.h>
 #include <lzma.h>
 
+#include "base/cursor.h"
 #include "base/number.h"
 
 enum {
-	MINI_DEBUG_BYTES_MAX = 1 << 28
+	MINI_DEBUG_BYTES_MAX = 1 << 28,
+	VERSION_HIDDEN = 0x8000,
 };
 
 struct elf_table {
 	Elf *elf;
 	Elf_Data *entries;
 	size_t strings_section;
+	struct cursor versions;
 	bool lists_all_functions; // Only then may a symbol without a size be taken to reach the next one.
 };
 
-static enum symbol_rank rank_of(const GElf_Sym *symbol)
+// Kept only for old programs, as `llseek` beside `lseek`. A full table writes one `@` in such a name.
+static bool is_old_version(const struct elf_table *table, int index, const char *name)
+{
+	struct cursor versions = table->versions;
+	const char *at = strchr(name, '@');
+
+	cursor_seek(&versions, index * sizeof(GElf_Versym));
+	return (cursor_u16(&versions) & VERSION_HIDDEN) || (at && at[1] != '@');
+}
+
+static enum symbol_rank rank_of(const GElf_Sym *symbol, bool is_old)
 {
 	if (!symbol->st_size)
 		return RANK_LABEL;
-	if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL)
+	if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL || is_old)
 		return RANK_LOCAL;
 	return GELF_ST_BIND(symbol->st_info) == STB_WEAK ? RANK_WEAK : RANK_GLOBAL;
 }
@@ -66,7 +79,8 @@ static bool find_table(Elf *elf, uint32_t section_type, struct elf_table *table)
 	for (Elf_Scn *section = NULL; elf && (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != section_type)
 			continue;
-		*table = (struct elf_table){elf, elf_getdata(section, NULL), header.sh_link, false};
+		*table = (struct elf_table){
+		        .elf = elf, .entries = elf_getdata(section, NULL), .strings_section = header.sh_link};
 		table->lists_all_functions = section_type == SHT_SYMTAB && has_local_function(table->entries);
 		return table->entries;
 	}
@@ -81,6 +95,8 @@ bool elf_symbols_add(struct symbol_table *table, struct binary *binary, uint32_t
 
 	if (!binary || !find_table(binary_elf(binary), section_type, &source))
 		return false;
+	struct section versions = binary_section(binary, ".gnu.version");
+	source.versions = cursor_over(versions.bytes, section_type == SHT_DYNSYM ? versions.size : 0);
 	for (int i = 0; gelf_getsym(source.entries, i, &symbol); i++) {
 		if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS)
 			continue;
@@ -90,7 +106,8 @@ bool elf_symbols_add(struct symbol_table *table, struct binary *binary, uint32_t
 
 		// A leading `$` or `.` marks an assembler's own label.
 		if (name && *name && *name != '$' && *name != '.')
-			symbol_table_add(table, symbol.st_value, size, name, rank_of(&symbol));
+			symbol_table_add(table, symbol.st_value, size, name,
+			                 rank_of(&symbol, is_old_version(&source, i, name)));
 	}
 	return true;
 }

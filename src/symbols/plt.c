@@ -101,11 +101,17 @@ static void load_relocations(struct plt *plt)
 			load_section(plt, elf_getdata(section, NULL), &header, header.sh_addr == indexed);
 }
 
-static uint64_t got_base(struct binary *binary)
+// 32-bit stubs count from `.got.plt`, except mold's, which count from `.got`. The last stub shows which.
+static uint64_t got_base(const struct plt *plt)
 {
-	uint64_t address = binary_section(binary, ".got.plt").address;
+	uint64_t usual = binary_section(plt->binary, ".got.plt").address;
+	struct cursor code = cursor_over(plt->sections[0].bytes, plt->sections[0].size);
 
-	return address ? address : binary_section(binary, ".got").address;
+	cursor_seek(&code, code.size - STUB_USUAL_BYTES);
+	struct stub last = stub_decode(code, 0, true);
+	if (usual && (last.kind != STUB_THROUGH_GOT || id_map_get(&plt->by_slot, usual + last.value)))
+		return usual;
+	return binary_section(plt->binary, ".got").address;
 }
 
 static size_t relocation_of(struct plt *plt, struct stub stub)
@@ -113,7 +119,7 @@ static size_t relocation_of(struct plt *plt, struct stub stub)
 	if (stub.kind == STUB_THROUGH_SLOT)
 		return id_map_get(&plt->by_slot, stub.value);
 	if (stub.kind == STUB_THROUGH_GOT)
-		return id_map_get(&plt->by_slot, got_base(plt->binary) + stub.value);
+		return id_map_get(&plt->by_slot, got_base(plt) + stub.value);
 	return stub.kind == STUB_RELOCATION_INDEX ? id_map_get(&plt->by_index, stub.value) : 0;
 }
 

@@ -5,6 +5,7 @@
 
 enum {
 	STUB_ALIGNMENT = 8,
+	STUB_USUAL_BYTES = 16,
 	STUB_BYTES_MAX = 32
 };
 

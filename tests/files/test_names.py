@@ -1,0 +1,219 @@
+"""Names, inlines and lines for the addresses of binaries, against binutils, elfutils and Go's own DWARF."""
+import json
+import os
+import random
+import re
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+import debug_builds
+from debug_builds import LAYOUTS, compile_inlines, run
+from harness import BUILD, WORKLOADS, started, workload
+
+
+def ask(program, addresses, *symfs, prefix=()):
+    return subprocess.run([*prefix, BUILD / "name_addresses", program, *symfs], capture_output=True, text=True,
+                          input="".join(f"{address:x}\n" for address in addresses), check=True, timeout=60)
+
+
+def look_up(program, addresses, *symfs, field="function", prefix=()):
+    """For each address, (name, file's last component, line) of each frame, innermost first."""
+    return [[(frame[field], Path(frame["file"] or "").name, frame["line"]) for frame in json.loads(line)]
+            for line in ask(program, addresses, *symfs, prefix=prefix).stdout.splitlines()]
+
+
+def chains(answers):
+    return {tuple(frame[0] for frame in answer) for answer in answers}
+
+
+def section(program, name):
+    found = re.search(rf" {re.escape(name)} +\w+ +(\w+) \w+ (\w+)", run("readelf", "-SW", program))
+    return range(int(found[1], 16), int(found[1], 16) + int(found[2], 16)) if found else range(0)
+
+
+def functions(program, *options):
+    rows = (line.split(None, 3) for line in run("nm", "-S", "--defined-only", *options, program).splitlines())
+    return [(row[3], range(int(row[0], 16), int(row[0], 16) + int(row[1], 16)))
+            for row in rows if len(row) == 4 and row[2] in "tTwW"]
+
+
+def addr2line(tool, program, addresses):
+    text = run(tool, "-a", "-f", "-i", "-e", program, input="".join(f"{a:#x}\n" for a in addresses))
+    answers = []
+    for block in re.split(r"^0x[0-9a-f]+\n", text, flags=re.M)[1:]:
+        lines = block.splitlines()
+        places = (re.match(r"(.*?):(\d+)", place) for place in lines[1::2])
+        answers.append([(name.split(" inlined at ")[0], Path(place[1]).name.strip("?"), int(place[2]))
+                        for name, place in zip(lines[::2], places)])
+    return answers
+
+
+@pytest.mark.parametrize("name", ["templates", "libstdc++"])
+def test_agrees_with_elfutils_on_10000_addresses_of_cpp(name):
+    program = Path("/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6")
+    if name == "templates":
+        program = workload("templates.cpp", ("-O2", "-g"), "g++")
+    elif not program.exists():
+        pytest.skip("libstdc++6-12-dbg is not installed")
+    symbols = functions(program)
+    owners = {}
+    for symbol, extent in symbols:
+        for address in extent:
+            owners.setdefault(address, []).append(symbol.split("@")[0])
+    addresses = sorted(random.Random(1).sample(sorted(owners), 10000))
+    ours, theirs = look_up(program, addresses, field="symbol"), addr2line("eu-addr2line", program, addresses)
+    assert len(ours) == len(theirs) == 10000
+    for address, mine, other in zip(addresses, ours, theirs):
+        # The real function's name comes from the symbol table, and may be any of its aliases.
+        assert mine[-1][0].split("@")[0] in owners[address], hex(address)
+        assert (mine[:-1], mine[-1][1:]) == (other[:-1], other[-1][1:]), hex(address)
+    assert max(map(len, ours)) >= (5 if name == "templates" else 2)
+
+
+@pytest.mark.parametrize("flags", [(), ("-fno-reorder-blocks-and-partition", "-fno-reorder-functions")],
+                         ids=["scattered", "contiguous"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_debug_data_gives_the_same_wherever_it_is_kept(folder, layout, flags):
+    compiler, layout_flags, _ = LAYOUTS[layout]
+    if compiler == "clang":
+        flags = () if flags else ("-ffunction-sections",)
+    plain = compile_inlines(folder / "plain", *flags, *set(layout_flags) - {debug_builds.SPLIT}, compiler=compiler)
+    addresses = section(plain, ".text")
+    expected = look_up(plain, addresses)
+    assert ("innermost", "middle", "outer") in chains(expected)
+    assert look_up(debug_builds.build(folder / "other", layout, *flags), addresses) == expected
+
+
+def test_debug_file_by_build_id_under_symfs(folder):
+    program = compile_inlines(folder)
+    addresses = section(program, ".text")
+    expected = look_up(program, addresses)
+    debug_builds.by_build_id(program, folder)
+    assert look_up("/inlines", addresses, folder) == expected
+
+
+def test_mini_debug_info_names_functions(folder):
+    program = compile_inlines(folder)
+    extent = dict(functions(program))["outer"]
+    debug_builds.by_mini_debug_info(program)
+    assert chains(look_up(program, extent)) == {("outer",)}
+
+
+def test_a_stripped_function_does_not_get_an_exported_neighbours_name(folder):
+    program = compile_inlines(folder, "-rdynamic")
+    symbols = functions(program)
+    run("strip", program)
+    for name, extent in symbols:
+        assert chains(look_up(program, extent)) == {(name,) if name in ("main", "second_unit", "_start") else ()}
+
+
+@pytest.mark.parametrize("layout,victim", [("debuglink", "inlines.debug"), ("dwz", "common.debug"),
+                                           ("split", "first.dwo"), ("package4", "inlines.dwp")])
+@pytest.mark.parametrize("replacement", ["fifo", "other build"])
+def test_a_wrong_debug_file_is_neither_used_nor_waited_for(folder, layout, victim, replacement):
+    program = debug_builds.build(folder / "real", layout)
+    addresses = section(program, ".text")
+    whole = look_up(program, addresses)
+    (program.parent / victim).unlink()
+    without = look_up(program, addresses)
+    if replacement == "fifo":
+        os.mkfifo(program.parent / victim)
+    else:
+        other = debug_builds.build(folder / "other", layout, "-Dinnermost=impostor")
+        shutil.copy(other.parent / victim, program.parent)
+    assert look_up(program, addresses) == without != whole
+
+
+def test_the_c_library_has_its_public_names():
+    library = run("gcc", "-print-file-name=libc.so.6").strip()
+    exported = {name.split("@")[0]: extent for name, extent in functions(library, "-D") if "@@" in name}
+    wanted = ["fdatasync", "clock_nanosleep", "read", "open", "malloc", "free", "raise", "pthread_mutex_lock",
+              "epoll_wait", "__libc_start_main", "fork", "lseek"]
+    assert [answer[-1][0] for answer in look_up(library, [exported[name][0] for name in wanted])] == wanted
+
+
+CALLS = ["abort", "clock_gettime", "strtol"]
+
+
+@pytest.mark.parametrize("flags", [
+    "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=gold", "-fuse-ld=lld",
+    "-fuse-ld=lld -Wl,-z,force-ibt", "-fuse-ld=lld -Wl,-z,retpolineplt", "-fuse-ld=mold", "-fuse-ld=mold -Wl,-z,now",
+    "-m32", "-m32 -no-pie -fno-pie", "-m32 -fuse-ld=mold"])
+def test_each_call_through_the_plt_has_its_targets_name(folder, flags):
+    try:
+        program = compile_inlines(folder, *flags.split(), "-Wl,--emit-relocs")
+    except subprocess.CalledProcessError:
+        pytest.skip(f"gcc cannot link with {flags}")
+    calls = re.findall(r"call +(\w+) .*\n.*R_\w+\s+(\w+)", run("objdump", "-dr", "-j", ".text", program))
+    stubs = {name: int(target, 16) for target, name in calls if name in CALLS}
+    assert sorted(stubs) == CALLS
+    run("strip", program)
+    for name, address in stubs.items():
+        assert chains(look_up(program, range(address, address + 8))) == {(f"{name}@plt",)}
+    assert {(f"{name}@plt",) for name in CALLS} <= chains(look_up(program, section(program, ".plt")))
+
+
+def test_a_static_programs_plt_leads_to_the_functions_that_it_picks(folder):
+    program = compile_inlines(folder, "-static")
+    names = chains(look_up(program, section(program, ".plt")))
+    assert {("memcpy@plt",), ("strlen@plt",)} <= names and () not in names
+
+
+@pytest.mark.parametrize("flags", [[], ["-buildmode=pie"], ["-buildmode=pie", "-ldflags=-linkmode=external"]],
+                         ids=["plain", "pie", "external-pie"])
+def test_stripped_go_agrees_with_its_own_dwarf(folder, flags):
+    program = folder / "inlines"
+    run("go", "build", "-o", program, *flags, WORKLOADS / "inlines.go")
+    symbols = dict(functions(program))
+    addresses = [address for name in ("main.outer", "runtime.mallocgc", "time.Now") for address in symbols[name]]
+    expected = addr2line("llvm-addr2line", program, addresses)
+    run("strip", program)
+    ours = look_up(program, addresses)
+    assert ("main.innermost", "main.middle", "main.outer") in chains(ours)
+    assert ours == expected
+
+
+@pytest.fixture
+def served(folder):
+    """A stripped program, and the command prefix under which Debian's server offers its debug file."""
+    program = compile_inlines(folder)
+    expected = look_up(program, section(program, ".text"))
+    debug_builds.move_debug_data(program, folder / "served" / "inlines.debug")
+    for tool in ("debuginfod", "debuginfod-find", "ip"):
+        if not shutil.which(tool):
+            pytest.skip(f"{tool} is not installed")
+    # The server cannot be told to listen on loopback alone, so it gets a network that has nothing else.
+    if subprocess.run(["unshare", "-n", "true"]).returncode:
+        pytest.skip("a network namespace needs root")
+    script = f"ip link set lo up && echo ready && exec debuginfod -p 8002 -d :memory: -F {folder}/served"
+    with started("unshare", "-n", "sh", "-c", script, stderr=subprocess.DEVNULL) as server:
+        assert server.stdout.readline() == "ready\n"
+        prefix = ["nsenter", "-n", "-t", str(server.pid), "env", "no_proxy=*", "DEBUGINFOD_URLS=http://127.0.0.1:8002"]
+        for attempt in range(300):
+            probe = [f"DEBUGINFOD_CACHE_PATH={folder}/probe{attempt}", "debuginfod-find", "debuginfo", program]
+            if subprocess.run(prefix + probe, capture_output=True).returncode == 0:
+                break
+            time.sleep(0.1)
+        yield program, prefix, expected
+
+
+def test_debuginfod_supplies_what_a_stripped_program_lacks(folder, served):
+    program, prefix, expected = served
+    addresses = section(program, ".text")
+    assert chains(look_up(program, addresses)) == {()}
+    assert look_up(program, addresses, prefix=[*prefix, f"DEBUGINFOD_CACHE_PATH={folder}/cache"]) == expected
+
+
+def test_a_silent_debuginfod_server_is_given_up_on(folder):
+    program = compile_inlines(folder)
+    run("strip", program)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        done = ask(program, section(program, ".text"), prefix=[
+            "env", f"DEBUGINFOD_URLS=http://127.0.0.1:{listener.getsockname()[1]}", "DEBUGINFOD_MAXTIME=1",
+            f"DEBUGINFOD_CACHE_PATH={folder}/cache", "no_proxy=*"])
+    assert "ran out of time" in done.stderr or "install libdebuginfod1" in done.stderr
