@@ -64,7 +64,7 @@ static enum function_kind kind_of_frame(enum frame_kind kind)
 	}
 }
 
-static function_id intern_function(struct paths *paths, struct function function)
+function_id paths_add_function(struct paths *paths, struct function function)
 {
 	paths->key.count = 0;
 	vector_push(&paths->key, (char)(function.kind << 1 | function.inlined));
@@ -101,7 +101,7 @@ static void expand_symbol(struct paths *paths, const struct frame *frame, struct
 	};
 
 	vector_push(&paths->expansions,
-	            (struct frame_function){intern_function(paths, function), symbol.file, symbol.line});
+	            (struct frame_function){paths_add_function(paths, function), symbol.file, symbol.line});
 }
 
 // Each frame's expansion ends with a zeroed entry.
@@ -134,7 +134,7 @@ const struct frame_function *paths_of_frame(struct paths *paths, frame_id frame,
 	return functions;
 }
 
-static path_id extend(struct paths *paths, path_id caller, function_id function)
+path_id paths_extend(struct paths *paths, path_id caller, function_id function)
 {
 	uint64_t key = (uint64_t)caller << 32 | function;
 	path_id path = (path_id)id_map_get(&paths->node_index, key);
@@ -167,7 +167,7 @@ path_id paths_of_stack(struct paths *paths, stack_id stack)
 		stack = paths->pending.items[--paths->pending.count];
 		const struct frame_function *functions = paths_of_frame(paths, stacks[stack].frame, &count);
 		for (uint32_t i = 0; i < count; i++)
-			path = extend(paths, path, functions[i].function);
+			path = paths_extend(paths, path, functions[i].function);
 		paths->of_stack.items[stack] = path;
 	}
 	return path;

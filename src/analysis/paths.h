@@ -62,6 +62,10 @@ path_id paths_of_stack(struct paths *paths, stack_id stack);
 // The frame's functions, outermost first: at least one. Valid until the next call of either function.
 const struct frame_function *paths_of_frame(struct paths *paths, frame_id frame, uint32_t *count);
 
+// For paths that no stack has. The name is copied, and the other texts must last.
+function_id paths_add_function(struct paths *paths, struct function function);
+path_id paths_extend(struct paths *paths, path_id caller, function_id function);
+
 // The function at the end of the path.
 static inline const struct function *path_function(const struct paths *paths, path_id path)
 {

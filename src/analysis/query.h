@@ -13,6 +13,7 @@ struct query {
 	enum view view;
 	unsigned states;   // Bits `1 << STATE_...`; 0 for all.
 	const char *event; // NULL for the default.
+	bool every_event;  // Also take the spans of all other events, for listing: weights then mix units.
 	// An empty list allows all. These choose whose time is explained: for blame the waiting threads, and
 	// for the critical path the thread that it starts from.
 	VECTOR(int32_t) pids, tids;

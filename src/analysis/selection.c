@@ -138,8 +138,8 @@ static void take_spans(const struct selection *selection, const struct timetable
 
 	vector_reserve(out, profile->spans.count);
 	vector_for_each (span, &profile->spans) {
-		if (span->counter != counter || (states && !(states & 1U << span->state)) ||
-		    (stands_in && span->state != STATE_RUNNING))
+		if ((span->counter != counter && !selection->query->every_event) ||
+		    (states && !(states & 1U << span->state)) || (stands_in && span->state != STATE_RUNNING))
 			continue;
 		if (!checked || checked->thread != span->thread || checked->name != span->name) {
 			allowed = query_allows(selection->query, profile, span->thread, span->name);
@@ -188,7 +188,7 @@ static void follow_wakers(struct selection *selection, const struct timetable *t
 	vector_sort(slices, compare_slices);
 }
 
-void selection_complete_slice(const struct selection *selection, struct slice *slice)
+static void complete_slice(const struct selection *selection, struct slice *slice)
 {
 	slice->path = paths_of_stack(selection->paths, slice->stack);
 	if (slice->state != STATE_RUNNING)
@@ -233,7 +233,7 @@ struct selection *selection_new(const struct profile *profile, const struct quer
 	selection->wait_kinds = wait_kinds_new(selection->paths);
 	selection->threads = allocate(profile->threads.count + 1, sizeof(*selection->threads));
 	vector_for_each (slice, &selection->slices) {
-		selection_complete_slice(selection, slice);
+		complete_slice(selection, slice);
 		add_to_total(&selection->total, slice);
 		add_to_total(&selection->threads[slice->thread], slice);
 	}

@@ -11,6 +11,13 @@ struct thread_total {
 	uint64_t state_weight[STATE_COUNT];
 };
 
+static inline void thread_total_add(struct thread_total *sum, const struct thread_total *more)
+{
+	sum->weight += more->weight;
+	for (int state = 0; state < STATE_COUNT; state++)
+		sum->state_weight[state] += more->state_weight[state];
+}
+
 struct selection {
 	const struct profile *profile;
 	const struct query *query;
@@ -32,6 +39,3 @@ struct selection {
 struct selection *selection_new(const struct profile *profile, const struct query *query, struct error *err);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(selection)
-
-// Fills in the path and the kind of wait.
-void selection_complete_slice(const struct selection *selection, struct slice *slice);

@@ -1,0 +1,19 @@
+// A selection's samples and waits in time order.
+#pragma once
+
+#include "analysis/selection.h"
+
+// A wait or call is at its start. Running samples that the recording merged come apart again, evenly spaced.
+struct entry {
+	uint64_t time_ns, weight;
+	const struct slice *slice; // One of these two is NULL.
+	const struct call *call;
+};
+
+// For a query of every event, slow calls are included, and running time that only repeats samples is not.
+struct agenda *agenda_new(const struct selection *selection);
+void agenda_free(struct agenda *agenda);
+DEFINE_AUTO(agenda)
+
+// False at the end.
+bool agenda_next(struct agenda *agenda, struct entry *entry);

@@ -1,0 +1,123 @@
+// Groups incomplete stacks by the reason and binary that ended their walk.
+#include "analysis/gaps.h"
+
+#include "base/number.h"
+
+struct advice {
+	const char *reason, *fix;
+};
+
+static const struct advice for_walk[WALK_END_COUNT] = {
+        [WALK_ROOT] = {"cut short", ""},
+        [WALK_NO_RULE] = {"no unwind table or frame pointer",
+                          "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"},
+        [WALK_SHORT_COPY] = {"the stack was deeper than its copy",
+                             "record with --backend bpf, which copies up to 1 MiB"},
+        [WALK_UNREADABLE] = {"the stack's memory could not be read", ""},
+        [WALK_DEPTH_LIMIT] = {"the depth limit was reached", "record with a larger --user-depth"},
+        [WALK_TRACE_GAP] = {"a gap in the Intel PT trace", "--itrace=e lists the decoding errors"},
+        [WALK_NO_USER_STACK] = {"no user stack was taken", ""},
+        [WALK_NO_BINARY] = {"the binary that ran is missing or differs",
+                            "for a perf.data, give --symfs a folder that holds that build"},
+        [WALK_UNSUPPORTED] = {"code of another architecture", ""},
+        [WALK_CHAIN_ENDED] = {"the recorded call chain stopped early",
+                              "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"},
+};
+
+static struct advice advice_for_label(const char *label)
+{
+	static const struct {
+		const char *label;
+		struct advice advice;
+	} labels[] = {
+	        {LABEL_KERNEL,
+	         {"in the kernel, which could not be sampled", "'dwell check' shows how to allow it"}},
+	        {LABEL_RUNNING,
+	         {"running, with no sample", "record with a higher -F, or on poll with --allow-stops"}},
+	        {LABEL_SHORT_WAITS,
+	         {"waits too short to be sampled", "record with a lower --wait-threshold"}},
+	        {LABEL_UNSAMPLED_WAIT,
+	         {"waits that ended before their stack was read", "record with --backend bpf"}},
+	        {LABEL_LOST,
+	         {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(labels); i++)
+		if (strcmp(label, labels[i].label) == 0)
+			return labels[i].advice;
+	return (struct advice){"no stack was taken", ""};
+}
+
+// The two outermost frames of a stack.
+struct base {
+	frame_id root, next;
+};
+
+static struct base *find_bases(const struct catalog *catalog)
+{
+	struct base *bases = allocate(catalog->stacks.count, sizeof(*bases));
+
+	for (stack_id stack = 1; stack < catalog->stacks.count; stack++) {
+		struct stack_node node = catalog->stacks.items[stack];
+		struct base outer = bases[node.caller];
+
+		bases[stack] = !node.caller ? (struct base){node.frame, 0}
+		                            : (struct base){outer.root, outer.next ?: node.frame};
+	}
+	return bases;
+}
+
+static string_id binary_of(const struct catalog *catalog, struct base base)
+{
+	struct frame_key next = catalog->frames.items[base.next].key;
+
+	return next.kind == FRAME_USER || next.kind == FRAME_JIT ? catalog->modules.items[next.module].path
+	                                                         : 0;
+}
+
+static struct gap describe(const struct catalog *catalog, struct base base)
+{
+	struct frame_key root = catalog->frames.items[base.root].key;
+	struct advice advice = root.kind == FRAME_LABEL
+	                               ? advice_for_label(catalog_function(catalog, base.root))
+	                               : for_walk[root.address < WALK_END_COUNT ? root.address : 0];
+
+	return (struct gap){advice.reason, catalog_text(catalog, binary_of(catalog, base)), advice.fix, 0};
+}
+
+static int compare_gaps(const void *left, const void *right)
+{
+	return COMPARE(((const struct gap *)right)->weight, ((const struct gap *)left)->weight);
+}
+
+struct gaps gaps_find(const struct selection *selection)
+{
+	const struct catalog *catalog = selection->profile->catalog;
+	AUTO_FREE struct base *bases = find_bases(catalog);
+	AUTO(id_map) struct id_map index = {0};
+	struct gaps gaps = {0};
+
+	vector_for_each (slice, &selection->slices) {
+		struct base base = bases[slice->stack];
+		enum frame_kind kind = catalog->frames.items[base.root].key.kind;
+
+		if (kind != FRAME_LABEL && kind != FRAME_TRUNCATED) {
+			gaps.whole_weight += slice->weight;
+			continue;
+		}
+
+		uint64_t key = (uint64_t)base.root << 32 | binary_of(catalog, base);
+		if (!id_map_get(&index, key)) {
+			vector_push(&gaps.all, describe(catalog, base));
+			id_map_set(&index, key, gaps.all.count);
+		}
+		gaps.all.items[id_map_get(&index, key) - 1].weight += slice->weight;
+	}
+	vector_sort(&gaps.all, compare_gaps);
+	return gaps;
+}
+
+void gaps_free(struct gaps *gaps)
+{
+	vector_free(&gaps->all);
+}

@@ -1,0 +1,190 @@
+// Groups slices by function, kind of wait, calling path and lock.
+#include "analysis/hotspots.h"
+
+#include <inttypes.h>
+
+#include "analysis/idle.h"
+#include "base/number.h"
+
+struct finder {
+	const struct selection *selection;
+	struct outlines *outlines;
+	struct hotspots found;
+	struct intern_table hotspot_index, branch_index;
+	struct id_map lock_index;     // Holds indexes plus one.
+	struct id_map kernel_weights; // By hotspot and kernel function.
+};
+
+static void count_slice(struct tally *tally, const struct slice *slice)
+{
+	tally->weight += slice->weight;
+	tally->count += slice->count;
+	if (slice->state != STATE_RUNNING && (slice->span->flags & SPAN_EXACT))
+		tally->longest_ns = MAX(tally->longest_ns, slice->weight);
+	tally->threads += tally->last_thread != slice->thread + 1;
+	tally->last_thread = slice->thread + 1;
+}
+
+static uint32_t find_hotspot(struct finder *finder, enum hotspot_class class, enum wait_kind kind,
+                             path_id outline)
+{
+	const struct paths *paths = finder->selection->paths;
+	struct path_node node = kind == WAIT_CPU_QUEUE ? (struct path_node){0} : paths->nodes.items[outline];
+	function_id caller =
+	        paths->functions.items[node.function].named ? 0 : paths->nodes.items[node.caller].function;
+	uint32_t key[] = {class, kind, node.function, caller};
+	uint32_t id = intern(&finder->hotspot_index, key, sizeof(key));
+
+	if (id == finder->found.all.count)
+		vector_push(&finder->found.all, (struct hotspot){.id = id,
+		                                                 .class = class,
+		                                                 .wait_kind = kind,
+		                                                 .function = node.function,
+		                                                 .caller = caller});
+	return id;
+}
+
+static uint32_t find_branch(struct finder *finder, const struct slice *slice, enum hotspot_class class)
+{
+	path_id outline = outline_of(finder->outlines, slice->path);
+
+	if (slice->state == STATE_BLOCKED)
+		outline = outline_library_entry(finder->selection->paths, outline);
+
+	uint32_t key[] = {find_hotspot(finder, class, slice->wait_kind, outline), outline, slice->name};
+	uint32_t id = intern(&finder->branch_index, key, sizeof(key));
+	if (id == finder->found.branches.count)
+		vector_push(&finder->found.branches, (struct branch){key[0], outline, slice->name, 0});
+	return id;
+}
+
+static void add_kernel_time(struct finder *finder, struct hotspot *hotspot, const struct slice *slice)
+{
+	const struct paths *paths = finder->selection->paths;
+	struct path_node node = paths->nodes.items[slice->path];
+	uint64_t key = (uint64_t)hotspot->id << 32;
+
+	if (!node.user_leaf || paths->functions.items[node.function].kind != FUNCTION_KERNEL)
+		return;
+
+	uint64_t weight = id_map_get(&finder->kernel_weights, key | node.function) + slice->weight;
+	id_map_set(&finder->kernel_weights, key | node.function, weight);
+	hotspot->kernel_weight += slice->weight;
+	if (weight > id_map_get(&finder->kernel_weights, key | hotspot->kernel_function))
+		hotspot->kernel_function = node.function;
+}
+
+static void add_lock_wait(struct finder *finder, const struct slice *slice, bool idle)
+{
+	uint64_t number = id_map_get(&finder->lock_index, slice->span->lock);
+
+	if (!number) {
+		vector_push(&finder->found.locks,
+		            (struct lock_waits){.lock = slice->span->lock, .heaviest = slice});
+		number = finder->found.locks.count;
+		id_map_set(&finder->lock_index, slice->span->lock, number);
+	}
+
+	struct lock_waits *lock = &finder->found.locks.items[number - 1];
+	count_slice(&lock->tally, slice);
+	lock->idle_weight += idle ? slice->weight : 0;
+	if (slice->weight > lock->heaviest->weight)
+		lock->heaviest = slice;
+}
+
+static uint32_t add_slice(struct finder *finder, const struct slice *slice, bool idle)
+{
+	enum hotspot_class class = slice->state == STATE_RUNNING ? HOTSPOT_RUNNING
+	                           : idle                        ? HOTSPOT_IDLE
+	                                                         : HOTSPOT_WAIT;
+	uint32_t index = find_branch(finder, slice, class);
+	struct branch *branch = &finder->found.branches.items[index];
+	struct hotspot *hotspot = &finder->found.all.items[branch->hotspot];
+
+	branch->weight += slice->weight;
+	finder->found.class_weight[class] += slice->weight;
+	count_slice(&hotspot->tally, slice);
+	if (slice->state == STATE_RUNNING)
+		add_kernel_time(finder, hotspot, slice);
+	if (slice->state == STATE_BLOCKED && slice->span->waker_kind == WAKER_THREAD)
+		hotspot->woken_by_threads += slice->weight;
+	if (slice->state == STATE_BLOCKED && slice->span->lock)
+		add_lock_wait(finder, slice, idle);
+	return hotspot->id;
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+	const struct branch *a = left, *b = right;
+
+	return COMPARE(a->hotspot, b->hotspot) ?: COMPARE(b->weight, a->weight) ?: COMPARE(a->outline, b->outline);
+}
+
+static int compare_hotspots(const void *left, const void *right)
+{
+	const struct hotspot *a = left, *b = right;
+
+	return COMPARE(b->tally.weight, a->tally.weight) ?: COMPARE(a->id, b->id);
+}
+
+static int compare_locks(const void *left, const void *right)
+{
+	const struct lock_waits *a = left, *b = right;
+
+	return COMPARE(b->tally.weight - b->idle_weight, a->tally.weight - a->idle_weight)
+	               ?: COMPARE(b->tally.weight, a->tally.weight) ?: COMPARE(a->lock, b->lock);
+}
+
+static void sort(struct hotspots *found)
+{
+	vector_sort(&found->branches, compare_branches);
+	vector_for_each (branch, &found->branches) {
+		struct hotspot *hotspot = &found->all.items[branch->hotspot];
+
+		if (!hotspot->branch_count++)
+			hotspot->branches = branch;
+	}
+	vector_sort(&found->all, compare_hotspots);
+	vector_sort(&found->locks, compare_locks);
+}
+
+struct hotspots hotspots_find(const struct selection *selection, struct outlines *outlines)
+{
+	AUTO_FREE bool *idle = find_idle_slices(selection);
+	struct finder finder = {.selection = selection, .outlines = outlines};
+
+	finder.found.of_slice = allocate(selection->slices.count + 1, sizeof(uint32_t));
+	for (size_t i = 0; i < selection->slices.count; i++) {
+		const struct slice *slice = &selection->slices.items[i];
+
+		finder.found.of_slice[i] =
+		        slice->state == STATE_LOST ? NO_HOTSPOT : add_slice(&finder, slice, idle[i]);
+	}
+	sort(&finder.found);
+	intern_table_free(&finder.hotspot_index);
+	intern_table_free(&finder.branch_index);
+	id_map_free(&finder.lock_index);
+	id_map_free(&finder.kernel_weights);
+	return finder.found;
+}
+
+void hotspots_free(struct hotspots *hotspots)
+{
+	vector_free(&hotspots->all);
+	vector_free(&hotspots->locks);
+	vector_free(&hotspots->branches);
+	free(hotspots->of_slice);
+}
+
+char *lock_name(const struct catalog *catalog, frame_id lock)
+{
+	struct frame_key key = catalog->frames.items[lock].key;
+	const char *name = catalog_function(catalog, lock);
+	const char *binary = catalog_text(catalog, catalog->modules.items[key.module].path);
+
+	if (*name)
+		return copy_string(name);
+	if (key.module)
+		return format_string("%s+0x%" PRIx64, module_short_name(binary), key.address);
+	return format_string("0x%" PRIx64 " in process %" PRIu32, key.address, key.generation);
+}

@@ -1,0 +1,148 @@
+// Ranks each slice by how much it tells, and calls it idle where better ranks fill its time.
+#include "analysis/idle.h"
+
+#include "base/number.h"
+
+enum rank {
+	RANK_WORK,     // Running, or kept from it by a CPU, disk or mutex; or any wait of a busy thread.
+	RANK_OUTSIDE,  // A quiet thread's wait for a timer or the outside world, which came.
+	RANK_STANDBY,  // For another thread's signal, or for something that never came.
+	RANK_DELEGATE, // For a child or thread to end.
+	RANK_COUNT,
+};
+
+enum lock_use {
+	USE_NOT_KNOWN_YET,
+	USE_UNKNOWN,
+	USE_MUTEX,
+	USE_SIGNAL,
+	USE_JOIN
+};
+
+enum {
+	BUCKETS = 4096,
+	BUSY_PERCENT = 10, // Of its life, that a busy thread runs.
+	LOCK_DEPTH = 8,    // The user frames that may name what a futex is for.
+};
+
+struct ranking {
+	const struct selection *selection;
+	uint8_t *use_of_path;
+	double bucket_ns;
+	// For each rank, first the changes in threads' worth of its time from bucket to bucket, and in the
+	// end the running total of how full it and better ranks make the buckets.
+	double fill[RANK_COUNT][BUCKETS + 2];
+};
+
+static enum lock_use use_of_name(const char *name)
+{
+	static const struct {
+		const char *part;
+		enum lock_use use;
+	} parts[] = {
+	        {"pthread_join", USE_JOIN}, {"clockjoin", USE_JOIN},      {"::join", USE_JOIN},
+	        {"cond_", USE_SIGNAL},      {"Condvar", USE_SIGNAL},      {"condition_variable", USE_SIGNAL},
+	        {"sem_wait", USE_SIGNAL},   {"::park", USE_SIGNAL},       {"notesleep", USE_SIGNAL},
+	        {"notetsleep", USE_SIGNAL}, {"barrier_wait", USE_SIGNAL}, {"mutex", USE_MUTEX},
+	        {"Mutex", USE_MUTEX},       {"rwlock", USE_MUTEX},        {"lll_lock", USE_MUTEX},
+	        {"flock", USE_MUTEX},       {"fcntl", USE_MUTEX}};
+
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (strstr(name, parts[i].part))
+			return parts[i].use;
+	return USE_UNKNOWN;
+}
+
+static enum lock_use lock_use(struct ranking *ranking, path_id path)
+{
+	const struct paths *paths = ranking->selection->paths;
+	uint8_t *use = &ranking->use_of_path[path];
+
+	if (*use)
+		return *use;
+	*use = USE_UNKNOWN;
+	path = paths->nodes.items[path].user_leaf;
+	for (int i = 0; path && i < LOCK_DEPTH && *use == USE_UNKNOWN;
+	     i++, path = paths->nodes.items[path].caller)
+		*use = use_of_name(path_function(paths, path)->name);
+	return *use;
+}
+
+static enum rank rank_of(struct ranking *ranking, const struct slice *slice)
+{
+	if (slice->state != STATE_BLOCKED || slice->wait_kind == WAIT_DISK ||
+	    slice->wait_kind == WAIT_PAGE_FAULT)
+		return RANK_WORK;
+
+	const struct thread *thread = &ranking->selection->profile->threads.items[slice->thread];
+	enum lock_use use = slice->wait_kind == WAIT_LOCK ? lock_use(ranking, slice->path) : USE_UNKNOWN;
+	if (slice->wait_kind == WAIT_CHILD || use == USE_JOIN)
+		return RANK_DELEGATE;
+	if (use != USE_UNKNOWN)
+		return use == USE_MUTEX ? RANK_WORK : RANK_STANDBY;
+	if (thread->state_ns[STATE_RUNNING] >= excess(thread->end_ns, thread->start_ns) / 100 * BUSY_PERCENT)
+		return RANK_WORK;
+	if (slice->span->waker_kind == WAKER_THREAD || (slice->span->flags & SPAN_UNFINISHED))
+		return RANK_STANDBY;
+	return RANK_OUTSIDE;
+}
+
+static size_t bucket_of(const struct ranking *ranking, uint64_t time_ns)
+{
+	return (size_t)MIN((double)excess(time_ns, ranking->selection->from_ns) / ranking->bucket_ns,
+	                   BUCKETS - 1);
+}
+
+static void add_slice(struct ranking *ranking, const struct slice *slice, enum rank rank)
+{
+	size_t first = bucket_of(ranking, slice->start_ns), end = bucket_of(ranking, slice->end_ns) + 1;
+	double height = (double)slice->weight / ((double)(end - first) * ranking->bucket_ns);
+
+	ranking->fill[rank][first] += height;
+	ranking->fill[rank][end] -= height;
+}
+
+static void accumulate(struct ranking *ranking)
+{
+	double height[RANK_COUNT] = {0}, total[RANK_COUNT] = {0};
+
+	for (size_t bucket = 0; bucket <= BUCKETS; bucket++) {
+		double so_far = 0;
+
+		for (int rank = 0; rank < RANK_COUNT; rank++) {
+			height[rank] += ranking->fill[rank][bucket];
+			so_far += height[rank];
+			ranking->fill[rank][bucket] = total[rank];
+			total[rank] += MIN(so_far, 1.0);
+		}
+	}
+}
+
+static bool is_outranked(const struct ranking *ranking, const struct slice *slice, enum rank rank)
+{
+	size_t first = bucket_of(ranking, slice->start_ns), end = bucket_of(ranking, slice->end_ns) + 1;
+
+	return rank &&
+	       ranking->fill[rank - 1][end] - ranking->fill[rank - 1][first] >= (double)(end - first) / 2;
+}
+
+bool *find_idle_slices(const struct selection *selection)
+{
+	const slice_list *slices = &selection->slices;
+	bool *idle = allocate(slices->count + 1, sizeof(*idle));
+
+	if (selection->query->view != VIEW_WALL || selection->counter != WALL_TIME)
+		return idle;
+
+	AUTO_FREE struct ranking *ranking = NEW(struct ranking);
+	AUTO_FREE uint8_t *uses = allocate(selection->paths->nodes.count, 1);
+	ranking->selection = selection;
+	ranking->use_of_path = uses;
+	ranking->bucket_ns = ((double)(selection->to_ns - selection->from_ns) + 1) / BUCKETS;
+	vector_for_each (slice, slices)
+		add_slice(ranking, slice, rank_of(ranking, slice));
+	accumulate(ranking);
+	for (size_t i = 0; i < slices->count; i++)
+		idle[i] = is_outranked(ranking, &slices->items[i], rank_of(ranking, &slices->items[i]));
+	return idle;
+}

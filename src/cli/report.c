@@ -1,0 +1,192 @@
+// dwell report: where the time went.
+#include "base/number.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/report_json.h"
+#include "cli/report_page.h"
+
+enum layout {
+	LAYOUT_OVERVIEW,
+	LAYOUT_TOP_DOWN,
+	LAYOUT_BOTTOM_UP,
+	LAYOUT_LINES,
+};
+
+enum {
+	OPTION_JSON = 256,
+	OPTION_TOP_DOWN,
+	OPTION_BOTTOM_UP,
+	OPTION_LINES,
+	OPTION_KERNEL,
+	OPTION_MIN_PERCENT,
+	OPTION_ALL,
+};
+
+enum {
+	FEW_THREADS = 8, // More are taken together by name.
+	CAUSES_SHOWN = 3,
+	JSON_ROWS = 100,
+};
+
+struct report_options {
+	struct reading reading;
+	enum layout layout;
+	const char *function;
+	bool json, kernel;
+	double least_percent;
+	size_t limit;
+};
+
+static const struct argp_option options[] = {
+        {NULL, 0, NULL, 0, "What to show:", 1},
+        {"top-down", OPTION_TOP_DOWN, NULL, 0, "A tree of functions and what they called", 0},
+        {"bottom-up", OPTION_BOTTOM_UP, NULL, 0, "A tree of innermost user functions and their callers", 0},
+        {"kernel", OPTION_KERNEL, NULL, 0, "Start --bottom-up from kernel functions too", 0},
+        {"min-percent", OPTION_MIN_PERCENT, "N", 0, "Leave out of a tree what has less (default 1)", 0},
+        {"lines", OPTION_LINES, "FUNCTION", 0, "One function's time by source line", 0},
+        {"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
+        {"all", OPTION_ALL, NULL, 0, "Show every row, and every thread on its own", 0},
+        {"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
+        {0},
+};
+
+static void choose_layout(struct argp_state *state, enum layout layout)
+{
+	struct report_options *report = state->input;
+
+	if (report->layout != LAYOUT_OVERVIEW && report->layout != layout)
+		argp_error(state, "choose one of --top-down, --bottom-up and --lines");
+	report->layout = layout;
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct report_options *report = state->input;
+	uint64_t number;
+	char *end;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &report->reading;
+		return 0;
+	case OPTION_JSON:
+		report->json = true;
+		return 0;
+	case OPTION_TOP_DOWN:
+		choose_layout(state, LAYOUT_TOP_DOWN);
+		return 0;
+	case OPTION_KERNEL:
+	case OPTION_BOTTOM_UP:
+		choose_layout(state, LAYOUT_BOTTOM_UP);
+		report->kernel |= key == OPTION_KERNEL;
+		return 0;
+	case OPTION_LINES:
+		choose_layout(state, LAYOUT_LINES);
+		report->function = argument;
+		return 0;
+	case OPTION_MIN_PERCENT:
+		report->least_percent = strtod(argument, &end);
+		if (end == argument || (*end && strcmp(end, "%") != 0) ||
+		    !(report->least_percent >= 0 && report->least_percent <= 100))
+			argp_error(state, "--min-percent takes a number from 0 to 100");
+		return 0;
+	case 'n':
+		if (!parse_number(argument, 1, UINT32_MAX, &number))
+			argp_error(state, "--limit takes a whole number from 1");
+		report->limit = number;
+		return 0;
+	case OPTION_ALL:
+		report->limit = SIZE_MAX;
+		return 0;
+	case ARGP_KEY_ARG:
+		vector_push(&report->reading.inputs, argument);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static void print_overview(const struct page *page)
+{
+	if (page->selection->total.weight) {
+		if (page->selection->counter == WALL_TIME)
+			fputc('\n', page->out);
+		print_verdict(page, "");
+		if (page->selection->query->view == VIEW_CRITICAL_PATH)
+			print_steps(page);
+		else
+			print_crews(page);
+		print_hotspots(page);
+		print_causes(page);
+		print_locks(page);
+	}
+	print_calls(page);
+	print_quality(page);
+}
+
+static tree_rows build_tree(const struct report_options *report, const struct selection *selection)
+{
+	uint64_t least = scale(selection->total.weight, (uint64_t)(report->least_percent * 1e6), 100000000);
+
+	if (report->layout == LAYOUT_TOP_DOWN)
+		return tree_top_down(selection, least);
+	return report->layout == LAYOUT_BOTTOM_UP ? tree_bottom_up(selection, least, report->kernel)
+	                                          : (tree_rows){0};
+}
+
+static bool write_report(const struct report_options *report, const struct selection *selection,
+                         struct error *err)
+{
+	bool has_tree = report->layout == LAYOUT_TOP_DOWN || report->layout == LAYOUT_BOTTOM_UP;
+	AUTO(vector) tree_rows tree = build_tree(report, selection);
+	AUTO(vector) line_times lines = {0};
+
+	if (report->function && !lines_of_function(selection, report->function, &lines, err))
+		return false;
+
+	struct overview_options wanted = {.few = report->json ? SIZE_MAX : MAX(report->limit, FEW_THREADS),
+	                                  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
+	AUTO(overview) struct overview *overview = overview_new(selection, wanted);
+	if (report->json) {
+		report_write_json(stdout, overview, report->limit ?: JSON_ROWS, has_tree ? &tree : NULL,
+		                  report->function ? &lines : NULL);
+		return true;
+	}
+
+	struct page page = page_open(stdout, overview, report->limit);
+	print_title(&page);
+	if (has_tree)
+		print_tree(&page, &tree, report->layout == LAYOUT_TOP_DOWN);
+	else if (report->function)
+		print_lines(&page, report->function, &lines);
+	else
+		print_overview(&page);
+	return true;
+}
+
+static bool run(const struct report_options *report, struct error *err)
+{
+	AUTO(profile) struct profile *profile = reading_load(&report->reading, err);
+	AUTO(selection)
+	struct selection *selection = profile ? reading_select(&report->reading, profile, err) : NULL;
+
+	return selection && write_report(report, selection, err);
+}
+
+int command_report(int argc, char **argv)
+{
+	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
+	const struct argp argp = {.options = options,
+	                          .parser = parse_option,
+	                          .args_doc = "[FILE...]",
+	                          .doc = "Shows where the time in a recording went.",
+	                          .children = children};
+	struct report_options report = {.least_percent = 1};
+	struct error err;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &report);
+
+	bool done = run(&report, &err);
+	reading_free(&report.reading);
+	return done ? finish_output() : print_error(&err);
+}

@@ -1,0 +1,65 @@
+// The report's call trees and source lines.
+#include "base/number.h"
+#include "cli/report_page.h"
+
+enum {
+	INDENT_MAX = 60
+};
+
+void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
+{
+	bool has_states = page->selection->counter == WALL_TIME;
+	AUTO(vector) VECTOR(int) indents = {0};
+
+	page_heading(page, "%6s %9s  %s%s%s", "share", "total", has_states ? "running  " : "",
+	             top_down ? "     self  " : "",
+	             top_down ? "Functions, and what they called" : "Functions, and their callers");
+	vector_for_each (row, rows) {
+		const struct function *function = &page->selection->paths->functions.items[row->function];
+		// A chain without forks stays in one column, so that deep stacks fit.
+		int indent = row->depth ? MIN(indents.items[row->depth - 1] + (row->only_child ? 0 : 2),
+		                              INDENT_MAX)
+		                        : 0;
+
+		vector_resize(&indents, (size_t)row->depth + 1);
+		indents.items[row->depth] = indent;
+		page_row(page, row->weight, page->selection->total.weight);
+		if (has_states)
+			fprintf(page->out, "%7s  ", format_share(row->running_weight, row->weight).text);
+		if (top_down)
+			fprintf(page->out, "%9s  ",
+			        row->self_weight ? page_weight(page, row->self_weight).text : "");
+		fprintf(page->out, "%*s%s%s", indent, "", row->depth && row->only_child ? "  " : "- ",
+		        function->kind == FUNCTION_KERNEL ? page->colour.dim : "");
+		page_function(page, row->function);
+		fprintf(page->out, "%s%s\n", function_mark(function), page->colour.reset);
+	}
+}
+
+void print_lines(const struct page *page, const char *function, const line_times *lines)
+{
+	AUTO_FREE char *name = text_safe(function, NULL);
+	uint64_t whole = 0;
+	bool has_lines = false;
+
+	vector_for_each (line, lines)
+		whole += line->weight;
+	page_heading(page, "%6s %9s  %9s  Lines of %s, with %s of the whole", "share", "total", "self", name,
+	             format_share(whole, page->selection->total.weight).text);
+	vector_for_each (line, lines) {
+		page_row(page, line->weight, whole);
+		fprintf(page->out, "%9s  ",
+		        line->self_weight ? page_weight(page, line->self_weight).text : "");
+		if (line->line) {
+			text_write_safe(page->out, catalog_text(page->catalog, line->file), NULL);
+			fprintf(page->out, ":%u\n", line->line);
+		} else {
+			fputs("(no line is known)\n", page->out);
+		}
+		has_lines |= line->line != 0;
+	}
+	if (!has_lines)
+		fputs("\nFor lines, build with -g, install the debug package or set DEBUGINFOD_URLS, and "
+		      "record again.\n",
+		      page->out);
+}

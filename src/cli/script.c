@@ -1,0 +1,160 @@
+// dwell script: samples, waits and slow system calls in time order, in the text form of `perf script`.
+#include <inttypes.h>
+
+#include "analysis/agenda.h"
+#include "analysis/call_text.h"
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/terminal.h"
+
+struct script {
+	const struct selection *selection;
+	const struct profile *profile;
+	VECTOR(char *) frame_lines; // Each frame's text, once it has been needed.
+};
+
+static const char *binary_text(const struct function *function, const struct catalog *catalog, frame_id frame)
+{
+	const char *path =
+	        catalog_text(catalog, catalog->modules.items[catalog->frames.items[frame].key.module].path);
+
+	if (function->inlined)
+		return "inlined";
+	if (*path)
+		return path;
+	return function->kind == FUNCTION_KERNEL ? "[kernel.kallsyms]" : "[unknown]";
+}
+
+static char *describe_frame(const struct script *script, frame_id frame)
+{
+	struct paths *paths = script->selection->paths;
+	struct frame_key key = paths->catalog->frames.items[frame].key;
+	bool has_address =
+	        key.kind == FRAME_USER || key.kind == FRAME_JIT || (key.kind == FRAME_KERNEL && key.module);
+	char *text = copy_string("");
+	uint32_t count;
+
+	for (const struct frame_function *at = paths_of_frame(paths, frame, &count); count--; at++) {
+		const struct function *function = &paths->functions.items[at->function];
+		AUTO_FREE char *name = text_safe(function->name, NULL);
+		// Readers take the last word of the line as the binary.
+		AUTO_FREE char *binary = text_safe(binary_text(function, paths->catalog, frame), " ");
+		AUTO_FREE char *outer = text;
+
+		text = format_string("\t%16" PRIx64 " %s (%s)\n%s", has_address ? key.address : 0, name,
+		                     binary, outer);
+	}
+	return text;
+}
+
+static void print_stack(struct script *script, stack_id stack)
+{
+	const struct stack_node *nodes = script->profile->catalog->stacks.items;
+
+	for (; stack; stack = nodes[stack].caller) {
+		char **text = &script->frame_lines.items[nodes[stack].frame];
+
+		if (!*text)
+			*text = describe_frame(script, nodes[stack].frame);
+		fputs_unlocked(*text, stdout);
+	}
+	putchar_unlocked('\n');
+}
+
+// Up to the event's name.
+static void print_header(const struct script *script, uint32_t index, string_id name, int cpu,
+                         const struct entry *entry)
+{
+	const struct thread *thread = &script->profile->threads.items[index];
+	const char *comm = catalog_text(script->profile->catalog, name);
+
+	// A line that begins with a space would be a frame, and one that begins with `#` a comment.
+	text_write_safe(stdout, *comm ? comm : "[unknown]", *comm == ' ' || *comm == '#' ? " #" : NULL);
+	printf("  %5d/%-5d ", thread->pid, thread->tid);
+	if (cpu >= 0)
+		printf("[%03d] ", cpu);
+	printf("%5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " ", entry->time_ns / NS_PER_S,
+	       entry->time_ns % NS_PER_S / NS_PER_US, entry->weight);
+}
+
+static const char *event_name(const struct script *script, const struct slice *slice)
+{
+	const struct profile_info *info = &script->profile->info;
+
+	if (!script->selection->query->every_event)
+		return script->selection->event;
+	if (slice->span->counter != WALL_TIME)
+		return catalog_text(script->profile->catalog,
+		                    info->counters.items[slice->span->counter].name);
+	return slice->state == STATE_RUNNING ? "cpu-clock" : state_name(slice->state);
+}
+
+static void print_entry(struct script *script, const struct entry *entry)
+{
+	if (entry->slice) {
+		print_header(script, entry->slice->thread, entry->slice->name, entry->slice->span->cpu,
+		             entry);
+		text_write_safe(stdout, event_name(script, entry->slice), " ");
+		fputs_unlocked(": \n", stdout);
+		print_stack(script, entry->slice->stack);
+		return;
+	}
+
+	AUTO_FREE char *text = call_text(script->profile->catalog, entry->call);
+	print_header(script, entry->call->thread, entry->call->name, -1, entry);
+	fputs("syscall: ", stdout);
+	text_write_safe(stdout, text, NULL);
+	printf(" <%s>\n", format_duration(entry->call->duration_ns).text);
+	print_stack(script, entry->call->stack);
+}
+
+static void print_script(const struct selection *selection)
+{
+	struct script script = {.selection = selection, .profile = selection->profile};
+	AUTO(agenda) struct agenda *agenda = agenda_new(selection);
+
+	vector_resize(&script.frame_lines, selection->profile->catalog->frames.count);
+	for (struct entry entry; !ferror_unlocked(stdout) && agenda_next(agenda, &entry);)
+		print_entry(&script, &entry);
+	vector_for_each (text, &script.frame_lines)
+		free(*text);
+	vector_free(&script.frame_lines);
+}
+
+static error_t parse_option(int key, char *argument, struct argp_state *state)
+{
+	struct reading *reading = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = reading;
+	else if (key == ARGP_KEY_ARG)
+		vector_push(&reading->inputs, argument);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+int command_script(int argc, char **argv)
+{
+	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
+	const struct argp argp = {
+	        .parser = parse_option,
+	        .args_doc = "[FILE...]",
+	        .children = children,
+	        .doc = "Lists samples, waits and slow system calls in time order, as perf script does."};
+	AUTO(reading) struct reading reading = {0};
+	struct error err;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &reading);
+	reading.query.every_event = !reading.query.event && reading.query.view == VIEW_WALL;
+
+	AUTO(profile) struct profile *profile = reading_load(&reading, &err);
+	AUTO(selection)
+	struct selection *selection = profile ? reading_select(&reading, profile, &err) : NULL;
+	if (!selection)
+		return print_error(&err);
+	print_script(selection);
+	return finish_output();
+}
