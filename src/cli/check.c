@@ -1,0 +1,104 @@
+// dwell check: what works for this user on this machine, and what would unlock the rest.
+#include <argp.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "session/abilities.h"
+
+enum {
+	OPTION_JSON = 0x100,
+	NAME_COLUMNS = 15,
+	VERDICT_COLUMNS = 5,
+};
+
+static error_t parse_option(int key, char *argument __attribute__((unused)), struct argp_state *state)
+{
+	if (key != OPTION_JSON)
+		return ARGP_ERR_UNKNOWN;
+	*(bool *)state->input = true;
+	return 0;
+}
+
+// NULL if none works.
+static const char *automatic_backend(const struct ability *abilities)
+{
+	for (enum ability_kind kind = ABILITY_BPF; kind <= ABILITY_POLL; kind++)
+		if (abilities[kind].works)
+			return abilities[kind].name;
+	return NULL;
+}
+
+static void print_json(const struct ability *abilities)
+{
+	struct json json = {.out = stdout};
+
+	json_object(&json, NULL);
+	json_string(&json, "backend", automatic_backend(abilities));
+	json_array(&json, "abilities");
+	for (const struct ability *ability = abilities; ability < abilities + ABILITY_COUNT; ability++) {
+		json_object(&json, NULL);
+		json_string(&json, "name", ability->name);
+		json_string(&json, "gives", ability->gives);
+		json_bool(&json, "works", ability->works);
+		json_string(&json, "obstacle", ability->works ? NULL : ability->obstacle.message);
+		json_end_object(&json);
+	}
+	json_end_array(&json);
+	json_end_object(&json);
+}
+
+// The cause and each remedy get a line, so that a command is never broken in two.
+static void print_obstacle(const char *message)
+{
+	AUTO_FREE char *safe = text_safe(message, NULL);
+
+	for (const char *rest = safe; *rest;) {
+		const char *end = strstr(rest, "; ") ?: rest + strlen(rest);
+
+		printf("%*s%.*s\n", NAME_COLUMNS + VERDICT_COLUMNS + 2, "", (int)(end - rest), rest);
+		rest = *end ? end + 2 : end;
+	}
+}
+
+static void print_table(const struct ability *abilities)
+{
+	struct palette colours = terminal_palette(stdout);
+	const char *backend = automatic_backend(abilities);
+
+	for (const struct ability *ability = abilities; ability < abilities + ABILITY_COUNT; ability++) {
+		printf("%-*s%s%-*s%s%s\n", NAME_COLUMNS, ability->name, ability->works ? colours.green : colours.red,
+		       VERDICT_COLUMNS, ability->works ? "yes" : "no", colours.reset, ability->gives);
+		if (!ability->works)
+			print_obstacle(ability->obstacle.message);
+	}
+	if (backend)
+		printf("\nUnless told otherwise, dwell record uses the %s%s%s back end.\n", colours.bold, backend, colours.reset);
+	else
+		puts("\nNo back end works, so dwell can only read recordings here.");
+}
+
+int command_check(int argc, char **argv)
+{
+	static const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Print JSON", 0}, {0}};
+	static const struct argp argp = {
+	        .options = options,
+	        .parser = parse_option,
+	        .doc = "Try each way of recording, and show what would unlock those that fail. It changes nothing.",
+	};
+	struct ability abilities[ABILITY_COUNT];
+	struct error err;
+	bool as_json = false;
+
+	argp_parse(&argp, argc, argv, 0, NULL, &as_json);
+	if (!abilities_try(abilities, &err))
+		return print_error(&err);
+	if (as_json)
+		print_json(abilities);
+	else
+		print_table(abilities);
+	return finish_output() ?: automatic_backend(abilities) ? EXIT_SUCCESS : EXIT_FAILURE;
+}

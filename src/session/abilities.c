@@ -1,0 +1,208 @@
+// Tries each ability on a command that is held before its exec and never released.
+#include "session/abilities.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "base/file.h"
+#include "base/number.h"
+#include "os/command.h"
+#include "os/procfs.h"
+#include "perfabi/attr.h"
+#include "session/backend.h"
+#include "sources/counters.h"
+#include "symbols/kallsyms.h"
+
+enum {
+	TRIAL_FREQUENCY_HZ = 99,
+	KALLSYMS_BYTES_MAX = 256 << 20,
+};
+
+struct trial {
+	int32_t pid;
+	const struct ability *earlier;
+	bool has_wakers;
+};
+
+static bool try_source(struct trial *trial, enum backend backend, enum call_graph call_graph, struct error *err)
+{
+	struct record_options options = {
+	        .target = {.kind = TARGET_COMMAND, .pids = &trial->pid, .pid_count = 1},
+	        .stacks = {.call_graph = call_graph, .user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
+	        .frequency_hz = TRIAL_FREQUENCY_HZ,
+	        .wait_threshold_ns = NS_PER_S / TRIAL_FREQUENCY_HZ,
+	};
+	AUTO(source) struct source *source = backend_open(backend, &options, false, NULL, err);
+
+	trial->has_wakers |= source && source->info.has_wakers;
+	return source;
+}
+
+static bool try_attr(const char *name, const struct perf_event_attr *attr, int32_t pid, struct error *err)
+{
+	struct counter_place place = {.task = pid, .cpu = pid < 0 ? sched_getcpu() : -1};
+	AUTO_CLOSE int fd = counter_open(name, attr, place, err);
+
+	return fd >= 0;
+}
+
+// The event is never enabled.
+static bool try_event(const char *name, int32_t pid, struct error *err)
+{
+	struct perf_event_attr attr;
+
+	return counter_describe(name, 0, TRIAL_FREQUENCY_HZ, &attr, err) && try_attr(name, &attr, pid, err);
+}
+
+static bool try_bpf(struct trial *trial, struct error *err)
+{
+	return try_source(trial, BACKEND_BPF, CALL_GRAPH_AUTO, err);
+}
+
+static bool try_perf(struct trial *trial, struct error *err)
+{
+	return try_source(trial, BACKEND_PERF, CALL_GRAPH_AUTO, err);
+}
+
+static bool try_poll(struct trial *trial, struct error *err)
+{
+	return procfs_check_access(trial->pid, err) && try_source(trial, BACKEND_POLL, CALL_GRAPH_AUTO, err);
+}
+
+// A child reads its parent, as Yama lets anyone read a descendant.
+static bool try_attach(struct trial *trial, struct error *err)
+{
+	struct error *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	(void)trial;
+	if (shared == MAP_FAILED)
+		return fail_errno(err, "preparing the trial");
+	error_set(shared, "the trial could not run");
+
+	pid_t child = fork();
+
+	if (child == 0) {
+		if (procfs_check_access(getppid(), shared))
+			shared->message[0] = '\0';
+		_exit(EXIT_SUCCESS);
+	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	*err = *shared;
+	munmap(shared, sizeof(*shared));
+	return !err->message[0];
+}
+
+static bool try_whole_machine(struct trial *trial, struct error *err)
+{
+	(void)trial;
+	return try_event("cpu-clock", -1, err);
+}
+
+static bool try_kernel_frames(struct trial *trial, struct error *err)
+{
+	return try_event("cpu-clock", trial->pid, err);
+}
+
+static bool try_kernel_names(struct trial *trial, struct error *err)
+{
+	char *text = file_read_path("/proc/kallsyms", KALLSYMS_BYTES_MAX, NULL, err);
+	AUTO(kallsyms) struct kallsyms symbols = {0};
+	int64_t restriction = 0;
+
+	(void)trial;
+	if (!text)
+		return false;
+	kallsyms_parse(&symbols, text);
+	if (symbols.table.symbols.count)
+		return true;
+	procfs_read_sysctl("kernel/kptr_restrict", &restriction);
+	error_set(err, "/proc/kallsyms hides its addresses");
+	if (restriction > 1)
+		error_advise(err, "`sudo sysctl kernel.kptr_restrict=1`, and run dwell with sudo");
+	else if (geteuid() == 0)
+		error_advise(err, "root lacks CAP_SYSLOG here; in Docker, add `--cap-add SYSLOG`");
+	else
+		error_advise(err, "run dwell with sudo, or `sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`");
+	return false;
+}
+
+static bool try_wakers(struct trial *trial, struct error *err)
+{
+	if (trial->has_wakers)
+		return true;
+	if (try_event("sched:sched_waking", -1, err))
+		*err = trial->earlier[ABILITY_BPF].obstacle;
+	return false;
+}
+
+static bool try_counters(struct trial *trial, struct error *err)
+{
+	return try_event("cycles:u", trial->pid, err);
+}
+
+static bool try_lbr(struct trial *trial, struct error *err)
+{
+	return try_source(trial, BACKEND_PERF, CALL_GRAPH_LBR, err);
+}
+
+static bool try_pt(struct trial *trial, struct error *err)
+{
+	return try_source(trial, BACKEND_PERF, CALL_GRAPH_PT, err);
+}
+
+static bool try_kernel_defer(struct trial *trial, struct error *err)
+{
+	struct perf_event_attr attr;
+	struct utsname names = {0};
+
+	if (!counter_describe("cpu-clock:u", 0, TRIAL_FREQUENCY_HZ, &attr, err))
+		return false;
+	attr.sample_type = PERF_SAMPLE_CALLCHAIN;
+	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN, true);
+	attr_set_flag(&attr, ATTR_DEFER_OUTPUT, true);
+	if (try_attr("cpu-clock:u", &attr, trial->pid, err))
+		return true;
+	if (err->code == EINVAL && uname(&names) == 0)
+		error_set(err, "this needs Linux 6.19, and the kernel is %s; the bpf back end defers without it", names.release);
+	return false;
+}
+
+static const struct {
+	const char *name, *gives;
+	bool (*try)(struct trial *trial, struct error *err);
+} trials[ABILITY_COUNT] = {
+        [ABILITY_BPF] = {"bpf", "the back end that sees the most and costs the least", try_bpf},
+        [ABILITY_PERF] = {"perf", "the back end that uses perf events", try_perf},
+        [ABILITY_POLL] = {"poll", "the back end that needs only /proc", try_poll},
+        [ABILITY_ATTACH] = {"attach", "-p and dwell stacks, on processes that dwell did not start", try_attach},
+        [ABILITY_WHOLE_MACHINE] = {"whole-machine", "-a and --cgroup, with perf events", try_whole_machine},
+        [ABILITY_KERNEL_FRAMES] = {"kernel-frames", "samples and stacks inside the kernel", try_kernel_frames},
+        [ABILITY_KERNEL_NAMES] = {"kernel-names", "names for kernel frames", try_kernel_names},
+        [ABILITY_WAKERS] = {"wakers", "who ended each wait, for --view blame and critical-path", try_wakers},
+        [ABILITY_COUNTERS] = {"counters", "hardware events, such as -e cycles", try_counters},
+        [ABILITY_LBR] = {"lbr", "--call-graph lbr", try_lbr},
+        [ABILITY_PT] = {"pt", "--call-graph pt", try_pt},
+        [ABILITY_KERNEL_DEFER] = {"kernel-defer", "--call-graph fp,defer on the perf back end", try_kernel_defer},
+};
+
+bool abilities_try(struct ability abilities[ABILITY_COUNT], struct error *err)
+{
+	char *const arguments[] = {"/proc/self/exe", "--version", NULL};
+	int status;
+	AUTO(command) struct command *command = command_hold(arguments, NULL, &status, err);
+
+	if (!command)
+		return fail_while(err, "starting a process to try things on");
+
+	struct trial trial = {.pid = command_pid(command), .earlier = abilities};
+
+	for (size_t i = 0; i < ABILITY_COUNT; i++) {
+		abilities[i] = (struct ability){.name = trials[i].name, .gives = trials[i].gives};
+		abilities[i].works = trials[i].try(&trial, &abilities[i].obstacle);
+	}
+	return true;
+}
