@@ -1,0 +1,34 @@
+"""Reading a large dwarf recording of Python, against perf script and samply."""
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import DWELL
+from measure import Row, Skip, interleave, need, ratio, run
+
+PROGRAM = Path(__file__).resolve().parent.parent / "busy_python.py"
+
+
+def rows(folder: Path) -> Iterator[Row]:
+    perf, data = need("perf"), folder / "perf.data"
+    try:
+        run(perf, "record", "-N", "-o", data, "-e", "cpu-clock", "-F", 4000, "--call-graph", "dwarf,16384",
+            sys.executable, PROGRAM, 5)
+    except RuntimeError as refusal:
+        raise Skip("perf record does not work here") from refusal
+
+    commands = {"dwell": (DWELL, "export", "--format", "folded", "--no-inline", "-i", data),
+                "perf script --no-inline": (perf, "script", "--no-inline", "-i", data)}
+    if shutil.which("samply"):
+        commands["samply import --save-only"] = ("samply", "import", "--save-only", "-o", folder / "out.json", data)
+    times = interleave(5, {name: lambda command=command: run(*command, keep_output=False).wall_s
+                           for name, command in commands.items()})
+    work = f"A {os.path.getsize(data) / 1e6:.0f} MB dwarf perf.data of Python to folded stacks"
+    for peer, least in zip(list(commands)[1:], (20, 3)):
+        speed = ratio(times, peer, "dwell")
+        yield Row(f"{work}: speed", f"{speed:.1f}× ({min(times['dwell']):.2f} s)",
+                  f"`{peer}` {min(times[peer]):.2f} s", f"at least {least}×", speed >= least)
+    peak_mb = run(*commands["dwell"], keep_output=False).peak_mb
+    yield Row(f"{work}: peak memory", f"{peak_mb:.0f} MB", target="under 100 MB", met=peak_mb < 100)

@@ -1,0 +1,104 @@
+"""Files that perf and this kernel write now, read by dwell and checked against perf script."""
+import collections
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from harness import FRAME_POINTERS, NO_FRAME_POINTERS, Recording, dwell, weight_in, whole_share, workload
+
+OWN_FUNCTIONS = {"main", "work", "spin", "touch", "nap"}
+CLOCK = ("-e", "cpu-clock", "-F", "2000")
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="tracepoints and kernel frames need root")
+
+
+def perf_record(folder, *options, flags=NO_FRAME_POINTERS, piped=False):
+    if not shutil.which("perf"):
+        pytest.skip("perf is not installed")
+    if subprocess.run(["perf", "record", "-N", "-o", folder / "trial", *options, "true"],
+                      capture_output=True).returncode:
+        pytest.skip(f"perf record {' '.join(options)} does not work here")
+    path = folder / "perf.data"
+    done = subprocess.run(["perf", "record", "-N", "-o", "-" if piped else path, *options,
+                           workload("spin_and_sleep.c", flags)], capture_output=True, check=True)
+    if piped:
+        path.write_bytes(done.stdout)
+    return Recording(path, stderr=done.stderr.decode())
+
+
+def by_perf_script(path):
+    """For each event, the summed periods by the program's own functions on the stack; and the sample counts."""
+    text = subprocess.run(["perf", "script", "--no-inline", "-F", "event,period,ip,sym", "-i", path],
+                          capture_output=True, text=True, check=True).stdout
+    weights, counts = collections.defaultdict(collections.Counter), collections.Counter()
+    for sample in filter(str.strip, text.split("\n\n")):
+        head, *frames = sample.strip().splitlines()
+        period, event = re.match(r"(\d+) +(\S+):", head).groups()
+        names = (frame.split()[1] for frame in reversed(frames))
+        weights[event][tuple(name for name in names if name in OWN_FUNCTIONS)] += int(period)
+        counts[event] += 1
+    return weights, counts
+
+
+def own_weights(recording, event):
+    weights = collections.Counter()
+    for stack, weight in recording.folded("--no-inline", "--event", event).items():
+        weights[tuple(name for name in stack[1:] if name in OWN_FUNCTIONS)] += weight
+    return weights
+
+
+@pytest.mark.parametrize("options, flags, piped", [
+    ((*CLOCK, "-g"), FRAME_POINTERS, False),
+    ((*CLOCK, "-g"), FRAME_POINTERS, True),
+    ((*CLOCK, "--call-graph", "dwarf"), NO_FRAME_POINTERS, False),
+    ((*CLOCK, "--call-graph", "dwarf"), NO_FRAME_POINTERS, True),
+    ((*CLOCK, "--call-graph", "dwarf", "-z"), NO_FRAME_POINTERS, False),
+    ((*CLOCK, "-g", "-z"), FRAME_POINTERS, True),
+    ((*CLOCK, "-g", "--threads"), FRAME_POINTERS, False),
+    ((*CLOCK, "-g", "--buildid-mmap", "-d", "--sample-cpu", "-k", "monotonic"), FRAME_POINTERS, False),
+    (("-e", "{cpu-clock,page-faults}", "-e", "task-clock", "-F", "2000", "-g"), FRAME_POINTERS, False),
+], ids=lambda value: "" if value in (FRAME_POINTERS, NO_FRAME_POINTERS, False) else
+    "piped" if value is True else " ".join(value[4:]))
+def test_samples_and_stacks_agree_with_perf_script(folder, options, flags, piped):
+    recording = perf_record(folder, *options, flags=flags, piped=piped)
+    weights, counts = by_perf_script(recording.path)
+    assert {event["name"]: event["samples"] for event in recording.report()["events"] if event["samples"]} == counts
+    assert any(("work", "spin", "spin") == stack for each in weights.values() for stack in each)
+    for event, expected in weights.items():
+        assert own_weights(recording, event) == expected
+
+
+def test_stack_copies_are_whole_and_survive_import(folder):
+    recording = perf_record(folder, "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf")
+    assert whole_share(recording.folded()) > 0.98
+    dwell("import", cwd=folder)
+    assert Recording(folder / "dwell.data").folded() == recording.folded()
+
+
+@needs_root
+@pytest.mark.parametrize("waits", [("-e", "sched:sched_switch", "-e", "sched:sched_waking"), ("-e", "cs/period=1/")])
+def test_switch_records_give_sleeps_their_time_and_stack(folder, waits):
+    recording = perf_record(folder, "-e", "cpu-clock/freq=999/", *waits, "--switch-events", "--call-graph", "dwarf")
+    slept_us = int(re.search(r"slept (\d+)", recording.stderr)[1])
+    assert weight_in(recording.folded(), "work", "nap") == pytest.approx(slept_us, rel=0.05)
+    assert weight_in(recording.folded("--state", "blocked"), "work", "nap") > 0.95 * 200_000
+    for thread in recording.report()["threads"]:
+        assert thread["lost_ns"] == 0
+        assert thread["wall_ns"] == thread["running_ns"] + thread["runnable_ns"] + thread["blocked_ns"]
+
+
+@needs_root
+def test_the_kernels_deferred_callchains_join(folder):
+    with open(folder / "perf.data", "wb") as out:
+        status = subprocess.run([workload("record_deferred.c", FRAME_POINTERS)], stdout=out).returncode
+    if status == 77:
+        pytest.skip("this kernel cannot defer callchains")
+    recording = Recording(folder / "perf.data")
+    in_kernel = {stack: weight for stack, weight in recording.folded().items() if stack[-1].endswith("_[k]")}
+    assert weight_in(in_kernel, "main", "read_once") == 400
+    assert weight_in(in_kernel, "main", "read_twice") == 800
+    report = recording.report()
+    assert sum(recording.folded().values()) == report["events"][0]["samples"]
+    assert report["stacks"]["user_captures"] < report["events"][0]["samples"] - 1100
