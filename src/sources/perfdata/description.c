@@ -8,7 +8,6 @@
 #include "perfabi/event_name.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
-__attribute__((weak)) const char *event_name_of(uint32_t type, uint64_t config);
 
 enum {
 	MISC_BUILD_ID_HAS_SIZE = 1 << 15
@@ -72,7 +71,7 @@ void description_complete_event(struct description *description, struct file_eve
 	if (type == PERF_TYPE_TRACEPOINT)
 		event->format = id_map_find(&description->formats.by_id, config);
 	if (!event->name || !*event->name)
-		event->name = event->format ? event->format->name : event_name_of ? event_name_of(type, config) : NULL;
+		event->name = event->format ? event->format->name : event_name_of(type, config);
 	if (event->name)
 		return;
 	if (type == PERF_TYPE_RAW)

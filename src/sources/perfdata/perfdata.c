@@ -11,7 +11,6 @@
 #include "sources/perfdata/queue.h"
 #include "sources/perfdata/replay.h"
 #include "sources/perfdata/trace.h"
-#pragma weak trace_new
 
 #define MAGIC "PERFILE2"
 #define MAGIC_BIG_ENDIAN "2ELIFREP"
@@ -110,7 +109,7 @@ static void end_round(struct perfdata *file, const struct part *part)
 
 static bool begin_trace(struct perfdata *file, struct input *input, struct cursor info, struct error *err)
 {
-	if (TAKE_AS(file->met_trace, true) || !trace_new)
+	if (TAKE_AS(file->met_trace, true))
 		return true;
 
 	struct trace *trace = trace_new(info, &file->input, file->host);
@@ -317,5 +316,3 @@ struct source *perfdata_source_open(const struct perfdata_input *input, struct e
 	file->replay = (struct replay){.description = &file->description, .info = &source->info};
 	return open_file(file, err) ? TAKE(source) : NULL;
 }
-#pragma weak trace_is_full
-#pragma weak trace_scan

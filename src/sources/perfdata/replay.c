@@ -10,7 +10,7 @@
 
 void replay_free(struct replay *replay)
 {
-	if (replay->trace) trace_free(replay->trace);
+	trace_free(replay->trace);
 	vector_free(&replay->names);
 	scheduler_free(&replay->scheduler);
 	off_cpu_free(&replay->off_cpu);
@@ -197,8 +197,3 @@ void replay_finish(struct replay *replay, uint64_t end_ns)
 	if (replay->trace)
 		trace_finish(replay->trace);
 }
-#pragma weak trace_free
-#pragma weak trace_sink
-#pragma weak trace_add_attr
-#pragma weak trace_observe
-#pragma weak trace_finish
