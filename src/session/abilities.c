@@ -1,19 +1,17 @@
 // Tries each ability on a command that is held before its exec and never released.
 #include "session/abilities.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/number.h"
 #include "os/command.h"
 #include "os/procfs.h"
-#include "perfabi/attr.h"
 #include "session/backend.h"
 #include "sources/counters.h"
+#include "sources/perf/probe.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -41,20 +39,18 @@ static bool try_source(struct trial *trial, enum backend backend, enum call_grap
 	return source;
 }
 
-static bool try_attr(const char *name, const struct perf_event_attr *attr, int32_t pid, struct error *err)
-{
-	struct counter_place place = {.task = pid, .cpu = pid < 0 ? sched_getcpu() : -1};
-	AUTO_CLOSE int fd = counter_open(name, attr, place, err);
-
-	return fd >= 0;
-}
-
-// The event is never enabled.
+// The event is never enabled. A `pid` of -1 stands for all tasks.
 static bool try_event(const char *name, int32_t pid, struct error *err)
 {
+	struct counter_place place = {.task = pid, .cpu = pid < 0 ? sched_getcpu() : -1};
 	struct perf_event_attr attr;
 
-	return counter_describe(name, 0, TRIAL_FREQUENCY_HZ, &attr, err) && try_attr(name, &attr, pid, err);
+	if (!counter_describe(name, 0, TRIAL_FREQUENCY_HZ, &attr, err))
+		return false;
+
+	AUTO_CLOSE int fd = counter_open(name, &attr, place, err);
+
+	return fd >= 0;
 }
 
 static bool try_bpf(struct trial *trial, struct error *err)
@@ -98,13 +94,12 @@ static bool try_attach(struct trial *trial, struct error *err)
 
 static bool try_whole_machine(struct trial *trial, struct error *err)
 {
-	(void)trial;
-	return try_event("cpu-clock", -1, err);
+	return trial->earlier[ABILITY_BPF].works || try_event("cpu-clock", -1, err);
 }
 
 static bool try_kernel_frames(struct trial *trial, struct error *err)
 {
-	return try_event("cpu-clock", trial->pid, err);
+	return trial->earlier[ABILITY_BPF].works || perf_may_sample(true, err);
 }
 
 static bool try_kernel_names(struct trial *trial, struct error *err)
@@ -134,7 +129,7 @@ static bool try_wakers(struct trial *trial, struct error *err)
 {
 	if (trial->has_wakers)
 		return true;
-	if (try_event("sched:sched_waking", -1, err))
+	if (perf_may_see_wakers(err) && try_event("sched:sched_waking", -1, err))
 		*err = trial->earlier[ABILITY_BPF].obstacle;
 	return false;
 }
@@ -156,18 +151,10 @@ static bool try_pt(struct trial *trial, struct error *err)
 
 static bool try_kernel_defer(struct trial *trial, struct error *err)
 {
-	struct perf_event_attr attr;
-	struct utsname names = {0};
-
-	if (!counter_describe("cpu-clock:u", 0, TRIAL_FREQUENCY_HZ, &attr, err))
-		return false;
-	attr.sample_type = PERF_SAMPLE_CALLCHAIN;
-	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN, true);
-	attr_set_flag(&attr, ATTR_DEFER_OUTPUT, true);
-	if (try_attr("cpu-clock:u", &attr, trial->pid, err))
+	if (perf_may_defer(err))
 		return true;
-	if (err->code == EINVAL && uname(&names) == 0)
-		error_set(err, "this needs Linux 6.19, and the kernel is %s; the bpf back end defers without it", names.release);
+	if (trial->earlier[ABILITY_PERF].works)
+		error_advise(err, "on this kernel, use `--backend bpf --call-graph auto,defer`");
 	return false;
 }
 
@@ -179,7 +166,7 @@ static const struct {
         [ABILITY_PERF] = {"perf", "the back end that uses perf events", try_perf},
         [ABILITY_POLL] = {"poll", "the back end that needs only /proc", try_poll},
         [ABILITY_ATTACH] = {"attach", "-p and dwell stacks, on processes that dwell did not start", try_attach},
-        [ABILITY_WHOLE_MACHINE] = {"whole-machine", "-a and --cgroup, with perf events", try_whole_machine},
+        [ABILITY_WHOLE_MACHINE] = {"whole-machine", "-a and --cgroup, with samples", try_whole_machine},
         [ABILITY_KERNEL_FRAMES] = {"kernel-frames", "samples and stacks inside the kernel", try_kernel_frames},
         [ABILITY_KERNEL_NAMES] = {"kernel-names", "names for kernel frames", try_kernel_names},
         [ABILITY_WAKERS] = {"wakers", "who ended each wait, for --view blame and critical-path", try_wakers},
