@@ -18,7 +18,7 @@
 
 enum {
 	// Each such step of events that wait to be unwound halves the samples that are kept.
-	BACKLOG_STEP_BYTES = 16 << 20,
+	BACKLOG_STEP_BYTES = 24 << 20,
 	THINNING_STEPS_MAX = 8,
 	// Past this the rings are left to overflow, and the loss is declared.
 	BACKLOG_BYTES_MAX = 192 << 20,
@@ -177,8 +177,11 @@ struct collector *collector_start(const struct plan *plan, struct taps *taps, st
 	struct collector *collector = NEW(struct collector);
 	uint64_t start_ns = monotonic_ns();
 
-	*collector = (struct collector){
-	        .plan = plan, .taps = taps, .handoff = handoff, .sink = handoff_sink(handoff)};
+	*collector = (struct collector){.plan = plan,
+	                                .taps = taps,
+	                                .handoff = handoff,
+	                                .drained_ns = start_ns,
+	                                .sink = handoff_sink(handoff)};
 	connect_parts(collector, start_ns);
 	if (census_attach(&collector->census, start_ns, drain, collector, err))
 		return collector;
@@ -217,7 +220,7 @@ static void limit_wakes(struct collector *collector, uint64_t elapsed_ns)
 	if (*wakes <= WAKES_BURST || collector->wakes_retired)
 		return;
 	collector->wakes_retired = true;
-	taps_retire(collector->taps, STREAM_WAKES);
+	taps_retire_wakes(collector->taps);
 	tell(collector,
 	     "wake-ups became too frequent to follow cheaply: later waits have no waker, and their wait "
 	     "for a CPU counts as blocked; --backend bpf has no such limit");

@@ -118,6 +118,13 @@ static void take_call_edge(struct intake *intake, struct member *member, const s
 	calls_enter(member, record->time_ns, &call);
 }
 
+// A short wait is only summed, unless it has a stack of its own.
+static bool may_be_shown(const struct intake *intake, const struct member *woken, uint64_t time_ns)
+{
+	return woken->wait_is_sampled || !woken->is_unread ||
+	       excess(time_ns, woken->since_ns) >= intake->plan->options->wait_threshold_ns;
+}
+
 // The record is the waker's. It comes twice where both threads are recorded, and the first ends the block.
 static void take_wake(struct intake *intake, const struct stream *stream, const struct perf_record *record,
                       struct event *event, struct sample_stack *stack)
@@ -145,7 +152,7 @@ static void take_wake(struct intake *intake, const struct stream *stream, const 
 		event->text = stat.name;
 	event->type = EVENT_WAKE;
 	event->wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind};
-	if (intake->thinning > 1)
+	if (intake->thinning > 1 || !may_be_shown(intake, woken, event->time_ns))
 		event->stack = NULL;
 	roster_set_state(roster, woken, event->time_ns, STATE_RUNNABLE);
 	event_emit(intake->census->sink, event);

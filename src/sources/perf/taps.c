@@ -119,11 +119,6 @@ static bool make_rings(struct taps *taps, const struct stream *stream, struct er
 		return true;
 	attr.watermark = true;
 	attr.wakeup_watermark = stream->attr.wakeup_watermark;
-	// Closing a tracepoint's last event sleeps for many milliseconds, which taps_retire() cannot afford.
-	if (stream->kind == STREAM_WAKES) {
-		attr.type = stream->attr.type;
-		attr.config = stream->attr.config;
-	}
 	vector_for_each (cpu, &taps->cpus.numbers) {
 		AUTO_CLOSE int fd =
 		        counter_open(stream->name, &attr, (struct counter_place){.cpu = *cpu}, err);
@@ -246,19 +241,14 @@ struct taps *taps_open(struct plan *plan, struct error *err)
 	return (plan->cpu_wide ? tap_machine(taps, err) : tap_threads(taps, err)) ? TAKE(taps) : NULL;
 }
 
-static void close_events(struct tap *tap)
-{
-	vector_for_each (fd, &tap->fds)
-		close(*fd);
-	vector_free(&tap->fds);
-}
-
 void taps_free(struct taps *taps)
 {
 	if (!taps)
 		return;
 	vector_for_each (tap, &taps->all) {
-		close_events(tap);
+		vector_for_each (fd, &tap->fds)
+			close(*fd);
+		vector_free(&tap->fds);
 		cpu_counter_free(tap->counter);
 	}
 	for (size_t lane = 0; lane < LANE_COUNT; lane++)
@@ -287,12 +277,18 @@ bool taps_start(struct taps *taps, struct error *err)
 	return true;
 }
 
-void taps_retire(struct taps *taps, enum stream_kind kind)
+// Closing them would make the threads' sets of events differ from their parent's. The kernel could then no
+// longer swap two sets at a switch, and would stop and start the sampling timer each time.
+void taps_retire_wakes(struct taps *taps)
 {
 	vector_for_each (tap, &taps->all) {
-		if (tap->stream->kind != kind)
+		if (tap->stream->kind != STREAM_WAKES)
 			continue;
-		close_events(tap);
+		vector_for_each (fd, &tap->fds) {
+			ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
+			// Even a disabled event hears of its own thread's wake-ups.
+			ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, "pid < 0");
+		}
 		if (tap->counter)
 			cpu_counter_enable(tap->counter, false);
 	}

@@ -10,8 +10,8 @@ void taps_free(struct taps *taps);
 DEFINE_AUTO(taps)
 
 bool taps_start(struct taps *taps, struct error *err);
-// Stops one stream for good.
-void taps_retire(struct taps *taps, enum stream_kind kind);
+// Stops the stream of wake-ups for good.
+void taps_retire_wakes(struct taps *taps);
 // Call every round. True if a CPU has come online, on which records were missed until now.
 bool taps_follow_cpus(struct taps *taps);
 
