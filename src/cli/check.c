@@ -70,13 +70,15 @@ static void print_table(const struct ability *abilities)
 	const char *backend = automatic_backend(abilities);
 
 	for (const struct ability *ability = abilities; ability < abilities + ABILITY_COUNT; ability++) {
-		printf("%-*s%s%-*s%s%s\n", NAME_COLUMNS, ability->name, ability->works ? colours.green : colours.red,
-		       VERDICT_COLUMNS, ability->works ? "yes" : "no", colours.reset, ability->gives);
+		printf("%-*s%s%-*s%s%s\n", NAME_COLUMNS, ability->name,
+		       ability->works ? colours.green : colours.red, VERDICT_COLUMNS,
+		       ability->works ? "yes" : "no", colours.reset, ability->gives);
 		if (!ability->works)
 			print_obstacle(ability->obstacle.message);
 	}
 	if (backend)
-		printf("\nUnless told otherwise, dwell record uses the %s%s%s back end.\n", colours.bold, backend, colours.reset);
+		printf("\nUnless told otherwise, dwell record uses the %s%s%s back end.\n", colours.bold,
+		       backend, colours.reset);
 	else
 		puts("\nNo back end works, so dwell can only read recordings here.");
 }
@@ -87,7 +89,8 @@ int command_check(int argc, char **argv)
 	static const struct argp argp = {
 	        .options = options,
 	        .parser = parse_option,
-	        .doc = "Try each way of recording, and show what would unlock those that fail. It changes nothing.",
+	        .doc = "Try each way of recording, and show what would unlock those that fail. It changes "
+	               "nothing.",
 	};
 	struct ability abilities[ABILITY_COUNT];
 	struct error err;

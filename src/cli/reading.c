@@ -27,10 +27,6 @@ static const struct argp_option options[] = {
         {NULL, 0, NULL, 0, "What to read:", 10},
         {"input", 'i', "FILE", 0,
          "A recording or a perf.data (default dwell.data); - is standard input. Several are merged", 0},
-        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up or show inlined frames", 0},
-        {"symfs", OPTION_SYMFS, "DIR", 0, "Where a perf.data's binaries are", 0},
-        {"itrace", OPTION_ITRACE, "G[N]|e", OPTION_ARG_OPTIONAL,
-         "From Intel PT: stacks of up to N frames; decoding errors", 0},
         {NULL, 0, NULL, 0, "What to select:", 11},
         {"view", OPTION_VIEW, "VIEW", 0,
          "wall (default): each thread's own time; blame: blocked time, charged to what kept it waiting; "
@@ -150,6 +146,31 @@ static void parse_symfs(const struct argp_state *state, const char *path, struct
 	read->symfs = path;
 }
 
+static error_t parse_read_option(int key, char *argument, struct argp_state *state)
+{
+	struct read_options *read = state->input;
+
+	if (key == OPTION_NO_INLINE)
+		read->no_inline = true;
+	else if (key == OPTION_SYMFS)
+		parse_symfs(state, argument, read);
+	else if (key == OPTION_ITRACE)
+		parse_itrace(state, argument, read);
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static const struct argp_option read_options[] = {
+        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up or show inlined frames", 10},
+        {"symfs", OPTION_SYMFS, "DIR", 0, "Where a perf.data's binaries are", 10},
+        {"itrace", OPTION_ITRACE, "G[N]|e", OPTION_ARG_OPTIONAL,
+         "From Intel PT: stacks of up to N frames; decoding errors", 10},
+        {0},
+};
+
+const struct argp read_options_argp = {.options = read_options, .parser = parse_read_option};
+
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct reading *reading = state->input;
@@ -177,21 +198,19 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_VIEW:
 		parse_view(state, argument, &reading->query);
 		return 0;
-	case OPTION_NO_INLINE:
-		reading->query.no_inline = reading->read.no_inline = true;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &reading->read;
 		return 0;
-	case OPTION_SYMFS:
-		parse_symfs(state, argument, &reading->read);
-		return 0;
-	case OPTION_ITRACE:
-		parse_itrace(state, argument, &reading->read);
+	case ARGP_KEY_END:
+		reading->query.no_inline = reading->read.no_inline;
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;
 	}
 }
 
-const struct argp reading_argp = {.options = options, .parser = parse_option};
+static const struct argp_child children[] = {{&read_options_argp, 0, NULL, 0}, {0}};
+const struct argp reading_argp = {.options = options, .parser = parse_option, .children = children};
 
 void reading_free(struct reading *reading)
 {

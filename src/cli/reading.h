@@ -16,6 +16,8 @@ struct reading {
 // An argp child, whose input is a zeroed `struct reading`: set `state->child_inputs[0]` at ARGP_KEY_INIT.
 // It takes the keys 'i' and 0x1000 to 0x10ff, and no arguments.
 extern const struct argp reading_argp;
+// The part of that which says how to read a perf.data. Its input is a `struct read_options`.
+extern const struct argp read_options_argp;
 void reading_free(struct reading *reading);
 DEFINE_AUTO_VALUE(reading)
 

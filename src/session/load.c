@@ -7,14 +7,7 @@
 
 #include "analysis/merge.h"
 #include "session/namer.h"
-#include "session/session.h"
-#include "sources/perfdata/perfdata.h"
 #include "store/reader.h"
-
-#pragma weak session_read
-#pragma weak perfdata_source_open
-#pragma weak perfdata_has_magic
-#pragma weak namer_recover
 
 _Static_assert((int)STORE_MAGIC_SIZE == (int)PERFDATA_MAGIC_BYTES, "one read must serve both formats");
 
@@ -36,74 +29,84 @@ static struct profile *read_recording(int fd, const struct load_options *options
 {
 	struct profile *profile = store_read(fd, options->progress, err);
 
-	if (profile && !profile->info.finished && namer_recover)
+	if (profile && !profile->info.finished)
 		namer_recover(&(struct namer_options){.read = options->read, .progress = options->progress},
 		              profile->catalog, &profile->info);
 	return profile;
 }
 
-static struct profile *read_perf_data(const struct perfdata_input *input, struct error *err)
+struct session_options load_session_options(const struct perfdata_input *input)
 {
-	AUTO(source) struct source *source = perfdata_source_open(input, err);
-	struct session_options options = {
+	return (struct session_options){
 	        .stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
 	        .read = input->read,
 	        .progress = input->progress,
 	};
+}
+
+static struct profile *read_perf_data(const struct perfdata_input *input, struct error *err)
+{
+	AUTO(source) struct source *source = perfdata_source_open(input, err);
+	struct session_options options = load_session_options(input);
 
 	return source ? session_read(&options, source, err) : NULL;
 }
 
-static struct profile *read_either(int fd, int directory_fd, const struct load_options *options,
+bool load_open(const char *path, const struct load_options *options, struct perfdata_input *input,
+               struct error *err)
+{
+	struct stat status;
+
+	*input = (struct perfdata_input){
+	        .directory_fd = -1, .read = options->read, .progress = options->progress};
+	input->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (input->fd < 0 || fstat(input->fd, &status) != 0)
+		return fail_errno(err, "cannot open it");
+	if (isatty(input->fd))
+		return fail(err, "it is a terminal; name a recording with -i, or pipe one in");
+	// perf writes a directory for --kcore and --threads.
+	if (S_ISDIR(status.st_mode)) {
+		input->directory_fd = input->fd;
+		input->fd = openat(input->directory_fd, "data", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	}
+	if (input->fd < 0)
+		return fail_errno(
+		        err,
+		        "it is a directory, and the file 'data' that perf would put in it cannot be opened");
+	return read_magic(input->fd, input->magic, err);
+}
+
+void load_close(struct perfdata_input *input)
+{
+	descriptor_cleanup(&input->fd);
+	descriptor_cleanup(&input->directory_fd);
+}
+
+void load_blame(const char *path, struct error *err)
+{
+	error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+}
+
+static struct profile *read_either(const struct perfdata_input *input, const struct load_options *options,
                                    struct error *err)
 {
-	struct perfdata_input input = {
-	        .fd = fd, .directory_fd = directory_fd, .read = options->read, .progress = options->progress};
-
-	if (!read_magic(fd, input.magic, err))
-		return NULL;
-	if (memcmp(input.magic, STORE_MAGIC, STORE_MAGIC_SIZE) == 0)
-		return read_recording(fd, options, err);
-	if (perfdata_has_magic && session_read && perfdata_has_magic(input.magic))
-		return read_perf_data(&input, err);
+	if (memcmp(input->magic, STORE_MAGIC, STORE_MAGIC_SIZE) == 0)
+		return read_recording(input->fd, options, err);
+	if (perfdata_has_magic(input->magic))
+		return read_perf_data(input, err);
 	error_set(err, "it is neither a dwell recording nor a perf.data");
 	return NULL;
 }
 
-static struct profile *read_path(const char *path, const struct load_options *options, struct error *err)
-{
-	AUTO_CLOSE int fd =
-	        strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status) != 0) {
-		error_set_errno(err, "cannot open it");
-		return NULL;
-	}
-	if (isatty(fd)) {
-		error_set(err, "it is a terminal; name a recording with -i, or pipe one in");
-		return NULL;
-	}
-	if (!S_ISDIR(status.st_mode))
-		return read_either(fd, -1, options, err);
-
-	// perf writes a directory for --kcore and --threads.
-	AUTO_CLOSE int data_fd = openat(fd, "data", O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	if (data_fd < 0) {
-		error_set_errno(
-		        err,
-		        "it is a directory, and the file 'data' that perf would put in it cannot be opened");
-		return NULL;
-	}
-	return read_either(data_fd, fd, options, err);
-}
-
 struct profile *load_profile(const char *path, const struct load_options *options, struct error *err)
 {
-	struct profile *profile = read_path(path, options, err);
+	struct perfdata_input input;
+	struct profile *profile =
+	        load_open(path, options, &input, err) ? read_either(&input, options, err) : NULL;
 
+	load_close(&input);
 	if (!profile)
-		error_prefix(err, "%s", strcmp(path, "-") == 0 ? "standard input" : path);
+		load_blame(path, err);
 	return profile;
 }
 

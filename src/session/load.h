@@ -4,7 +4,8 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "model/options.h"
-#include "model/profile.h"
+#include "session/session.h"
+#include "sources/perfdata/perfdata.h"
 
 struct load_options {
 	struct read_options read;
@@ -16,3 +17,11 @@ struct profile *load_profile(const char *path, const struct load_options *option
 // Reads at least one, and merges them: pieces of one run join up, and other runs lie side by side.
 struct profile *load_profiles(const char *const *paths, size_t count, const struct load_options *options,
                               struct error *err);
+
+// The steps of that, for a caller that streams. Opening reads the magic; close it even if that fails.
+bool load_open(const char *path, const struct load_options *options, struct perfdata_input *input,
+               struct error *err);
+void load_close(struct perfdata_input *input);
+struct session_options load_session_options(const struct perfdata_input *input);
+// Puts the input's name before the message.
+void load_blame(const char *path, struct error *err);

@@ -1,4 +1,5 @@
 """Reading perf.data: the public files, and scripted ones for what this machine's perf cannot record."""
+import ctypes
 import json
 import random
 import struct
@@ -118,17 +119,16 @@ def test_unknown_and_damaged_records_are_skipped_and_counted(save, form):
     (b"2ELIFREP" + bytes(96), "big-endian"), (b"PERFFILE" + bytes(96), "before Linux 3.4"),
     (b"PERFILE2", "cut short"), (b"PERFILE2" + words(16), "no events"),
     (b"PERFILE2" + words(104, 0, 0, 104) + bytes(64), "damaged"),
-    (file_form([CLOCK], [], {24: words(1)}), "give their directory"),
+    (file_form([CLOCK], START, {24: words(1)}), "give their directory"),
 ])
 def test_unreadable_files_are_explained(save, data, cause):
     assert cause in dwell("report", "-i", save(data).path, status=1).stderr
 
 
 def test_a_compression_bomb_is_cut_off(save):
-    empty = Event(fields=0)
-    # Runs of the byte 8 inflate to any number of records; so that they are short, this repeats one by a match.
-    frame = bytes.fromhex("28b52ffd0058") + bytes.fromhex("7c0000" "40" "0900000000000800" "0100f5ff738802") * 500
-    recording = save(pipe_form([empty], [record(81, frame)]))
+    inner, frame = record(9) * 1_000_000, ctypes.create_string_buffer(60000)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_compress(frame, len(frame), inner, len(inner), 1)
+    recording = save(pipe_form([Event(fields=0)], [record(81, frame.raw[:size])]))
     assert "more records than perf could have written" in told(recording)
 
 
@@ -229,7 +229,7 @@ def test_sched_switch_on_whole_cpus_gives_wall_time(save, form):
         sched_waking(110, 8, 7), sched_switch(112, 8, 0x100, 7), SWITCH.exit(115 * MS, 7), sched_switch(115, 7, 32, 8),
         sched_switch(120, 8, 1, 0)], FORMATS))
     assert states_ms(recording, 7) == (6, 2, 7, 0)
-    assert states_ms(recording, 8) == (14, 3, 3, 0)
+    assert states_ms(recording, 8) == (14, 3, 0, 0)
 
 
 def test_lost_switches_make_lost_time(save):

@@ -28,25 +28,15 @@ def perf_record(folder, *options, flags=NO_FRAME_POINTERS, piped=False):
     return Recording(path, stderr=done.stderr.decode())
 
 
-def by_perf_script(path):
-    """For each event, the summed periods by the program's own functions on the stack; and the sample counts."""
-    text = subprocess.run(["perf", "script", "--no-inline", "-F", "event,period,ip,sym", "-i", path],
-                          capture_output=True, text=True, check=True).stdout
-    weights, counts = collections.defaultdict(collections.Counter), collections.Counter()
-    for sample in filter(str.strip, text.split("\n\n")):
+def samples_in(script):
+    """Each sample's thread, time, period and event, with the program's own functions from the leaf."""
+    samples = []
+    for sample in filter(str.strip, script.split("\n\n")):
         head, *frames = sample.strip().splitlines()
-        period, event = re.match(r"(\d+) +(\S+):", head).groups()
-        names = (frame.split()[1] for frame in reversed(frames))
-        weights[event][tuple(name for name in names if name in OWN_FUNCTIONS)] += int(period)
-        counts[event] += 1
-    return weights, counts
-
-
-def own_weights(recording, event):
-    weights = collections.Counter()
-    for stack, weight in recording.folded("--no-inline", "--event", event).items():
-        weights[tuple(name for name in stack[1:] if name in OWN_FUNCTIONS)] += weight
-    return weights
+        names = (frame.split()[1].split("+")[0] for frame in frames)
+        samples.append((re.search(r"(\d+) +(?:\[\d+\] +)?([\d.]+): +(\d+) +(\S+):", head).groups(),
+                        [name for name in names if name in OWN_FUNCTIONS]))
+    return sorted(samples)
 
 
 @pytest.mark.parametrize("options, flags, piped", [
@@ -63,11 +53,16 @@ def own_weights(recording, event):
     "piped" if value is True else " ".join(value[4:]))
 def test_samples_and_stacks_agree_with_perf_script(folder, options, flags, piped):
     recording = perf_record(folder, *options, flags=flags, piped=piped)
-    weights, counts = by_perf_script(recording.path)
-    assert {event["name"]: event["samples"] for event in recording.report()["events"] if event["samples"]} == counts
-    assert any(("work", "spin", "spin") == stack for each in weights.values() for stack in each)
-    for event, expected in weights.items():
-        assert own_weights(recording, event) == expected
+    theirs = samples_in(subprocess.run(["perf", "script", "--no-inline", "-i", recording.path], capture_output=True,
+                                       text=True, check=True).stdout)
+    ours = samples_in(recording.read("script", "--no-inline"))
+    assert [head for head, _ in ours] == [head for head, _ in theirs]
+    assert any(stack[:3] == ["spin", "spin", "work"] for _, stack in theirs)
+    # perf's unwinder gives up early in a few places, such as the PLT.
+    assert all(our[:len(their)] == their for (_, our), (_, their) in zip(ours, theirs))
+    assert sum(our == their for our, their in zip(ours, theirs)) >= (1 if flags == FRAME_POINTERS else 0.9) * len(ours)
+    counts = {event["name"]: event["samples"] for event in recording.report()["events"] if event["samples"]}
+    assert counts == collections.Counter(head[3] for head, _ in theirs)
 
 
 def test_stack_copies_are_whole_and_survive_import(folder):

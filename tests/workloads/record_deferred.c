@@ -25,7 +25,10 @@ INLINED void read_into_fresh_pages(int fd)
 	void *pages = mmap(NULL, READ_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	long result = SYS_read;
 
-	__asm__ volatile("syscall" : "+a"(result) : "D"(fd), "S"(pages), "d"(READ_BYTES) : "rcx", "r11", "memory");
+	__asm__ volatile("syscall"
+	                 : "+a"(result)
+	                 : "D"(fd), "S"(pages), "d"(READ_BYTES)
+	                 : "rcx", "r11", "memory");
 	munmap(pages, READ_BYTES);
 	STAY_ON_STACK();
 }
@@ -50,7 +53,8 @@ static int open_event(pid_t pid, struct perf_event_attr attr, int bit)
 	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 	                   PERF_SAMPLE_CALLCHAIN;
 	attr.disabled = attr.enable_on_exec = attr.sample_id_all = 1;
-	char *flags_place = (char *)&attr + offsetof(struct perf_event_attr, read_format) + sizeof(attr.read_format);
+	char *flags_place =
+	        (char *)&attr + offsetof(struct perf_event_attr, read_format) + sizeof(attr.read_format);
 	memcpy(&flags, flags_place, sizeof(flags));
 	flags |= UINT64_C(1) << bit;
 	memcpy(flags_place, &flags, sizeof(flags));
