@@ -202,7 +202,7 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 	if (stream->kind == STREAM_TASKS) {
 		take_from_tasks(intake, stream, record, &event);
 	} else if (event.type != EVENT_SAMPLE) {
-		if (stream->lane == LANE_SAMPLES)
+		if (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER)
 			event_emit(intake->census->sink, &event);
 	} else if (stream->kind == STREAM_WAKES) {
 		take_wake(intake, stream, record, &event, &stack);

@@ -18,15 +18,18 @@ enum {
 
 	// A record is under 64 KB, and takes room for the whole copy however little of it is filled.
 	COPY_BYTES_MAX = 62 * KB,
-	COPY_BYTES_MIN = 2 * KB,
-	WAKER_COPY_BYTES = 16 * KB,
-	COPIES_PER_RING = 32,
-	COPIES_MUST_LAST_MS = 30,
+	COPY_BYTES_MIN = 8 * KB,
+	COPIES_MIN = 4,
+	// The clock's ring holds the samples of at least this long.
+	CLOCK_RING_LASTS_MS = 30,
 };
 
-static const size_t wanted_ring_bytes[LANE_COUNT] = {
-        [LANE_TASKS] = 4UL * MB, [LANE_SAMPLES] = 4UL * MB, [LANE_WAIT_STACKS] = 2UL * MB,
-        [LANE_WAKES] = 2UL * MB, [LANE_CALLS] = 16UL * MB,
+// What a lane gets where memory allows, and how many stack copies its ring should hold.
+static const struct {
+	size_t ring_mb, copies;
+} wanted[LANE_COUNT] = {
+        [LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {4, 32},  [LANE_COUNTERS] = {16, 512},
+        [LANE_WAIT_STACKS] = {2, 32}, [LANE_WAKES] = {2, 160}, [LANE_CALLS] = {16, 0},
 };
 
 #define note(plan, ...) vector_push(&(plan)->notes, format_string(__VA_ARGS__))
@@ -71,11 +74,12 @@ static void add_tasks(struct plan *plan)
 static bool add_samplers(struct plan *plan, struct error *err)
 {
 	const struct record_options *options = plan->options;
-	struct stream stream = {.kind = STREAM_CLOCK, .lane = LANE_SAMPLES, .name = "cpu-clock"};
+	struct stream stream = {.kind = STREAM_CLOCK, .lane = LANE_CLOCK, .name = "cpu-clock"};
 
 	if (!add_stream(plan, stream, NS_PER_S / options->frequency_hz, 0, err))
 		return false;
 	stream.kind = STREAM_COUNTER;
+	stream.lane = LANE_COUNTERS;
 	for (size_t i = 0; i < options->counter_count; i++) {
 		stream.name = options->counters[i];
 		stream.counter = (uint32_t)i + 1;
@@ -144,7 +148,7 @@ static bool add_streams(struct plan *plan, struct error *err)
 	return true;
 }
 
-// Halves the largest ring until all fit. A lane keeps its share of what was wanted.
+// Halves the largest ring until all fit.
 static void size_rings(struct plan *plan)
 {
 	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
@@ -152,7 +156,7 @@ static void size_rings(struct plan *plan)
 	size_t *bytes = plan->ring_bytes, chosen = plan->options->buffer_bytes;
 
 	vector_for_each (stream, &plan->streams)
-		bytes[stream->lane] = chosen ? chosen : wanted_ring_bytes[stream->lane];
+		bytes[stream->lane] = chosen ? chosen : wanted[stream->lane].ring_mb * MB;
 	while (!chosen) {
 		size_t total = 0, *largest = bytes;
 
@@ -168,10 +172,14 @@ static void size_rings(struct plan *plan)
 
 static uint32_t copy_bytes(const struct plan *plan, enum lane lane)
 {
-	size_t copies = MAX(COPIES_PER_RING, plan->options->frequency_hz * COPIES_MUST_LAST_MS / 1000);
-	size_t most = lane == LANE_WAKES ? WAKER_COPY_BYTES : COPY_BYTES_MAX;
+	size_t ring_bytes = plan->ring_bytes[lane], copies = wanted[lane].copies;
 
-	return MAX(MIN(plan->ring_bytes[lane] / copies, most), COPY_BYTES_MIN) & ~7U;
+	if (lane == LANE_CLOCK)
+		copies = MAX(copies, (size_t)plan->options->frequency_hz * CLOCK_RING_LASTS_MS / 1000);
+
+	size_t bytes = MAX(MIN(ring_bytes / copies, COPY_BYTES_MAX), COPY_BYTES_MIN);
+
+	return MIN(bytes, ring_bytes / COPIES_MIN) & ~7U;
 }
 
 static void ask_for_stacks(const struct plan *plan, struct stream *stream)
@@ -216,10 +224,11 @@ static void complete_attrs(struct plan *plan)
 	vector_for_each (stream, &plan->streams) {
 		struct perf_event_attr *attr = &stream->attr;
 
-		if (stream->lane != LANE_TASKS && stream->lane != LANE_CALLS)
+		if (wanted[stream->lane].copies)
 			ask_for_stacks(plan, stream);
 		attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer && stream->lane == LANE_TASKS);
-		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN, defer && stream->lane == LANE_SAMPLES);
+		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN,
+		              defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
 		attr->inherit = !plan->cpu_wide;
 		attr->disabled = attr->enable_on_exec = held;
 		attr->watermark = true;

@@ -11,7 +11,8 @@
 // Each lane has its own ring on each CPU, so that a flood in one costs the others nothing.
 enum lane {
 	LANE_TASKS, // The only one whose overflow loses time.
-	LANE_SAMPLES,
+	LANE_CLOCK,
+	LANE_COUNTERS,
 	LANE_WAIT_STACKS, // Wakes no reader: its size is the budget of stack copies for one round.
 	LANE_WAKES,
 	LANE_CALLS,
