@@ -181,15 +181,15 @@ static void print_notes(const struct tracer *tracer)
 
 static FILE *open_output(const char *path, struct error *err)
 {
-	if (path)
-		return output_create(strcmp(path, "-") == 0 ? "/dev/stdout" : path, err);
+	if (path && strcmp(path, "-") != 0)
+		return output_create(path, err);
 
 	// A stream of its own, as stderr writes every character by itself.
-	int fd = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+	int fd = fcntl(path ? STDOUT_FILENO : STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
 	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
 
 	if (!out)
-		error_set_errno(err, "opening standard error");
+		error_set_errno(err, "opening standard %s", path ? "output" : "error");
 	return out;
 }
 

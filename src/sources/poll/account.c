@@ -92,9 +92,13 @@ static uint64_t take_new_waits(struct account *account, const struct look *look)
 // Without a wait to explain it, time left over was taken by interrupts or a hypervisor while the thread ran.
 static void add_left_over_time(struct account *account, uint64_t ns, uint64_t unseen_waits)
 {
-	add_time(account, unseen_waits ? STATE_BLOCKED : STATE_RUNNING, ns);
-	account->unseen_ns += unseen_waits ? ns : 0;
+	uint64_t blocked_ns = unseen_waits ? ns : MIN(ns, account->end_doubt_ns);
+
+	add_time(account, STATE_BLOCKED, blocked_ns);
+	add_time(account, STATE_RUNNING, ns - blocked_ns);
+	account->unseen_ns += blocked_ns;
 	account->unseen_count += unseen_waits;
+	account->end_doubt_ns = 0;
 }
 
 // A sum of short stays that ends where the totals do.
@@ -141,9 +145,9 @@ void account_begin_wait(struct account *account, const struct look *look)
 	uint64_t waits = take_new_waits(account, look) ?: 1;
 	uint64_t elapsed_ns = MIN(left_ns, interval_ns) / waits;
 
+	account->start_doubt_ns = waits > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
 	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
 	give_up_unseen_waits(account, CARRIED_INTERVALS * interval_ns);
-	account->start_doubt_ns = waits > 1 || account->last_end_in_doubt ? elapsed_ns : 0;
 	account->totals.state = STATE_BLOCKED;
 	account->last = *look;
 	emit_totals(account);
@@ -165,28 +169,32 @@ struct measured_wait account_open_wait(const struct account *account)
 	                              excess(blocked_ns, account->start_doubt_ns)};
 }
 
+static uint64_t latest_end_ns(const struct account *account, const struct look *look)
+{
+	return MAX(excess(look->time_ns, busy_ns(&look->counters, &account->last.counters)),
+	           account->totals.since_ns);
+}
+
 static struct measured_wait measure_wait(const struct account *account, const struct look *look,
                                          uint64_t later_waits)
 {
 	const struct look *last = &account->last;
 	uint64_t start_ns = account->totals.since_ns;
-	uint64_t latest_end_ns =
-	        MAX(excess(look->time_ns, busy_ns(&look->counters, &last->counters)), start_ns);
+	uint64_t latest_ns = latest_end_ns(account, look);
 	// Looks cannot tell a woken thread from a blocked one until it gets a CPU, so that may precede the
 	// last.
-	uint64_t earliest_end_ns = MAX(MIN(last->time_ns, latest_end_ns), start_ns);
+	uint64_t earliest_ns = MAX(MIN(last->time_ns, latest_ns), start_ns);
 
 	if (!later_waits)
-		earliest_end_ns = MAX(earliest_end_ns, excess(latest_end_ns, USUAL_TICK_NS));
+		earliest_ns = MAX(earliest_ns, excess(latest_ns, USUAL_TICK_NS));
 
-	uint64_t end_ns = earliest_end_ns + (latest_end_ns - earliest_end_ns) / (MAX(later_waits, 1) + 1);
+	uint64_t end_ns = earliest_ns + (latest_ns - earliest_ns) / (MAX(later_waits, 1) + 1);
 	uint64_t runnable_ns = excess(look->counters.runnable_ns, last->counters.runnable_ns);
 
 	return (struct measured_wait){.start_ns = start_ns,
 	                              .blocked_ns = end_ns - start_ns,
 	                              .runnable_ns = MIN(runnable_ns, excess(look->time_ns, end_ns)),
-	                              .certain_ns =
-	                                      excess(earliest_end_ns - start_ns, account->start_doubt_ns)};
+	                              .certain_ns = excess(earliest_ns - start_ns, account->start_doubt_ns)};
 }
 
 static struct wait_part part_of(uint64_t start_ns, uint64_t length_ns, bool exact)
@@ -218,7 +226,7 @@ struct measured_wait account_end_wait(struct account *account, const struct look
 	account->counted.runnable_ns += measured.runnable_ns;
 	account->given_runnable_ns += measured.runnable_ns;
 	account->totals.state = STATE_RUNNING;
-	account->last_end_in_doubt = later_waits;
+	account->end_doubt_ns = excess(latest_end_ns(account, look), wait.blocked.end_ns);
 	emit_wait(account, wait, NULL);
 	emit_totals(account);
 	return measured;
@@ -251,7 +259,6 @@ void account_sample(struct account *account, const struct look *look, uint64_t a
 
 	runnable.weight_ns += stopped_ns;
 	account->last = *look;
-	account->last_end_in_doubt = false;
 	account_emit(account,
 	             &(struct event){.type = EVENT_SAMPLE,
 	                             .time_ns = look->time_ns,

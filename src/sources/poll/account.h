@@ -30,7 +30,7 @@ struct account {
 	uint64_t given_runnable_ns; // A value of the counter.
 
 	uint64_t start_doubt_ns; // How much earlier than the truth the open wait's start may be.
-	bool last_end_in_doubt;
+	uint64_t end_doubt_ns;   // And the last wait's end.
 };
 
 struct measured_wait {

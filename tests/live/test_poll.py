@@ -1,0 +1,109 @@
+"""What only the poll back end must get right: finding threads by itself, and stopping them safely."""
+import json
+import os
+import random
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Recording, started, weight_in, workload
+from hung import asleep, thread_states, wait_until
+
+polling = pytest.mark.backends("poll", "poll-stops")
+stopping = pytest.mark.backends("poll-stops")
+
+
+def is_traced(pid):
+    return any("TracerPid:\t0\n" not in path.read_text(errors="replace")
+               for path in Path(f"/proc/{pid}/task").glob("*/status"))
+
+
+def assert_nothing_lost(report):
+    for thread in report["threads"]:
+        assert thread["lost_ns"] == 0
+        assert thread["running_ns"] + thread["runnable_ns"] + thread["blocked_ns"] == thread["wall_ns"]
+
+
+@polling
+def test_the_summary_says_what_is_missing_or_risked(backend, folder):
+    summary = backend.record(folder, "true").stderr
+    assert "--allow-stops" in summary and "wakers" in summary
+    assert ("cut a read or write short" if backend.flags else "sudo") in summary
+
+
+@polling
+def test_orphans_are_followed(backend, folder):
+    shutil.copy(shutil.which("sleep"), folder / "daemon")
+    recording = backend.record(folder, "sh", "-c", "(setsid ./daemon 0.3 &); sleep 0.6")
+    stacks = recording.folded("--comm", "daemon", "--state", "blocked")
+    assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000
+    assert_nothing_lost(recording.report())
+
+
+@polling
+def test_an_exec_by_another_thread_than_the_first(backend, folder):
+    recording = backend.record(folder, workload("unruly.c"), "exec")
+    stacks = {stack: weight for stack, weight in recording.folded().items() if stack[0] == "sleep"}
+    assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000
+    assert_nothing_lost(recording.report())
+
+
+@pytest.mark.backends("poll")
+def test_a_crowd_is_found_in_spite_of_few_descriptors(backend, folder):
+    limited = ("sh", "-c", 'ulimit -n 200; exec "$@"', "-")
+    with started(*limited, *backend.command("record", "-q", workload("unruly.c"), "crowd", 300), cwd=folder,
+                 **backend.user) as recorder:
+        assert recorder.wait() == 0
+    report = Recording(folder / "dwell.data").report()
+    assert len(report["threads"]) == 301
+    assert_nothing_lost(report)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+@pytest.mark.backends("poll")
+def test_a_program_that_may_not_be_read_keeps_its_time(backend, folder):
+    Path(shutil.copy(shutil.which("sleep"), folder / "secret")).chmod(0o711)
+    recording = backend.record(folder, "sh", "-c", "exec ./secret 0.3")
+    assert "not dumpable" in recording.stderr
+    assert weight_in(recording.folded("--state", "blocked"), "[unsampled wait]") > 200_000
+
+
+@stopping
+def test_stops_lose_and_repeat_no_signal(backend, folder):
+    recording = backend.record(folder, workload("unruly.c"), "signals", 20000)
+    assert recording.stdout == "20000\n"
+    assert weight_in(recording.folded("--state", "running"), "take_signals") > 0
+
+
+@stopping
+def test_stops_leave_exits_and_execs_alone(backend, folder):
+    recording = backend.record(folder, workload("unruly.c"), "churn", 1)
+    assert recording.stdout == "0\n"
+    assert_nothing_lost(recording.report())
+
+
+@stopping
+def test_job_control_works_during_stops(backend, folder):
+    with asleep(workload("deadlock.c"), "spin", awake=1, **backend.user) as process:
+        with started(*backend.command("record", "-q", "-p", process.pid), cwd=folder, **backend.user):
+            for _ in range(10):
+                time.sleep(0.02)
+                process.send_signal(signal.SIGSTOP)
+                wait_until(lambda: set(thread_states(process.pid)) == {"T"})
+                process.send_signal(signal.SIGCONT)
+                wait_until(lambda: "R" in thread_states(process.pid))
+
+
+@polling
+def test_the_target_runs_on_whenever_dwell_is_killed(backend, folder):
+    chance = random.Random(1)
+    with asleep(workload("stuck.c"), "busy", awake=2, **backend.user) as process:
+        for _ in range(10):
+            with started(*backend.command("record", "-p", process.pid), cwd=folder, **backend.user):
+                time.sleep(chance.uniform(0.01, 0.1))
+            assert not is_traced(process.pid) and not set(thread_states(process.pid)) & set("tTZ")
+        counts = json.loads(process.communicate("")[0])
+    assert backend.flags or counts["interrupted"] == counts["cut_short"] == 0
