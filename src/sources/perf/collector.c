@@ -5,13 +5,11 @@
 #include "sources/perf/intake.h"
 #include "sources/perf/watcher.h"
 
-// A wait that outlasts the pause between two rounds gets read. Rounds come quickly only where readings are
-// the sole source of waits' stacks, or slow calls depend on them, and only while threads are switching.
+// A wait that outlasts the pause between two rounds gets read. Rounds come quickly only while waits
+// go without samples, or slow calls depend on readings.
 #define QUICK_PAUSE_NS NS_PER_MS
 #define SLOW_PAUSE_NS (4 * NS_PER_MS)
 #define QUIET_AFTER_NS (100 * NS_PER_MS)
-#define QUICK_YOUNGEST_NS (50 * NS_PER_US)
-#define SLOW_YOUNGEST_NS (500 * NS_PER_US)
 
 #define PUBLISH_INTERVAL_NS (15 * NS_PER_MS)
 #define RESCAN_INTERVAL_NS (500 * NS_PER_MS)
@@ -39,9 +37,9 @@ struct collector {
 	struct intake intake;
 	struct watcher watcher;
 
-	bool quick, wakes_retired;
+	bool wakes_retired;
 	uint32_t worst_thinning; // In the batch being filled.
-	uint64_t drained_ns, published_ns, switched_ns;
+	uint64_t drained_ns, published_ns, missed_ns;
 	uint64_t gap_since_ns, gap_until_ns; // Switches were lost between these, and that is not yet mended.
 	bool needs_rescan;
 	uint64_t rescanned_ns;
@@ -149,7 +147,6 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	const struct plan *plan = collector->plan;
 	const struct record_options *options = plan->options;
 
-	collector->quick = options->syscalls || !plan_has(plan, STREAM_WAIT_STACKS);
 	collector->merge = merge_new(collector->taps, start_ns,
 	                             (struct merge_output){on_record, on_overflow, collector});
 	collector->calls = (struct calls){.options = options,
@@ -163,9 +160,7 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	                                    .own_pid = getpid()};
 	roster_init(&collector->census.roster);
 	collector->intake = (struct intake){.plan = plan, .census = &collector->census, .thinning = 1};
-	collector->watcher =
-	        (struct watcher){.census = &collector->census,
-	                         .youngest_ns = collector->quick ? QUICK_YOUNGEST_NS : SLOW_YOUNGEST_NS};
+	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
 struct collector *collector_start(const struct plan *plan, struct taps *taps, struct handoff *handoff,
@@ -266,10 +261,10 @@ static uint64_t next_pause_ns(struct collector *collector)
 {
 	uint64_t now_ns = collector->drained_ns;
 
-	if (TAKE_AS(collector->intake.switches, 0))
-		collector->switched_ns = now_ns;
+	if (TAKE_AS(collector->intake.missed_a_wait, false))
+		collector->missed_ns = now_ns;
 
-	bool quick = collector->quick && now_ns - collector->switched_ns < QUIET_AFTER_NS;
+	bool quick = collector->plan->options->syscalls || now_ns - collector->missed_ns < QUIET_AFTER_NS;
 	uint64_t longest_ns = quick ? QUICK_PAUSE_NS : SLOW_PAUSE_NS;
 
 	// The jitter keeps readings from falling into step with the program.

@@ -45,7 +45,7 @@ static void take_switch(struct intake *intake, struct member *member, const stru
 	// /proc shows a thread as asleep a moment before it leaves its CPU.
 	if (event->to.state == member->state)
 		return;
-	intake->switches++;
+	intake->missed_a_wait |= event->to.state == STATE_BLOCKED && !member->wait_is_sampled;
 	enter_state(intake, member, event, event->to.state);
 	event_emit(intake->census->sink, event);
 }

@@ -7,9 +7,9 @@
 struct intake {
 	const struct plan *plan;
 	struct census *census;
-	uint32_t thinning; // One sample in this many is kept.
-	uint64_t wakes;    // Records of them, for the collector to count down.
-	uint64_t switches;
+	uint32_t thinning;  // One sample in this many is kept.
+	uint64_t wakes;     // Records of them, for the collector to count down.
+	bool missed_a_wait; // A thread has blocked without a sample.
 };
 
 void intake_record(struct intake *intake, const struct stream *stream, const struct perf_record *record);

@@ -1,13 +1,11 @@
 // The perf back end. A thread of its own collects events, and the session's thread takes them in batches.
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "base/number.h"
 #include "model/catalog.h"
+#include "os/punctual.h"
 #include "sources/perf/branches.h"
 #include "sources/perf/collector.h"
 #include "sources/source.h"
@@ -43,26 +41,13 @@ static void *collect(void *context)
 	struct pollfd waits[] = {{.fd = perf->stop_fd, .events = POLLIN},
 	                         {.fd = taps_fd(perf->taps), .events = POLLIN}};
 
-	// A short wait is read only if this thread gets a CPU in time. Only root may ask for that.
-	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	punctual_claim_cpu();
 	while (!waits[0].revents) {
 		struct timespec pause = {.tv_nsec = (long)collector_round(perf->collector)};
 
 		ppoll(waits, COUNT_OF(waits), &pause, NULL);
 	}
 	return NULL;
-}
-
-static bool start_collecting(struct perf_source *perf, struct error *err)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&perf->thread, NULL, collect, perf);
-	perf->collecting = errno == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return perf->collecting || fail_errno(err, "starting the thread that reads perf events");
 }
 
 static void stop_collecting(struct perf_source *perf)
@@ -85,7 +70,8 @@ static bool perf_start(struct source *source, struct source_host host, struct er
 		event_emit(handoff_sink(perf->handoff),
 		           &(struct event){
 		                   .type = EVENT_NOTE, .cpu = -1, .time_ns = monotonic_ns(), .text = *text});
-	return start_collecting(perf, err);
+	perf->collecting = punctual_start(&perf->thread, collect, perf, err);
+	return perf->collecting;
 }
 
 static void tick(const struct perf_source *perf, uint64_t time_ns)

@@ -5,6 +5,9 @@
 #include "os/procfs.h"
 
 #define TURN_NS (2 * NS_PER_MS) // The rings are drained between turns.
+// A wait is read once it has lasted this long. One that was sampled gains only its call and a deeper copy.
+#define YOUNGEST_NS (50 * NS_PER_US)
+#define YOUNGEST_SAMPLED_NS NS_PER_MS
 #define LAST_TURN_NS (2 * NS_PER_S)
 // Readings may take one part in this many of a CPU's time, after a burst that covers a large attach.
 #define BUDGET_SHARE 4
@@ -102,15 +105,16 @@ static void read_wait(struct watcher *watcher, struct member *member)
 	}
 }
 
-// Tries each wait that began by `latest_ns` once. Returns false if time ran out.
-static bool read_waits(struct watcher *watcher, uint64_t latest_ns, uint64_t deadline_ns)
+// Tries each wait that is due at `now_ns` once. Returns false if time ran out.
+static bool read_waits(struct watcher *watcher, uint64_t now_ns, uint64_t deadline_ns)
 {
 	struct member_list *unread = &watcher->census->roster.unread;
 	const struct member *last = TAILQ_LAST(unread, member_list);
 
 	for (struct member *member = TAILQ_FIRST(unread), *next; member; member = next) {
 		next = member == last ? NULL : TAILQ_NEXT(member, link);
-		if (member->since_ns > latest_ns)
+		if (excess(now_ns, member->since_ns) <
+		    (member->wait_is_sampled ? YOUNGEST_SAMPLED_NS : YOUNGEST_NS))
 			continue;
 		if (monotonic_ns() > deadline_ns)
 			return false;
@@ -133,7 +137,7 @@ bool watcher_read(struct watcher *watcher)
 	}
 
 	uint64_t began_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	bool finished = read_waits(watcher, now_ns - watcher->youngest_ns, now_ns + TURN_NS);
+	bool finished = read_waits(watcher, now_ns, now_ns + TURN_NS);
 
 	watcher->paused_until_ns = MAX(watcher->paused_until_ns, excess(now_ns, BURST_NS)) +
 	                           (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns) * BUDGET_SHARE;

@@ -6,7 +6,6 @@
 
 struct watcher {
 	struct census *census;
-	uint64_t youngest_ns; // A wait is not read until it has lasted this long.
 	uint64_t paused_until_ns;
 	bool told_of_refusal;
 };

@@ -1,0 +1,48 @@
+// A thread that wakes often, works briefly, and must get a CPU on time.
+#include "os/punctual.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/number.h"
+
+#define SLICE_NS (200 * NS_PER_US)
+
+// The kernel's struct sched_attr, which glibc declares only from 2.41.
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t runtime_ns, deadline_ns, period_ns;
+};
+
+bool punctual_start(pthread_t *thread, void *(*run)(void *context), void *context, struct error *err)
+{
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	int code = pthread_create(thread, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	errno = code;
+	return !code || fail_errno(err, "starting a thread");
+}
+
+void punctual_claim_cpu(void)
+{
+	// Only root may raise its priority. From Linux 6.12 anyone may ask for short slices, which come
+	// sooner.
+	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	if (sched_getscheduler(0) != SCHED_OTHER)
+		return;
+
+	struct scheduling wanted = {.size = sizeof(wanted),
+	                            .nice = getpriority(PRIO_PROCESS, (id_t)gettid()),
+	                            .runtime_ns = SLICE_NS};
+
+	syscall(SYS_sched_setattr, 0, &wanted, 0);
+}
