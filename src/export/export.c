@@ -7,6 +7,10 @@
 
 static const struct exporter exporters[] = {
         {"folded", {".folded", ".collapsed"}, false, export_folded},
+        {"pprof", {".pb.gz", ".pprof", ".prof"}, true, export_pprof},
+        {"firefox", {".firefox.json"}, false, export_firefox},
+        {"speedscope", {".speedscope.json", ".speedscope"}, false, export_speedscope},
+        {"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, true, export_perfetto},
 };
 
 const struct exporter *exporter_named(const char *name)

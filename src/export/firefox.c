@@ -1,0 +1,262 @@
+// The Firefox Profiler's processed format. The profiler upgrades older versions as it loads them.
+#include "base/number.h"
+#include "export/export.h"
+#include "export/firefox_tables.h"
+#include "export/slices.h"
+
+enum {
+	PROCESSED_VERSION = 48,
+	GECKO_VERSION = 29,
+	PHASE_INTERVAL = 1,
+	// Long slices are cut into several samples, as the graph draws each sample as a point in time.
+	CUTS_PER_THREAD = 2000,
+	CUTS_IN_ALL = 200000,
+};
+
+struct sample {
+	uint64_t time_ns, weight;
+	uint32_t stack;
+};
+
+// A wait or a slow system call.
+struct marker {
+	uint64_t start_ns, end_ns;
+	const char *name, *syscall, *detail;
+	stack_id stack;
+	unsigned category;
+	const struct call *call;
+};
+
+typedef VECTOR(struct marker) marker_list;
+
+struct firefox {
+	struct json json;
+	const struct selection *selection;
+	const struct profile *profile;
+	uint64_t step_ns;
+	marker_list *markers; // Of each thread.
+};
+
+static void write_time(struct firefox *firefox, const char *key, uint64_t time_ns)
+{
+	json_double(&firefox->json, key,
+	            (double)excess(time_ns, firefox->profile->info.start_ns) / NS_PER_MS);
+}
+
+static void write_categories(struct json *json)
+{
+	// The first grey one is the profiler's default.
+	static const char *const wait_colors[WAIT_KIND_COUNT] = {
+	        [WAIT_OTHER] = "grey",      [WAIT_DISK] = "blue",         [WAIT_LOCK] = "magenta",
+	        [WAIT_SLEEP] = "lightblue", [WAIT_POLL] = "darkgray",     [WAIT_PIPE_OR_SOCKET] = "green",
+	        [WAIT_CHILD] = "brown",     [WAIT_PAGE_FAULT] = "purple", [WAIT_CPU_QUEUE] = "yellow"};
+	static const char *const state_colors[STATE_COUNT] = {"orange", "yellow", NULL, "red"};
+
+	json_array(json, "categories");
+	for (unsigned i = 0; i < CATEGORY_COUNT; i++) {
+		json_object(json, NULL);
+		json_string(json, "name", category_name(i));
+		json_string(json, "color",
+		            state_colors[category_state(i)] ?: wait_colors[i - CATEGORY_BLOCKED]);
+		FIREFOX_COLUMN(json, "subcategories", 1, json_string(json, NULL, "Other"));
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void write_marker_schema(struct json *json, const char *type, const char *detail_label)
+{
+	static const char *const places[] = {"marker-chart", "marker-table", "timeline-overview"};
+	const char *const fields[][2] = {{"syscall", "System call"}, {"detail", detail_label}};
+
+	json_object(json, NULL);
+	json_string(json, "name", type);
+	json_string(json, "chartLabel", "{marker.data.syscall}");
+	json_string(json, "tableLabel", "{marker.data.syscall} {marker.data.detail}");
+	FIREFOX_COLUMN(json, "display", COUNT_OF(places), json_string(json, NULL, places[row]));
+	json_array(json, "data");
+	for (size_t i = 0; i < COUNT_OF(fields); i++) {
+		json_object(json, NULL);
+		json_string(json, "key", fields[i][0]);
+		json_string(json, "label", fields[i][1]);
+		json_string(json, "format", "string");
+		json_bool(json, "searchable", true);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void write_meta(struct firefox *firefox)
+{
+	const struct profile_info *info = &firefox->profile->info;
+	struct json *json = &firefox->json;
+
+	json_object(json, "meta");
+	json_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
+	json_unsigned(json, "version", GECKO_VERSION);
+	json_string(json, "product",
+	            info->command ? catalog_text(firefox->profile->catalog, info->command) : "dwell");
+	json_string(json, "importedFrom", "dwell");
+	json_double(json, "interval", (double)(info->period_ns ?: NS_PER_MS) / NS_PER_MS);
+	json_double(json, "startTime", (double)info->start_unix_ns / NS_PER_MS);
+	write_time(firefox, "profilingStartTime", firefox->selection->from_ns);
+	write_time(firefox, "profilingEndTime", firefox->selection->to_ns);
+	json_unsigned(json, "processType", 0);
+	json_unsigned(json, "stackwalk", 1);
+	json_bool(json, "symbolicated", true);
+	json_bool(json, "usesOnlyOneStackType", true);
+	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
+	write_categories(json);
+	json_array(json, "markerSchema");
+	write_marker_schema(json, "Wait", "Woken by");
+	write_marker_schema(json, "SystemCall", "Arguments");
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static int compare_samples(const void *a, const void *b)
+{
+	return COMPARE(((const struct sample *)a)->time_ns, ((const struct sample *)b)->time_ns);
+}
+
+static void write_samples(struct firefox *firefox, struct firefox_tables *tables, size_t first, size_t end)
+{
+	const struct selection *selection = firefox->selection;
+	AUTO(vector) VECTOR(struct sample) samples = {0};
+	struct json *json = &firefox->json;
+
+	for (size_t i = first; i < end; i++) {
+		const struct slice *slice = &selection->slices.items[i];
+		uint64_t length_ns = slice->end_ns - slice->start_ns;
+		uint64_t pieces =
+		        MAX(1, MIN(MIN(length_ns, slice->weight) / firefox->step_ns, CUTS_PER_THREAD));
+		uint32_t stack = firefox_stack(tables, slice->stack, category_of(slice));
+
+		for (uint64_t piece = 0; piece < pieces; piece++)
+			vector_push(&samples,
+			            (struct sample){slice->start_ns + scale(length_ns, piece, pieces),
+			                            (slice->weight + piece) / pieces, stack});
+	}
+	vector_sort(&samples, compare_samples);
+	firefox_begin_table(json, "samples", samples.count);
+	json_string(json, "weightType", selection->in_ns ? "tracing-ms" : "samples");
+	FIREFOX_COLUMN(json, "stack", samples.count, json_unsigned(json, NULL, samples.items[row].stack));
+	FIREFOX_COLUMN(json, "time", samples.count, write_time(firefox, NULL, samples.items[row].time_ns));
+	FIREFOX_COLUMN(json, "weight", samples.count,
+	               json_double(json, NULL,
+	                           (double)samples.items[row].weight / (selection->in_ns ? NS_PER_MS : 1)));
+	json_end_object(json);
+}
+
+static void write_marker_data(struct firefox *firefox, struct firefox_tables *tables,
+                              const struct marker *marker)
+{
+	struct json *json = &firefox->json;
+
+	json_object(json, NULL);
+	json_string(json, "type", marker->call ? "SystemCall" : "Wait");
+	json_string(json, "syscall", marker->syscall);
+	json_string(json, "detail", marker->detail);
+	json_object(json, "cause");
+	json_unsigned(json, "stack", firefox_stack(tables, marker->stack, marker->category));
+	json_end_object(json);
+	json_end_object(json);
+}
+
+static void write_markers(struct firefox *firefox, struct firefox_tables *tables, const marker_list *list)
+{
+	const struct marker *markers = list->items;
+	struct json *json = &firefox->json;
+
+	firefox_begin_table(json, "markers", list->count);
+	FIREFOX_COLUMN(json, "name", list->count,
+	               json_unsigned(json, NULL, firefox_string(tables, markers[row].name)));
+	FIREFOX_COLUMN(json, "startTime", list->count, write_time(firefox, NULL, markers[row].start_ns));
+	FIREFOX_COLUMN(json, "endTime", list->count, write_time(firefox, NULL, markers[row].end_ns));
+	FIREFOX_COLUMN(json, "phase", list->count, json_unsigned(json, NULL, PHASE_INTERVAL));
+	FIREFOX_COLUMN(json, "category", list->count, json_unsigned(json, NULL, markers[row].category));
+	FIREFOX_COLUMN(json, "data", list->count, write_marker_data(firefox, tables, &markers[row]));
+	json_end_object(json);
+}
+
+static void write_thread(struct firefox *firefox, size_t first, size_t end)
+{
+	uint32_t index = firefox->selection->slices.items[first].thread;
+	const struct thread *thread = &firefox->profile->threads.items[index];
+	const char *name = catalog_text(firefox->profile->catalog, thread->name);
+	AUTO(firefox_tables) struct firefox_tables tables = {.tree.paths = firefox->selection->paths};
+	AUTO_FREE char *pid = format_string("%d", thread->pid);
+	struct json *json = &firefox->json;
+
+	json_object(json, NULL);
+	json_string(json, "name", name);
+	if (thread->pid == thread->tid)
+		json_string(json, "processName", name);
+	json_bool(json, "isMainThread", thread->pid == thread->tid);
+	json_string(json, "processType", "default");
+	json_string(json, "pid", pid);
+	json_signed(json, "tid", thread->tid);
+	json_unsigned(json, "processStartupTime", 0);
+	json_string(json, "processShutdownTime", NULL);
+	write_time(firefox, "registerTime", thread->start_ns);
+	write_time(firefox, "unregisterTime", thread->end_ns);
+	json_array(json, "pausedRanges");
+	json_end_array(json);
+	write_samples(firefox, &tables, first, end);
+	write_markers(firefox, &tables, &firefox->markers[index]);
+	firefox_tables_write(json, &tables);
+	json_end_object(json);
+}
+
+static void collect_markers(struct firefox *firefox)
+{
+	const struct profile *profile = firefox->profile;
+	const struct catalog *catalog = profile->catalog;
+
+	vector_for_each (slice, &firefox->selection->slices)
+		if (is_exact_wait(slice))
+			vector_push(&firefox->markers[slice->thread],
+			            (struct marker){slice->start_ns, slice->end_ns,
+			                            category_name(category_of(slice)),
+			                            catalog_text(catalog, slice->span->syscall),
+			                            waker_name(profile, slice->span), slice->stack,
+			                            category_of(slice), NULL});
+	vector_for_each (call, &profile->calls)
+		if (query_allows_call(firefox->selection->query, profile, call))
+			vector_push(&firefox->markers[call->thread],
+			            (struct marker){call->start_ns, call->start_ns + call->duration_ns,
+			                            "system call", catalog_text(catalog, call->syscall),
+			                            catalog_text(catalog, call->arguments), call->stack,
+			                            CATEGORY_BLOCKED + WAIT_OTHER, call});
+}
+
+bool export_firefox(FILE *out, const struct selection *selection, struct error *err)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_FREE marker_list *markers = allocate(profile->threads.count, sizeof(*markers));
+	uint64_t step_ns = MAX((selection->to_ns - selection->from_ns) / CUTS_PER_THREAD,
+	                       selection->total.weight / CUTS_IN_ALL);
+	struct firefox firefox = {{.out = out},
+	                          selection,
+	                          profile,
+	                          MAX(step_ns, profile->info.period_ns ?: NS_PER_MS),
+	                          markers};
+
+	(void)err;
+	collect_markers(&firefox);
+	json_object(&firefox.json, NULL);
+	write_meta(&firefox);
+	json_array(&firefox.json, "libs");
+	json_end_array(&firefox.json);
+	json_array(&firefox.json, "threads");
+	for (size_t first = 0, end; first < selection->slices.count; first = end) {
+		end = end_of_thread(selection, first);
+		write_thread(&firefox, first, end);
+	}
+	json_end_array(&firefox.json);
+	json_end_object(&firefox.json);
+	for (size_t i = 0; i < profile->threads.count; i++)
+		vector_free(&markers[i]);
+	return true;
+}

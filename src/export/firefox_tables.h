@@ -1,0 +1,29 @@
+// One thread's strings, functions, frames and stacks in the Firefox Profiler's format.
+#pragma once
+
+#include "base/json.h"
+#include "export/site_tree.h"
+
+// Start with `tree.paths` set and the rest zeroed. A site's tag is its category, and its number its frame's.
+struct firefox_tables {
+	struct site_tree tree;
+	struct intern_table strings;
+};
+
+uint32_t firefox_string(struct firefox_tables *tables, const char *text);
+uint32_t firefox_stack(struct firefox_tables *tables, stack_id stack, unsigned category);
+// Adds the tables to the thread's object, once nothing more will be asked of them.
+void firefox_tables_write(struct json *json, struct firefox_tables *tables);
+void firefox_tables_free(struct firefox_tables *tables);
+DEFINE_AUTO_VALUE(firefox_tables)
+
+// A table is an object with its length and an array for each column. In `value`, `row` is the row's index.
+#define FIREFOX_COLUMN(json, name, count, value)                                                             \
+	do {                                                                                                 \
+		json_array(json, name);                                                                      \
+		for (size_t row = 0; row < (count); row++)                                                   \
+			value;                                                                               \
+		json_end_array(json);                                                                        \
+	} while (0)
+
+void firefox_begin_table(struct json *json, const char *name, size_t length);

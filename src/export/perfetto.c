@@ -1,0 +1,152 @@
+// A Perfetto trace: each thread's states as slices, its samples, its system calls, and flows from wakers.
+#include "analysis/wait_kinds.h"
+#include "base/number.h"
+#include "export/export.h"
+#include "export/perfetto_trace.h"
+#include "export/slices.h"
+
+enum {
+	SAMPLES_PER_SLICE_MAX = 1 << 20
+};
+
+static void add_state(struct perfetto_trace *trace, const struct slice *slice, uint64_t start_ns,
+                      uint64_t end_ns)
+{
+	perfetto_add_event(
+	        trace,
+	        &(struct perfetto_event){
+	                .time_ns = start_ns,
+	                .thread = slice->thread,
+	                .type = PERFETTO_BEGIN,
+	                .name = category_name(category_of(slice)),
+	                .category = state_name(slice->state),
+	                .path = slice->path,
+	                .notes = {{"syscall", catalog_text(trace->profile->catalog, slice->span->syscall)},
+	                          {"woken by", waker_name(trace->profile, slice->span)}}});
+	perfetto_add_event(trace, &(struct perfetto_event){
+	                                  .time_ns = end_ns, .thread = slice->thread, .type = PERFETTO_END});
+}
+
+// Slices on a track must not overlap. Exact waits keep their times, and the others are laid end to end in
+// the gaps between them, each from its start or later.
+struct layout {
+	const struct slice *next, *end; // The next inexact slice, or one before it.
+	uint64_t placed_ns;             // How much of that one is on the track.
+	uint64_t now_ns;
+};
+
+static void fill_until(struct perfetto_trace *trace, struct layout *layout, uint64_t limit_ns)
+{
+	for (; layout->next < layout->end; layout->next++, layout->placed_ns = 0) {
+		const struct slice *slice = layout->next;
+		uint64_t start_ns = MAX(layout->now_ns, slice->start_ns);
+
+		if (is_exact_wait(slice))
+			continue;
+		if (start_ns >= limit_ns)
+			return;
+		uint64_t length_ns = MIN(slice->weight - layout->placed_ns, limit_ns - start_ns);
+		add_state(trace, slice, start_ns, start_ns + length_ns);
+		layout->now_ns = start_ns + length_ns;
+		layout->placed_ns += length_ns;
+		if (layout->placed_ns < slice->weight)
+			return;
+	}
+}
+
+static void add_states(struct perfetto_trace *trace, const struct slice *first, const struct slice *end)
+{
+	struct layout layout = {.next = first, .end = end};
+
+	for (const struct slice *slice = first; slice < end; slice++) {
+		if (!is_exact_wait(slice))
+			continue;
+		fill_until(trace, &layout, slice->start_ns);
+		uint64_t start_ns = MAX(layout.now_ns, slice->start_ns);
+		layout.now_ns = start_ns + slice->weight;
+		add_state(trace, slice, start_ns, layout.now_ns);
+	}
+	fill_until(trace, &layout, INT64_MAX);
+}
+
+// Perfetto counts samples and does not weigh them, so those that were merged are spread out again.
+static void add_samples(struct perfetto_trace *trace, const struct slice *slice)
+{
+	uint64_t length_ns = slice->end_ns - slice->start_ns;
+	uint64_t count = MIN(slice->count, MIN(1 + length_ns / NS_PER_US, SAMPLES_PER_SLICE_MAX));
+
+	for (uint64_t i = 0; i < count; i++)
+		perfetto_add_sample(trace, slice->start_ns + scale(length_ns, i, count), slice->thread,
+		                    slice->span->cpu, slice->path);
+}
+
+static void add_wake_up(struct perfetto_trace *trace, const struct slice *slice, uint64_t flow)
+{
+	const struct span *span = slice->span;
+
+	if (!is_exact_wait(slice) || span->waker_kind != WAKER_THREAD || slice->end_ns != span->end_ns)
+		return;
+	perfetto_add_event(trace,
+	                   &(struct perfetto_event){.time_ns = span->end_ns,
+	                                            .thread = span->waker_thread,
+	                                            .type = PERFETTO_INSTANT,
+	                                            .name = "wakes",
+	                                            .category = "wake-up",
+	                                            .path = paths_of_stack(trace->paths, span->waker_stack),
+	                                            .begins_flow = flow});
+	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = span->end_ns,
+	                                                   .thread = slice->thread,
+	                                                   .type = PERFETTO_INSTANT,
+	                                                   .name = "woken",
+	                                                   .category = "wake-up",
+	                                                   .ends_flow = flow});
+}
+
+static void add_call(struct perfetto_trace *trace, const struct call *call)
+{
+	const struct catalog *catalog = trace->profile->catalog;
+	char result[24] = "";
+
+	if (call_has_result(call))
+		snprintf(result, sizeof(result), "%ld", call->result);
+	perfetto_add_event(trace, &(struct perfetto_event){
+	                                  .time_ns = call->start_ns,
+	                                  .thread = call->thread,
+	                                  .type = PERFETTO_BEGIN,
+	                                  .on_call_track = true,
+	                                  .name = catalog_text(catalog, call->syscall),
+	                                  .category = "system call",
+	                                  .path = paths_of_stack(trace->paths, call->stack),
+	                                  .notes = {{"arguments", catalog_text(catalog, call->arguments)},
+	                                            {"result", result}}});
+	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = call->start_ns + call->duration_ns,
+	                                                   .thread = call->thread,
+	                                                   .type = PERFETTO_END,
+	                                                   .on_call_track = true});
+}
+
+bool export_perfetto(FILE *out, const struct selection *selection, struct error *err)
+{
+	AUTO(perfetto_trace)
+	struct perfetto_trace trace = {.out = out, .profile = selection->profile, .paths = selection->paths};
+	const struct slice *slices = selection->slices.items;
+
+	if (selection->query->view == VIEW_BLAME)
+		return fail(err, "blame adds up many threads' waits, which a Perfetto timeline cannot show; "
+		                 "use --format html or pprof");
+	for (size_t first = 0, end; first < selection->slices.count; first = end) {
+		end = end_of_thread(selection, first);
+		if (selection->counter == WALL_TIME)
+			add_states(&trace, slices + first, slices + end);
+	}
+	for (size_t i = 0; i < selection->slices.count; i++) {
+		if (slices[i].state == STATE_RUNNING || selection->counter != WALL_TIME)
+			add_samples(&trace, &slices[i]);
+		else
+			add_wake_up(&trace, &slices[i], i + 1);
+	}
+	vector_for_each (call, &selection->profile->calls)
+		if (query_allows_call(selection->query, selection->profile, call))
+			add_call(&trace, call);
+	return true;
+}

@@ -1,0 +1,50 @@
+// The protocol buffer wire format.
+#include "export/protobuf.h"
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+enum wire_type {
+	WIRE_VARINT,
+	WIRE_FIXED64,
+	WIRE_SIZED
+};
+
+void protobuf_number(byte_vector *out, unsigned field, uint64_t value)
+{
+	bytes_add_uleb(out, field << 3 | WIRE_VARINT);
+	bytes_add_uleb(out, value);
+}
+
+void protobuf_fixed64(byte_vector *out, unsigned field, uint64_t value)
+{
+	bytes_add_uleb(out, field << 3 | WIRE_FIXED64);
+	vector_append(out, &value, sizeof(value));
+}
+
+void protobuf_text(byte_vector *out, unsigned field, const char *text)
+{
+	AUTO_FREE char *safe = text_safe(text, NULL);
+
+	bytes_add_uleb(out, field << 3 | WIRE_SIZED);
+	bytes_add_sized(out, safe, strlen(safe));
+}
+
+size_t protobuf_begin(byte_vector *out, unsigned field)
+{
+	bytes_add_uleb(out, field << 3 | WIRE_SIZED);
+	return out->count;
+}
+
+// The size goes before the content, so write it after and swap the two.
+void protobuf_end(byte_vector *out, size_t start)
+{
+	size_t size = out->count - start;
+	uint8_t prefix[10];
+
+	bytes_add_uleb(out, size);
+	size_t prefix_size = out->count - start - size;
+	memcpy(prefix, out->items + start + size, prefix_size);
+	memmove(out->items + start + prefix_size, out->items + start, size);
+	memcpy(out->items + start, prefix, prefix_size);
+}

@@ -1,0 +1,48 @@
+// Builds the tree of source lines.
+#include "export/site_tree.h"
+
+static uint32_t add_node(struct site_tree *tree, uint32_t caller, struct site site)
+{
+	uint32_t site_id = intern(&tree->site_index, &site, sizeof(site));
+	uint64_t key = (uint64_t)caller << 32 | site_id;
+	uint32_t node = id_map_get(&tree->node_index, key);
+
+	if (node)
+		return node;
+	if (site_id == tree->sites.count)
+		vector_push(&tree->sites, site);
+	vector_push(&tree->nodes, (struct site_node){caller, site_id});
+	id_map_set(&tree->node_index, key, tree->nodes.count);
+	return tree->nodes.count;
+}
+
+uint32_t site_tree_add(struct site_tree *tree, stack_id stack, uint32_t tag)
+{
+	const struct stack_node *stacks = tree->paths->catalog->stacks.items;
+	uint64_t tag_bits = (uint64_t)tag << 32;
+	uint32_t node = 0;
+
+	for (; stack && !(node = id_map_get(&tree->of_stack, tag_bits | stack)); stack = stacks[stack].caller)
+		vector_push(&tree->pending, stack);
+	while (tree->pending.count) {
+		uint32_t count;
+
+		stack = tree->pending.items[--tree->pending.count];
+		const struct frame_function *places =
+		        paths_of_frame(tree->paths, stacks[stack].frame, &count);
+		for (uint32_t i = 0; i < count; i++)
+			node = add_node(tree, node, (struct site){places[i], tag});
+		id_map_set(&tree->of_stack, tag_bits | stack, node);
+	}
+	return node;
+}
+
+void site_tree_free(struct site_tree *tree)
+{
+	vector_free(&tree->sites);
+	vector_free(&tree->nodes);
+	intern_table_free(&tree->site_index);
+	id_map_free(&tree->node_index);
+	id_map_free(&tree->of_stack);
+	vector_free(&tree->pending);
+}

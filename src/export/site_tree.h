@@ -1,0 +1,31 @@
+// Stacks as a tree of source lines. Unlike paths it tells a function's lines apart, and unlike the catalog
+// it has inlined calls as nodes and holds only what was asked for.
+#pragma once
+
+#include "analysis/paths.h"
+
+struct site {
+	struct frame_function place;
+	uint32_t tag;
+};
+
+struct site_node {
+	uint32_t caller, site;
+};
+
+// Start with `paths` set and the rest zeroed. Nodes are numbered from 1, as a caller of 0 is none: node N is
+// `nodes.items[N - 1]`. Sites are numbered from 0.
+struct site_tree {
+	struct paths *paths;
+	VECTOR(struct site) sites;
+	VECTOR(struct site_node) nodes;
+
+	struct intern_table site_index;
+	struct id_map node_index, of_stack;
+	VECTOR(stack_id) pending;
+};
+
+// The stack's node; 0 for no stack. Stacks with different tags share no sites.
+uint32_t site_tree_add(struct site_tree *tree, stack_id stack, uint32_t tag);
+void site_tree_free(struct site_tree *tree);
+DEFINE_AUTO_VALUE(site_tree)

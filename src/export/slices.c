@@ -1,0 +1,58 @@
+// Describes slices in the terms that the exports share.
+#include "export/slices.h"
+
+#include "analysis/wait_kinds.h"
+
+unsigned category_of(const struct slice *slice)
+{
+	static const unsigned categories[] = {CATEGORY_RUNNING, CATEGORY_RUNNABLE, CATEGORY_BLOCKED,
+	                                      CATEGORY_LOST};
+
+	return categories[slice->state] + (slice->state == STATE_BLOCKED ? slice->wait_kind : 0);
+}
+
+enum thread_state category_state(unsigned category)
+{
+	if (category < CATEGORY_BLOCKED)
+		return category == CATEGORY_RUNNING ? STATE_RUNNING : STATE_RUNNABLE;
+	return category == CATEGORY_LOST ? STATE_LOST : STATE_BLOCKED;
+}
+
+const char *category_name(unsigned category)
+{
+	enum thread_state state = category_state(category);
+
+	if (category == CATEGORY_BLOCKED + WAIT_OTHER)
+		return "other wait";
+	return state == STATE_BLOCKED ? wait_kind_name(category - CATEGORY_BLOCKED) : state_name(state);
+}
+
+bool is_exact_wait(const struct slice *slice)
+{
+	return slice->state != STATE_RUNNING && (slice->span->flags & SPAN_EXACT) &&
+	       slice->weight == slice->end_ns - slice->start_ns;
+}
+
+const char *waker_name(const struct profile *profile, const struct span *span)
+{
+	if (span->waker_name)
+		return catalog_text(profile->catalog, span->waker_name);
+	if (span->waker_kind == WAKER_THREAD)
+		return catalog_text(profile->catalog, profile->threads.items[span->waker_thread].name);
+	return span->waker_kind == WAKER_UNKNOWN ? "" : waker_kind_name(span->waker_kind);
+}
+
+size_t end_of_thread(const struct selection *selection, size_t first)
+{
+	const struct slice *slices = selection->slices.items;
+	size_t end = first;
+
+	while (end < selection->slices.count && slices[end].thread == slices[first].thread)
+		end++;
+	return end;
+}
+
+bool call_has_result(const struct call *call)
+{
+	return !(call->flags & SPAN_UNFINISHED) && call->result != RESULT_UNKNOWN;
+}

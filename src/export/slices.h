@@ -1,0 +1,27 @@
+// Slices in the terms that the exports share.
+#pragma once
+
+#include "analysis/selection.h"
+
+// The division of time that viewers colour by: running, runnable, each kind of wait, and lost.
+enum {
+	CATEGORY_RUNNING,
+	CATEGORY_RUNNABLE,
+	CATEGORY_BLOCKED, // Plus the enum wait_kind.
+	CATEGORY_LOST = CATEGORY_BLOCKED + WAIT_KIND_COUNT,
+	CATEGORY_COUNT
+};
+
+unsigned category_of(const struct slice *slice);
+enum thread_state category_state(unsigned category);
+// The state's name, or for a wait its kind's.
+const char *category_name(unsigned category);
+
+// Whether the slice is one wait that fills its interval.
+bool is_exact_wait(const struct slice *slice);
+// Who or what ended the wait, or "" where that is unknown. Untrusted.
+const char *waker_name(const struct profile *profile, const struct span *span);
+// The index after the last slice with the same thread as the one at `first`.
+size_t end_of_thread(const struct selection *selection, size_t first);
+// False for a call that has not returned, or whose back end could not see what it gave.
+bool call_has_result(const struct call *call);
