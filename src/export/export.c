@@ -7,6 +7,7 @@
 
 static const struct exporter exporters[] = {
         {"folded", {".folded", ".collapsed"}, false, export_folded},
+        {"html", {".html", ".htm"}, false, export_html},
         {"pprof", {".pb.gz", ".pprof", ".prof"}, true, export_pprof},
         {"firefox", {".firefox.json"}, false, export_firefox},
         {"speedscope", {".speedscope.json", ".speedscope"}, false, export_speedscope},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "base/cleanup.h"
 #include "base/cursor.h"
 
 enum {
@@ -21,6 +22,7 @@ void table_add_row(struct table_builder *table, const uint64_t *row);
 // Appends the encoded table to `out`, and leaves it without rows.
 void table_encode(struct table_builder *table, byte_vector *out);
 void table_builder_free(struct table_builder *table);
+DEFINE_AUTO_VALUE(table_builder)
 
 struct table {
 	uint64_t rows_left;

@@ -1,0 +1,180 @@
+// Tells changes from noise, and causes from their knock-on effects.
+#include "analysis/diff.h"
+
+#include <math.h>
+
+#include "base/number.h"
+
+#define DEVIATIONS 4.0   // Of sampling error, which a change must pass.
+#define LEAST_SHARE 0.01 // Of the run.
+#define LEAST_NS 10e6
+#define LEAST_NEW_SLEEP_NS 1e6
+#define DEVICE_NOISE 4.0 // Disks and other processes vary this many times more than running does.
+#define SLACK 1.25       // A knock-on wait may be this much longer than its cause.
+
+struct judge {
+	struct diff *diff;
+	double noise, least;
+	double work[SIDE_COUNT]; // Time that was not spent waiting for a CPU or for other threads.
+};
+
+// The time of such waits depends on what other threads do.
+static bool waits_for_others(const struct diff_leaf *leaf)
+{
+	return leaf->state == STATE_BLOCKED && leaf->wait_kind != WAIT_SLEEP &&
+	       leaf->wait_kind != WAIT_DISK && leaf->wait_kind != WAIT_PAGE_FAULT;
+}
+
+static double size_of(const struct diff_leaf *amount)
+{
+	return fabs((double)change_delta(amount));
+}
+
+static bool stands_out(const struct judge *judge, const struct diff_leaf *amount)
+{
+	bool is_blocked = amount->state == STATE_BLOCKED,
+	     is_sleep = is_blocked && amount->wait_kind == WAIT_SLEEP;
+	double smaller = (double)MIN(amount->weight[SIDE_OLD], amount->weight[SIDE_NEW]);
+	double noise =
+	        judge->noise * (is_blocked && !is_sleep && !waits_for_others(amount) ? DEVICE_NOISE : 1);
+	// A program sleeps because it was told to, so even a short sleep in a new place is no accident.
+	double least = is_sleep && judge->diff->sides[SIDE_NEW]->counter == WALL_TIME
+	                       ? (smaller ? LEAST_NS : LEAST_NEW_SLEEP_NS)
+	                       : judge->least;
+
+	return size_of(amount) >= least &&
+	       size_of(amount) > noise * smaller + DEVIATIONS * sqrt(amount->variance);
+}
+
+static void add_amount(struct diff_leaf *sum, const struct diff_leaf *part)
+{
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
+		sum->weight[side] += part->weight[side];
+		sum->threads[side] = MAX(sum->threads[side], part->threads[side]);
+	}
+	sum->variance += part->variance;
+}
+
+// From the leaves up, a node takes over what its callees did not report, so a change is named as deep as it
+// can be told from noise. The kernel's frames go to the program's call into it.
+static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_kind)
+{
+	struct diff *diff = judge->diff;
+	const struct diff_node *nodes = diff->tree.nodes.items;
+	AUTO_FREE struct diff_leaf *rest = allocate(diff->tree.nodes.count, sizeof(*rest));
+
+	vector_for_each (leaf, &diff->tree.leaves)
+		if (leaf->state == state && leaf->wait_kind == wait_kind)
+			add_amount(&rest[leaf->node], leaf);
+	for (size_t node = diff->tree.nodes.count; node-- > 0;) {
+		struct diff_leaf amount = rest[node];
+
+		if (!amount.weight[SIDE_OLD] && !amount.weight[SIDE_NEW])
+			continue;
+		amount.node = node;
+		amount.state = state;
+		amount.wait_kind = wait_kind;
+		if (!nodes[node].is_kernel && stands_out(judge, &amount))
+			vector_push(&diff->changes, (struct change){.amount = amount});
+		else if (node)
+			add_amount(&rest[nodes[node].caller], &amount);
+	}
+}
+
+// How much longer (or with `sign` -1, shorter) threads queued for CPUs. They are matched in order of birth.
+static double queueing_change(const struct diff *diff, int sign)
+{
+	const struct selection *more = diff->sides[sign > 0], *less = diff->sides[sign < 0];
+	double sum = 0;
+
+	for (size_t i = 0; i < more->profile->threads.count; i++)
+		sum += (double)excess(
+		        more->threads[i].state_weight[STATE_RUNNABLE],
+		        i < less->profile->threads.count ? less->threads[i].state_weight[STATE_RUNNABLE] : 0);
+	return sum;
+}
+
+// Drops the waits for other threads that noise in those threads explains, and marks those that changes do.
+static void explain_waits(const struct judge *judge, int sign)
+{
+	struct diff *diff = judge->diff;
+	double causes = 0, work = fmax(0, sign * (judge->work[SIDE_NEW] - judge->work[SIDE_OLD]));
+	size_t kept = 0;
+
+	vector_for_each (change, &diff->changes)
+		if (!waits_for_others(&change->amount) && change_delta(&change->amount) * (double)sign > 0)
+			causes += size_of(&change->amount);
+	double explained = SLACK * (fmax(causes, work) + queueing_change(diff, sign));
+	vector_for_each (change, &diff->changes) {
+		const struct diff_leaf *amount = &change->amount;
+
+		if (waits_for_others(amount) && change_delta(amount) * (double)sign > 0) {
+			double each =
+			        size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
+
+			change->knock_on = each <= explained + (causes ? LEAST_NS : 0);
+			if (change->knock_on && !causes)
+				continue;
+		}
+		diff->changes.items[kept++] = *change;
+	}
+	diff->changes.count = kept;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return COMPARE(a->knock_on, b->knock_on) ?: COMPARE(size_of(&b->amount), size_of(&a->amount)) ?: COMPARE(a->amount.node, b->amount.node);
+}
+
+// A run's length: its elapsed time, or its threads' work where they did more than that in parallel.
+static double run_length(const struct judge *judge, enum diff_side side)
+{
+	const struct selection *selection = judge->diff->sides[side];
+
+	if (selection->counter != WALL_TIME)
+		return (double)selection->total.weight;
+	return fmax((double)diff_elapsed_ns(judge->diff, side), judge->work[side]);
+}
+
+struct diff *diff_new(const struct selection *old, const struct selection *new, double noise_percent)
+{
+	struct diff *diff = NEW(struct diff);
+	struct judge judge = {.diff = diff, .noise = noise_percent / 100};
+	double growth = 0;
+
+	diff->sides[SIDE_OLD] = old;
+	diff->sides[SIDE_NEW] = new;
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
+		diff_tree_add(&diff->tree, side, diff->sides[side]);
+		vector_for_each (leaf, &diff->tree.leaves)
+			if (leaf->state == STATE_RUNNING ||
+			    (leaf->state == STATE_BLOCKED && !waits_for_others(leaf)))
+				judge.work[side] += (double)leaf->weight[side];
+	}
+	judge.least = fmax(LEAST_SHARE * fmax(run_length(&judge, SIDE_OLD), run_length(&judge, SIDE_NEW)),
+	                   new->in_ns ? LEAST_NS : 1);
+	find_changes(&judge, STATE_RUNNING, WAIT_OTHER);
+	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
+		find_changes(&judge, STATE_BLOCKED, kind);
+	// Queueing for a CPU tells of the machine's load, so it is compared only when asked for.
+	if (new->query->states & 1U << STATE_RUNNABLE)
+		find_changes(&judge, STATE_RUNNABLE, WAIT_OTHER);
+	explain_waits(&judge, 1);
+	explain_waits(&judge, -1);
+	vector_sort(&diff->changes, compare_changes);
+	vector_for_each (change, &diff->changes)
+		growth += change->knock_on ? 0 : (double)change_delta(&change->amount);
+	diff->growth_percent = 100 * growth / fmax(run_length(&judge, SIDE_OLD), 1);
+	return diff;
+}
+
+void diff_free(struct diff *diff)
+{
+	if (!diff)
+		return;
+	diff_tree_free(&diff->tree);
+	vector_free(&diff->changes);
+	free(diff);
+}

@@ -1,0 +1,171 @@
+// dwell diff: what got slower or faster between two recordings.
+#include <math.h>
+#include <strings.h>
+
+#include "cli/commands.h"
+#include "cli/diff_text.h"
+#include "cli/reading.h"
+#include "cli/terminal.h"
+#include "export/diff_output.h"
+#include "export/export.h"
+#include "os/output.h"
+
+enum {
+	EXIT_SLOWER = 3,
+	OPTION_JSON = 0x2000,
+	OPTION_FAIL_ABOVE,
+	OPTION_NOISE,
+};
+
+struct diff_request {
+	struct reading reading;
+	const char *paths[SIDE_COUNT];
+	const char *format, *output;
+	double fail_above_percent, noise_percent;
+};
+
+static double parse_percent(const char *text, const char *option, const struct argp_state *state)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (end == text || !isfinite(percent) || percent < 0 || (*end && strcmp(end, "%") != 0))
+		argp_error(state, "%s takes a percentage, such as 10", option);
+	return percent;
+}
+
+static void settle_request(struct diff_request *request, const struct argp_state *state)
+{
+	const struct exporter *implied = request->output ? exporter_for_path(request->output) : NULL;
+	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
+	size_t count = request->reading.inputs.count;
+
+	if (count && count != SIDE_COUNT)
+		argp_error(state, "name two recordings, the old one first");
+	request->paths[SIDE_OLD] = count ? request->reading.inputs.items[0] : "dwell.data.old";
+	request->paths[SIDE_NEW] = count > 1 ? request->reading.inputs.items[1] : "dwell.data";
+	if (!request->format && implied && implied->write == export_html)
+		request->format = "html";
+	if (!request->format)
+		request->format = suffix && strcasecmp(suffix, ".json") == 0 ? "json" : "text";
+}
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct diff_request *request = state->input;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = &request->reading;
+		return 0;
+	case ARGP_KEY_ARG:
+		vector_push(&request->reading.inputs, value);
+		return 0;
+	case 'f':
+		if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0 && strcmp(value, "html") != 0)
+			argp_error(state, "--format takes text, json or html");
+		request->format = value;
+		return 0;
+	case OPTION_JSON:
+		request->format = "json";
+		return 0;
+	case 'o':
+		request->output = strcmp(value, "-") == 0 ? NULL : value;
+		return 0;
+	case OPTION_FAIL_ABOVE:
+		request->fail_above_percent = parse_percent(value, "--fail-above", state);
+		return 0;
+	case OPTION_NOISE:
+		request->noise_percent = parse_percent(value, "--noise", state);
+		return 0;
+	case ARGP_KEY_END:
+		settle_request(request, state);
+		return 0;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+}
+
+static const struct argp diff_argp = {
+        .options =
+                (const struct argp_option[]){
+                        {"format", 'f', "FORMAT", 0,
+                         "text (default), json, or html for a differential flame graph", 0},
+                        {"json", OPTION_JSON, NULL, 0, "The same as --format json", 0},
+                        {"output", 'o', "FILE", 0, "Write to FILE, not to standard output", 0},
+                        {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
+                         "Exit with status 3 if the notable changes add more than this to the old run", 0},
+                        {"noise", OPTION_NOISE, "PERCENT", 0,
+                         "How much a path's time must change by to be notable (default 25)", 0},
+                        {0}},
+        .parser = parse_option,
+        .args_doc = "[OLD NEW]",
+        .doc = "Shows the call paths that gained or lost the most time.\vWithout OLD and NEW, compares the "
+               "last two "
+               "recordings: dwell.data.old and dwell.data.",
+        .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+static bool write_diff(const struct diff_request *request, const struct diff *diff, struct error *err)
+{
+	AUTO_FILE FILE *file = request->output ? output_create(request->output, err) : NULL;
+	FILE *out = request->output ? file : stdout;
+
+	if (!out)
+		return false;
+	if (strcmp(request->format, "text") == 0)
+		diff_print(out, diff);
+	else if (strcmp(request->format, "json") == 0)
+		diff_write_json(out, diff, request->paths);
+	else if (!diff_write_html(out, diff, request->paths, err))
+		return false;
+	return !file || output_close(TAKE(file), request->output, err);
+}
+
+static struct selection *select_side(const struct diff_request *request, enum diff_side side,
+                                     const struct profile *profile, struct error *err)
+{
+	struct selection *selection = reading_select(&request->reading, profile, err);
+
+	if (!selection)
+		error_prefix(err, "%s", request->paths[side]);
+	return selection;
+}
+
+static bool compare(const struct diff_request *request, double *growth_percent, struct error *err)
+{
+	const struct reading *reading = &request->reading;
+	AUTO(profile) struct profile *old_profile = reading_load_path(reading, request->paths[SIDE_OLD], err);
+	AUTO(profile)
+	struct profile *new_profile =
+	        old_profile ? reading_load_path(reading, request->paths[SIDE_NEW], err) : NULL;
+	AUTO(selection)
+	struct selection *old = new_profile ? select_side(request, SIDE_OLD, old_profile, err) : NULL;
+	AUTO(selection) struct selection *new = old ? select_side(request, SIDE_NEW, new_profile, err) : NULL;
+
+	if (!new)
+		return false;
+	if (!reading->query.event && strcmp(old->event, new->event) != 0)
+		return fail(err,
+		            "%s measures %s, but %s measures %s; choose an event that both have with --event",
+		            request->paths[SIDE_OLD], old->event, request->paths[SIDE_NEW], new->event);
+	AUTO(diff) struct diff *diff = diff_new(old, new, request->noise_percent);
+	*growth_percent = diff->growth_percent;
+	return write_diff(request, diff, err);
+}
+
+int command_diff(int argc, char **argv)
+{
+	struct diff_request request = {.fail_above_percent = INFINITY, .noise_percent = DIFF_NOISE_PERCENT};
+	double growth_percent = 0;
+	struct error err;
+
+	argp_parse(&diff_argp, argc, argv, ARGP_IN_ORDER, NULL, &request);
+	int status = compare(&request, &growth_percent, &err) ? finish_output() : print_error(&err);
+	reading_free(&request.reading);
+	if (status != EXIT_SUCCESS || growth_percent <= request.fail_above_percent)
+		return status;
+	print_message("the changes add %.1f%% to the old run, and --fail-above allows %g%%", growth_percent,
+	              request.fail_above_percent);
+	return EXIT_SLOWER;
+}

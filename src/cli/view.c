@@ -1,0 +1,131 @@
+// dwell view: writes the page and opens it in the browser.
+#include <fcntl.h>
+#include <spawn.h>
+
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "cli/terminal.h"
+#include "export/export.h"
+#include "os/output.h"
+
+struct view_request {
+	struct reading reading;
+	const char *output;
+};
+
+static error_t parse_option(int key, char *value, struct argp_state *state)
+{
+	struct view_request *request = state->input;
+
+	if (key == ARGP_KEY_INIT)
+		state->child_inputs[0] = &request->reading;
+	else if (key == 'o')
+		request->output = value;
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static const struct argp view_argp = {
+        .options =
+                (const struct argp_option[]){
+                        {"output", 'o', "FILE", 0,
+                         "Where to write the page (default dwell.data.html, after the input)", 0},
+                        {0}},
+        .parser = parse_option,
+        .doc = "Writes a recording as one offline page, prints its path, and opens it in the browser if "
+               "there is a display.",
+        .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+};
+
+// In the current folder if it can be, since sandboxed browsers cannot read /tmp.
+static char *choose_path(const struct view_request *request, struct error *err)
+{
+	const char *input = request->reading.inputs.count ? request->reading.inputs.items[0] : "-";
+	const char *name = basename(input);
+
+	if (request->output)
+		return copy_string(request->output);
+	if (!*name || strcmp(name, "-") == 0)
+		name = "dwell.data";
+	if (access(".", W_OK) == 0)
+		return format_string("%s.html", name);
+	AUTO_FREE char *folder = format_string("%s/dwell-XXXXXX", getenv("TMPDIR") ?: "/tmp");
+	if (!mkdtemp(folder)) {
+		error_set_errno(err, "cannot write here or in %s; name a file with -o", folder);
+		return NULL;
+	}
+	return format_string("%s/%s.html", folder, name);
+}
+
+// Returns the page's absolute path.
+static char *write_page(const struct view_request *request, struct error *err)
+{
+	AUTO(profile) struct profile *profile = reading_load(&request->reading, err);
+	AUTO(selection)
+	struct selection *selection = profile ? reading_select(&request->reading, profile, err) : NULL;
+	AUTO_FREE char *path = selection ? choose_path(request, err) : NULL;
+	AUTO_FILE FILE *out = path ? output_create(path, err) : NULL;
+
+	if (!out || !export_html(out, selection, err) || !output_close(TAKE(out), path, err))
+		return NULL;
+	return realpath(path, NULL) ?: TAKE(path);
+}
+
+static const char *setting(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+// The browser outlives dwell, away from its terminal.
+static int spawn_detached(char *const *arguments)
+{
+	posix_spawn_file_actions_t files;
+	posix_spawnattr_t attributes;
+
+	posix_spawn_file_actions_init(&files);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	int code = posix_spawnp(NULL, arguments[0], &files, &attributes, arguments, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(&files);
+	return code;
+}
+
+static void open_in_browser(char *path)
+{
+	AUTO_FREE char *browser = copy_string(setting("BROWSER") ?: "xdg-open");
+
+	if (!setting("DISPLAY") && !setting("WAYLAND_DISPLAY")) {
+		print_message("there is no display here; open the page in any browser");
+	} else if (geteuid() == 0 && setting("SUDO_UID")) {
+		print_message("not starting a browser as root; open the page yourself");
+	} else {
+		// $BROWSER may list several.
+		browser[strcspn(browser, ":")] = 0;
+		int code = spawn_detached((char *[]){browser, path, NULL});
+		if (code)
+			print_message("cannot run %s: %s; open the page yourself, or set BROWSER", browser,
+			              strerror(code));
+	}
+}
+
+int command_view(int argc, char **argv)
+{
+	struct view_request request = {0};
+	struct error err;
+
+	argp_parse(&view_argp, argc, argv, 0, NULL, &request);
+	AUTO_FREE char *path = write_page(&request, &err);
+	reading_free(&request.reading);
+	if (!path)
+		return print_error(&err);
+	puts(path);
+	int status = finish_output();
+	open_in_browser(path);
+	return status;
+}

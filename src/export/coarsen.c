@@ -1,0 +1,56 @@
+// Merges short slices.
+#include "export/coarsen.h"
+
+#include "base/number.h"
+
+enum {
+	FINEST_DIVISION = 4096,
+	GROWTH = 4
+};
+
+static bool can_merge(const struct slice *a, const struct slice *b, uint64_t stretch_ns)
+{
+	return a->thread == b->thread && a->waiter == b->waiter && a->stack == b->stack &&
+	       a->name == b->name && a->state == b->state && a->wait_kind == b->wait_kind &&
+	       a->start_ns / stretch_ns == b->start_ns / stretch_ns;
+}
+
+static void merge_within(slice_list *slices, uint64_t stretch_ns)
+{
+	AUTO(id_map)
+	struct id_map latest = {0}; // Of this thread: one more than the index of the last alike slice.
+	size_t kept = 0;
+
+	vector_for_each (slice, slices) {
+		uint64_t key = (uint64_t)slice->stack << 32 |
+		               (slice->waiter << 6 | slice->wait_kind << 2 | slice->state);
+		bool is_short = slice->end_ns - slice->start_ns < stretch_ns;
+
+		if (kept && slices->items[kept - 1].thread != slice->thread)
+			id_map_free(&latest);
+		uint64_t found = is_short ? id_map_get(&latest, key) : 0;
+		struct slice *earlier = found ? &slices->items[found - 1] : NULL;
+		if (earlier && can_merge(earlier, slice, stretch_ns)) {
+			earlier->end_ns = MAX(earlier->end_ns, slice->end_ns);
+			earlier->weight += slice->weight;
+			earlier->count += slice->count;
+			earlier->span = NULL;
+			continue;
+		}
+		slices->items[kept++] = *slice;
+		if (is_short)
+			id_map_set(&latest, key, kept);
+	}
+	slices->count = kept;
+}
+
+uint64_t coarsen(slice_list *slices, size_t wanted, uint64_t duration_ns)
+{
+	uint64_t stretch_ns = 0;
+
+	for (unsigned parts = FINEST_DIVISION; parts && slices->count > wanted; parts /= GROWTH) {
+		stretch_ns = 1 + duration_ns / parts;
+		merge_within(slices, stretch_ns);
+	}
+	return stretch_ns;
+}

@@ -1,0 +1,286 @@
+// A recording as a page. web/recording.js reads these tables, and names their columns.
+#include "analysis/wait_kinds.h"
+#include "base/number.h"
+#include "export/coarsen.h"
+#include "export/export.h"
+#include "export/idle.h"
+#include "export/page.h"
+#include "export/site_tree.h"
+#include "export/slices.h"
+#include "store/format.h"
+
+enum {
+	MAIN_SLICES_WANTED = 1200000,
+	OTHER_SLICES_WANTED = 200000, // In each further view and event.
+	FINE_SLICES_MAX = 100000,     // With more, times are in microseconds. Weights are always exact.
+	EVENTS_MAX = 64,
+};
+
+// One view of one event.
+struct dataset {
+	enum view view;
+	const char *event;
+	bool in_ns, is_wall_time;
+	uint64_t unit_ns, merged_ns;
+};
+
+struct page {
+	FILE *out;
+	const struct selection *chosen; // What the page opens with.
+	const struct profile *profile;
+	struct site_tree tree;
+	struct intern_table strings;
+	struct id_map string_of_id;
+	struct table_builder table;
+	VECTOR(struct dataset) datasets;
+	bool *idle; // Of each thread.
+};
+
+static void page_free(struct page *page)
+{
+	site_tree_free(&page->tree);
+	intern_table_free(&page->strings);
+	id_map_free(&page->string_of_id);
+	table_builder_free(&page->table);
+	vector_free(&page->datasets);
+	free(page->idle);
+}
+DEFINE_AUTO_VALUE(page)
+
+static uint32_t text_index(struct page *page, const char *text)
+{
+	return intern(&page->strings, text, strlen(text));
+}
+
+static uint32_t string_index(struct page *page, string_id id)
+{
+	uint32_t index = id ? id_map_get(&page->string_of_id, id) : 0;
+
+	if (id && !index) {
+		index = text_index(page, catalog_text(page->profile->catalog, id));
+		id_map_set(&page->string_of_id, id, index);
+	}
+	return index;
+}
+
+static uint32_t lock_name(struct page *page, frame_id lock)
+{
+	struct paths *paths = page->tree.paths;
+	uint32_t count;
+
+	if (!lock)
+		return 0;
+	function_id function = paths_of_frame(paths, lock, &count)->function;
+	return text_index(page, paths->functions.items[function].name);
+}
+
+static uint64_t page_time(const struct page *page, uint64_t time_ns)
+{
+	return excess(time_ns, page->profile->info.start_ns);
+}
+
+#define ADD_ROW(page, ...)                                                                                   \
+	do {                                                                                                 \
+		uint64_t row_[] = {__VA_ARGS__};                                                             \
+		(page)->table.column_count = COUNT_OF(row_);                                                 \
+		table_add_row(&(page)->table, row_);                                                         \
+	} while (0)
+
+static void add_slices(struct page *page, const slice_list *slices, uint64_t unit_ns)
+{
+	static const struct span merged;
+	uint64_t previous_end = 0;
+
+	page->table.delta_columns = 1 << 0 | 1 << 1; // The thread and its name.
+	vector_for_each (slice, slices) {
+		const struct span *span = slice->span ?: &merged;
+		uint64_t start = page_time(page, slice->start_ns) / unit_ns,
+		         end = page_time(page, slice->end_ns) / unit_ns;
+		bool is_exact = slice->span && is_exact_wait(slice);
+
+		ADD_ROW(page, slice->thread, string_index(page, slice->name),
+		        zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - previous_end),
+		        zigzag(end - start - slice->weight / unit_ns), slice->weight,
+		        site_tree_add(&page->tree, slice->stack, 0), category_of(slice), slice->count,
+		        (span->flags & ~SPAN_EXACT) | is_exact, string_index(page, span->syscall),
+		        lock_name(page, span->lock),
+		        span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
+		        span->waker_kind && span->waker_kind != WAKER_THREAD
+		                ? text_index(page, waker_name(page->profile, span))
+		                : 0,
+		        site_tree_add(&page->tree, span->waker_stack, 0));
+		previous_end = end;
+	}
+}
+
+static bool add_dataset(struct page *page, const struct selection *selection, struct error *err)
+{
+	bool is_wall_time = selection->counter == WALL_TIME,
+	     is_wall = is_wall_time && selection->query->view == VIEW_WALL;
+	struct dataset dataset = {
+	        selection->query->view, selection->event, selection->in_ns, is_wall_time, 1, 0};
+	AUTO(vector) slice_list slices = {0};
+	AUTO_FREE char *name = format_string("slices-%zu", page->datasets.count);
+
+	vector_append(&slices, selection->slices.items, selection->slices.count);
+	dataset.merged_ns = coarsen(
+	        &slices, is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED,
+	        selection->to_ns - selection->from_ns);
+	if (slices.count > FINE_SLICES_MAX)
+		dataset.unit_ns = NS_PER_US;
+	if (is_wall)
+		page->idle = find_idle_threads(selection);
+	add_slices(page, &slices, dataset.unit_ns);
+	vector_push(&page->datasets, dataset);
+	return page_add_table(page->out, name, &page->table, err);
+}
+
+// With the chosen filters. What the recording cannot give is left out.
+static bool add_other_dataset(struct page *page, enum view view, uint16_t counter, struct error *err)
+{
+	const struct profile *profile = page->profile;
+	struct query query = *page->chosen->query;
+
+	if (view == query.view && counter == page->chosen->counter)
+		return true;
+	query.view = view;
+	query.event = counter == WALL_TIME
+	                      ? NULL
+	                      : catalog_text(profile->catalog, profile->info.counters.items[counter].name);
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+	return !selection || selection->counter != counter || add_dataset(page, selection, err);
+}
+
+static bool add_datasets(struct page *page, struct error *err)
+{
+	bool sampled[EVENTS_MAX] = {false};
+
+	if (!add_dataset(page, page->chosen, err))
+		return false;
+	for (enum view view = VIEW_WALL; view <= VIEW_CRITICAL_PATH; view++)
+		if (!add_other_dataset(page, view, WALL_TIME, err))
+			return false;
+	vector_for_each (span, &page->profile->spans)
+		if (span->counter < EVENTS_MAX)
+			sampled[span->counter] = true;
+	for (unsigned counter = 0; counter < EVENTS_MAX; counter++)
+		if (sampled[counter] && !add_other_dataset(page, VIEW_WALL, counter, err))
+			return false;
+	return true;
+}
+
+static bool add_calls(struct page *page, struct error *err)
+{
+	page->table.delta_columns = 1 << 1; // The start.
+	vector_for_each (call, &page->profile->calls) {
+		char result[24] = "?";
+
+		if (!query_allows_call(page->chosen->query, page->profile, call))
+			continue;
+		if (call_has_result(call))
+			snprintf(result, sizeof(result), "%ld", call->result);
+		ADD_ROW(page, call->thread, page_time(page, call->start_ns), call->duration_ns,
+		        site_tree_add(&page->tree, call->stack, 0), string_index(page, call->syscall),
+		        string_index(page, call->arguments), text_index(page, result));
+	}
+	return page_add_table(page->out, "calls", &page->table, err);
+}
+
+static bool add_threads(struct page *page, struct error *err)
+{
+	page->table.delta_columns = 0;
+	for (size_t i = 0; i < page->profile->threads.count; i++) {
+		const struct thread *thread = &page->profile->threads.items[i];
+
+		ADD_ROW(page, zigzag(thread->pid), zigzag(thread->tid), (uint32_t)(thread->parent + 1),
+		        string_index(page, thread->name), page->idle && page->idle[i]);
+	}
+	return page_add_table(page->out, "threads", &page->table, err);
+}
+
+static bool add_stacks(struct page *page, struct error *err)
+{
+	const struct site_tree *tree = &page->tree;
+
+	page->table.delta_columns = 0;
+	vector_for_each (function, &tree->paths->functions)
+		ADD_ROW(page, text_index(page, function->name), text_index(page, function->module),
+		        function->kind, function->inlined);
+	if (!page_add_table(page->out, "functions", &page->table, err))
+		return false;
+	vector_for_each (site, &tree->sites)
+		ADD_ROW(page, site->place.function, string_index(page, site->place.file), site->place.line);
+	if (!page_add_table(page->out, "sites", &page->table, err))
+		return false;
+	for (size_t i = 0; i < tree->nodes.count; i++)
+		ADD_ROW(page, i + 1 - tree->nodes.items[i].caller, tree->nodes.items[i].site);
+	return page_add_table(page->out, "nodes", &page->table, err);
+}
+
+static void describe_info(struct json *json, const struct page *page)
+{
+	const struct profile_info *info = &page->profile->info;
+	const struct catalog *catalog = page->profile->catalog;
+
+	json_string(json, "command", catalog_text(catalog, info->command));
+	json_string(json, "backend", catalog_text(catalog, info->backend));
+	json_string(json, "host", catalog_text(catalog, info->host));
+	json_unsigned(json, "startUnixMs", info->start_unix_ns / NS_PER_MS);
+	json_unsigned(json, "fromNs", page_time(page, page->chosen->from_ns));
+	json_unsigned(json, "toNs", page_time(page, page->chosen->to_ns));
+	json_unsigned(json, "stacks", info->stacks);
+	json_unsigned(json, "completeStacks", info->complete_stacks);
+	json_unsigned(json, "lostRecords", info->lost_records);
+	json_bool(json, "finished", info->finished);
+	json_bool(json, "filtered", query_is_filtered(page->chosen->query));
+	json_array(json, "notes");
+	vector_for_each (note, &info->notes)
+		json_string(json, NULL, catalog_text(catalog, *note));
+	json_end_array(json);
+}
+
+static void describe(struct json *json, const void *context)
+{
+	const struct page *page = context;
+
+	json_string(json, "kind", "recording");
+	describe_info(json, page);
+	json_array(json, "categories");
+	for (unsigned i = 0; i < CATEGORY_COUNT; i++) {
+		json_object(json, NULL);
+		json_string(json, "name", category_name(i));
+		json_string(json, "state", state_name(category_state(i)));
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_array(json, "datasets");
+	vector_for_each (dataset, &page->datasets) {
+		json_object(json, NULL);
+		json_string(json, "view", view_name(dataset->view));
+		json_string(json, "event", dataset->event);
+		json_bool(json, "inNs", dataset->in_ns);
+		json_bool(json, "isWallTime", dataset->is_wall_time);
+		json_unsigned(json, "unitNs", dataset->unit_ns);
+		json_unsigned(json, "mergedNs", dataset->merged_ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_array(json, "strings");
+	vector_for_each (string, &page->strings.values)
+		json_string(json, NULL, string->bytes);
+	json_end_array(json);
+}
+
+bool export_html(FILE *out, const struct selection *selection, struct error *err)
+{
+	AUTO(page)
+	struct page page = {.out = out,
+	                    .chosen = selection,
+	                    .profile = selection->profile,
+	                    .tree.paths = selection->paths};
+
+	text_index(&page, "");
+	page_begin(out);
+	return add_datasets(&page, err) && add_calls(&page, err) && add_threads(&page, err) &&
+	       add_stacks(&page, err) && page_end(out, describe, &page, err);
+}

@@ -1,0 +1,100 @@
+// Draws slices over time: each column of pixels shows the shares of the states within it.
+import {SLICE_EXACT} from './recording.js';
+
+/**
+ * @typedef {import('./recording.js').Dataset} Dataset
+ * @typedef {{from: number, to: number, width: number}} Scale
+ */
+
+/**
+ * @param {Scale} scale
+ * @param {number} time
+ */
+export function xOf({from, to, width}, time) {
+  return (time - from) / (to - from) * width;
+}
+
+/**
+ * @param {Scale} scale
+ * @param {number} x
+ */
+export function timeAt({from, to, width}, x) {
+  return from + Math.min(1, Math.max(0, x / width)) * (to - from);
+}
+
+/**
+ * The weight of some threads in each column and category.
+ * @param {Dataset} data
+ * @param {number[]} threads
+ * @param {Scale} scale
+ * @param {number} categoryCount
+ */
+export function sumColumns(data, threads, scale, categoryCount) {
+  // Differences from the column before, so that a long slice costs no more than a short one.
+  const sums = new Float64Array((scale.width + 2) * categoryCount);
+  const step = (/** @type {number} */ x, /** @type {number} */ category, /** @type {number} */ rate) => {
+    const column = Math.floor(x), at = column * categoryCount + category;
+    sums[at] += rate * (1 - (x - column));
+    sums[at + categoryCount] += rate * (x - column);
+  };
+  for (const thread of threads) {
+    for (let i = data.first[thread]; i < data.first[thread + 1] && data.start[i] <= scale.to; i++) {
+      if (data.end[i] < scale.from)
+        continue;
+      const left = xOf(scale, data.start[i]), right = Math.max(xOf(scale, data.end[i]), left + 1e-3);
+      const rate = data.weight[i] / (right - left);
+      step(Math.max(left, 0), data.category[i], rate);
+      step(Math.min(right, scale.width), data.category[i], -rate);
+    }
+  }
+  for (let at = categoryCount; at < sums.length; at++)
+    sums[at] += sums[at - categoryCount];
+  return sums.subarray(0, scale.width * categoryCount);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} context
+ * @param {Float64Array} sums
+ * @param {string[]} colors Of each category.
+ * @param {{y: number, height: number, full: number}} bar `full` is the weight that fills a column; 0 for the most.
+ */
+export function paintColumns(context, sums, colors, {y, height, full}) {
+  const width = sums.length / colors.length, totals = new Float64Array(width), below = new Float64Array(width);
+  sums.forEach((weight, at) => totals[Math.floor(at / colors.length)] += weight);
+  const filling = full || Math.max(...totals);
+  colors.forEach((color, category) => {
+    context.fillStyle = color;
+    // Neighbouring columns that are alike make one rectangle.
+    for (let x = 0, run = {x, top: 0, bottom: 0}; x <= width; x++) {
+      let top = 0, bottom = 0;
+      if (x < width && totals[x] > filling * 1e-6) {
+        const shown = Math.max(1, height * Math.min(1, totals[x] / filling)) / totals[x];
+        bottom = Math.round(below[x] * shown);
+        top = Math.round((below[x] += sums[x * colors.length + category]) * shown);
+      }
+      if (top === run.top && bottom === run.bottom)
+        continue;
+      if (run.top > run.bottom)
+        context.fillRect(run.x, y + height - run.top, x - run.x, run.top - run.bottom);
+      run = {x, top, bottom};
+    }
+  });
+}
+
+/**
+ * The slice of a thread that takes most of an interval, or -1. A wait that is known to be there wins.
+ * @param {Dataset} data
+ * @param {number} thread
+ * @param {number} from
+ * @param {number} to
+ */
+export function sliceWithin(data, thread, from, to) {
+  let best = -1, most = 0;
+  for (let i = data.first[thread]; i < data.first[thread + 1] && data.start[i] <= to; i++) {
+    const length = data.end[i] - data.start[i], overlap = Math.min(data.end[i], to) - Math.max(data.start[i], from);
+    const weight = overlap < 0 ? 0 : data.weight[i] * (length ? overlap / length : 1) * (data.flags[i] & SLICE_EXACT ? 2 : 1);
+    if (weight > most)
+      [best, most] = [i, weight];
+  }
+  return best;
+}

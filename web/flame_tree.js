@@ -1,0 +1,147 @@
+// The boxes of a flame graph. A box's children are worked out only once it is wide enough to see.
+import {largestFirst} from './palette.js';
+import {functionAt} from './stacks.js';
+
+/**
+ * @typedef {object} Box
+ * @property {Box | null} parent
+ * @property {number} func -1 for the root.
+ * @property {number} level 0 for the root.
+ * @property {number} from Its entries are those from here in the tree's `order`.
+ * @property {number} count
+ * @property {number} width
+ * @property {number[]} mix Its weight in each category.
+ * @property {Box[] | null} children
+ *
+ * @typedef {{box: Box, x: number, width: number}} Placed
+ */
+
+const NARROWEST_PX = 1;
+
+export class FlameTree {
+  /**
+   * @param {import('./stacks.js').Weighted} stacks
+   * @param {boolean} inverted
+   * @param {(mix: number[]) => number} widthOf
+   */
+  constructor(stacks, inverted, widthOf) {
+    this.stacks = stacks;
+    this.inverted = inverted;
+    this.widthOf = widthOf;
+    this.order = new Uint32Array(stacks.weight.length).map((_, entry) => entry).filter(entry => stacks.weight[entry]);
+    this.spare = new Uint32Array(this.order.length);
+    this.functions = new Int32Array(this.order.length);
+    this.root = this.newBox(null, -1);
+    for (const entry of this.order)
+      this.root.mix[stacks.category[entry]] += stacks.weight[entry];
+    this.root.count = this.order.length;
+    this.root.width = widthOf(this.root.mix);
+    this.categoryOrder = largestFirst(this.root.mix);
+  }
+
+  /**
+   * @param {Box | null} parent
+   * @param {number} func
+   * @returns {Box}
+   */
+  newBox(parent, func) {
+    const mix = new Array(this.stacks.categoryCount).fill(0);
+    return {parent, func, level: parent ? parent.level + 1 : 0, from: 0, count: 0, width: 0, mix, children: null};
+  }
+
+  /**
+   * Divides a box's entries by their next function. Those that end in it go under -1.
+   * @param {Box} box
+   */
+  divide(box) {
+    const {stacks, order, functions} = this;
+    const outermost = stacks.group.length ? 0 : 1;
+    /** @type {Map<number, Box>} */
+    const parts = new Map();
+    for (let i = box.from; i < box.from + box.count; i++) {
+      const entry = order[i];
+      const func = functionAt(stacks, entry, this.inverted ? box.level : stacks.depth[entry] - outermost - box.level);
+      let part = parts.get(func);
+      if (!part)
+        parts.set(func, part = this.newBox(box, func));
+      functions[i] = func;
+      part.count++;
+      part.mix[stacks.category[entry]] += stacks.weight[entry];
+    }
+    let end = box.from;
+    for (const part of parts.values())
+      part.from = end += part.count;
+    for (let i = box.from; i < end; i++)
+      this.spare[--(/** @type {Box} */ (parts.get(functions[i])).from)] = order[i];
+    order.set(this.spare.subarray(box.from, end), box.from);
+    return parts;
+  }
+
+  /**
+   * Those of one colour come together, in the order that a box paints its colours, and then the widest first.
+   * @param {Box} box
+   * @returns {Box[]}
+   */
+  childrenOf(box) {
+    if (!box.children) {
+      const children = [...this.divide(box).values()].filter(child => child.func >= 0);
+      const ranked = children.map(child => {
+        child.width = this.widthOf(child.mix);
+        return {child, rank: this.rankOf(child.mix)};
+      });
+      box.children = ranked.sort((a, b) => a.rank - b.rank || b.child.width - a.child.width).map(({child}) => child);
+    }
+    return box.children;
+  }
+
+  /** @param {number[]} mix */
+  rankOf(mix) {
+    return this.stacks.group.length ? this.categoryOrder.indexOf(mix.indexOf(Math.max(...mix))) : 0;
+  }
+
+  /**
+   * The box at the end of these functions, or the last that exists on the way.
+   * @param {number[]} path
+   */
+  find(path) {
+    let box = this.root;
+    for (const func of path) {
+      const child = this.childrenOf(box).find(each => each.func === func && each.width > 0);
+      if (!child)
+        break;
+      box = child;
+    }
+    return box;
+  }
+
+  /**
+   * Rows of boxes from the root down, with `zoomed` as wide as the graph.
+   * @param {Box} zoomed
+   * @param {number} width
+   * @returns {Placed[][]}
+   */
+  layOut(zoomed, width) {
+    const rows = boxesTo(zoomed).map(box => [{box, x: 0, width}]);
+    const scale = width / zoomed.width;
+    for (let row = rows[zoomed.level]; ; rows.push(row)) {
+      row = row.flatMap(({box, x}) => this.childrenOf(box).flatMap(child => {
+        const placed = {box: child, x, width: child.width * scale};
+        x += placed.width;
+        return placed.width >= NARROWEST_PX ? [placed] : [];
+      }));
+      if (!row.length)
+        return rows;
+    }
+  }
+}
+
+/**
+ * From the root to the box itself.
+ * @param {Box} box
+ */
+export function boxesTo(box) {
+  const boxes = [];
+  for (let at = /** @type {Box | null} */ (box); at; at = at.parent)
+    boxes.push(at);
+  return boxes.reverse();
+}

@@ -1,0 +1,218 @@
+// The page of one recording: turns the settings into what is shown, computing only what they have changed.
+import {button, byId, element, fill, remembered} from './dom.js';
+import {Flame} from './flame.js';
+import {FlameTree} from './flame_tree.js';
+import {counted, formatMoment, formatShare, visible} from './format.js';
+import {functionPanel} from './function_panel.js';
+import {showFunctions, sumFunctions} from './functions.js';
+import {showHeader} from './header.js';
+import {colorOf, largestFirst, swatch} from './palette.js';
+import {readDataset, readRecording, threadTitle} from './recording.js';
+import {NO_PANEL, change, indexIn, numbersIn} from './settings.js';
+import {callPanel, slicePanel, wakerPanel} from './slice_panel.js';
+import {flatten, matchedMix, searchFunctions, sumOf} from './stacks.js';
+import {chooseThreads, findEntries, rangeIn, tally} from './tally.js';
+import {Timeline} from './timeline.js';
+import {showChoices, showExplanation, showFilters, showPanel, showStates, startControls, zoomFilter} from './toolbar.js';
+
+/**
+ * @typedef {import('./recording.js').Recording} Recording
+ * @typedef {import('./recording.js').Dataset} Dataset
+ * @typedef {import('./settings.js').Settings} Settings
+ */
+
+const VIEWS = [
+  {view: 'wall', name: 'Wall time', root: 'All threads', title: "Each thread's own time, running or waiting."},
+  {view: 'blame', name: 'Blame', root: 'All blocked time',
+    title: 'Blocked time, charged to the stack that kept the thread waiting.'},
+  {view: 'critical-path', name: 'Critical path', root: 'The critical path',
+    title: "The first thread's time, with each wait replaced by what it waited for."},
+];
+
+/**
+ * Boxes are painted with their shares of each state.
+ * @param {Recording} recording
+ * @param {Dataset} data
+ * @param {FlameTree} tree
+ * @returns {import('./flame.js').Look}
+ */
+function stateLook({meta: {categories}}, data, tree) {
+  return {
+    rootName: VIEWS.filter(({view}) => view === data.view)[0].root,
+    summary: ({width}) => `${data.format(width)}, ${formatShare(width, tree.root.width)}`,
+    details: ({mix, width}) => largestFirst(mix).map(i => element('span', {}, swatch(categories[i].name),
+      `${categories[i].name} `, element('span', {class: 'dim'}, `${data.format(mix[i])}, ${formatShare(mix[i], width)}`))),
+    painter() {
+      const colors = categories.map(({name}) => colorOf(name));
+      return (context, {box, x, width}, y, height) => {
+        let before = 0;
+        for (const category of tree.categoryOrder) {
+          const left = Math.round(width * before / box.width);
+          before += box.mix[category];
+          const right = Math.round(width * before / box.width);
+          if (right > left) {
+            context.fillStyle = colors[category];
+            context.fillRect(x + left, y, right - left, height);
+          }
+        }
+      };
+    },
+  };
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Dataset} data
+ * @param {Settings} settings
+ */
+function showPickers({meta: {datasets}, threads}, data, settings) {
+  const choose = (/** @type {number} */ index) => ({...NO_PANEL, data: index ? String(index) : '', zoom: ''});
+  showChoices('tabs', [['Flame graph', ''], ['Functions', 'functions']].map(([name, tab]) =>
+    ({name, title: '', isOn: (settings.tab === 'functions') === Boolean(tab), changes: {tab}})));
+  showChoices('views', VIEWS.map(({view, name, title}) => {
+    const index = datasets.findIndex(about => about.view === view && about.isWallTime);
+    return {name, isOn: data.isWallTime && view === data.view, changes: index < 0 ? null : choose(index),
+      title: index < 0 ? `${title} Not in this recording: it needs the scheduler's events, as with --backend bpf.` : title};
+  }));
+  const select = /** @type {HTMLSelectElement} */ (byId('event'));
+  select.replaceChildren(...datasets.flatMap(({view, event}, i) =>
+    view === 'wall' ? [new Option(visible(event), String(i), false, event === data.event)] : []));
+  select.hidden = datasets.every(about => about.isWallTime);
+  select.onchange = () => change(choose(Number(select.value)));
+  const idleCount = threads.filter(thread => thread.isIdle).length;
+  byId('idle-label').hidden = !idleCount || !foldsIdle(data);
+  byId('idle-text').textContent = counted(idleCount, 'idle thread');
+  showExplanation(data.view === 'wall' ? '' : VIEWS.filter(({view}) => view === data.view)[0].title);
+}
+
+/** @param {Dataset} data */
+function foldsIdle(data) {
+  return data.isWallTime && data.view !== 'critical-path';
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Settings} settings
+ * @returns {[string, Partial<Settings>][]}
+ */
+function activeFilters(recording, settings) {
+  const range = rangeIn(settings.range), picked = numbersIn(settings.threads).filter(i => recording.threads[i]);
+  const moments = range ? [range.from, range.to].map(ns => formatMoment(ns, (range.to - range.from) / 100)) : [];
+  const whose = picked.length > 1 ? counted(picked.length, 'thread') : picked.map(i => threadTitle(recording, i)).join();
+  return [[moments.join(' to '), {range: ''}], [whose, {threads: ''}]];
+}
+
+/**
+ * @param {Recording} recording
+ * @param {Dataset} data What the timeline shows.
+ * @param {Settings} settings
+ */
+function timelinePanel(recording, data, settings) {
+  const slice = indexIn(settings.slice, data.length), woke = indexIn(settings.woke, data.length);
+  const call = indexIn(settings.call, recording.calls.length), withKernel = Boolean(settings.kernel);
+  if (slice >= 0)
+    return woke >= 0 ? wakerPanel(recording, data, slice, woke, withKernel) : slicePanel(recording, data, slice, withKernel);
+  return call >= 0 ? callPanel(recording, call, withKernel) : [];
+}
+
+class RecordingPage {
+  /** @param {Recording} recording */
+  constructor(recording) {
+    const categoryCount = recording.meta.categories.length;
+    this.recording = recording;
+    /** @type {Promise<Dataset>[]} */
+    this.datasets = [];
+    this.flame = new Flame();
+    this.turn = 0;
+    this.timelineOf = remembered((/** @type {Dataset} */ data) => {
+      showHeader(recording, data);
+      return new Timeline(recording, data);
+    });
+    this.entriesOf = remembered(findEntries);
+    this.flattened = remembered(flatten);
+    this.threadsOf = remembered(chooseThreads);
+    this.found = remembered(searchFunctions);
+    this.matched = remembered(matchedMix);
+    this.sumsOf = remembered(sumFunctions);
+    this.panelOf = remembered(functionPanel);
+    this.treeOf = remembered((/** @type {import('./stacks.js').Weighted} */ stacks, /** @type {boolean} */ inverted) =>
+      new FlameTree(stacks, inverted, sumOf));
+    this.weigh = remembered(
+      /** @type {(data: Dataset, threads: Uint8Array, range: string, hide: string, withKernel: boolean) => import('./stacks.js').Weighted & {totals: Float64Array}} */
+      (data, threads, range, hide, withKernel) => {
+        const entries = this.entriesOf(recording, data);
+        return {...this.flattened(entries.code, entries, withKernel), categoryCount,
+          ...tally(data, entries, {threads, range, hide, categoryCount})};
+      });
+  }
+
+  /** @param {number} index */
+  dataset(index) {
+    return this.datasets[index] = this.datasets[index] || readDataset(this.recording, index);
+  }
+
+  /** @param {Settings} settings */
+  async render(settings) {
+    const {recording} = this, {datasets} = recording.meta, turn = ++this.turn;
+    const index = Math.max(0, indexIn(settings.data, datasets.length));
+    const wall = Math.max(0, datasets.findIndex(({view, isWallTime}) => view === 'wall' && isWallTime));
+    // Blame piles many threads' waits on one, so its timeline is the wall view's.
+    const [data, timed, first] = await Promise.all([index, datasets[index].view === 'blame' ? wall : index, wall].map(i => this.dataset(i)));
+    if (turn !== this.turn)
+      return;
+    const foldIdle = foldsIdle(data) && !settings.idle, threads = this.threadsOf(recording, settings.threads, foldIdle);
+    const stacks = this.weigh(data, threads, settings.range, settings.hide, Boolean(settings.kernel));
+    const func = indexIn(settings.function, stacks.code.functions.length);
+    showPickers(recording, data, settings);
+    this.showLegend(data, stacks.totals, settings);
+    showPanel(func >= 0 ? this.panelOf(stacks, func, recording.meta.categories, data.format) : timelinePanel(recording, timed, settings));
+    this.timelineOf(first).show(timed, threads, foldIdle);
+    this.showStacks(data, stacks, settings);
+  }
+
+  /**
+   * @param {Dataset} data
+   * @param {Float64Array} totals
+   * @param {Settings} settings
+   */
+  showLegend(data, totals, settings) {
+    const {categories} = this.recording.meta;
+    showStates(largestFirst(totals).map(index => ({
+      index,
+      name: data.isWallTime ? categories[index].name : visible(data.event),
+      mark: swatch(categories[index].name),
+      amount: `${data.format(totals[index])}, ${formatShare(totals[index], sumOf(totals))}`,
+      weight: totals[index],
+    })), settings.hide);
+  }
+
+  /**
+   * @param {Dataset} data
+   * @param {import('./stacks.js').Weighted} stacks
+   * @param {Settings} settings
+   */
+  showStacks(data, stacks, settings) {
+    const {recording} = this, {functions} = stacks.code, asTable = settings.tab === 'functions';
+    const found = this.found(stacks.code, settings.search), tree = this.treeOf(stacks, Boolean(settings.invert));
+    const matched = found ? sumOf(this.matched(stacks, found)) : 0;
+    const isFolded = found && !settings.kernel && functions.some(({isKernel}, i) => isKernel && found[i]);
+    byId('matched').textContent = matched ? `${formatShare(matched, tree.root.width)} matched, ${data.format(matched)}` :
+      isFolded ? 'Only in kernel frames' : found ? 'No match' : '';
+    byId('flame').hidden = asTable;
+    byId('functions').hidden = !asTable;
+    if (asTable)
+      showFunctions(this.sumsOf(stacks), recording.meta.categories, data.format, found, settings);
+    const zoomed = asTable ? tree.root : tree.find(numbersIn(settings.zoom));
+    showFilters([...activeFilters(recording, settings), zoomFilter(zoomed, functions)]);
+    fill(byId('zoomed'), zoomed.parent && !functions[zoomed.func].isThread ?
+      [button({}, () => change({...NO_PANEL, function: String(zoomed.func)}), 'Callers, callees and lines')] : []);
+    if (!asTable)
+      this.flame.show(tree, stateLook(recording, data, tree), found, zoomed);
+  }
+}
+
+/** @param {import('./recording.js').Meta} meta */
+export async function startRecordingPage(meta) {
+  const page = new RecordingPage(await readRecording(meta));
+  await startControls(settings => page.render(settings));
+}

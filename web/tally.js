@@ -1,0 +1,108 @@
+// Adds up the slices that pass the filters, by stack.
+import {numbersIn} from './settings.js';
+
+/**
+ * @typedef {import('./recording.js').Recording} Recording
+ * @typedef {import('./recording.js').Dataset} Dataset
+ * @typedef {ReturnType<typeof findEntries>} Entries
+ */
+
+/**
+ * Gives each thread name a function to stand for it. A pool's numbered names share one, as `worker-*`.
+ * @param {Recording} recording
+ * @param {Dataset} data
+ */
+function groupNames({meta, code}, data) {
+  /** @type {Map<string, number[]>} */
+  const pools = new Map();
+  const groupOfName = new Int32Array(meta.strings.length);
+  for (const name of new Set(data.name.filter((each, i) => each !== data.name[i - 1]))) {
+    const pattern = meta.strings[name].replace(/\d+$/, '*'), pool = pools.get(pattern) || [];
+    pool.push(name);
+    pools.set(pattern, pool);
+  }
+  const functions = [...code.functions];
+  for (const [pattern, names] of pools) {
+    const name = names.length > 1 ? pattern : meta.strings[names[0]] || '[unnamed]';
+    names.forEach(each => groupOfName[each] = functions.length);
+    functions.push({name, module: '', isKernel: false, isInlined: false, isThread: true});
+  }
+  return {groupOfName, code: {...code, functions}};
+}
+
+/**
+ * The distinct stacks of a dataset, and which of them each slice has.
+ * @param {Recording} recording
+ * @param {Dataset} data
+ */
+export function findEntries(recording, data) {
+  const {groupOfName, code} = groupNames(recording, data);
+  const ofSlice = new Uint32Array(data.length);
+  /** @type {number[][]} */
+  const [node, category, group, earlier] = [[], [], [], []];
+  // A node's entries form a list, the latest first. Slices come by thread, so the wanted one is near its head.
+  const latest = new Int32Array(code.nodeSite.length + 1).fill(-1);
+  const LOOK_BACK = 32;
+  for (let i = 0; i < data.length; i++) {
+    const ownGroup = groupOfName[data.name[i]];
+    let entry = latest[data.node[i]];
+    for (let steps = 0; entry >= 0 && (category[entry] !== data.category[i] || group[entry] !== ownGroup); steps++)
+      entry = steps < LOOK_BACK ? earlier[entry] : -1;
+    if (entry < 0) {
+      entry = node.push(data.node[i] | 0) - 1;
+      category.push(data.category[i] | 0);
+      group.push(ownGroup);
+      earlier.push(latest[data.node[i]]);
+      latest[data.node[i]] = entry;
+    }
+    ofSlice[i] = entry;
+  }
+  return {code, node, category, group, ofSlice};
+}
+
+/**
+ * The chosen range, or null for all of the recording.
+ * @param {string} setting
+ */
+export function rangeIn(setting) {
+  const [from, to] = numbersIn(setting);
+  return to > from ? {from, to} : null;
+}
+
+/**
+ * Whether each thread counts. Picking threads overrides the folding of idle ones.
+ * @param {Recording} recording
+ * @param {string} picked
+ * @param {boolean} foldIdle
+ */
+export function chooseThreads({threads}, picked, foldIdle) {
+  const wanted = new Set(numbersIn(picked).filter(index => index < threads.length));
+  return Uint8Array.from(threads, ({isIdle}, i) => Number(wanted.size ? wanted.has(i) : !(foldIdle && isIdle)));
+}
+
+/**
+ * The weight of each entry, and the total of each category whether it is hidden or not.
+ * @param {Dataset} data
+ * @param {Entries} entries
+ * @param {{threads: Uint8Array, range: string, hide: string, categoryCount: number}} filters
+ */
+export function tally(data, entries, {threads, range, hide, categoryCount}) {
+  const {from, to} = rangeIn(range) || {from: 0, to: Infinity};
+  const weight = new Float64Array(entries.node.length), totals = new Float64Array(categoryCount);
+  // Blame is of the picked threads' waits, as with `--tid`.
+  const owner = data.view === 'blame' ? data.waiter : data.thread;
+  for (let i = 0; i < data.length; i++) {
+    const start = data.start[i], end = data.end[i];
+    if (!threads[owner[i]] || start >= to || end < from)
+      continue;
+    const share = start >= from && end <= to ? 1 : (Math.min(end, to) - Math.max(start, from)) / (end - start);
+    weight[entries.ofSlice[i]] += data.weight[i] * share;
+  }
+  const hidden = new Set(numbersIn(hide));
+  entries.category.forEach((category, entry) => {
+    totals[category] += weight[entry];
+    if (hidden.has(category))
+      weight[entry] = 0;
+  });
+  return {weight, totals};
+}
