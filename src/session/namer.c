@@ -163,7 +163,11 @@ void namer_free(struct namer *namer)
 
 void namer_expect_kernel(struct namer *namer)
 {
-	kernel_names_prefetch(namer->kernel);
+	if (namer->options.live)
+		kernel_names_prefetch(namer->kernel);
+	else
+		kernel_names_prefetch_recorded(namer->kernel,
+		                               machine_kernel_space(resolver_machine(namer->resolver)));
 }
 
 void namer_use_kallsyms(struct namer *namer, char *text)

@@ -20,7 +20,8 @@ struct namer *namer_new(const struct namer_options *options, struct resolver *re
 void namer_free(struct namer *namer);
 DEFINE_AUTO(namer)
 
-// Starts reading the kernel's symbols in the background, where kernel frames are sure to come.
+// Starts reading the kernel's symbols in the background, where kernel frames are likely to come.
+// For a perf.data, call it once the resolver has seen the kernel's mapping.
 void namer_expect_kernel(struct namer *namer);
 // Names kernel frames from a copy of /proc/kallsyms that was saved with a perf.data. Takes over the text.
 void namer_use_kallsyms(struct namer *namer, char *text);

@@ -56,6 +56,11 @@ void jit_code_add(struct jit_code *code, struct jit_piece piece, size_t name_len
 		link_newest(code, bucket_key(last, shift));
 }
 
+static bool comes_sooner(const struct jit_piece *a, const struct jit_piece *b)
+{
+	return a->since_ns != b->since_ns ? a->since_ns < b->since_ns : a > b;
+}
+
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time_ns)
 {
 	const struct jit_piece *current = NULL, *future = NULL;
@@ -73,7 +78,7 @@ const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t addr
 				continue;
 			if (piece->since_ns <= time_ns)
 				current = piece;
-			else if (!future || piece < future)
+			else if (!future || comes_sooner(piece, future))
 				future = piece;
 		}
 	}

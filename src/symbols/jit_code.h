@@ -28,7 +28,8 @@ struct jit_code {
 
 // The name is copied, and cut to the limit.
 void jit_code_add(struct jit_code *code, struct jit_piece piece, size_t name_length);
-// The last piece to arrive at the address by then, else the first to arrive later, else NULL.
+// The last piece to arrive at the address by then, else the soonest after, else NULL. Of two with
+// the same time, the later line wins.
 // It is valid until the next addition.
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time_ns);
 void jit_code_free(struct jit_code *code);

@@ -1,6 +1,7 @@
 // Loads /proc/kallsyms, and moves recorded addresses to where the same code lies in this boot.
 #include "symbols/kernel_names.h"
 
+#include <fcntl.h>
 #include <gelf.h>
 #include <pthread.h>
 #include <signal.h>
@@ -16,7 +17,7 @@
 #define OTHER_BUILD UINT64_MAX
 
 enum {
-	KALLSYMS_BYTES_MAX = 1 << 28,
+	READ_BYTES = 1 << 16,
 	LIST_BYTES_MAX = 1 << 20,
 	MODULE_NAME_BYTES = 64,
 };
@@ -25,6 +26,7 @@ struct kernel_names {
 	struct kallsyms symbols;
 	pthread_t reader;
 	bool is_reading, is_loaded, is_supplied;
+	_Atomic bool is_unwanted;
 	uint64_t loaded_ns, reload_after_ns;
 	struct id_map
 	        starts_now; // From a recorded mapping's start to its start in this boot, or OTHER_BUILD.
@@ -39,10 +41,26 @@ struct kernel_names *kernel_names_new(void)
 	return names;
 }
 
+// Returns NULL where the file cannot be read, or is no longer wanted.
+static char *read_kallsyms(struct kernel_names *names)
+{
+	AUTO_CLOSE int fd = open("/proc/kallsyms", O_RDONLY | O_CLOEXEC);
+	AUTO(vector) VECTOR(char) text = {0};
+
+	for (ssize_t size = 1; size; text.count += size) {
+		vector_reserve(&text, text.count + READ_BYTES + 1);
+		size = read(fd, text.items + text.count, READ_BYTES);
+		if (size < 0 || names->is_unwanted)
+			return NULL;
+	}
+	text.items[text.count] = '\0';
+	return TAKE(text.items);
+}
+
 static void *load(void *context)
 {
 	struct kernel_names *names = context;
-	char *text = file_read_path("/proc/kallsyms", KALLSYMS_BYTES_MAX, NULL, NULL);
+	char *text = read_kallsyms(names);
 
 	kallsyms_free(&names->symbols);
 	if (text)
@@ -62,6 +80,7 @@ void kernel_names_free(struct kernel_names *names)
 {
 	if (!names)
 		return;
+	names->is_unwanted = true;
 	await_reader(names);
 	kallsyms_free(&names->symbols);
 	id_map_free(&names->starts_now);
@@ -133,14 +152,26 @@ static bool notes_hold_build_id(const char *path, const struct build_id *wanted)
 	return false;
 }
 
+static bool is_running_kernel(const struct mapping *mapping)
+{
+	return mapping->binary && mapping->file_offset &&
+	       starts_with(binary_path(mapping->binary), KERNEL_PATH) &&
+	       notes_hold_build_id("/sys/kernel/notes", binary_build_id(mapping->binary));
+}
+
+void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_space space)
+{
+	for (size_t i = 0; i < space.count && !names->is_loaded; i++)
+		if (is_running_kernel(&space.mappings[i]))
+			kernel_names_prefetch(names);
+}
+
 // perf ends the kernel's path with the name of a symbol, and gives that symbol's address as the file offset.
 static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
 {
 	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
 
-	if (!mapping->file_offset ||
-	    !notes_hold_build_id("/sys/kernel/notes", binary_build_id(mapping->binary)) ||
-	    !has_symbols(names))
+	if (!is_running_kernel(mapping) || !has_symbols(names))
 		return 0;
 	uint64_t now =
 	        strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;

@@ -53,26 +53,36 @@ def addr2line(tool, program, addresses):
     return answers
 
 
-@pytest.mark.parametrize("name", ["templates", "libstdc++"])
-def test_agrees_with_elfutils_on_10000_addresses_of_cpp(name):
-    program = Path("/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6")
-    if name == "templates":
-        program = workload("templates.cpp", ("-O2", "-g"), "g++")
-    elif not program.exists():
-        pytest.skip("libstdc++6-12-dbg is not installed")
-    symbols = functions(program)
+def sample_addresses(program):
+    """Maps 10,000 addresses to the symbols of the function that each lies in."""
     owners = {}
-    for symbol, extent in symbols:
+    for symbol, extent in functions(program):
         for address in extent:
             owners.setdefault(address, []).append(symbol.split("@")[0])
-    addresses = sorted(random.Random(1).sample(sorted(owners), 10000))
-    ours, theirs = look_up(program, addresses, field="symbol"), addr2line("eu-addr2line", program, addresses)
-    assert len(ours) == len(theirs) == 10000
-    for address, mine, other in zip(addresses, ours, theirs):
-        # The real function's name comes from the symbol table, and may be any of its aliases.
-        assert mine[-1][0].split("@")[0] in owners[address], hex(address)
-        assert (mine[:-1], mine[-1][1:]) == (other[:-1], other[-1][1:]), hex(address)
-    assert max(map(len, ours)) >= (5 if name == "templates" else 2)
+    return {address: owners[address] for address in sorted(random.Random(1).sample(sorted(owners), 10000))}
+
+
+def disputed(tool, program, owners):
+    """The addresses where the tool differs. The real function may go by any of its aliases."""
+    ours, theirs = look_up(program, owners, field="symbol"), addr2line(tool, program, owners)
+    return {address: symbols for (address, symbols), mine, other in zip(owners.items(), ours, theirs, strict=True)
+            if mine[-1][0].split("@")[0] not in symbols or (mine[:-1], mine[-1][1:]) != (other[:-1], other[-1][1:])}
+
+
+def test_agrees_with_elfutils_on_10000_addresses_of_the_cpp_library():
+    program = Path("/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6")
+    if not program.exists():
+        pytest.skip("libstdc++6-12-dbg is not installed")
+    # Where several units claim one copy of an inline function, elfutils may not take the one that was linked.
+    doubtful = disputed("eu-addr2line", program, sample_addresses(program))
+    assert len(doubtful) < 50
+    assert disputed("llvm-addr2line", program, doubtful) == {}
+
+
+def test_agrees_with_llvm_on_10000_addresses_of_deeply_inlined_cpp():
+    """elfutils takes minutes here, and misses the calls that are inlined in lambdas."""
+    program = workload("templates.cpp", ("-O2", "-g"), "g++")
+    assert disputed("llvm-addr2line", program, sample_addresses(program)) == {}
 
 
 @pytest.mark.parametrize("flags", [(), ("-fno-reorder-blocks-and-partition", "-fno-reorder-functions")],

@@ -35,7 +35,8 @@ int main(int count, char **arguments)
 		return 1;
 	}
 	struct debuginfod *servers = debuginfod_new((struct progress){0});
-	struct binary_names *names = binary_names_new(binary, (struct binary_names_options){.servers = servers});
+	struct binary_names *names =
+	        binary_names_new(binary, (struct binary_names_options){.servers = servers});
 	while (fgets(line, sizeof(line), stdin)) {
 		binary_names_find(names, strtoull(line, NULL, 16), &found);
 		print_locations(&found);

@@ -1,0 +1,89 @@
+// A tiny runtime: generates code at one address twice, runs each, and describes them as its argument says.
+//   map, dump: in a perf map or a jitdump, at once.   late-map, late-dump: the same, written only at exit.
+//   none: not at all.
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "workload.h"
+
+#define CODE_ADDRESS ((void *)0x10000000)
+
+// push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
+static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+
+static FILE *open_dump(void)
+{
+	uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, 0, getpid()};
+	char path[64];
+
+	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
+	FILE *out = fopen(path, "w+");
+	fwrite(header, sizeof(header), 1, out);
+	fflush(out);
+	// Mapping the file is how a runtime announces it.
+	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(out), 0) == MAP_FAILED ? NULL
+	                                                                                          : out;
+}
+
+static FILE *open_map(void)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	return fopen(path, "w");
+}
+
+static void describe(FILE *out, int is_dump, const char *name)
+{
+	uint64_t size = 56 + strlen(name) + 1 + sizeof(code), address = (uintptr_t)CODE_ADDRESS;
+	uint64_t record[] = {size << 32, now_us() * 1000, 0, address, address, sizeof(code), 0};
+
+	if (!is_dump) {
+		fprintf(out, "%lx %zx %s\n", address, sizeof(code), name);
+		return;
+	}
+	fwrite(record, sizeof(record), 1, out);
+	fwrite(name, strlen(name) + 1, 1, out);
+	fwrite(code, sizeof(code), 1, out);
+}
+
+static NAMED void run_code(void)
+{
+	for (int64_t end_us = now_us() + 200000; now_us() < end_us;)
+		((void (*)(long))CODE_ADDRESS)(1000000);
+}
+
+static NAMED void run_first(void)
+{
+	run_code();
+	STAY_ON_STACK();
+}
+
+static NAMED void run_second(void)
+{
+	run_code();
+	STAY_ON_STACK();
+}
+
+int main(int count, char **arguments)
+{
+	const char *mode = count > 1 ? arguments[1] : "none";
+	int is_dump = strstr(mode, "dump") != NULL, is_late = strstr(mode, "late") != NULL;
+	FILE *out = is_dump ? open_dump() : strstr(mode, "map") ? open_map() : fopen("/dev/null", "w");
+
+	if (!out || mmap(CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+	                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+		return 1;
+	memcpy(CODE_ADDRESS, code, sizeof(code));
+	setvbuf(out, NULL, is_late ? _IOFBF : _IONBF, BUFSIZ);
+	printf("%d\n", getpid());
+	fflush(stdout);
+	describe(out, is_dump, "first");
+	run_first();
+	// A map has no times, so only a pause lets a reader tell which samples came before the next line.
+	sleep_us(1000000);
+	describe(out, is_dump, "second");
+	run_second();
+	return fclose(out);
+}
