@@ -47,10 +47,13 @@ static void forget_place(struct flow *flow)
 static void choose_stack(struct flow *flow)
 {
 	struct call_stack *stack = find_stack(flow);
+	int32_t pid = flow->runs.runs.count ? flow->runs.runs.items[0].pid : -1;
 
-	if (stack == flow->stack)
+	// A thread that has exited leaves no stack, but its code must be followed for the sake of the next.
+	if (stack == flow->stack && flow->stray.pid == pid)
 		return;
 	flow->stack = stack;
+	flow->stray.pid = pid;
 	call_stack_doubt_kernel(stack);
 	call_stack_forget(&flow->stray);
 	forget_place(flow);
@@ -328,9 +331,23 @@ bool flow_arrive(struct flow *flow, uint64_t address)
 	return address - flow->address < flow->block->size || fall_into_gap(flow, GAP_MISMATCH);
 }
 
+// The rest of an interrupted block will run as a block of its own, which must know what the whole does.
+static void split_block(struct flow *flow, uint64_t address)
+{
+	if (!flow->block || !flow->block->change)
+		return;
+
+	struct block *rest = code_block(flow->code, flow->stack->pid, address, &flow->place);
+
+	if (rest)
+		rest->change = flow->block->change;
+}
+
 static void take_interrupt(struct flow *flow, uint64_t address)
 {
-	if (!flow_arrive(flow, address))
+	if (flow_arrive(flow, address))
+		split_block(flow, address);
+	else
 		resume(flow, address);
 
 	const struct trace_step *next = peek_past_times(flow);

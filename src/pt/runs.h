@@ -16,7 +16,7 @@ struct traced_thread {
 };
 
 struct run {
-	int32_t tid;
+	int32_t pid, tid;
 	uint64_t number;
 	uint64_t in_ns, out_ns; // `out_ns` is UINT64_MAX until it ends.
 };

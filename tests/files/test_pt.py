@@ -32,7 +32,7 @@ def write(folder, log, form=perf_file.file_form, **style):
 
 def read_stacks(text):
     """Each sample's frames as Sample.stack has them, and whether it is marked as truncated."""
-    for block in text.strip().split("\n\n"):
+    for block in (block for block in text.strip().split("\n\n") if "cycles:" in block):
         frames = [FRAME.match(line) for line in block.splitlines()[1:] if "[truncated]" not in line]
         yield (tuple(int(frame[1], 16) if len(frame[1]) == 16 else (frame[2], int(frame[1], 16)) for frame in frames),
                "[truncated]" in block)
@@ -59,7 +59,7 @@ def count_truncated(samples, stacks):
 
 WHOLE_STYLES = {
     "full": {},
-    "full, MTC": {"timing": "mtc"},
+    "full, MTC, padded pieces": {"timing": "mtc", "piece_bytes": 101},
     "full, no times": {"timing": None},
     "full, per CPU": {"cpus": 2},
     "full, per CPU, MTC": PER_CPU,
@@ -68,6 +68,12 @@ WHOLE_STYLES = {
     "windows, no times": {"window_bytes": 1024, "timing": None},
     "windows, one CPU": {"window_bytes": 1024, "cpus": 1, "timing": "mtc"},
 }
+
+
+@pytest.mark.parametrize("scene", ["jumps", "signals"])
+def test_a_sample_may_come_before_any_instruction(folder, scene):
+    samples = write(folder, log_of(scene, spacing=0), sample_every=1, **PER_CPU)
+    assert count_truncated(samples, decode(folder / "data")) == 0
 
 
 @pytest.mark.parametrize("style", WHOLE_STYLES)
@@ -83,12 +89,17 @@ def test_the_dynamic_linker_is_followed_from_the_first_instruction(folder):
 
 
 @pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
-@pytest.mark.parametrize("style", ["full", "full, per CPU", "windows", "windows, no times"])
+@pytest.mark.parametrize("style", [{}, {"cpus": 1, "timing": "mtc", "defers": True}, {"window_bytes": 1024},
+                                   {"window_bytes": 1024, "timing": None}])
 def test_perf_finds_the_same_callers(folder, style):
-    """perf leaves out the sample's own address, and gives return addresses where dwell gives the byte before."""
-    write(folder, log_of("threads"), **WHOLE_STYLES[style])
+    """perf leaves out the sample's own address, and gives return addresses where dwell gives the byte before.
+
+    It drops a frame at a sample that falls on one of the stack's return addresses, and all at a change of CPU.
+    """
+    write(folder, [entry for entry in log_of("threads") if entry[0] != "point" or entry[2] - 1 not in entry[3]],
+          **style)
     done = subprocess.run(["perf", "script", "-i", folder / "data", "--itrace=G1024e", "--max-stack=1024", "--no-inline",
-                           "-F", "tid,ip,sym,dso"], capture_output=True, text=True, check=True)
+                           "-F", "tid,event,ip,sym,dso"], capture_output=True, text=True, check=True)
     assert "trace error" not in done.stdout + done.stderr
     ours, theirs = decode(folder / "data"), list(read_stacks(done.stdout))
     assert len(ours) == len(theirs)
@@ -97,7 +108,7 @@ def test_perf_finds_the_same_callers(folder, style):
             assert tuple((path, offset + 1) for path, offset in stack[1:]) == callers
 
 
-@pytest.mark.parametrize("style", [{}, PER_CPU, {"window_bytes": 1024}])
+@pytest.mark.parametrize("style", [{"timing": "mtc"}, PER_CPU, {"window_bytes": 1024}])
 def test_a_sample_in_an_untraced_kernel_gets_its_user_stack(folder, style):
     samples = write(folder, log_of("threads"), samples_syscalls=True, **style)
     assert sum(isinstance(sample.stack[0], int) for sample in samples) > 10
@@ -126,7 +137,7 @@ def test_a_forked_process_inherits_its_stack(folder):
 
 @pytest.mark.parametrize("style", [{}, {"timing": None}, PER_CPU, {"cpus": 2, "timing": None}])
 def test_separate_windows_give_true_inner_parts(folder, style):
-    samples = write(folder, log_of("threads"), window_bytes=640, sample_every=53, **style)
+    samples = write(folder, log_of("threads"), window_bytes=96, psb_bytes=64, sample_every=41, **style)
     stacks = decode(folder / "data")
     assert count_truncated(samples, stacks) > len(samples) / 2
     assert sum(len(stack) > 1 for stack, _ in stacks) > len(samples) / 8

@@ -40,7 +40,7 @@ def packet(kind, *payload):
 class Processor:
     """`timing` is "mtc", "tsc" (at every pause) or None. With `defers`, targets wait for a full TNT packet."""
 
-    def __init__(self, timing, defers=False, psb_bytes=512):
+    def __init__(self, timing, defers, psb_bytes):
         self.timing, self.defers, self.psb_bytes = timing, defers, psb_bytes
         self.data = bytearray()
         self.bits, self.deferred, self.returns = [], [], []

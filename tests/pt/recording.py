@@ -7,7 +7,7 @@ from perf_file import padded, record, words
 from pt import processor
 from pt.processor import FUP, TIP, TIP_PGE, Processor
 
-PMU_TYPE, TRACE_ID, SAMPLED_ID = 8, 1, 2
+PMU_TYPE, TRACE_ID, FIRST_SAMPLED_ID = 8, 1, 2
 BRANCH_BITS, TSC_BIT, NO_COMPRESSION_BIT, MTC_BIT, MTC_PERIOD_BITS = 0x2001, 0x400, 0x800, 0x200, 0x3C000
 EXCLUDE_KERNEL, AUX_FIELD = 1 << 5, 1 << 20
 FORK, EXIT, MMAP2, AUX, ITRACE_START, SWITCH, ID_INDEX, AUXTRACE_INFO, AUXTRACE = 7, 4, 10, 11, 12, 14, 69, 70, 71
@@ -24,7 +24,8 @@ class Style:
     samples_syscalls: bool = False
     kernel: object = None  # A kernel.Kernel, if it is traced.
     damage: tuple = ()  # Each is "overflow", "lost" or "garbage", and the share of the points before it.
-    piece_bytes: int = 3001
+    psb_bytes: int = 512
+    piece_bytes: int = 1 << 30
 
 
 @dataclass(frozen=True)
@@ -45,18 +46,21 @@ class Recorder:
         timing = {"mtc": TSC_BIT | MTC_BIT | processor.MTC_SHIFT << 14, "tsc": TSC_BIT, None: 0}[style.timing]
         flags = (0 if style.kernel else EXCLUDE_KERNEL) | (perf_file.CONTEXT_SWITCH if style.cpus else 0)
         self.tracer = perf_file.Event("intel_pt", TRACE_ID, PMU_TYPE, BRANCH_BITS | timing, 1, fields, flags)
-        self.sampled = perf_file.Event("cycles", SAMPLED_ID, 0, 0, 1,
-                                       fields | perf_file.PERIOD | (AUX_FIELD if style.window_bytes else 0))
-        self.sampled.attr = self.sampled.attr[:112] + struct.pack("<I12x", style.window_bytes)
+        self.sampled_fields = fields | perf_file.PERIOD | (AUX_FIELD if style.window_bytes else 0)
 
     @property
     def key(self):
         return self.cpu if self.style.cpus else self.tid
 
     @property
+    def sampled_id(self):
+        """perf finds a window's trace by its sample's ID."""
+        return FIRST_SAMPLED_ID + (list(self.traces).index(self.key) if self.style.window_bytes else 0)
+
+    @property
     def trace(self):
         if self.key not in self.traces:
-            self.traces[self.key] = Processor(self.style.timing, self.style.defers)
+            self.traces[self.key] = Processor(self.style.timing, self.style.defers, self.style.psb_bytes)
             self.traces[self.key].synchronise(self.now)
         return self.traces[self.key]
 
@@ -76,7 +80,7 @@ class Recorder:
 
     def take_sample(self, *stack):
         self.pass_time(KERNEL_NS)
-        body = words(SAMPLED_ID, stack[0], self.pids[self.tid] | self.tid << 32, self.now, self.cpu, 1)
+        body = words(self.sampled_id, stack[0], self.pids[self.tid] | self.tid << 32, self.now, self.cpu, 1)
         if self.style.window_bytes:
             self.trace.flush()
             window = bytes(self.trace.data[-self.style.window_bytes:]).rjust(self.style.window_bytes, b"\0")
@@ -85,10 +89,11 @@ class Recorder:
         self.samples.append(Sample(self.tid, self.now, tuple(map(self.locate, stack))))
 
     def switch_to(self, tid):
-        if self.style.cpus and self.tid in self.pids:
+        if self.tid in self.pids:
             if self.style.kernel:
                 self.style.kernel.switch_out(self)
-            self.note(SWITCH, b"", 1 << 13)
+            if self.style.cpus:
+                self.note(SWITCH, b"", 1 << 13)
             if self.style.kernel:
                 self.style.kernel.stop_tracing(self)
         self.now += KERNEL_NS
@@ -222,9 +227,13 @@ class Recorder:
         info = words(1, PMU_TYPE, processor.TIME_SHIFT, processor.TIME_MULTIPLIER, processor.TIME_ZERO, 1, TSC_BIT,
                      NO_COMPRESSION_BIT, 2 if style.cpus else 0, 0, bool(style.cpus), MTC_BIT, MTC_PERIOD_BITS,
                      processor.TSC_PER_CTC, 1, 2, 20, 0)
-        place = (0, 0, 2**64 - 1) if style.cpus else (0, 2**64 - 1, min(self.traces))
-        start = [record(ID_INDEX, words(2, TRACE_ID, *place, SAMPLED_ID, *place)), record(AUXTRACE_INFO, info)]
+        events, places = [self.tracer], b""
+        for index, key in enumerate(list(self.traces)[:None if style.window_bytes else 1]):
+            events.append(perf_file.Event("cycles", FIRST_SAMPLED_ID + index, 0, 0, 1, self.sampled_fields))
+            events[-1].attr = events[-1].attr[:112] + struct.pack("<I12x", style.window_bytes)
+            places += struct.pack("<4q", events[-1].id, index, *((key, -1) if style.cpus else (-1, key)))
+        start = [record(ID_INDEX, words(len(events) - 1) + places), record(AUXTRACE_INFO, info)]
         if style.kernel:
             start.append(style.kernel.mapping(self.tracer))
         pieces = () if style.window_bytes else self.pieces()
-        return form([self.tracer, self.sampled], [*start, *self.records, perf_file.ROUND, *pieces])
+        return form(events, [*start, *self.records, perf_file.ROUND, *pieces])

@@ -5,6 +5,7 @@ pointer passes its return address.
 """
 import concurrent.futures
 import ctypes
+import itertools
 import os
 import signal
 import struct
@@ -191,14 +192,18 @@ class Stepper:
             self.note_maps(thread)
         return not yields
 
+    def is_at_return_address(self, thread):
+        """perf takes a thread that resumes there for one that has returned."""
+        return any(address + 1 == self.registers[IP] for _, address in thread.frames)
+
     def run(self):
         self.note_exec(self.threads[0])
         while self.threads:
             thread = self.threads.pop(0)
             self.threads.append(thread)
             self.read_registers(thread)
-            for _ in range(QUANTUM):
-                if not self.step(thread):
+            for count in itertools.count():
+                if not self.step(thread) or (count > QUANTUM and not self.is_at_return_address(thread)):
                     break
             if thread in self.threads and len(self.threads) > 1 and not thread.in_kernel:
                 self.log.append(("fault", thread.tid, self.registers[IP]))
