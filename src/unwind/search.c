@@ -6,6 +6,7 @@
 
 enum {
 	SEARCHED_FRAME_BYTES = 1024,
+	TAIL_CALLS_MAX = 16,
 	// How far into a function without a table entry an address can be and still count as part of it.
 	UNLISTED_FUNCTION_BYTES = 4096,
 };
@@ -111,8 +112,13 @@ bool search_caller_by_code(struct walker *walker, const struct registers *regist
 	const struct walk_frame *frame = last_frame(walker);
 	struct site here = site_of(frame);
 
-	if (!here.binary || frame->step->from_fp || !binary_load(here.binary))
+	if (!here.binary || !binary_load(here.binary))
 		return false;
+	// In an epilogue, SP says all even though the rules still count from FP.
+	if (frame->step->from_fp)
+		return !frame->is_caller && !register_is_known(registers, REGISTER_FP) &&
+		       code_follow_to_return(here.binary, here.address, false, rules) &&
+		       rules->cfa.base == REGISTER_SP;
 	// Hand-written tables often miss a push.
 	if (frame->step->is_from_table)
 		return !(frame->step->rules->flags & RULE_INTERRUPTS) &&
@@ -151,20 +157,55 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 	return read_return_site(walker, frame->sp, sizeof(fp), &caller) && calls_function(&caller, frame);
 }
 
+// Whether the function at `start`, or one that it jumps to, may hold `goal`.
+static bool may_lead_to(struct site start, struct site goal, struct address_range from, unsigned *budget)
+{
+	struct address_range function;
+	struct site next = start;
+
+	if (!start.address || !*budget)
+		return true;
+	bool is_listed = unwind_function_range(start.binary, start.address, &function.start, &function.end);
+
+	if (!is_listed)
+		function = (struct address_range){start.address, start.address + UNLISTED_FUNCTION_BYTES};
+	if (start.binary == goal.binary && function.start <= goal.address && goal.address < function.end)
+		return true;
+	if (!is_listed)
+		return false;
+	--*budget;
+	// A jump back to where this one came from is that of a cold part.
+	for (uint64_t position = function.start;
+	     code_next_exit(start.binary, function, &position, &next.address);)
+		if (next.address - from.start >= from.end - from.start &&
+		    may_lead_to(next, goal, function, budget))
+			return true;
+	return false;
+}
+
 // False only where the caller's call provably leads somewhere else.
 static bool may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
 {
-	struct site callee = caller->is_caller ? called_by(caller) : (struct site){0};
-	struct address_range function;
+	struct site callee = caller->is_caller ? called_by(caller) : (struct site){0}, here = site_of(frame);
+	unsigned budget = TAIL_CALLS_MAX;
 
-	if (!callee.binary ||
-	    !unwind_function_range(callee.binary, callee.address, &function.start, &function.end))
-		return true;
-	struct site here = site_of(frame);
-	uint64_t inside = here.address - frame->is_caller;
+	here.address -= frame->is_caller;
+	return may_lead_to(callee, here, (struct address_range){0}, &budget);
+}
 
-	return (here.binary == callee.binary && function.start <= inside && inside < function.end) ||
-	       code_may_jump_out(callee.binary, function);
+bool search_finds_frame_linked(struct walker *walker, const struct registers *registers)
+{
+	const struct walk_frame *frame = last_frame(walker);
+	uint64_t fp = registers->value[REGISTER_FP];
+	unsigned word = word_bytes(registers->is_32_bit);
+	struct walk_frame caller;
+
+	if (!register_is_known(registers, REGISTER_FP) || fp - frame->sp > STACK_COPY_MAX)
+		return false;
+	for (uint64_t slot = frame->sp; slot < fp; slot += word)
+		if (read_return_site(walker, slot, word, &caller) && caller.mapping->binary)
+			return false;
+	return true;
 }
 
 static bool calls_agree(const struct walker *walker, uint32_t first)
@@ -176,15 +217,15 @@ static bool calls_agree(const struct walker *walker, uint32_t first)
 }
 
 // A caller that links its frame too has left its FP beside the return address, further up the stack.
-static bool is_credible_link(struct walker *walker, uint64_t fp, unsigned word)
+static bool is_credible_link(struct walker *walker, const struct walk_frame *frame, uint64_t fp,
+                             unsigned word, struct walk_frame *caller)
 {
-	struct walk_frame caller;
 	uint64_t link;
 
-	return read_return_site(walker, fp + word, word, &caller) &&
+	return read_return_site(walker, fp + word, word, caller) &&
 	       stack_copy_read(&walker->copy, fp, word, &link) &&
-	       (!caller.step->from_fp || (link > fp && link - fp < STACK_COPY_MAX && link % word == 0)) &&
-	       may_have_called(&caller, last_frame(walker));
+	       (!caller->step->from_fp || (link > fp && link - fp < STACK_COPY_MAX && link % word == 0)) &&
+	       may_have_called(caller, frame);
 }
 
 // Where FP is if the function has used no more stack than its prologue takes.
@@ -199,28 +240,62 @@ static uint64_t lowest_frame_pointer(const struct walk_frame *frame, unsigned wo
 	       excess(code_read_prologue(here.binary, function.start, here.address).frame_bytes, 2 * word);
 }
 
+// The end of what was copied above the address, holes included.
+static uint64_t end_of_copy(const struct stack_copy *copy, uint64_t address)
+{
+	uint64_t end = address;
+
+	for (const struct stack_piece *piece = copy->pieces; piece < copy->pieces + copy->piece_count;
+	     piece++)
+		if (piece->address + piece->size - address <= STACK_COPY_MAX)
+			end = MAX(end, piece->address + piece->size);
+	return end;
+}
+
+// Walks on from frame `count` with this FP. Frames whose calls disagree count as a walk that found no rule.
+static enum walk_end try_link(struct walker *walker, uint32_t count, struct registers registers, uint64_t fp)
+{
+	walker->count = count;
+	register_set(&registers, REGISTER_FP, fp);
+	enum walk_end end = walk_on(walker, registers);
+
+	return calls_agree(walker, count) ? end : WALK_NO_RULE;
+}
+
+// Space from alloca is full of old frames. So a link is taken at once only where the prologue puts it, or
+// where its call names this function. Any other must have no such rival inside what it takes for the caller's
+// frame.
 enum walk_end search_frame_pointer(struct walker *walker, const struct registers *registers)
 {
 	unsigned word = word_bytes(registers->is_32_bit);
 	uint32_t count = walker->count;
-	uint64_t lowest = lowest_frame_pointer(last_frame(walker), word), value;
-	struct registers guess = *registers;
+	const struct walk_frame *frame = last_frame(walker);
+	uint64_t lowest = lowest_frame_pointer(frame, word), limit = end_of_copy(&walker->copy, frame->sp),
+	         guess = 0;
+	bool may_guess = true;
+	struct walk_frame caller;
 
-	for (uint64_t fp = lowest; fp - lowest < STACK_COPY_MAX && walker->trials_left; fp += word) {
-		if (!stack_copy_read(&walker->copy, fp, word, &value) && fp - lowest > SEARCHED_FRAME_BYTES &&
-		    walker->copy.piece_count < 2)
-			break;
-		if (!is_credible_link(walker, fp, word))
+	for (uint64_t fp = lowest; fp < limit && walker->trials_left; fp += word) {
+		if (!is_credible_link(walker, frame, fp, word, &caller))
+			continue;
+		bool is_named = calls_function(&caller, frame);
+
+		if (!is_named && !may_guess)
 			continue;
 		walker->trials_left--;
-		register_set(&guess, REGISTER_FP, fp);
-		enum walk_end end = walk_on(walker, guess);
-		bool is_certain = fp == lowest && walker->count > count &&
-		                  calls_function(&walker->frames[count], &walker->frames[count - 1]);
+		enum walk_end end = try_link(walker, count, *registers, fp);
 
-		if ((end == WALK_ROOT || (is_certain && end != WALK_NO_RULE)) && calls_agree(walker, count))
+		if (end == WALK_ROOT ? is_named || fp == lowest
+		                     : is_named && fp == lowest && end != WALK_NO_RULE)
 			return end;
-		walker->count = count;
+		if (end == WALK_ROOT) {
+			guess = fp;
+			limit = walker->count > count + 1 ? walker->frames[count + 1].sp - 2 * word : 0;
+		}
+		may_guess &= !guess && fp != lowest && frame->step->kind != STEP_UNKNOWN;
 	}
+	if (guess && try_link(walker, count, *registers, guess) == WALK_ROOT)
+		return WALK_ROOT;
+	walker->count = count;
 	return walker->copy_is_cut ? WALK_SHORT_COPY : WALK_NO_RULE;
 }

@@ -6,6 +6,8 @@
 
 // For code without rules, or with wrong ones: rules that the code and the stack bear out.
 bool search_caller_by_code(struct walker *walker, const struct registers *registers, struct rules *rules);
+// For code without rules: whether FP is this frame's own, as nothing below it could be its return address.
+bool search_finds_frame_linked(struct walker *walker, const struct registers *registers);
 // For STEP_SYSTEM_STACK: rules that lead to the caller, on whichever stack it is.
 bool search_system_stack_caller(struct walker *walker, const struct registers *registers,
                                 struct rules *rules);

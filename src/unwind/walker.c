@@ -168,7 +168,8 @@ static bool try_without_rules(struct walker *walker, struct registers *registers
 		       try_rules(walker, &rules, registers);
 	if (search_caller_by_code(walker, registers, &rules) && try_rules(walker, &rules, registers))
 		return true;
-	if (frame->step->is_from_table || frame->step->from_fp)
+	if (frame->step->is_from_table || frame->step->from_fp ||
+	    !search_finds_frame_linked(walker, registers))
 		return false;
 	return try_rules(walker, &walker->frame_pointer_rules[registers->is_32_bit], registers);
 }

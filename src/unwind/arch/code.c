@@ -9,6 +9,7 @@ enum {
 	CALL_BYTES_MAX = 8,
 	PROLOGUE_INSTRUCTIONS_MAX = 64,
 	SWEPT_FUNCTION_BYTES_MAX = 16384,
+	PROBED_PAGE_BYTES = 4096, // Stack clash protection takes a large frame a page at a time.
 };
 
 static bool decode_call(const struct binary *binary, uint64_t return_address, unsigned length,
@@ -54,24 +55,40 @@ bool code_follows_call(const struct binary *binary, uint64_t return_address, uin
 	return false;
 }
 
-bool code_may_jump_out(const struct binary *binary, struct address_range function)
+bool code_next_exit(const struct binary *binary, struct address_range function, uint64_t *position,
+                    uint64_t *target)
 {
 	struct instruction next;
-	uint64_t target;
 
-	if (function.end - function.start > SWEPT_FUNCTION_BYTES_MAX)
-		return true;
-	for (uint64_t address = function.start; address < function.end; address = next.next_address) {
-		if (!instruction_decode(binary, address, &next))
+	while (*position < function.end) {
+		*target = 0;
+		if (function.end - function.start > SWEPT_FUNCTION_BYTES_MAX ||
+		    !instruction_decode(binary, *position, &next)) {
+			*position = function.end;
 			return true;
+		}
 		ZydisInstructionCategory category = next.decoded.meta.category;
 
+		*position = next.next_address;
 		if ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) &&
-		    (!instruction_target(&next, &target) || target < function.start ||
-		     target >= function.end))
+		    (!instruction_target(&next, target) || *target < function.start ||
+		     *target >= function.end))
 			return true;
 	}
 	return false;
+}
+
+// 32-bit code learns its own address by calling `mov (%esp), %reg; ret`.
+static bool calls_address_thunk(const struct binary *binary, const struct instruction *call)
+{
+	struct instruction next;
+
+	return is_32_bit_code(binary) && call->decoded.mnemonic == ZYDIS_MNEMONIC_CALL &&
+	       instruction_target(call, &next.next_address) &&
+	       instruction_decode(binary, next.next_address, &next) &&
+	       next.decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+	       instruction_decode(binary, next.next_address, &next) &&
+	       next.decoded.mnemonic == ZYDIS_MNEMONIC_RET;
 }
 
 static bool lowers_stack(const struct instruction *instruction, uint64_t *bytes)
@@ -108,7 +125,11 @@ struct prologue code_read_prologue(const struct binary *binary, uint64_t functio
 			}
 		} else if (lowers_stack(&next, &bytes)) {
 			prologue.frame_bytes += bytes;
-			break; // Pushes after this are of arguments.
+			if (bytes != PROBED_PAGE_BYTES)
+				break; // Pushes after this are of arguments.
+		} else if (next.decoded.mnemonic == ZYDIS_MNEMONIC_AND ||
+		           calls_address_thunk(binary, &next)) {
+			continue;
 		} else if (category == ZYDIS_CATEGORY_UNCOND_BR ||
 		           instruction_writes(&next, ZYDIS_REGISTER_RSP)) {
 			break;

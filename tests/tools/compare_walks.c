@@ -1,0 +1,225 @@
+// Stops a program at many points and checks dwell's walks there. Prints counts as JSON, and each wrong walk.
+//
+//   compare_walks libdw SEED POINTS COMMAND...    seeded stops, each followed by single steps, against libdw
+//   compare_walks calls SKIP POINTS COMMAND...    every instruction after SKIP, against the calls seen so far
+//
+// Each point is walked twice: with all registers, and with only SP and IP, as procfs gives a sleeper's.
+// DWELL_CALL_GRAPH=sframe puts .sframe first.
+#include <elfutils/libdwfl.h>
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/number.h"
+#include "base/vector.h"
+#include "support/tracee.h"
+#include "unwind/stack_copy.h"
+#include "unwind/walker.h"
+
+enum {
+	RUN_US_MAX = 400,
+	STEPS_AFTER_STOP = 12,
+	STEP_GAP_MAX = 6,
+	CALL_BYTES_MAX = 8,
+	SHOWN_MAX = 12
+};
+
+struct tally {
+	uint64_t frames, wrong, complete, shown;
+};
+
+struct call {
+	uint64_t return_address, slot;
+};
+
+struct comparison {
+	struct tracee tracee;
+	struct walker *walker;
+	VECTOR(uint64_t) truth; // From the leaf.
+	bool truth_is_exact;
+	uint64_t points;
+	struct tally all_registers, sleeper;
+
+	Dwfl *peer;
+	unsigned peer_maps_version;
+	VECTOR(struct call) calls;
+};
+
+static void show_address(const struct comparison *state, uint64_t address)
+{
+	const struct mapping *mapping =
+	        address_space_find(machine_space(state->tracee.machine, state->tracee.pid), address);
+
+	if (mapping && mapping->binary)
+		fprintf(stderr, " %s+%#" PRIx64, basename(binary_path(mapping->binary)),
+		        mapping_file_offset(mapping, address));
+	else
+		fprintf(stderr, " %#" PRIx64, address);
+}
+
+static void show(const struct comparison *state, struct walk walk, const char *verdict, bool is_sleeper)
+{
+	fprintf(stderr, "%s%s, end %d:", verdict, is_sleeper ? " sleeper" : "", walk.end);
+	for (uint32_t i = 0; i < MIN(walk.count, SHOWN_MAX); i++)
+		show_address(state, walk.frames[i].ip);
+	fprintf(stderr, "\n  truth:");
+	for (size_t i = 0; i < MIN(state->truth.count, SHOWN_MAX); i++)
+		show_address(state, state->truth.items[i]);
+	fputc('\n', stderr);
+}
+
+static bool is_wrong(const struct comparison *state, struct walk walk, struct tally *tally)
+{
+	for (uint32_t i = 0; i < walk.count; i++, tally->frames++) {
+		// Without a table, libdw only guesses.
+		if (!state->truth_is_exact &&
+		    (i == state->truth.count || (i && !walk.frames[i - 1].step->is_from_table)))
+			return false;
+		if (i == state->truth.count || walk.frames[i].ip != state->truth.items[i])
+			return true;
+	}
+	return false;
+}
+
+static void judge(struct comparison *state, const struct raw_stack *stack, struct tally *tally)
+{
+	struct walk walk =
+	        walker_walk(state->walker, machine_space(state->tracee.machine, state->tracee.pid), stack);
+	bool wrong = is_wrong(state, walk, tally);
+
+	tally->wrong += wrong;
+	tally->complete += walk.end == WALK_ROOT;
+	if (wrong ? tally->wrong <= SHOWN_MAX : walk.end != WALK_ROOT && tally->shown++ < SHOWN_MAX)
+		show(state, walk, wrong ? "WRONG" : "short", tally == &state->sleeper);
+}
+
+static void judge_point(struct comparison *state)
+{
+	struct raw_stack stack = state->tracee.stack;
+
+	state->points++;
+	judge(state, &stack, &state->all_registers);
+	stack.registers.known = 1U << REGISTER_SP | 1U << REGISTER_IP;
+	judge(state, &stack, &state->sleeper);
+}
+
+static int add_peer_frame(Dwfl_Frame *frame, void *context)
+{
+	struct comparison *state = context;
+	Dwarf_Addr ip;
+
+	if (!dwfl_frame_pc(frame, &ip, NULL) || state->truth.count == USER_DEPTH_MAX)
+		return DWARF_CB_ABORT;
+	vector_push(&state->truth, ip);
+	return DWARF_CB_OK;
+}
+
+static void ask_peer(struct comparison *state)
+{
+	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+	                                         .find_debuginfo = dwfl_standard_find_debuginfo};
+
+	if (state->peer_maps_version != state->tracee.maps_version) {
+		state->peer_maps_version = state->tracee.maps_version;
+		dwfl_end(state->peer);
+		state->peer = dwfl_begin(&callbacks);
+		dwfl_linux_proc_report(state->peer, state->tracee.pid);
+		dwfl_report_end(state->peer, NULL, NULL);
+		dwfl_linux_proc_attach(state->peer, state->tracee.pid, true);
+	}
+	state->truth.count = 0;
+	dwfl_getthread_frames(state->peer, state->tracee.pid, add_peer_frame, state);
+}
+
+static bool move_to_seeded_point(struct comparison *state, unsigned *seed)
+{
+	if (state->points % STEPS_AFTER_STOP == 0)
+		return tracee_run_for(&state->tracee, (unsigned)rand_r(seed) % RUN_US_MAX);
+	for (int steps = rand_r(seed) % STEP_GAP_MAX; steps >= 0; steps--)
+		if (!tracee_step(&state->tracee))
+			return false;
+	return true;
+}
+
+static void compare_with_peer(struct comparison *state, unsigned seed, uint64_t points)
+{
+	while (state->points < points && move_to_seeded_point(state, &seed) &&
+	       tracee_capture(&state->tracee)) {
+		ask_peer(state);
+		judge_point(state);
+	}
+}
+
+static void follow_calls(struct comparison *state, const struct registers *before, bool was_signalled)
+{
+	const struct registers *now = &state->tracee.stack.registers;
+	struct stack_copy copy = {.pieces = &state->tracee.piece, .piece_count = 1};
+	uint64_t sp = now->value[REGISTER_SP], old_sp = before->value[REGISTER_SP],
+	         old_ip = before->value[REGISTER_IP];
+	uint64_t word = word_bytes(now->is_32_bit), top = 0;
+
+	stack_copy_read(&copy, sp, word, &top);
+	while (state->calls.count && state->calls.items[state->calls.count - 1].slot < sp)
+		state->calls.count--;
+	if (was_signalled && old_sp > sp + RED_ZONE_BYTES) {
+		vector_push(&state->calls, (struct call){old_ip, old_sp - word});
+		vector_push(&state->calls, (struct call){top, sp});
+	} else if (sp == old_sp - word && top - old_ip - 1 < CALL_BYTES_MAX &&
+	           top != now->value[REGISTER_IP]) {
+		vector_push(&state->calls, (struct call){top, sp});
+	}
+}
+
+static void compare_with_calls(struct comparison *state, uint64_t skipped, uint64_t points)
+{
+	state->truth_is_exact = true;
+	for (uint64_t steps = 0; state->points < points; steps++) {
+		struct registers before = state->tracee.stack.registers;
+		bool is_signalled = state->tracee.pending_signal;
+
+		if (!tracee_step(&state->tracee) || !tracee_capture(&state->tracee))
+			return;
+		follow_calls(state, &before, is_signalled);
+		state->truth.count = 0;
+		vector_push(&state->truth, state->tracee.stack.registers.value[REGISTER_IP]);
+		for (size_t i = state->calls.count; i--;)
+			vector_push(&state->truth, state->calls.items[i].return_address);
+		if (steps >= skipped)
+			judge_point(state);
+	}
+}
+
+static void print_tally(struct json *json, const char *key, const struct tally *tally)
+{
+	json_object(json, key);
+	json_unsigned(json, "frames", tally->frames);
+	json_unsigned(json, "wrong", tally->wrong);
+	json_unsigned(json, "complete", tally->complete);
+	json_end_object(json);
+}
+
+int main(int argc, char **argv)
+{
+	struct comparison state = {0};
+	struct json json = {.out = stdout};
+	const char *method = getenv("DWELL_CALL_GRAPH");
+
+	if (argc < 5 || !tracee_start(&state.tracee, argv + 4))
+		return 1;
+	state.walker =
+	        walker_new(method && strcmp(method, "sframe") == 0 ? CALL_GRAPH_SFRAME : CALL_GRAPH_AUTO);
+	if (strcmp(argv[1], "libdw") == 0)
+		compare_with_peer(&state, (unsigned)strtoul(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+	else
+		compare_with_calls(&state, strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+	json_object(&json, NULL);
+	json_unsigned(&json, "points", state.points);
+	print_tally(&json, "all_registers", &state.all_registers);
+	print_tally(&json, "sleeper", &state.sleeper);
+	json_end_object(&json);
+	dwfl_end(state.peer);
+	walker_free(state.walker);
+	tracee_free(&state.tracee);
+	vector_free(&state.truth);
+	vector_free(&state.calls);
+	return 0;
+}
