@@ -66,7 +66,8 @@ struct agenda *agenda_new(const struct selection *selection)
 			add_slice(agenda, slice, query->view == VIEW_WALL);
 	vector_for_each (call, &profile->calls)
 		if (query->every_event && query_allows_call(query, profile, call))
-			vector_push(&agenda->heap, (struct upcoming){call->start_ns, NULL, call, 0, 1});
+			vector_push(&agenda->heap,
+			            (struct upcoming){call->start_ns + call->duration_ns, NULL, call, 0, 1});
 	for (size_t i = agenda->heap.count / 2; i-- > 0;)
 		sift_down(agenda, i);
 	return agenda;

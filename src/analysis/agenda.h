@@ -3,7 +3,8 @@
 
 #include "analysis/selection.h"
 
-// A wait or call is at its start. Running samples that the recording merged come apart again, evenly spaced.
+// A wait is at its start, and a call at its end. Running samples that the recording merged come apart again,
+// evenly spaced.
 struct entry {
 	uint64_t time_ns, weight;
 	const struct slice *slice; // One of these two is NULL.

@@ -48,7 +48,8 @@ static uint32_t find_branch(struct finder *finder, const struct slice *slice, en
 {
 	path_id outline = outline_of(finder->outlines, slice->path);
 
-	if (slice->state == STATE_BLOCKED)
+	if (slice->state == STATE_BLOCKED ||
+	    path_function(finder->selection->paths, slice->path)->kind == FUNCTION_KERNEL)
 		outline = outline_library_entry(finder->selection->paths, outline);
 
 	uint32_t key[] = {find_hotspot(finder, class, slice->wait_kind, outline), outline, slice->name};

@@ -1,6 +1,8 @@
 // Shortens paths and names for display.
 #include "analysis/outline.h"
 
+#include <limits.h>
+
 #include "base/number.h"
 #include "base/text.h"
 
@@ -220,26 +222,44 @@ static size_t join_steps(const struct step *steps, size_t count, bool cut, char 
 	return length;
 }
 
+// Of the steps that are dropped, or not, the index of the one with most, or least, worth below `ceiling`.
+// 0, which is the leaf, if there is none.
+static size_t find_step(const struct step *steps, size_t count, bool dropped, unsigned ceiling)
+{
+	size_t found = 0;
+
+	for (size_t i = 1; i < count; i++)
+		if (steps[i].dropped == dropped && steps[i].worth < ceiling &&
+		    (!found || (steps[i].worth > steps[found].worth) == dropped))
+			found = i;
+	return found;
+}
+
+// Drops the least worth until the rest fits, then takes back any that still do.
+static void fit_steps(struct step *steps, size_t count, bool cut, size_t width)
+{
+	size_t at;
+
+	while (join_steps(steps, count, cut, NULL) > width && (at = find_step(steps, count, false, UINT_MAX)))
+		steps[at].dropped = true;
+	for (unsigned ceiling = UINT_MAX; (at = find_step(steps, count, true, ceiling));
+	     ceiling = steps[at].worth) {
+		steps[at].dropped = false;
+		steps[at].dropped = join_steps(steps, count, cut, NULL) > width;
+	}
+}
+
 char *outline_text(const struct paths *paths, path_id outline, size_t width)
 {
 	struct step steps[STEPS_MAX];
-	size_t count = 0, length;
+	size_t count = 0;
 
 	for (; outline && count < STEPS_MAX; outline = paths->nodes.items[outline].caller, count++)
 		steps[count] = (struct step){.text = function_text(path_function(paths, outline), NAME_WIDTH),
 		                             .worth = worth_of(paths, outline, count)};
-	while ((length = join_steps(steps, count, outline, NULL)) > width) {
-		size_t least = 0;
+	fit_steps(steps, count, outline, width);
 
-		for (size_t i = 1; i < count; i++)
-			if (!steps[i].dropped && steps[i].worth < steps[least].worth)
-				least = i;
-		if (!least)
-			break;
-		steps[least].dropped = true;
-	}
-
-	char *text = allocate(length + 1, 1);
+	char *text = allocate(join_steps(steps, count, outline, NULL) + 1, 1);
 	join_steps(steps, count, outline, text);
 	while (count)
 		free(steps[--count].text);

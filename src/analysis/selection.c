@@ -24,7 +24,7 @@ static bool is_event(const char *name, const char *wanted)
 
 static bool fail_for_event(const struct profile *profile, const char *event, struct error *err)
 {
-	AUTO_FREE char *names = copy_string(profile->info.has_wall_time ? "wall-time" : "");
+	AUTO_FREE char *names = copy_string(profile->info.has_wall_time ? WALL_TIME_NAME : "");
 
 	for (size_t i = 0; i < profile->info.counters.count && strlen(names) < sizeof(err->message); i++) {
 		AUTO_FREE char *earlier = names;
@@ -54,9 +54,9 @@ static bool choose_event(struct selection *selection, struct error *err)
 	const char *event = selection->query->event;
 	bool has_wall_time = profile->info.has_wall_time || !profile->info.counters.count;
 
-	if (has_wall_time && (!event || strcmp(event, "wall-time") == 0)) {
+	if (has_wall_time && (!event || strcmp(event, WALL_TIME_NAME) == 0)) {
 		selection->counter = WALL_TIME;
-		selection->event = "wall-time";
+		selection->event = WALL_TIME_NAME;
 		selection->in_ns = true;
 		return true;
 	}

@@ -6,6 +6,8 @@
 #include "analysis/wait_kinds.h"
 #include "base/error.h"
 
+#define WALL_TIME_NAME "wall-time"
+
 struct thread_total {
 	uint64_t weight;
 	uint64_t state_weight[STATE_COUNT];

@@ -45,7 +45,7 @@ void print_title(const struct page *page)
 		fprintf(page->out, ", %s of ", page_weight(page, selection->total.weight).text);
 		page_text(page, selection->event, NAME_WIDTH);
 	}
-	fputs(query_is_filtered(selection->query) ? " after filters, from " : ", from ", page->out);
+	fputs(query_is_filtered(selection->query) ? " after filters; back end " : "; back end ", page->out);
 	page_text(page, catalog_text(page->catalog, info->backend), NAME_WIDTH);
 	fprintf(page->out, "\n%s", views[selection->query->view]);
 }
@@ -81,7 +81,7 @@ static const struct hotspot *first_of_class(const struct page *page, enum hotspo
 	return NULL;
 }
 
-static char *wait_verdict(const struct page *page, const struct hotspot *wait)
+static const char *wait_phrase(const struct hotspot *wait)
 {
 	static const char *const phrases[WAIT_KIND_COUNT] = {
 	        [WAIT_OTHER] = "blocked",
@@ -94,45 +94,72 @@ static char *wait_verdict(const struct page *page, const struct hotspot *wait)
 	        [WAIT_PAGE_FAULT] = "waiting on page faults",
 	        [WAIT_CPU_QUEUE] = "waiting for a CPU",
 	};
-	AUTO_FREE char *place = place_text(page, wait);
 
-	return format_string("%s%s", phrases[wait->wait_kind], place);
+	return phrases[wait->wait_kind];
 }
 
-static char *running_verdict(const struct page *page, const struct hotspot *running)
+static struct short_text share_of_time(const struct page *page, uint64_t weight)
 {
-	uint64_t whole = page->overview->active_weight;
+	return format_share(weight, page->overview->active_weight);
+}
+
+static char *wait_clause(const struct page *page, const struct hotspot *wait, const char *verb)
+{
+	AUTO_FREE char *place = place_text(page, wait);
+
+	return format_string("%s %s%s%s", share_of_time(page, wait->tally.weight).text, verb,
+	                     wait_phrase(wait), place);
+}
+
+static char *running_clause(const struct page *page, const struct hotspot *running, const char *verb)
+{
+	uint64_t weight = page->overview->hotspots.class_weight[HOTSPOT_RUNNING];
 	AUTO_FREE char *place = place_text(page, running);
 
-	if (!*place || running->tally.weight < scale(whole, LEADING_PERCENT, 100))
-		return copy_string("running");
-	return format_string("running, %s%s", format_share(running->tally.weight, whole).text, place);
+	if (!*place || running->tally.weight < scale(page->overview->active_weight, LEADING_PERCENT, 100))
+		return format_string("%s %srunning", share_of_time(page, weight).text, verb);
+	return format_string("%s %srunning (%s%s)", share_of_time(page, weight).text, verb,
+	                     share_of_time(page, running->tally.weight).text, place);
+}
+
+// Either hotspot may be NULL, but not both.
+static char *verdict_text(const struct page *page, const struct hotspot *running, const struct hotspot *wait)
+{
+	static const char verb[] = "of the time was spent ";
+	uint64_t ran = page->overview->hotspots.class_weight[HOTSPOT_RUNNING],
+	         waited = wait ? wait->tally.weight : 0;
+	uint64_t notable = page->overview->active_weight / 10;
+
+	if (running && wait && running->function == wait->function && running->caller == wait->caller &&
+	    waited > notable) {
+		AUTO_FREE char *place = place_text(page, wait);
+
+		if (*place && waited + running->tally.weight > ran)
+			return format_string("%s %s%s: %s %s and %s running",
+			                     share_of_time(page, waited + running->tally.weight).text, verb,
+			                     place + 1, share_of_time(page, waited).text, wait_phrase(wait),
+			                     share_of_time(page, running->tally.weight).text);
+	}
+
+	AUTO_FREE char *running_text =
+	        running ? running_clause(page, running, ran >= waited ? verb : "") : NULL;
+	AUTO_FREE char *wait_text = wait ? wait_clause(page, wait, ran >= waited ? "" : verb) : NULL;
+	if (MIN(ran, waited) <= notable)
+		return ran >= waited ? TAKE(running_text) : TAKE(wait_text);
+	return format_string("%s, and %s", ran >= waited ? running_text : wait_text,
+	                     ran >= waited ? wait_text : running_text);
 }
 
 void print_verdict(const struct page *page, const char *prefix)
 {
-	const struct overview *overview = page->overview;
 	const struct hotspot *wait = first_of_class(page, HOTSPOT_WAIT),
 	                     *running = first_of_class(page, HOTSPOT_RUNNING);
-	uint64_t weights[] = {overview->hotspots.class_weight[HOTSPOT_RUNNING],
-	                      wait ? wait->tally.weight : 0};
-	AUTO_FREE char *ran = running ? running_verdict(page, running) : NULL;
-	AUTO_FREE char *waited = wait ? wait_verdict(page, wait) : NULL;
-	const char *texts[] = {ran, waited};
-	size_t first = weights[1] > weights[0];
 
-	if (!weights[first] || page->selection->counter != WALL_TIME)
+	if ((!wait && !running) || page->selection->counter != WALL_TIME)
 		return;
 
-	AUTO_FREE char *second =
-	        weights[!first] > overview->active_weight / 10
-	                ? format_string("; %s %s",
-	                                format_share(weights[!first], overview->active_weight).text,
-	                                texts[!first])
-	                : copy_string("");
-	AUTO_FREE char *sentence = format_string("%s%s of the time was spent %s%s.", prefix,
-	                                         format_share(weights[first], overview->active_weight).text,
-	                                         texts[first], second);
+	AUTO_FREE char *text = verdict_text(page, running, wait);
+	AUTO_FREE char *sentence = format_string("%s%s.", prefix, text);
 	fputs(page->colour.bold, page->out);
 	page_paragraph(page, prefix, sentence);
 	fputs(page->colour.reset, page->out);

@@ -79,29 +79,31 @@ static void print_header(const struct script *script, uint32_t index, string_id 
 	       entry->time_ns % NS_PER_S / NS_PER_US, entry->weight);
 }
 
-static const char *event_name(const struct script *script, const struct slice *slice)
+// Importers keep only the first event that they meet, so all of wall time is one event, and a wait is told
+// by an extra innermost frame.
+static void print_slice(struct script *script, const struct entry *entry)
 {
-	const struct profile_info *info = &script->profile->info;
+	const struct slice *slice = entry->slice;
+	const struct profile *profile = script->profile;
+	uint16_t counter = slice->span->counter;
+	const char *event = script->selection->event;
 
-	if (!script->selection->query->every_event)
-		return script->selection->event;
-	if (slice->span->counter != WALL_TIME)
-		return catalog_text(script->profile->catalog,
-		                    info->counters.items[slice->span->counter].name);
-	return slice->state == STATE_RUNNING ? "cpu-clock" : state_name(slice->state);
+	if (script->selection->query->every_event)
+		event = counter == WALL_TIME
+		                ? WALL_TIME_NAME
+		                : catalog_text(profile->catalog, profile->info.counters.items[counter].name);
+	print_header(script, slice->thread, slice->name, slice->span->cpu, entry);
+	text_write_safe(stdout, event, " ");
+	fputs_unlocked(": \n", stdout);
+	if (slice->state == STATE_BLOCKED)
+		printf("\t%16d [blocked: %s] ([unknown])\n", 0, wait_kind_name(slice->wait_kind));
+	else if (slice->state == STATE_RUNNABLE)
+		printf("\t%16d [runnable] ([unknown])\n", 0);
+	print_stack(script, slice->stack);
 }
 
-static void print_entry(struct script *script, const struct entry *entry)
+static void print_call(struct script *script, const struct entry *entry)
 {
-	if (entry->slice) {
-		print_header(script, entry->slice->thread, entry->slice->name, entry->slice->span->cpu,
-		             entry);
-		text_write_safe(stdout, event_name(script, entry->slice), " ");
-		fputs_unlocked(": \n", stdout);
-		print_stack(script, entry->slice->stack);
-		return;
-	}
-
 	AUTO_FREE char *text = call_text(script->profile->catalog, entry->call);
 	print_header(script, entry->call->thread, entry->call->name, -1, entry);
 	fputs("syscall: ", stdout);
@@ -117,7 +119,7 @@ static void print_script(const struct selection *selection)
 
 	vector_resize(&script.frame_lines, selection->profile->catalog->frames.count);
 	for (struct entry entry; !ferror_unlocked(stdout) && agenda_next(agenda, &entry);)
-		print_entry(&script, &entry);
+		(entry.slice ? print_slice : print_call)(&script, &entry);
 	vector_for_each (text, &script.frame_lines)
 		free(*text);
 	vector_free(&script.frame_lines);

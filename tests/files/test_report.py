@@ -1,0 +1,192 @@
+"""dwell report and dwell script on recordings written from short stories (see support/sketch.h)."""
+import os
+import pty
+import re
+import subprocess
+
+import pytest
+
+from harness import BUILD, DWELL, Recording, dwell
+
+MS = 1_000_000
+DATABASE = """
+1 thread db
+1 run 0 20 _start;__libc_start_main;main;libdb.so:step;libdb.so:parse@7+skip@3 count=20
+1 run 20 30 _start;__libc_start_main;main;libdb.so:step;libdb.so:parse@9;libc.so.6:write;k:copy count=10
+1 wait 30 60 _start;__libc_start_main;main;libdb.so:step;libdb.so:;libc.so.6:fdatasync;k:io_schedule by=disk
+1 wait 60 100 _start;__libc_start_main;main;libdb.so:step;libdb.so:commit;libc.so.6:fdatasync;k:io_schedule by=disk
+1 call 60 100 main;libc.so.6:fdatasync call=fdatasync args=3
+"""
+
+
+def sketch(folder, story, name="dwell.data"):
+    (folder / name).write_bytes(subprocess.check_output([BUILD / "sketch_recording"], input=story.encode()))
+    return Recording(folder / name)
+
+
+def pool(size, end):
+    return "".join(f"{tid} thread pool-{tid} pid=1\n"
+                   f"{tid} wait 0 {end} worker;libc.so.6:pthread_cond_wait;libc.so.6:futex_wait unfinished\n"
+                   for tid in range(100, 100 + size))
+
+
+def verdict(recording):
+    return " ".join(recording.read("report").split("\n\n")[1].split())
+
+
+def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
+    recording = sketch(folder, DATABASE)
+    assert verdict(recording).startswith("70% of the time was spent waiting for the disk in fdatasync under step")
+    text = recording.read("report")
+    assert "disk: fdatasync, 2 waits, longest 40.0 ms" in text
+    assert "57% main > step > commit > fdatasync" in text
+    assert "write (libc.so.6), 100% in the kernel, led by copy" in text
+    assert "fdatasync(3) = 0 at 0.060 s" in text
+
+
+def test_two_thousand_idle_threads_do_not_bury_the_rest(folder):
+    recording = sketch(folder, DATABASE + pool(2000, 100))
+    assert verdict(recording).startswith("70% of the time was spent waiting for the disk")
+    text = recording.read("report")
+    assert "pool-* (2,000 threads)" in text and len(text.splitlines()) < 45
+    assert recording.report()["idle_weight"] == 2000 * 100 * MS
+    assert len(re.findall(r"pool-\d+ \d+", recording.read("report", "--all"))) == 2000
+
+
+def test_a_quiet_wait_is_shown_when_nothing_else_goes_on(folder):
+    recording = sketch(folder, "1 thread client\n1 wait 0 100 main;fetch;recv call=recvfrom\n" + pool(50, 100))
+    assert verdict(recording) == "100% of the time was spent waiting for a pipe or socket in recv under fetch."
+
+
+def test_five_hundred_short_processes_are_one_row_and_their_parent_is_idle(folder):
+    story = "1 thread make\n" + "".join(
+        f"{pid} thread cc parent=1\n{pid} run {pid} {pid + 1} main;compile\n1 wait {pid} {pid + 1} wait4 by={pid}\n"
+        for pid in range(2, 502))
+    recording = sketch(folder, story)
+    assert "cc (500 processes)" in recording.read("report")
+    assert verdict(recording) == "100% of the time was spent running (100% in compile under main)."
+
+
+def test_lock_waits_are_grouped_by_lock_and_charged_to_the_holder(folder):
+    recording = sketch(folder, """
+        1 thread hog
+        2 thread b pid=1
+        3 thread c pid=1
+        1 run 0 40 hog;hold;spin
+        2 wait 0 40 brief;pthread_mutex_lock by=1 lock=table_lock
+        2 run 40 41 brief
+        3 wait 0 41 brief;pthread_mutex_lock by=2 lock=table_lock""")
+    text = recording.read("report")
+    assert "99% running, hog: hog > hold > spin" in text
+    assert "table_lock, 2 waits, longest 41.0 ms, 2 threads" in text
+    assert [(lock["name"], lock["weight"]) for lock in recording.report()["locks"]] == [("table_lock", 81 * MS)]
+
+
+def test_incomplete_stacks_are_listed_by_reason_and_binary_with_the_fix(folder):
+    recording = sketch(folder, "1 thread a\n1 run 0 6 main\n1 run 6 9 ?;/lib/libasm.so:\n1 lost 9 10 [lost]")
+    text = recording.read("report")
+    assert "60% of the time has whole stacks; 1.00 ms (10%) was lost" in text
+    assert re.search(r"30% +3.00 ms +no unwind table or frame pointer, in libasm.so\n.*-fno-omit-frame-pointer", text)
+
+
+def test_trees(folder):
+    recording = sketch(folder, DATABASE)
+
+    def tree(*options):
+        return [(row["depth"], row["function"], row["weight"] // MS) for row in recording.report(*options)["tree"]]
+
+    assert tree("--top-down", "--min-percent", 35)[2:] == [
+        (2, "main", 100), (3, "step", 100), (4, "commit", 40), (5, "fdatasync", 40), (6, "io_schedule", 40)]
+    assert tree("--bottom-up")[:3] == [(0, "fdatasync", 70), (1, "commit", 40), (2, "step", 40)]
+    assert [row for row in tree("--bottom-up", "--kernel", "--no-inline") if not row[0]] == [
+        (0, "io_schedule", 70), (0, "parse", 20), (0, "copy", 10)]
+    assert re.search(r"20% +20.0 ms +100% +20.0 ms +- skip_\[i\]\n", recording.read("report", "--top-down"))
+
+
+def test_lines(folder):
+    recording = sketch(folder, DATABASE)
+    lines = recording.report("--lines", "parse")["lines"]
+    assert [(line["line"], line["weight"], line["self_weight"]) for line in lines] == [(7, 20 * MS, 0), (9, 10 * MS, 0)]
+    assert re.search(r"100% +20.0 ms +20.0 ms +source.c:3", recording.read("report", "--lines", "skip"))
+    assert "build with -g" in recording.read("report", "--lines", "main")
+    assert "did you mean 'parse'" in dwell("report", "-i", recording.path, "--lines", "pars", status=1).stderr
+
+
+def test_a_recording_of_counters_alone_is_weighed_by_the_first_with_samples(folder):
+    recording = sketch(folder, "1 thread a\n1 count 1 1 main;touch event=page-faults weight=1500\n"
+                               "1 count 2 2 main event=cycles:u weight=7")
+    assert "1,500 of page-faults" in recording.read("report")
+    assert recording.report("--event", "cycles")["weight"] == 7
+    assert "it has cpu-clock, page-faults, cycles:u" in dwell("report", recording.path, "--event", "x", status=1).stderr
+    assert "--backend bpf" in dwell("report", recording.path, "--view", "blame", status=1).stderr
+
+
+def test_filters_and_standard_input(folder):
+    recording = sketch(folder, "1 thread a,b\n2 thread c pid=1\n3 thread d\n1 run 0 1 f\n2 run 0 2 f\n3 run 0 4 f")
+    for options, weight in ((("--pid", "1"), 3), (("--tid", "2, 3"), 6), (("--comm", "a,b"), 1), (("--comm", "c,d"), 6),
+                            (("--time", "1ms,"), 4), (("--time", ",0.001"), 3), (("--state", "blocked"), 0)):
+        assert recording.report(*options)["weight"] == weight * MS, options
+    assert "nothing in the recording matches" in dwell("report", recording.path, "--pid", 9).stderr
+    piped = dwell("report", "-i", "-", input=recording.path.read_bytes(), encoding=None)
+    assert piped.stdout.decode() == recording.read("report")
+    assert recording.report("-i", recording.path)["weight"] == 14 * MS
+
+
+@pytest.mark.parametrize("options", ["--state asleep", "--pid x", "--pid 1,", "--time 3", "--time 3,2", "--view up",
+                                     "--itrace=i10", "--symfs /nonexistent", "-n 0", "--min-percent nan",
+                                     "--top-down --bottom-up"])
+def test_bad_options_are_usage_errors(options):
+    assert options.split()[0].split("=")[0].replace("-n", "--limit") in dwell("report", *options.split(), status=2).stderr
+
+
+def test_unreadable_inputs_say_why(folder):
+    assert "dwell record -- CMD" in dwell("report", cwd=folder, status=1).stderr
+    for content, reason in ((b"", "empty"), (b"abc", "too short"), (b"#!/bin/sh\n", "neither")):
+        (folder / "file").write_bytes(content)
+        assert reason in dwell("report", folder / "file", status=1).stderr
+    assert "is a directory" in dwell("script", folder, status=1).stderr
+
+
+def parse_script(text):
+    """Reads as the importers of perf script's text do: (comm, time, weight, event, frames from the leaf)."""
+    entries = []
+    for block in text.split("\n\n")[:-1]:
+        header, *lines = block.split("\n")
+        comm, time, weight, event = re.match(r"([^\s#].+?)\s+\d+/\d+\s+(\d+\.\d+):\s+(\d+) (\S+): ", header).groups()
+        frames = [re.fullmatch(r"\s+[0-9a-f]+ (.+) \((\S*)\)", line)[1] for line in lines]
+        entries.append((comm.strip(), float(time), int(weight), event, frames))
+    return entries
+
+
+def test_script_has_every_sample_wait_and_call_once_in_time_order(folder):
+    entries = parse_script(sketch(folder, DATABASE + "2 thread other\n2 run 5 15 spin count=4").read("script"))
+    assert [entry[1] for entry in entries] == sorted(entry[1] for entry in entries)
+    assert [entry[3] for entry in entries] == ["wall-time"] * 36 + ["syscall"]
+    assert sum(entry[2] for entry in entries[:-1]) == 110 * MS
+    assert entries[0][4][:3] == ["skip", "parse", "step"]
+    assert entries[-2][4][:3] == ["[blocked: disk]", "io_schedule", "fdatasync"]
+
+
+def test_hostile_names_stay_text(folder):
+    name = r"#\x1b[2J\x0a\xff%s%n\xe2\x80\xae" + "\u00e9" * 300
+    recording = sketch(folder, f"""
+        1 thread {name}
+        2 thread {name} pid=1
+        1 run 0 10 ?;{name}:{name};k:{name}
+        2 wait 0 10 {name};pthread_mutex_lock by=1 lock={name}
+        2 call 0 10 {name} call={name} args={name}
+        2 count 1 1 {name} event={name} weight=1""")
+    for command in ("report", "report --all", "report --top-down", "report --bottom-up --kernel", "report --json",
+                    "report --view critical-path", "report --view blame", "script"):
+        assert not re.search("[\x00-\x08\x0b-\x1f\u202e]|^\\\\xff", recording.read(*command.split()), re.M), command
+    assert len(parse_script(recording.read("script"))) == 4
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_colour_is_for_terminals_without_no_color(folder, no_color):
+    recording = sketch(folder, DATABASE)
+    controller, terminal = pty.openpty()
+    with open(controller, "rb", 0) as screen, open(terminal, "wb") as output:
+        subprocess.run([DWELL, "report", recording.path], stdout=output, check=True,
+                       env={**os.environ, "TERM": "xterm", "NO_COLOR": no_color})
+        assert (b"\x1b[" in screen.read(4096)) == (not no_color)

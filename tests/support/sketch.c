@@ -1,0 +1,206 @@
+// Parses the stories of sketch.h. They come from tests, so mistakes in them abort.
+#include "support/sketch.h"
+
+#include <assert.h>
+
+#include "base/number.h"
+#include "base/text.h"
+
+static uint64_t time_of(const char *word)
+{
+	return (uint64_t)(strtod(word, NULL) * NS_PER_MS + 0.5);
+}
+
+static string_id text_of(struct catalog *catalog, const char *word)
+{
+	AUTO_FREE char *text = allocate(strlen(word) + 1, 1);
+
+	for (char *end = text; *word; end++) {
+		bool is_escape = starts_with(word, "\\x");
+
+		*end = is_escape ? (char)strtol((char[]){word[2], word[3], 0}, NULL, 16) : *word;
+		word += is_escape ? 4 : 1;
+	}
+	return catalog_string(catalog, text);
+}
+
+static frame_id frame_of(struct catalog *catalog, char *word, enum frame_kind kind)
+{
+	struct frame_key key = {.kind = starts_with(word, "k:") ? FRAME_KERNEL : kind,
+	                        .address = text_of(catalog, word)};
+	const char *binary = strchr(word, ':') ? strsep(&word, ":") : "/bin/program";
+	struct symbol symbols[8];
+	uint32_t count = 0;
+
+	key.module = catalog_module(catalog, &(struct module){.path = text_of(catalog, binary)});
+	while (word && *word) {
+		char *line = strsep(&word, "+"), *name = strsep(&line, "@");
+
+		assert(count < COUNT_OF(symbols));
+		symbols[COUNT_OF(symbols) - ++count] = (struct symbol){
+		        text_of(catalog, name), line ? catalog_string(catalog, "source.c") : 0,
+		        line ? (uint32_t)strtoul(line, NULL, 10) : 0};
+	}
+
+	frame_id frame = catalog_frame(catalog, key);
+	if (!catalog->frames.items[frame].looked_up)
+		catalog_name_frame(catalog, frame, symbols + COUNT_OF(symbols) - count, count);
+	return frame;
+}
+
+static stack_id stack_of(struct catalog *catalog, char *frames)
+{
+	stack_id stack = 0;
+
+	while (frames) {
+		char *word = strsep(&frames, ";");
+
+		if (strcmp(word, "?") == 0)
+			stack = catalog_stack_base(catalog, WALK_NO_RULE);
+		else
+			stack = catalog_stack(catalog, stack,
+			                      *word == '[' ? catalog_label(catalog, word)
+			                                   : frame_of(catalog, word, FRAME_USER));
+	}
+	return stack;
+}
+
+static uint32_t thread_of(const struct profile *profile, const char *tid)
+{
+	uint32_t index = 0;
+
+	while (index < profile->threads.count && profile->threads.items[index].tid != strtol(tid, NULL, 10))
+		index++;
+	assert(index < profile->threads.count);
+	return index;
+}
+
+static void add_thread(struct profile *profile, const char *tid, char *words)
+{
+	struct thread thread = {
+	        .tid = (int32_t)strtol(tid, NULL, 10), .parent = NO_THREAD, .start_ns = UINT64_MAX};
+
+	thread.pid = thread.tid;
+	thread.name = text_of(profile->catalog, strsep(&words, " "));
+	while (words) {
+		char *value = strsep(&words, " "), *key = strsep(&value, "=");
+
+		assert(value);
+		if (strcmp(key, "pid") == 0)
+			thread.pid = (int32_t)strtol(value, NULL, 10);
+		else
+			thread.parent = thread_of(profile, value);
+	}
+	vector_push(&profile->threads, thread);
+}
+
+static uint16_t count_sample(struct profile *profile, string_id name)
+{
+	uint16_t index = 0;
+
+	while (index < profile->info.counters.count && profile->info.counters.items[index].name != name)
+		index++;
+	if (index == profile->info.counters.count)
+		vector_push(&profile->info.counters, (struct counter){.name = name});
+	profile->info.counters.items[index].samples++;
+	return index;
+}
+
+static void set_waker(struct profile *profile, struct span *span, const char *waker)
+{
+	profile->info.has_wakers = true;
+	span->waker_kind = strcmp(waker, "timer") == 0  ? WAKER_TIMER
+	                   : strcmp(waker, "disk") == 0 ? WAKER_DISK
+	                                                : WAKER_THREAD;
+	if (span->waker_kind == WAKER_THREAD)
+		span->waker_thread = thread_of(profile, waker);
+}
+
+static void set_detail(struct profile *profile, struct span *span, string_id *arguments, char *value)
+{
+	const char *key = strsep(&value, "=");
+
+	if (!value)
+		span->flags |= strcmp(key, "earlier") == 0 ? SPAN_BEGAN_EARLIER : SPAN_UNFINISHED;
+	else if (strcmp(key, "weight") == 0)
+		span->weight = span->counter == WALL_TIME ? time_of(value) : strtoull(value, NULL, 10);
+	else if (strcmp(key, "count") == 0)
+		span->count = (uint32_t)strtoul(value, NULL, 10);
+	else if (strcmp(key, "event") == 0)
+		span->counter = count_sample(profile, text_of(profile->catalog, value));
+	else if (strcmp(key, "by") == 0)
+		set_waker(profile, span, value);
+	else if (strcmp(key, "waker") == 0)
+		span->waker_stack = stack_of(profile->catalog, value);
+	else if (strcmp(key, "lock") == 0)
+		span->lock = frame_of(profile->catalog, value, FRAME_DATA);
+	else
+		*(strcmp(key, "call") == 0 ? &span->syscall : arguments) = text_of(profile->catalog, value);
+}
+
+static enum thread_state state_of(const char *verb)
+{
+	if (strcmp(verb, "wait") == 0 || strcmp(verb, "short") == 0)
+		return STATE_BLOCKED;
+	if (strcmp(verb, "queue") == 0)
+		return STATE_RUNNABLE;
+	return strcmp(verb, "lost") == 0 ? STATE_LOST : STATE_RUNNING;
+}
+
+static void add_span(struct profile *profile, uint32_t index, const char *verb, char *words)
+{
+	struct thread *thread = &profile->threads.items[index];
+	struct span span = {.thread = index,
+	                    .name = thread->name,
+	                    .count = 1,
+	                    .counter = WALL_TIME,
+	                    .cpu = -1,
+	                    .state = state_of(verb)};
+	string_id arguments = 0;
+
+	span.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
+	span.end_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
+	span.weight = span.end_ns - span.start_ns;
+	span.stack = stack_of(profile->catalog, strsep(&words, " "));
+	span.flags = strcmp(verb, "wait") == 0 || strcmp(verb, "queue") == 0 ? SPAN_EXACT : 0;
+	while (words)
+		set_detail(profile, &span, &arguments, strsep(&words, " "));
+	thread->start_ns = MIN(thread->start_ns, span.start_ns);
+	profile->info.start_ns = MIN(profile->info.start_ns, span.start_ns);
+	profile->info.end_ns = MAX(profile->info.end_ns, span.end_ns);
+	if (strcmp(verb, "call") == 0) {
+		vector_push(&profile->calls, (struct call){.start_ns = span.start_ns,
+		                                           .duration_ns = span.weight,
+		                                           .thread = index,
+		                                           .name = span.name,
+		                                           .syscall = span.syscall,
+		                                           .arguments = arguments,
+		                                           .stack = span.stack});
+		return;
+	}
+	profile->info.has_wall_time |= span.counter == WALL_TIME;
+	vector_push(&profile->spans, span);
+}
+
+struct profile *sketch(const char *story)
+{
+	struct profile *profile = profile_new();
+	AUTO_FREE char *copy = copy_string(story);
+
+	profile->info = (struct profile_info){
+	        .backend = catalog_string(profile->catalog, "bpf"), .start_ns = UINT64_MAX, .finished = true};
+	vector_push(&profile->info.counters,
+	            (struct counter){.name = catalog_string(profile->catalog, "cpu-clock")});
+	for (char *rest = copy; rest;) {
+		char *words = strsep(&rest, "\n");
+
+		words += strspn(words, " ");
+		const char *tid = strsep(&words, " "), *verb = strsep(&words, " ");
+		if (verb && strcmp(verb, "thread") == 0)
+			add_thread(profile, tid, words);
+		else if (verb)
+			add_span(profile, thread_of(profile, tid), verb, words);
+	}
+	profile_finish(profile);
+	return profile;
+}

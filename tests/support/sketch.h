@@ -1,0 +1,23 @@
+// Builds profiles from short stories, for the tests of the analyses.
+#pragma once
+
+#include "model/profile.h"
+
+// Words are separated by spaces, with `\xNN` for any byte, and sentences by newlines. Times are in
+// milliseconds from the start. Each sentence begins with a TID:
+//
+//   1 thread NAME [pid=N] [parent=TID]       Its life is that of its spans.
+//   1 run FROM TO STACK [weight=MS] [count=N]
+//   1 wait FROM TO STACK [by=TID|timer|disk] [waker=STACK] [call=NAME] [lock=NAME] [unfinished] [earlier]
+//   1 short FROM TO STACK weight=MS ...      A sum of short waits.
+//   1 queue FROM TO STACK
+//   1 lost FROM TO STACK
+//   1 count FROM TO STACK event=NAME weight=N
+//   1 call FROM TO STACK call=NAME [args=TEXT]
+//
+// A stack is frames from the root, between semicolons. `k:name` is in the kernel, `lib.so:name` in that
+// binary, `lib.so:` has no symbol, `outer+inner` has an inlined function, `name@12` a line, `[name]` is a
+// label and `?` the root of a truncated stack.
+struct profile *sketch(const char *story);
+
+#define SKETCH_START_NS UINT64_C(5000000000)
