@@ -22,6 +22,7 @@ struct chains {
 	uint32_t waiter;
 	uint64_t factor; // The weight of a nanosecond.
 	size_t steps, step_limit;
+	bool stays_after_exits;
 };
 
 // Part of one thread's life that is still to be explained.
@@ -192,8 +193,8 @@ static uint64_t explain_outside_waits(struct chains *chains, struct stretch at, 
 }
 
 // A wait is replaced by what its waker did during it. But a thread that waits for several children is woken
-// by each, and only the last held it up. So after a wait for an exit the walk stays with the one that exited,
-// back to its fork, or to where the waiter last woke it.
+// by each, and only the last held it up. So after a wait for an exit the critical path stays with the one
+// that exited, back to its fork, or to where the waiter last woke it.
 static void explain(struct chains *chains, struct stretch at)
 {
 	uint32_t came_from = NO_THREAD;
@@ -220,7 +221,8 @@ static void explain(struct chains *chains, struct stretch at)
 		if (!has_thread_waker(wait) || !may_move) {
 			charge(chains, wait, during.from_ns, during.to_ns,
 			       (during.to_ns - during.from_ns) * chains->factor);
-		} else if (wait->waker_thread == came_from || ended_by_exit(chains, wait)) {
+		} else if (chains->stays_after_exits &&
+		           (wait->waker_thread == came_from || ended_by_exit(chains, wait))) {
 			came_from = wait->waker_thread == came_from ? NO_THREAD : at.thread;
 			at.thread = wait->waker_thread;
 			at.wait = wait;
@@ -297,6 +299,7 @@ void chains_blame(struct chains *chains, const slice_list *waits, size_t step_li
 	size_t first = out->count;
 
 	chains->out = out;
+	chains->stays_after_exits = false;
 	chains->steps = 0;
 	chains->step_limit = step_limit;
 	for (size_t i = 0; i < waits->count && chains->steps <= step_limit; i++)
@@ -314,6 +317,7 @@ void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_
 	const struct thread *life = &chains->profile->threads.items[thread];
 
 	chains->out = out;
+	chains->stays_after_exits = true;
 	chains->waiter = thread;
 	chains->factor = 1;
 	chains->step_limit = SIZE_MAX;

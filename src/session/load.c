@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analysis/exits.h"
 #include "analysis/merge.h"
 #include "session/namer.h"
 #include "store/reader.h"
@@ -105,7 +106,9 @@ struct profile *load_profile(const char *path, const struct load_options *option
 	        load_open(path, options, &input, err) ? read_either(&input, options, err) : NULL;
 
 	load_close(&input);
-	if (!profile)
+	if (profile)
+		infer_exit_wakers(profile);
+	else
 		load_blame(path, err);
 	return profile;
 }

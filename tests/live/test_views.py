@@ -22,13 +22,16 @@ def test_lock_waiting_is_charged_to_the_long_holder(folder, backend):
     blamed = recording.folded("--view", "blame", "--comm", "reader")
     assert sum(blamed.values()) == pytest.approx(sum(blocked.values()), rel=0.001)
 
-    # On a busy machine a brief holder that waits for a CPU truly keeps the others waiting.
-    queued = weight_in(recording.folded("--view", "blame", "--comm", "reader", "--state", "runnable"), "serve")
-    assert weight_in(blamed, "rebuild_table") >= 0.95 * (weight_in(blocked, "look_up") - queued)
+    # On a busy machine a brief holder that waits for a CPU truly keeps the others waiting, and perf has no stack
+    # for some preemptions of the long one.
+    queued = recording.folded("--view", "blame", "--comm", "reader", "--state", "runnable")
+    noise = sum(queued.values()) - weight_in(queued, "rebuild_table")
+    assert weight_in(blamed, "rebuild_table") >= 0.95 * (weight_in(blocked, "look_up") - noise)
 
     report = recording.report()
     assert report["locks"][0]["name"] == "table_lock"
-    assert "rebuild_table" in report["causes"][0]["culprits"][0]["path"]
+    running = [culprit for culprit in report["causes"][0]["culprits"] if "[unsampled wait]" not in culprit["path"]]
+    assert "rebuild_table" in running[0]["path"]
 
 
 def assert_critical_path(recording, gating, others):

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "analysis/chains.h"
+#include "analysis/exits.h"
 #include "analysis/merge.h"
 #include "analysis/selection.h"
 #include "base/number.h"
@@ -227,6 +228,21 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 	}
 }
 
+static void an_exit_is_taken_for_the_waker_that_perf_missed(void **state)
+{
+	AUTO(profile)
+	struct profile *profile = sketch("1 thread sh\n 2 thread a parent=1\n 3 thread b parent=1\n"
+	                                 "2 run 0 9 a\n 3 run 0 19 b\n 1 wait 0 10 sigsuspend\n 1 wait 10 20 "
+	                                 "nanosleep\n 1 wait 20 30 x by=timer");
+
+	(void)state;
+	profile->info.backend = catalog_string(profile->catalog, "perf");
+	infer_exit_wakers(profile);
+	assert_int_equal(profile->spans.items[0].waker_thread, 1);
+	assert_int_equal(profile->spans.items[0].wait_kind, WAIT_CHILD);
+	assert_int_equal(profile->spans.items[1].waker_kind, WAKER_UNKNOWN);
+}
+
 static void pieces_of_a_run_join_up_in_any_order(void **state)
 {
 	AUTO(profile)
@@ -286,6 +302,7 @@ int main(void)
 	        cmocka_unit_test(every_view_adds_up_on_random_profiles),
 	        cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
 	        cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
+	        cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
 	        cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
 	        cmocka_unit_test(a_gap_between_pieces_is_lost_time),
 	        cmocka_unit_test(other_machines_lie_side_by_side),
