@@ -124,7 +124,7 @@ static void a_long_wait_among_short_ones_is_exact_to_a_look(void **state)
 		spend(&world, STATE_RUNNABLE, US(5));
 	}
 	end(&world, US(100));
-	assert_in_range(world.longest_exact_ns, 2 * NS_PER_S - US(2500), 2 * NS_PER_S + US(100));
+	assert_in_range(world.longest_exact_ns, 2 * NS_PER_S - US(2500), 2 * NS_PER_S + US(1250));
 }
 
 static void waiting_for_a_cpu_after_a_wake_is_not_blocked(void **state)

@@ -7,6 +7,7 @@
 #define USUAL_TICK_NS (4 * NS_PER_MS) // How far a running thread's counter lags, at CONFIG_HZ=250.
 #define LONGEST_LAG_NS (50 * NS_PER_MS)
 #define TOTALS_INTERVAL_NS (50 * NS_PER_MS)
+#define LONGEST_GUESS_NS (10 * NS_PER_MS) // Of a vanished thread's life after the last look.
 
 enum {
 	CARRIED_INTERVALS = 8 // A short wait stands for the unseen ones of at most this many looks.
@@ -127,11 +128,10 @@ static void emit_wait(struct account *account, struct wait_event wait, const str
 		                                      .wait = wait});
 }
 
-// Unseen waits that no seen one may stand for go without a stack.
-static void give_up_unseen_waits(struct account *account, uint64_t kept_ns)
+// Hands out some of the unseen waits: to the open wait's stack, or outside a wait to none.
+static void give_unseen_time(struct account *account, uint64_t ns, bool with_count)
 {
-	uint64_t ns = excess(account->unseen_ns, kept_ns);
-	uint64_t count = scale(account->unseen_count, ns, account->unseen_ns);
+	uint64_t count = with_count ? scale(account->unseen_count, ns, account->unseen_ns) : 0;
 
 	emit_wait(account, (struct wait_event){.blocked = summed_part(account, ns, count)}, NULL);
 	account->unseen_ns -= ns;
@@ -147,7 +147,9 @@ void account_begin_wait(struct account *account, const struct look *look)
 
 	account->start_doubt_ns = waits > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
 	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
-	give_up_unseen_waits(account, CARRIED_INTERVALS * interval_ns);
+	give_unseen_time(account, excess(account->unseen_ns, CARRIED_INTERVALS * interval_ns), true);
+	account->first_interval_ns = MIN(left_ns, interval_ns) - elapsed_ns;
+	account->seen_again = false;
 	account->totals.state = STATE_BLOCKED;
 	account->last = *look;
 	emit_totals(account);
@@ -158,6 +160,7 @@ bool account_still_waiting(struct account *account, const struct look *look)
 	if (!account_is_waiting(account) || look->counters.arrivals != account->last.counters.arrivals)
 		return false;
 	account->last.time_ns = look->time_ns;
+	account->seen_again = true;
 	return true;
 }
 
@@ -188,7 +191,8 @@ static struct measured_wait measure_wait(const struct account *account, const st
 	if (!later_waits)
 		earliest_ns = MAX(earliest_ns, excess(latest_ns, USUAL_TICK_NS));
 
-	uint64_t end_ns = earliest_ns + (latest_ns - earliest_ns) / (MAX(later_waits, 1) + 1);
+	uint64_t shares = account->seen_again || !later_waits ? 2 : later_waits + 1;
+	uint64_t end_ns = earliest_ns + (latest_ns - earliest_ns) / shares;
 	uint64_t runnable_ns = excess(look->counters.runnable_ns, last->counters.runnable_ns);
 
 	return (struct measured_wait){.start_ns = start_ns,
@@ -216,11 +220,12 @@ struct measured_wait account_end_wait(struct account *account, const struct look
 	        .runnable = part_of(measured.start_ns + measured.blocked_ns, measured.runnable_ns,
 	                            arrived_once && measured.runnable_ns >= threshold_ns)};
 
-	if (!wait.blocked.exact) {
-		wait.blocked.weight_ns += TAKE_AS(account->unseen_ns, 0);
-		wait.blocked.count = MIN(account->unseen_count + 1, UINT32_MAX);
-		account->unseen_count = 0;
-	}
+	// A wait that one look saw is a sample of those that none saw. A longer one is not, but it is likely
+	// to have taken more than an even share of the interval that it began in.
+	if (account->seen_again)
+		give_unseen_time(account, MIN(account->first_interval_ns / 2, account->unseen_ns), false);
+	else
+		give_unseen_time(account, account->unseen_ns, true);
 	add_time(account, STATE_BLOCKED, measured.blocked_ns);
 	add_time(account, STATE_RUNNABLE, measured.runnable_ns);
 	account->counted.runnable_ns += measured.runnable_ns;
@@ -245,26 +250,29 @@ void account_awake(struct account *account, const struct look *look)
 	account->last = *look;
 }
 
-void account_sample(struct account *account, const struct look *look, uint64_t asked_ns,
-                    const struct raw_stack *stack)
+void account_stop(struct account *account, const struct look *look, const struct stop *stop,
+                  const struct raw_stack *stack)
 {
+	bool was_off_cpu = look->counters.arrivals != account->last.counters.arrivals;
 	uint64_t left_ns = add_counted_time(account, look);
-	uint64_t stopped_ns = MIN(left_ns, excess(look->time_ns, asked_ns));
+	uint64_t stopped_ns = MIN(left_ns, excess(look->time_ns, stop->asked_ns));
+	uint64_t unseen_waits = excess(take_new_waits(account, look), 1);
+	struct event sample = {.type = EVENT_SAMPLE, .time_ns = look->time_ns, .stack = stack};
 
-	add_left_over_time(account, left_ns - stopped_ns, excess(take_new_waits(account, look), 1));
+	add_left_over_time(account, left_ns - stopped_ns, unseen_waits);
 	// The stop kept it from a CPU, as preemption does.
 	add_time(account, STATE_RUNNABLE, stopped_ns);
+	account->last = *look;
+	sample.sample =
+	        (struct sample_event){.running = true, .running_ns = account->totals.state_ns[STATE_RUNNING]};
+	// A thread that was asleep, or woken and waiting for a CPU, does not show where it ran.
+	if (stop->place == STOP_IN_USER_CODE ||
+	    (stop->place == STOP_AFTER_CALL && !(was_off_cpu && unseen_waits)))
+		account_emit(account, &sample);
 
 	struct wait_part runnable = take_runnable_time(account);
 
 	runnable.weight_ns += stopped_ns;
-	account->last = *look;
-	account_emit(account,
-	             &(struct event){.type = EVENT_SAMPLE,
-	                             .time_ns = look->time_ns,
-	                             .stack = stack,
-	                             .sample = {.running = true,
-	                                        .running_ns = account->totals.state_ns[STATE_RUNNING]}});
 	emit_wait(account, (struct wait_event){.runnable = runnable}, stack);
 	emit_totals(account);
 }
@@ -274,7 +282,7 @@ void account_close(struct account *account, const struct look *look)
 	uint64_t left_ns = add_counted_time(account, look);
 
 	add_left_over_time(account, left_ns, take_new_waits(account, look));
-	give_up_unseen_waits(account, 0);
+	give_unseen_time(account, account->unseen_ns, true);
 	emit_totals(account);
 }
 
@@ -283,5 +291,5 @@ uint64_t account_exit_time(const struct account *account, const struct look *loo
 	uint64_t earliest_ns =
 	        MIN(account->last.time_ns + busy_ns(&look->counters, &account->last.counters), look->time_ns);
 
-	return earliest_ns + (look->time_ns - earliest_ns) / 2;
+	return earliest_ns + MIN((look->time_ns - earliest_ns) / 2, LONGEST_GUESS_NS);
 }

@@ -7,6 +7,7 @@
 
 #include "model/event.h"
 #include "os/procfs_parse.h"
+#include "sources/poll/stops.h"
 
 struct look {
 	uint64_t time_ns;
@@ -27,6 +28,8 @@ struct account {
 
 	// In the totals, or soon to be, but not yet given to a stack.
 	uint64_t unseen_ns, unseen_count;
+	uint64_t first_interval_ns; // The part of `unseen_ns` from just before the open wait was seen.
+	bool seen_again;            // The open wait has lasted from one look to the next.
 	uint64_t given_runnable_ns; // A value of the counter.
 
 	uint64_t start_doubt_ns; // How much earlier than the truth the open wait's start may be.
@@ -55,11 +58,11 @@ struct measured_wait account_end_wait(struct account *account, const struct look
 // The wait that the thread is still in.
 struct measured_wait account_open_wait(const struct account *account);
 
-// The thread is not in a known wait, and was found blocked, awake, or stopped by dwell since `asked_ns`.
+// The thread is not in a known wait, and was found blocked, awake, or stopped by dwell.
 void account_begin_wait(struct account *account, const struct look *look);
 void account_awake(struct account *account, const struct look *look);
-void account_sample(struct account *account, const struct look *look, uint64_t asked_ns,
-                    const struct raw_stack *stack);
+void account_stop(struct account *account, const struct look *look, const struct stop *stop,
+                  const struct raw_stack *stack);
 
 // Emits the last totals of a thread that is not waiting, up to `look->time_ns`.
 void account_close(struct account *account, const struct look *look);

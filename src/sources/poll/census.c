@@ -32,17 +32,30 @@ static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t 
 	return thread;
 }
 
-// A thread that began since the last round brings its counters from 0. Of an older one, only what follows
-// counts.
-static struct look first_look(const struct poller *poller, struct look now, bool at_start)
+// The kernel's own record of a thread's birth is coarse, but bounds it where rounds are far apart.
+static uint64_t nearest_birth_ns(uint64_t guess_ns, const struct procfs_stat *stat)
 {
-	uint64_t busy_ns = now.counters.running_ns + now.counters.runnable_ns;
-	uint64_t earliest_ns = poller->previous_round_ns;
+	uint64_t tick_ns = NS_PER_S / sysconf(_SC_CLK_TCK);
+	uint64_t earliest_ns = stat->start_ticks * tick_ns + monotonic_ns() - clock_ns(CLOCK_BOOTTIME);
 
-	if (!at_start && busy_ns <= now.time_ns - earliest_ns)
-		return (struct look){.time_ns = earliest_ns + (now.time_ns - earliest_ns - busy_ns) / 2};
-	now.time_ns = earliest_ns;
-	return now;
+	return MIN(MAX(guess_ns, earliest_ns), earliest_ns + tick_ns);
+}
+
+// A thread born since the last round counts from its birth; an older one, from that round.
+static struct look first_look(const struct poller *poller, struct look now, const struct procfs_stat *stat,
+                              bool at_start)
+{
+	uint64_t earliest_ns = poller->previous_round_ns;
+	uint64_t latest_ns = excess(now.time_ns, now.counters.running_ns + now.counters.runnable_ns);
+
+	if (at_start || latest_ns < earliest_ns) {
+		now.time_ns = earliest_ns;
+		return now;
+	}
+
+	uint64_t birth_ns = nearest_birth_ns(earliest_ns + (latest_ns - earliest_ns) / 2, stat);
+
+	return (struct look){.time_ns = MIN(MAX(birth_ns, earliest_ns), latest_ns)};
 }
 
 static void add_thread(struct poller *poller, int32_t pid, int32_t tid, struct thread_event how)
@@ -59,7 +72,7 @@ static void add_thread(struct poller *poller, int32_t pid, int32_t tid, struct t
 	now.waits = status.waits;
 
 	struct watched_thread *thread = watch(poller, pid, tid, &stat);
-	struct look first = first_look(poller, now, !how.forked);
+	struct look first = first_look(poller, now, &stat, !how.forked);
 
 	if (tid != pid || !how.parent_tid)
 		how.parent_pid = how.parent_tid = tid == pid ? stat.parent_pid : pid;

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "base/number.h"
 #include "base/text.h"
@@ -15,15 +16,16 @@
 #include "sources/source.h"
 
 #define BURST_NS (10 * NS_PER_MS) // CPU time that rounds may take ahead of their share.
-#define LONGEST_PAUSE_NS (500 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (200 * NS_PER_MS)
 #define LONGEST_NAP_NS (10 * NS_PER_MS)
 #define FIRST_STOP_NAP_NS (20 * NS_PER_US)
 #define LONGEST_STOP_NAP_NS (320 * NS_PER_US)
+#define SLICE_NS (300 * NS_PER_US)
 #define LAST_STOPS_NS (50 * NS_PER_MS)
 
 enum {
 	CPU_PERCENT = 7,
-	READINGS_A_ROUND = 64,
+
 	QUEUE_LIMIT_BYTES = 32 << 20,
 	PUMP_WAIT_MS = 20,
 	LONGEST_SAMPLE_MS = 100,
@@ -60,11 +62,12 @@ static void enqueue(void *context, const struct event *event)
 
 	pthread_mutex_lock(&self->lock);
 	event_emit(order_sink(self->queue), event);
+	self->poller.may_read = order_queued_bytes(self->queue) < QUEUE_LIMIT_BYTES;
 	pthread_mutex_unlock(&self->lock);
 }
 
-// Trades news with the session's thread. Returns how many stacks the next round may take.
-static size_t exchange(struct poll_source *self)
+// Trades news with the session's thread.
+static void exchange(struct poll_source *self)
 {
 	enum target_kind kind = self->poller.options->target.kind;
 
@@ -78,10 +81,8 @@ static size_t exchange(struct poll_source *self)
 	self->has_no_targets =
 	        !self->poller.threads.count && (kind == TARGET_COMMAND || kind == TARGET_PROCESSES);
 
-	size_t readings = order_queued_bytes(self->queue) < QUEUE_LIMIT_BYTES ? READINGS_A_ROUND : 0;
-
+	self->poller.may_read = order_queued_bytes(self->queue) < QUEUE_LIMIT_BYTES;
 	pthread_mutex_unlock(&self->lock);
-	return readings;
 }
 
 static void nap(uint64_t ns)
@@ -105,17 +106,40 @@ static void pause_until(struct poll_source *self, uint64_t deadline_ns)
 		nap(MIN(left_ns, LONGEST_NAP_NS));
 }
 
+// The kernel's struct sched_attr, which only new C libraries declare.
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t slice_ns, deadline_ns, period_ns;
+};
+
+static void ask_for_prompt_wakes(void)
+{
+	struct scheduling scheduling = {0};
+
+	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
+	prctl(PR_SET_TIMERSLACK, 1);
+	// From Linux 6.12 a thread with a short slice gets a busy CPU sooner, but no larger share of it.
+	if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) != 0 ||
+	    scheduling.policy != SCHED_OTHER)
+		return;
+	scheduling.slice_ns = SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &scheduling, 0);
+}
+
 static void *look_until_ended(void *context)
 {
 	struct poll_source *self = context;
 	struct poller *poller = &self->poller;
 	uint64_t used_ns = 0, paid_until_ns = 0;
 
-	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
-	prctl(PR_SET_TIMERSLACK, 1);
+	ask_for_prompt_wakes();
 	poller->may_stop = poller->options->allow_stops && !poller->options->syscalls_only;
 	while (!self->must_end) {
-		poller_round(poller, exchange(self));
+		exchange(self);
+		poller_round(poller);
 		self->rounds++;
 
 		uint64_t now_ns = monotonic_ns(),
@@ -206,12 +230,13 @@ static void stop_looking(struct poll_source *self)
 static void note_slow_pace(struct poll_source *self)
 {
 	uint64_t interval_ns = (self->poller.round_ns - self->poller.start_ns) / MAX(self->rounds, 1);
-	char text[160];
+	char text[200];
 
 	if (self->rounds < 2 || interval_ns < 3 * self->source.info.period_ns)
 		return;
 	snprintf(text, sizeof(text),
-	         "poll looked at each thread only every %s on average, and may have missed shorter waits",
+	         "poll looked at each thread only every %s on average, so it may have missed shorter waits, "
+	         "and that much of each thread's end",
 	         format_duration(interval_ns).text);
 	poller_note(&self->poller, text);
 }

@@ -52,7 +52,7 @@ uint64_t poller_jitter(struct poller *poller, uint64_t ns)
 void poller_start(struct poller *poller, const pid_list *pids)
 {
 	poller->start_ns = poller->round_ns = poller->previous_round_ns = monotonic_ns();
-	poller->readings_left = SIZE_MAX;
+	poller->may_read = true;
 	census_exclude_children(poller, getpid());
 	vector_for_each (pid, pids) {
 		census_exclude_children(poller, *pid);
@@ -60,13 +60,13 @@ void poller_start(struct poller *poller, const pid_list *pids)
 	}
 }
 
-void poller_round(struct poller *poller, size_t readings)
+void poller_round(struct poller *poller)
 {
-	// Where readings run out, no thread is always among the last.
+	// Where not every stack can be taken, no thread is always among the last.
 	size_t count = poller->threads.count, first = next_random(poller) % MAX(count, 1);
 
 	poller->previous_round_ns = TAKE_AS(poller->round_ns, monotonic_ns());
-	poller->readings_left = readings;
+
 	for (size_t i = 0; i < count; i++) {
 		struct watched_thread *thread = poller->threads.items[(first + i) % count];
 
@@ -82,7 +82,8 @@ uint64_t poller_finish(struct poller *poller)
 {
 	poller->stops.pending.count = 0;
 	poller->may_stop = false;
-	poller_round(poller, SIZE_MAX);
+	poller->may_read = true;
+	poller_round(poller);
 
 	uint64_t end_ns = monotonic_ns();
 

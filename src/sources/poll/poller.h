@@ -47,7 +47,7 @@ struct poller {
 	struct id_map threads_by_id, processes;
 	struct id_map older_children; // Only descendants that start during the recording are followed.
 	size_t descriptors_left;
-	size_t readings_left; // In this round.
+	bool may_read; // False while the session is behind with the stacks that it has.
 	bool may_stop, refusal_noted;
 
 	int64_t newest_id;
@@ -60,8 +60,7 @@ void poller_init(struct poller *poller, const struct record_options *options, st
 void poller_free(struct poller *poller);
 // Takes the first look at the processes.
 void poller_start(struct poller *poller, const pid_list *pids);
-// Looks at every thread, and takes at most `readings` stacks.
-void poller_round(struct poller *poller, size_t readings);
+void poller_round(struct poller *poller);
 // Takes the last look, and returns the recording's end.
 uint64_t poller_finish(struct poller *poller);
 void poller_note(struct poller *poller, const char *text);

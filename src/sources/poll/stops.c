@@ -8,7 +8,6 @@
 
 #include "base/number.h"
 #include "os/procfs.h"
-#include "sources/poll/arch/stopped.h"
 
 // Only at what this thread traces, and without reaping it.
 #define PEEK (WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD)
@@ -20,7 +19,7 @@ bool stops_request(struct stops *stops, int32_t pid, int32_t tid)
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
 		return false;
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
-	vector_push(&stops->pending, (struct stop){pid, tid, asked_ns});
+	vector_push(&stops->pending, (struct stop){.pid = pid, .tid = tid, .asked_ns = asked_ns});
 	return true;
 }
 
@@ -33,7 +32,7 @@ bool stops_is_pending(const struct stops *stops, int32_t tid)
 }
 
 // The stop is never waited for, as that would take a pending signal out of the kernel's hands.
-static bool release_if_stopped(struct stops *stops, const struct stop *stop)
+static bool release_if_stopped(struct stops *stops, struct stop *stop)
 {
 	struct registers registers;
 	siginfo_t cause;
@@ -43,8 +42,7 @@ static bool release_if_stopped(struct stops *stops, const struct stop *stop)
 
 	long signal = cause.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : cause.si_signo;
 
-	stopped_restart_call(stop->tid);
-	if (stopped_read_registers(stop->tid, &registers))
+	if (stopped_examine(stop->tid, &registers, &stop->place))
 		stops->stopped(stops->context, stop, &registers);
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)signal) == 0;
 }

@@ -5,11 +5,12 @@
 #pragma once
 
 #include "base/vector.h"
-#include "model/arch/registers.h"
+#include "sources/poll/arch/stopped.h"
 
 struct stop {
 	int32_t pid, tid;
 	uint64_t asked_ns;
+	enum stop_place place; // Once it has stopped.
 };
 
 struct stops {

@@ -111,7 +111,6 @@ static enum sleeper_result take_reading(struct poller *poller, struct watched_th
 	enum sleeper_result result =
 	        sleeper_read(poller->sleeper, thread->account.pid, thread->account.tid, reading);
 
-	poller->readings_left--;
 	if (result == SLEEPER_REFUSED)
 		note_refusal(poller, thread->account.pid);
 	// Otherwise `stat` and `status` were read in another wait.
@@ -129,7 +128,7 @@ static void emit_reading(struct poller *poller, struct watched_thread *thread,
 		remember_call(poller, thread, reading);
 }
 
-// For a wait that began in a round that had no reading to spare.
+// For a wait that began while the session was behind.
 static void read_late(struct poller *poller, struct watched_thread *thread, const struct look *look)
 {
 	struct sleeper_reading reading;
@@ -146,8 +145,8 @@ static bool begin_wait(struct poller *poller, struct watched_thread *thread, str
 	enum sleeper_result result = SLEEPER_REFUSED;
 	uint64_t arrivals = look.counters.arrivals;
 
-	thread->wants_reading = !poller->readings_left;
-	if (can_read && poller->readings_left)
+	thread->wants_reading = !poller->may_read;
+	if (can_read && poller->may_read)
 		result = take_reading(poller, thread, &look, &reading);
 	if (result == SLEEPER_READ) {
 		look.time_ns = reading.event.wait_stack.began_ns;
@@ -204,10 +203,9 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 	bool is_new = stat->awaits_exec && account->tid == account->pid &&
 	              account->last.counters.running_ns < 2 * SHORTEST_STOP_INTERVAL_NS;
 
-	if (now_ns < thread->next_stop_ns || is_new || stat->kernel_thread || !poller->readings_left)
+	if (now_ns < thread->next_stop_ns || is_new || stat->kernel_thread || !poller->may_read)
 		return;
 	thread->next_stop_ns = now_ns + poller_jitter(poller, interval_ns);
-	poller->readings_left--;
 	if (stops_request(&poller->stops, account->pid, account->tid))
 		stops_collect(&poller->stops);
 	else if (errno != ESRCH && stat->code_start > 1 && procfs_check_access(account->pid, NULL))
@@ -236,7 +234,7 @@ void watch_stopped(void *context, const struct stop *stop, const struct register
 	// It blocked uninterruptibly before it could stop.
 	if (account_is_waiting(&thread->account))
 		report_call(poller, thread, account_end_wait(&thread->account, &look), false);
-	account_sample(&thread->account, &look, stop->asked_ns, &stack);
+	account_stop(&thread->account, &look, stop, &stack);
 }
 
 static void look_closer(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
@@ -268,7 +266,7 @@ void watch_look(struct poller *poller, struct watched_thread *thread)
 	bool exists = read_counters(thread, &look);
 
 	if (exists && account_still_waiting(account, &look)) {
-		if (thread->wants_reading && poller->readings_left)
+		if (thread->wants_reading && poller->may_read)
 			read_late(poller, thread, &look);
 		return;
 	}

@@ -3,6 +3,11 @@
 
 #include "model/arch/registers.h"
 
-bool stopped_read_registers(int32_t tid, struct registers *registers);
-// If the stop made a system call fail with EINTR, has the kernel make the call again instead.
-void stopped_restart_call(int32_t tid);
+enum stop_place {
+	STOP_IN_USER_CODE,
+	STOP_AFTER_CALL,
+	STOP_IN_WAIT, // The stop ended a system call's wait.
+};
+
+// If the stop made a system call fail with EINTR, this also has the kernel make the call again instead.
+bool stopped_examine(int32_t tid, struct registers *registers, enum stop_place *place);
