@@ -3,6 +3,8 @@
 
 #include "base/number.h"
 #include "sources/perf/intake.h"
+#include "sources/perf/merge.h"
+#include "sources/perf/note.h"
 #include "sources/perf/watcher.h"
 
 // A wait that outlasts the pause between two rounds gets read. Rounds come quickly only while waits
@@ -20,10 +22,6 @@ enum {
 	THINNING_STEPS_MAX = 8,
 	// Past this the rings are left to overflow, and the loss is declared.
 	BACKLOG_BYTES_MAX = 192 << 20,
-
-	// Each record of a wake-up costs a stack copy, so they are given up when they exceed this.
-	WAKES_PER_CPU_SECOND = 8000,
-	WAKES_BURST = 6000,
 };
 
 struct collector {
@@ -36,21 +34,14 @@ struct collector {
 	struct census census;
 	struct intake intake;
 	struct watcher watcher;
+	struct wakes wakes;
 
-	bool wakes_retired;
 	uint32_t worst_thinning; // In the batch being filled.
 	uint64_t drained_ns, published_ns, missed_ns;
 	uint64_t gap_since_ns, gap_until_ns; // Switches were lost between these, and that is not yet mended.
 	bool needs_rescan;
 	uint64_t rescanned_ns;
 };
-
-static void tell(struct collector *collector, const char *text)
-{
-	event_emit(collector->sink,
-	           &(struct event){
-	                   .type = EVENT_NOTE, .cpu = -1, .time_ns = collector->drained_ns, .text = text});
-}
 
 static void declare_loss(struct collector *collector, uint64_t time_ns, struct loss_event loss)
 {
@@ -104,16 +95,18 @@ static void forget_calls(struct collector *collector, uint64_t until_ns)
 		if (!member->exited && member->state == STATE_BLOCKED)
 			roster_set_unread(roster, member, true);
 	}
-	tell(collector, "system calls came faster than they could be read, so some slow ones may be missing");
+	emit_note(collector->sink, collector->drained_ns,
+	          "system calls came faster than they could be read, so some slow ones may be missing");
 }
 
 static void on_overflow(void *context, const struct overflow *overflow)
 {
 	struct collector *collector = context;
+	bool of_wakes = overflow->lane == LANE_WAKES || overflow->lane == LANE_OUTER_WAKES;
 
-	if (overflow->lane == LANE_WAKES)
-		collector->intake.wakes += overflow->records;
-	if (overflow->lane == LANE_WAKES || overflow->lane == LANE_WAIT_STACKS)
+	if (of_wakes)
+		wakes_count(&collector->wakes, overflow->lane, overflow->records);
+	if (of_wakes || overflow->lane == LANE_WAIT_STACKS)
 		return;
 	if (overflow->records)
 		declare_loss(collector, collector->drained_ns,
@@ -159,7 +152,13 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	                                    .sleeper = sleeper_new(&options->stacks),
 	                                    .own_pid = getpid()};
 	roster_init(&collector->census.roster);
-	collector->intake = (struct intake){.plan = plan, .census = &collector->census, .thinning = 1};
+	collector->wakes = (struct wakes){.plan = plan,
+	                                  .taps = collector->taps,
+	                                  .roster = &collector->census.roster,
+	                                  .sink = collector->sink,
+	                                  .hears_inner = plan_has(plan, STREAM_WAKES)};
+	collector->intake = (struct intake){
+	        .plan = plan, .wakes = &collector->wakes, .census = &collector->census, .thinning = 1};
 	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
@@ -199,26 +198,11 @@ static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
 	uint32_t thinning = 1U << MIN(backlog_bytes / BACKLOG_STEP_BYTES, THINNING_STEPS_MAX);
 
 	if (thinning > 1 && collector->worst_thinning <= 1)
-		tell(collector,
-		     "samples came faster than they could be unwound, so at times fewer were kept, with "
-		     "larger weights");
+		emit_note(collector->sink, collector->drained_ns,
+		          "samples came faster than they could be unwound, so at times fewer were kept, with "
+		          "larger weights");
 	collector->intake.thinning = thinning;
 	collector->worst_thinning = MAX(collector->worst_thinning, thinning);
-}
-
-static void limit_wakes(struct collector *collector, uint64_t elapsed_ns)
-{
-	size_t cpu_count = taps_rings(collector->taps, LANE_WAKES)->all.count;
-	uint64_t *wakes = &collector->intake.wakes;
-
-	*wakes = excess(*wakes, scale(elapsed_ns, WAKES_PER_CPU_SECOND * cpu_count, NS_PER_S));
-	if (*wakes <= WAKES_BURST || collector->wakes_retired)
-		return;
-	collector->wakes_retired = true;
-	taps_retire_wakes(collector->taps);
-	tell(collector,
-	     "wake-ups became too frequent to follow cheaply: later waits have no waker, and their wait "
-	     "for a CPU counts as blocked; --backend bpf has no such limit");
 }
 
 static void rescan_if_due(struct collector *collector)
@@ -282,7 +266,8 @@ uint64_t collector_round(struct collector *collector)
 		if (taps_follow_cpus(collector->taps))
 			open_gap(collector, previous_ns, monotonic_ns());
 		drain(collector);
-		limit_wakes(collector, collector->drained_ns - previous_ns);
+		wakes_keep_to_budget(&collector->wakes, collector->drained_ns,
+		                     collector->drained_ns - previous_ns);
 		rescan_if_due(collector);
 		more_to_read = !collector->gap_until_ns && watcher_read(&collector->watcher);
 	}

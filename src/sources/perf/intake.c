@@ -2,14 +2,7 @@
 #include "sources/perf/intake.h"
 
 #include "base/number.h"
-#include "os/procfs.h"
 #include "perfabi/translate.h"
-
-// The start of every tracepoint's data.
-enum {
-	TRACE_FLAGS_OFFSET = 2,
-	TRACE_FLAGS_OF_INTERRUPTS = 0x08 | 0x10 | 0x40, // Hard, soft and non-maskable.
-};
 
 // A thread that started during attach may have two events for one stream and CPU. The first to speak counts.
 static bool is_repeat(const struct intake *intake, struct member *member, const struct stream *stream,
@@ -94,18 +87,13 @@ static void take_sample(struct intake *intake, struct member *member, const stru
 		event_emit(intake->census->sink, event);
 }
 
-static struct cursor field_at(const struct perf_record *record, size_t offset)
-{
-	struct cursor in = record->raw;
-
-	cursor_seek(&in, offset);
-	return in;
-}
-
 static void take_call_edge(struct intake *intake, struct member *member, const struct stream *stream,
                            const struct perf_record *record)
 {
-	struct cursor in = field_at(record, stream->field_offset);
+	struct cursor in = record->raw;
+
+	cursor_seek(&in, stream->field_offset);
+
 	struct syscall_call call = {
 	        .pid = member->pid, .tid = member->tid, .number = (int64_t)cursor_u64(&in)};
 
@@ -116,47 +104,6 @@ static void take_call_edge(struct intake *intake, struct member *member, const s
 	}
 	cursor_read(&in, call.arguments, sizeof(call.arguments));
 	calls_enter(member, record->time_ns, &call);
-}
-
-// A short wait is only summed, unless it has a stack of its own.
-static bool may_be_shown(const struct intake *intake, const struct member *woken, uint64_t time_ns)
-{
-	return woken->wait_is_sampled || !woken->is_unread ||
-	       excess(time_ns, woken->since_ns) >= intake->plan->options->wait_threshold_ns;
-}
-
-// The record is the waker's. It comes twice where both threads are recorded, and the first ends the block.
-static void take_wake(struct intake *intake, const struct stream *stream, const struct perf_record *record,
-                      struct event *event, struct sample_stack *stack)
-{
-	struct roster *roster = &intake->census->roster;
-	struct cursor flags = field_at(record, TRACE_FLAGS_OFFSET),
-	              tid = field_at(record, stream->field_offset);
-	struct member *woken = roster_find_live(roster, (int32_t)cursor_u32(&tid));
-	const struct member *waker = roster_find(roster, event->tid);
-	enum waker_kind kind = waker ? WAKER_THREAD : WAKER_OUTSIDER;
-	struct procfs_stat stat;
-
-	intake->wakes++;
-	if (!woken || woken->state != STATE_BLOCKED)
-		return;
-	if (cursor_u8(&flags) & TRACE_FLAGS_OF_INTERRUPTS)
-		kind = stack->raw.kernel_count ? WAKER_UNKNOWN : WAKER_INTERRUPT;
-	if (kind == WAKER_THREAD)
-		trim_copy(waker, stack);
-	else
-		stack->raw = (struct raw_stack){.kernel = stack->raw.kernel,
-		                                .kernel_count = stack->raw.kernel_count,
-		                                .kernel_only = true};
-	if (kind == WAKER_OUTSIDER && procfs_read_stat(event->pid, event->tid, &stat))
-		event->text = stat.name;
-	event->type = EVENT_WAKE;
-	event->wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind};
-	if (intake->thinning > 1 || !may_be_shown(intake, woken, event->time_ns))
-		event->stack = NULL;
-	roster_set_state(roster, woken, event->time_ns, STATE_RUNNABLE);
-	event_emit(intake->census->sink, event);
-	event->text = NULL;
 }
 
 static void take_about_member(struct intake *intake, struct member *member, const struct event *event)
@@ -204,8 +151,10 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 	} else if (event.type != EVENT_SAMPLE) {
 		if (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER)
 			event_emit(intake->census->sink, &event);
-	} else if (stream->kind == STREAM_WAKES) {
-		take_wake(intake, stream, record, &event, &stack);
+	} else if (stream->kind == STREAM_WAKES || stream->kind == STREAM_OUTER_WAKES) {
+		if (member)
+			trim_copy(member, &stack);
+		wakes_take(intake->wakes, stream, record, &event, &stack);
 	} else if (member && !is_repeat(intake, member, stream, record)) {
 		trim_copy(member, &stack);
 		take_sample(intake, member, stream, record, &event);

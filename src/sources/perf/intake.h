@@ -2,13 +2,13 @@
 #pragma once
 
 #include "sources/perf/census.h"
-#include "sources/perf/merge.h"
+#include "sources/perf/wakes.h"
 
 struct intake {
 	const struct plan *plan;
 	struct census *census;
+	struct wakes *wakes;
 	uint32_t thinning;  // One sample in this many is kept.
-	uint64_t wakes;     // Records of them, for the collector to count down.
 	bool missed_a_wait; // A thread has blocked without a sample.
 };
 

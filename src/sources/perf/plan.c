@@ -29,7 +29,8 @@ static const struct {
 	size_t ring_mb, copies;
 } wanted[LANE_COUNT] = {
         [LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {4, 32},  [LANE_COUNTERS] = {16, 512},
-        [LANE_WAIT_STACKS] = {2, 32}, [LANE_WAKES] = {2, 160}, [LANE_CALLS] = {16, 0},
+        [LANE_WAIT_STACKS] = {2, 32}, [LANE_WAKES] = {2, 160}, [LANE_OUTER_WAKES] = {1, 0},
+        [LANE_CALLS] = {16, 0},
 };
 
 #define note(plan, ...) vector_push(&(plan)->notes, format_string(__VA_ARGS__))
@@ -111,10 +112,12 @@ static bool add_tracepoint(struct plan *plan, struct stream stream, const char *
 
 static void add_wakes(struct plan *plan)
 {
-	struct stream stream = {.kind = STREAM_WAKES, .lane = LANE_WAKES, .name = "sched:sched_waking"};
+	struct stream inner = {.kind = STREAM_WAKES, .lane = LANE_WAKES, .name = "sched:sched_waking"};
+	struct stream outer = {.kind = STREAM_OUTER_WAKES, .lane = LANE_OUTER_WAKES, .name = inner.name};
 	struct error refusal;
 
-	if (!perf_may_see_wakers(&refusal) || !add_tracepoint(plan, stream, "pid", &refusal))
+	if (!perf_may_see_wakers(&refusal) || !add_tracepoint(plan, inner, "pid", &refusal) ||
+	    !add_tracepoint(plan, outer, "pid", &refusal))
 		note(plan, "no wakers, and the wait for a CPU after a wake-up counts as blocked: %s",
 		     refusal.message);
 }
@@ -186,14 +189,14 @@ static void ask_for_stacks(const struct plan *plan, struct stream *stream)
 {
 	const struct stack_options *stacks = &plan->options->stacks;
 	struct perf_event_attr *attr = &stream->attr;
-	// The kernel gives no chain at all if a user one is asked of a wake-up from another thread.
-	bool chain = stacks->call_graph == CALL_GRAPH_FP && stream->kind != STREAM_WAKES;
+	bool chain = stacks->call_graph == CALL_GRAPH_FP,
+	     user_side = stacks->user_depth && stream->kind != STREAM_OUTER_WAKES;
 
 	attr->exclude_callchain_kernel = plan->restricted || !stacks->kernel_depth;
-	attr->exclude_callchain_user = !chain || !stacks->user_depth;
+	attr->exclude_callchain_user = !chain || !user_side;
 	if (!attr->exclude_callchain_kernel || !attr->exclude_callchain_user)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (!stacks->user_depth)
+	if (!user_side)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = sample_registers_mask();
@@ -224,13 +227,13 @@ static void complete_attrs(struct plan *plan)
 	vector_for_each (stream, &plan->streams) {
 		struct perf_event_attr *attr = &stream->attr;
 
-		if (wanted[stream->lane].copies)
+		if (stream->lane != LANE_TASKS && stream->lane != LANE_CALLS)
 			ask_for_stacks(plan, stream);
 		attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer && stream->lane == LANE_TASKS);
 		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN,
 		              defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
-		attr->inherit = !plan->cpu_wide;
-		attr->disabled = attr->enable_on_exec = held;
+		attr->inherit = !plan_is_cpu_wide(plan, stream);
+		attr->disabled = attr->enable_on_exec = held && attr->inherit;
 		attr->watermark = true;
 		attr->wakeup_watermark = plan->ring_bytes[stream->lane] / 4;
 		if (stream->kind == STREAM_CLOCK && plan->branches)
@@ -296,7 +299,7 @@ static bool remove_stream(struct plan *plan, enum stream_kind kind)
 bool plan_shed(struct plan *plan, const char *reason)
 {
 	if (remove_stream(plan, STREAM_WAKES))
-		note(plan, "no wakers: %s", reason);
+		note(plan, "wakers have no user stack: %s", reason);
 	else if (remove_stream(plan, STREAM_WAIT_STACKS))
 		note(plan, "no stacks for preempted time or the shortest waits: %s", reason);
 	else

@@ -15,6 +15,7 @@ enum lane {
 	LANE_COUNTERS,
 	LANE_WAIT_STACKS, // Wakes no reader: its size is the budget of stack copies for one round.
 	LANE_WAKES,
+	LANE_OUTER_WAKES,
 	LANE_CALLS,
 	LANE_COUNT,
 };
@@ -25,6 +26,7 @@ enum stream_kind {
 	STREAM_COUNTER,
 	STREAM_WAIT_STACKS,
 	STREAM_WAKES,
+	STREAM_OUTER_WAKES, // Always of whole CPUs, and so without user stacks.
 	STREAM_CALL_ENTRIES,
 	STREAM_CALL_EXITS,
 };
@@ -51,6 +53,11 @@ struct plan {
 
 bool plan_make(struct plan *plan, const struct record_options *options, struct error *err);
 void plan_free(struct plan *plan);
+
+static inline bool plan_is_cpu_wide(const struct plan *plan, const struct stream *stream)
+{
+	return plan->cpu_wide || stream->kind == STREAM_OUTER_WAKES;
+}
 
 bool plan_has(const struct plan *plan, enum stream_kind kind);
 // Leaves out the stream that is missed least, with a note that gives `reason`. False if all are essential.

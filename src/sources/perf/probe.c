@@ -2,8 +2,10 @@
 #include "sources/perf/probe.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sys/stat.h>
 
+#include "os/procfs.h"
 #include "perfabi/attr.h"
 #include "sources/counters.h"
 #include "sources/tracepoint.h"
@@ -40,6 +42,17 @@ bool perf_may_defer(struct error *err)
 	            refusal.code == EINVAL ? "deferred callchains need Linux 6.19" : refusal.message);
 }
 
+// Trying would take long, as the kernel waits for every CPU when a tracepoint is closed.
+static bool may_read_tracepoints(void)
+{
+	const uint64_t enough = UINT64_C(1) << CAP_PERFMON | UINT64_C(1) << CAP_SYS_ADMIN;
+	struct procfs_status status;
+	int64_t level;
+
+	return (procfs_read_status(getpid(), getpid(), &status) && (status.capabilities & enough)) ||
+	       (procfs_read_sysctl("kernel/perf_event_paranoid", &level) && level < 0);
+}
+
 bool perf_may_see_wakers(struct error *err)
 {
 	struct stat namespace;
@@ -48,5 +61,7 @@ bool perf_may_see_wakers(struct error *err)
 	// A tracepoint names threads as the first namespace does.
 	if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
 		return fail(err, "dwell is in a PID namespace; use --backend bpf");
+	if (!may_read_tracepoints())
+		return fail(err, "the scheduler's tracepoints need root; run dwell with sudo");
 	return tracepoint_id("sched/sched_waking", &id, err);
 }

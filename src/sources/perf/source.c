@@ -8,6 +8,7 @@
 #include "os/punctual.h"
 #include "sources/perf/branches.h"
 #include "sources/perf/collector.h"
+#include "sources/perf/note.h"
 #include "sources/source.h"
 
 enum {
@@ -67,9 +68,7 @@ static bool perf_start(struct source *source, struct source_host host, struct er
 	if (!perf->collector)
 		return false;
 	vector_for_each (text, &perf->plan.notes)
-		event_emit(handoff_sink(perf->handoff),
-		           &(struct event){
-		                   .type = EVENT_NOTE, .cpu = -1, .time_ns = monotonic_ns(), .text = *text});
+		emit_note(handoff_sink(perf->handoff), monotonic_ns(), *text);
 	perf->collecting = punctual_start(&perf->thread, collect, perf, err);
 	return perf->collecting;
 }
@@ -162,7 +161,7 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 	        .period_ns = NS_PER_S / options->frequency_hz,
 	        .gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
 	        .has_wall_time = true,
-	        .has_wakers = plan_has(&perf->plan, STREAM_WAKES),
+	        .has_wakers = plan_has(&perf->plan, STREAM_OUTER_WAKES),
 	};
 }
 

@@ -78,8 +78,7 @@ static void pause_rings(struct taps *taps, bool paused)
 static bool tap_cpus(struct tap *tap, struct error *err)
 {
 	struct taps *taps = tap->taps;
-	// A wake-up happens in the waker, which may be outside the cgroup.
-	bool in_cgroup = taps->cgroup_fd >= 0 && tap->stream->kind != STREAM_WAKES;
+	bool in_cgroup = taps->cgroup_fd >= 0 && tap->stream->kind != STREAM_OUTER_WAKES;
 	struct cpu_counter_options options = {.name = tap->stream->name,
 	                                      .attr = tap->stream->attr,
 	                                      .cgroup_fd = in_cgroup ? &taps->cgroup_fd : NULL,
@@ -91,23 +90,6 @@ static bool tap_cpus(struct tap *tap, struct error *err)
 		        tap, (struct counter_place){.task = taps->cgroup_fd, .is_cgroup = in_cgroup}, err);
 	tap->counter = cpu_counter_open(&options, err);
 	return tap->counter;
-}
-
-static bool tap_machine(struct taps *taps, struct error *err)
-{
-	const struct target *target = &taps->plan->options->target;
-
-	if (target->kind == TARGET_CGROUP) {
-		taps->cgroup_fd = open(target->cgroup, O_DIRECTORY | O_CLOEXEC);
-		if (taps->cgroup_fd < 0)
-			return fail_errno(err, "opening the cgroup %s", target->cgroup);
-	}
-	vector_for_each (tap, &taps->all) {
-		if (!tap_cpus(tap, err))
-			return false;
-	}
-	pause_rings(taps, true);
-	return true;
 }
 
 // A target thread's event hangs up when the thread exits, so rings belong to idle events on dwell itself.
@@ -133,7 +115,7 @@ static bool tap_thread(struct taps *taps, int32_t tid, struct error *err)
 {
 	id_map_set(&taps->tapped, tid, true);
 	vector_for_each (tap, &taps->all) {
-		if (!open_on_each_cpu(tap, (struct counter_place){.task = tid}, err))
+		if (!tap->counter && !open_on_each_cpu(tap, (struct counter_place){.task = tid}, err))
 			return err->code == ESRCH;
 	}
 	return true;
@@ -162,10 +144,11 @@ static bool tap_new_threads(struct taps *taps, struct error *err)
 	return true;
 }
 
-static bool tap_threads(struct taps *taps, struct error *err)
+static bool tap_target(struct taps *taps, struct error *err)
 {
-	vector_for_each (stream, &taps->plan->streams) {
-		if (!make_rings(taps, stream, err))
+	vector_for_each (tap, &taps->all) {
+		if (!(plan_is_cpu_wide(taps->plan, tap->stream) ? tap_cpus(tap, err)
+		                                                : make_rings(taps, tap->stream, err)))
 			return false;
 	}
 	pause_rings(taps, true);
@@ -195,7 +178,8 @@ static bool fit_file_limit(struct taps *taps, struct error *err)
 	size_t places = (MAX(tids.count, 1) + 1 + tids.count / 8) * taps->cpus.numbers.count;
 
 	for (;;) {
-		size_t needed = places * taps->plan->streams.count + MIN(places * 4, SPARE_DESCRIPTORS);
+		size_t streams = taps->plan->streams.count - plan_has(taps->plan, STREAM_OUTER_WAKES);
+		size_t needed = places * streams + MIN(places * 4, SPARE_DESCRIPTORS);
 		size_t limit = raise_file_limit(needed + SPARE_DESCRIPTORS);
 
 		if (needed <= limit)
@@ -213,11 +197,18 @@ static bool fit_file_limit(struct taps *taps, struct error *err)
 
 static bool find_places(struct taps *taps, struct error *err)
 {
+	const struct target *target = &taps->plan->options->target;
+
+	if (target->kind == TARGET_CGROUP) {
+		taps->cgroup_fd = open(target->cgroup, O_DIRECTORY | O_CLOEXEC);
+		if (taps->cgroup_fd < 0)
+			return fail_errno(err, "opening the cgroup %s", target->cgroup);
+	}
 	if (taps->plan->cpu_wide)
 		return cpu_list_read("online", &taps->cpus, err);
 	// A thread's event may name a CPU that is offline, and works once it comes online.
 	return cpu_list_read("present", &taps->cpus, err) &&
-	       attach_list_processes(&taps->plan->options->target, &taps->processes, err);
+	       attach_list_processes(target, &taps->processes, err);
 }
 
 struct taps *taps_open(struct plan *plan, struct error *err)
@@ -238,7 +229,7 @@ struct taps *taps_open(struct plan *plan, struct error *err)
 	}
 	vector_for_each (stream, &plan->streams)
 		vector_push(&taps->all, (struct tap){.taps = taps, .stream = stream});
-	return (plan->cpu_wide ? tap_machine(taps, err) : tap_threads(taps, err)) ? TAKE(taps) : NULL;
+	return tap_target(taps, err) ? TAKE(taps) : NULL;
 }
 
 void taps_free(struct taps *taps)
@@ -271,7 +262,7 @@ bool taps_start(struct taps *taps, struct error *err)
 		if (tap->counter)
 			cpu_counter_enable(tap->counter, true);
 	}
-	if (!taps->plan->cpu_wide && !tap_new_threads(taps, err))
+	if (!tap_new_threads(taps, err))
 		return false;
 	pause_rings(taps, false);
 	return true;
@@ -286,11 +277,19 @@ void taps_retire_wakes(struct taps *taps)
 			continue;
 		vector_for_each (fd, &tap->fds) {
 			ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-			// Even a disabled event hears of its own thread's wake-ups.
+			// On some kernels even a disabled event hears of its own thread's wake-ups.
 			ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, "pid < 0");
 		}
 		if (tap->counter)
 			cpu_counter_enable(tap->counter, false);
+	}
+}
+
+void taps_enable_outer_wakes(struct taps *taps, bool enabled)
+{
+	vector_for_each (tap, &taps->all) {
+		if (tap->stream->kind == STREAM_OUTER_WAKES)
+			cpu_counter_enable(tap->counter, enabled);
 	}
 }
 
@@ -299,7 +298,8 @@ bool taps_follow_cpus(struct taps *taps)
 	bool added = false;
 
 	vector_for_each (tap, &taps->all)
-		added |= tap->counter && cpu_counter_follow_cpus(tap->counter);
+		added |= tap->counter && cpu_counter_follow_cpus(tap->counter) &&
+		         tap->stream->kind == STREAM_TASKS;
 	return added;
 }
 

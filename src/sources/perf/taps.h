@@ -10,9 +10,10 @@ void taps_free(struct taps *taps);
 DEFINE_AUTO(taps)
 
 bool taps_start(struct taps *taps, struct error *err);
-// Stops the stream of wake-ups for good.
+// Stops STREAM_WAKES for good.
 void taps_retire_wakes(struct taps *taps);
-// Call every round. True if a CPU has come online, on which records were missed until now.
+void taps_enable_outer_wakes(struct taps *taps, bool enabled);
+// Call every round. True if a CPU has come online, on which switches were missed until now.
 bool taps_follow_cpus(struct taps *taps);
 
 // Polls readable when a ring is filling up.

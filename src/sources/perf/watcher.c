@@ -3,6 +3,7 @@
 
 #include "base/number.h"
 #include "os/procfs.h"
+#include "sources/perf/note.h"
 
 #define TURN_NS (2 * NS_PER_MS) // The rings are drained between turns.
 // A wait is read once it has lasted this long. One that was sampled gains only its call and a deeper copy.
@@ -17,12 +18,6 @@ enum {
 	ATTEMPTS_MAX = 3
 };
 
-static void tell(const struct watcher *watcher, const char *text)
-{
-	event_emit(watcher->census->sink,
-	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = monotonic_ns(), .text = text});
-}
-
 static void tell_of_refusal(struct watcher *watcher, int32_t pid)
 {
 	struct error refusal;
@@ -30,7 +25,7 @@ static void tell_of_refusal(struct watcher *watcher, int32_t pid)
 	if (watcher->told_of_refusal || procfs_check_access(pid, &refusal))
 		return;
 	error_prefix(&refusal, "some waits have no stack");
-	tell(watcher, refusal.message);
+	emit_note(watcher->census->sink, monotonic_ns(), refusal.message);
 	watcher->told_of_refusal = true;
 }
 
@@ -130,9 +125,10 @@ bool watcher_read(struct watcher *watcher)
 	if (TAILQ_EMPTY(&watcher->census->roster.unread))
 		return false;
 	if (now_ns < watcher->paused_until_ns) {
-		tell(watcher,
-		     "too many threads wait at once for all to be read, so more of the shorter waits have no "
-		     "stack; --backend bpf has no such limit");
+		emit_note(watcher->census->sink, monotonic_ns(),
+		          "too many threads wait at once for all to be read, so more of the shorter waits "
+		          "have no "
+		          "stack; --backend bpf has no such limit");
 		return false;
 	}
 

@@ -1,0 +1,115 @@
+// Ties each wait to the wake-up that ended it, for as long as that is cheap.
+#include "sources/perf/wakes.h"
+
+#include "base/number.h"
+#include "os/procfs.h"
+#include "sources/perf/note.h"
+
+#define OUTER_PAUSE_NS NS_PER_S
+
+enum {
+	// The start of every tracepoint's data.
+	TRACE_FLAGS_OFFSET = 2,
+	TRACE_FLAGS_OF_INTERRUPTS = 0x08 | 0x10 | 0x40, // Hard, soft and non-maskable.
+
+	// An inner record costs a stack copy, and an outer one only a kernel chain.
+	INNER_PER_CPU_SECOND = 4000,
+	OUTER_PER_CPU_SECOND = 10000,
+	BURST_RECORDS = 3000,
+};
+
+void wakes_count(struct wakes *wakes, enum lane lane, uint64_t records)
+{
+	*(lane == LANE_WAKES ? &wakes->inner_records : &wakes->outer_records) += records;
+}
+
+// A short wait is only summed, unless it has a stack of its own.
+static bool may_be_shown(const struct wakes *wakes, const struct member *woken, uint64_t time_ns)
+{
+	return woken->wait_is_sampled || !woken->is_unread ||
+	       excess(time_ns, woken->since_ns) >= wakes->plan->options->wait_threshold_ns;
+}
+
+static enum waker_kind kind_of(const struct perf_record *record, const struct member *waker,
+                               const struct raw_stack *stack)
+{
+	struct cursor flags = record->raw;
+
+	cursor_seek(&flags, TRACE_FLAGS_OFFSET);
+	if (cursor_u8(&flags) & TRACE_FLAGS_OF_INTERRUPTS)
+		return stack->kernel_count ? WAKER_UNKNOWN : WAKER_INTERRUPT;
+	return waker ? WAKER_THREAD : WAKER_OUTSIDER;
+}
+
+static struct member *find_woken(const struct wakes *wakes, const struct stream *stream,
+                                 const struct perf_record *record)
+{
+	struct cursor tid = record->raw;
+
+	cursor_seek(&tid, stream->field_offset);
+
+	struct member *woken = roster_find_live(wakes->roster, (int32_t)cursor_u32(&tid));
+
+	// Where several events tell of one wake-up, the first ends the block.
+	return woken && woken->state == STATE_BLOCKED ? woken : NULL;
+}
+
+void wakes_take(struct wakes *wakes, const struct stream *stream, const struct perf_record *record,
+                struct event *event, struct sample_stack *stack)
+{
+	struct member *woken = find_woken(wakes, stream, record);
+	const struct member *waker = roster_find(wakes->roster, event->tid);
+	bool is_inner = stream->kind == STREAM_WAKES;
+	struct raw_stack *raw = &stack->raw;
+	struct event wake = *event;
+	struct procfs_stat stat;
+
+	wakes_count(wakes, stream->lane, 1);
+	if (!woken || (!is_inner && wakes->hears_inner && waker && !waker->exited))
+		return;
+	wake.type = EVENT_WAKE;
+	wake.wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind_of(record, waker, raw)};
+	if (wake.wake.kind != WAKER_THREAD || !is_inner)
+		*raw = (struct raw_stack){.kernel = raw->kernel,
+		                          .kernel_count = raw->kernel_count,
+		                          .kernel_only = wake.wake.kind != WAKER_THREAD || waker->exited};
+	if (!may_be_shown(wakes, woken, wake.time_ns))
+		wake.stack = NULL;
+	else if (wake.wake.kind == WAKER_OUTSIDER && procfs_read_stat(wake.pid, wake.tid, &stat))
+		wake.text = stat.name;
+	roster_set_state(wakes->roster, woken, wake.time_ns, STATE_RUNNABLE);
+	event_emit(wakes->sink, &wake);
+}
+
+static bool is_over_budget(const struct wakes *wakes, uint64_t *records, enum lane lane,
+                           uint64_t per_cpu_second, uint64_t elapsed_ns)
+{
+	*records =
+	        excess(*records, scale(elapsed_ns, per_cpu_second * taps_rings(wakes->taps, lane)->all.count,
+	                               NS_PER_S));
+	return *records > BURST_RECORDS;
+}
+
+void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed_ns)
+{
+	if (wakes->hears_inner &&
+	    is_over_budget(wakes, &wakes->inner_records, LANE_WAKES, INNER_PER_CPU_SECOND, elapsed_ns)) {
+		wakes->hears_inner = false;
+		taps_retire_wakes(wakes->taps);
+		emit_note(wakes->sink, now_ns,
+		          "wake-ups became frequent, so later wakers have no user stack; --backend bpf has "
+		          "no such limit");
+	}
+	if (wakes->outer_resumes_ns && now_ns >= wakes->outer_resumes_ns) {
+		wakes->outer_resumes_ns = wakes->outer_records = 0;
+		taps_enable_outer_wakes(wakes->taps, true);
+	}
+	if (!wakes->outer_resumes_ns && is_over_budget(wakes, &wakes->outer_records, LANE_OUTER_WAKES,
+	                                               OUTER_PER_CPU_SECOND, elapsed_ns)) {
+		wakes->outer_resumes_ns = now_ns + OUTER_PAUSE_NS;
+		taps_enable_outer_wakes(wakes->taps, false);
+		emit_note(wakes->sink, now_ns,
+		          "at times the machine had too many wake-ups to follow: waits then have no waker, "
+		          "and the wait for a CPU after them counts as blocked");
+	}
+}
