@@ -1,7 +1,7 @@
 // Does what could trip a profiler that stops threads or finds them by polling. Usage:
 //   unruly signals COUNT   takes queued signals from a child while it spins; prints how many came
 //   unruly churn SECONDS   starts and reaps short-lived threads and processes; prints how many went wrong
-//   unruly crowd COUNT     that many threads sleep 10 ms at a time for a second
+//   unruly crowd COUNT     that many threads sleep 200 ms at a time for a second
 //   unruly exec            a second thread replaces the process with `sleep 0.3`
 #include <pthread.h>
 #include <signal.h>
@@ -61,7 +61,7 @@ static NAMED long churn(long seconds)
 static NAMED void *doze(void *unused)
 {
 	for (int64_t end_us = now_us() + 1000000; now_us() < end_us;)
-		sleep_us(10000);
+		sleep_us(200000);
 	return unused;
 }
 

@@ -1,15 +1,12 @@
 // The poll back end: a thread that looks at the target through /proc, at a pace that bounds its cost.
 // It is a thread of its own so that unwinding and naming, which can take long, do not delay a look.
-#include <errno.h>
 #include <poll.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 #include "base/number.h"
 #include "base/text.h"
+#include "os/punctual.h"
 #include "sources/attach.h"
 #include "sources/order.h"
 #include "sources/poll/poller.h"
@@ -20,7 +17,6 @@
 #define LONGEST_NAP_NS (10 * NS_PER_MS)
 #define FIRST_STOP_NAP_NS (20 * NS_PER_US)
 #define LONGEST_STOP_NAP_NS (320 * NS_PER_US)
-#define SLICE_NS (300 * NS_PER_US)
 #define LAST_STOPS_NS (50 * NS_PER_MS)
 
 enum {
@@ -106,36 +102,15 @@ static void pause_until(struct poll_source *self, uint64_t deadline_ns)
 		nap(MIN(left_ns, LONGEST_NAP_NS));
 }
 
-// The kernel's struct sched_attr, which only new C libraries declare.
-struct scheduling {
-	uint32_t size, policy;
-	uint64_t flags;
-	int32_t nice;
-	uint32_t priority;
-	uint64_t slice_ns, deadline_ns, period_ns;
-};
-
-static void ask_for_prompt_wakes(void)
-{
-	struct scheduling scheduling = {0};
-
-	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
-	prctl(PR_SET_TIMERSLACK, 1);
-	// From Linux 6.12 a thread with a short slice gets a busy CPU sooner, but no larger share of it.
-	if (syscall(SYS_sched_getattr, 0, &scheduling, sizeof(scheduling), 0) != 0 ||
-	    scheduling.policy != SCHED_OTHER)
-		return;
-	scheduling.slice_ns = SLICE_NS;
-	syscall(SYS_sched_setattr, 0, &scheduling, 0);
-}
-
 static void *look_until_ended(void *context)
 {
 	struct poll_source *self = context;
 	struct poller *poller = &self->poller;
 	uint64_t used_ns = 0, paid_until_ns = 0;
 
-	ask_for_prompt_wakes();
+	punctual_claim_cpu();
+	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
+	prctl(PR_SET_TIMERSLACK, 1);
 	poller->may_stop = poller->options->allow_stops && !poller->options->syscalls_only;
 	while (!self->must_end) {
 		exchange(self);
@@ -181,18 +156,11 @@ static void note_limits(struct poller *poller)
 static bool poll_start(struct source *source, struct source_host host, struct error *err)
 {
 	struct poll_source *self = (struct poll_source *)source;
-	sigset_t all, before;
 
 	self->host = host;
 	poller_start(&self->poller, &self->pids);
 	note_limits(&self->poller);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	errno = pthread_create(&self->thread, NULL, look_until_ended, self);
-	self->is_running = errno == 0;
-	if (!self->is_running)
-		error_set_errno(err, "starting a thread");
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	self->is_running = punctual_start(&self->thread, look_until_ended, self, err);
 	return self->is_running;
 }
 
