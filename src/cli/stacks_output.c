@@ -82,6 +82,28 @@ static void print_dependency(const struct printer *printer, const struct snapsho
 	fputs(thread->hold.kind == HOLD_JOIN ? " to exit\n" : "\n", out);
 }
 
+static bool follows(const struct snapshot_thread *before, const struct snapshot_thread *after)
+{
+	return before->name == after->name && before->tid + 1 == after->tid;
+}
+
+// As "12-15, 17 (worker), 18 (timer)".
+static void print_members(const struct printer *printer, const struct snapshot_thread *const *threads,
+                          size_t count)
+{
+	for (size_t first = 0, last = 0; first < count; first = ++last) {
+		while (last + 1 < count && follows(threads[last], threads[last + 1]))
+			last++;
+		fputs(first ? ", " : "", printer->out);
+		if (last > first)
+			fprintf(printer->out, "%d-", threads[first]->tid);
+		if (last + 1 < count && threads[last + 1]->name == threads[last]->name)
+			fprintf(printer->out, "%d", threads[last]->tid);
+		else
+			print_thread_name(printer, threads[last]);
+	}
+}
+
 static void print_group(const struct printer *printer, const struct snapshot_thread *const *threads,
                         size_t count)
 {
@@ -94,14 +116,9 @@ static void print_group(const struct printer *printer, const struct snapshot_thr
 		fprintf(out, "%zu threads: ", count);
 	else
 		fputs("Thread ", out);
-	for (size_t i = 0; i < count; i++) {
-		fputs(i ? ", " : "", out);
-		if (i + 1 < count && threads[i + 1]->name == threads[i]->name)
-			fprintf(out, "%d", threads[i]->tid);
-		else
-			print_thread_name(printer, threads[i]);
+	print_members(printer, threads, count);
+	for (size_t i = 0; i < count; i++)
 		same_arguments &= threads[i]->arguments == first->arguments;
-	}
 	fprintf(out, "%s\n    %s%s", printer->colour.reset, state_of(first), state_detail(first));
 	if (first->cause.syscall) {
 		fprintf(out, " in %s(", first->cause.syscall);

@@ -79,7 +79,7 @@ def test_identical_threads_are_grouped_and_names_stay_text():
     with asleep(workload("deadlock.c")) as process:
         text = dwell("stacks", "-p", process.pid).stdout
         names = by_name(snapshot(process.pid))
-    assert re.search(r"4 threads: \d+, \d+, \d+ \(idle\), \d+ \(a\) R 1\\x0a\\x1b\[2J\\xff\)\n", text)
+    assert re.search(r"4 threads: [-\d, ]+ \(idle\), \d+ \(a\) R 1\\x0a\\x1b\[2J\\xff\)\n", text)
     assert text.count("      idle ") == 1 and "\033" not in text
     assert names["a) R 1\n\033[2J\\xff"]["state"] == "blocked"
 

@@ -41,11 +41,11 @@ static uint64_t nearest_birth_ns(uint64_t guess_ns, const struct procfs_stat *st
 	return MIN(MAX(guess_ns, earliest_ns), earliest_ns + tick_ns);
 }
 
-// A thread born since the last round counts from its birth; an older one, from that round.
+// A thread counts from its birth, or from the last looks if it is older than those.
 static struct look first_look(const struct poller *poller, struct look now, const struct procfs_stat *stat,
                               bool at_start)
 {
-	uint64_t earliest_ns = poller->previous_round_ns;
+	uint64_t earliest_ns = poller->settled_ns;
 	uint64_t latest_ns = excess(now.time_ns, now.counters.running_ns + now.counters.runnable_ns);
 
 	if (at_start || latest_ns < earliest_ns) {

@@ -40,7 +40,7 @@ struct poll_source {
 
 	// These belong to the looking thread while it runs.
 	struct poller poller;
-	uint64_t rounds;
+
 	pthread_t thread;
 	bool is_running;
 	atomic_bool must_end;
@@ -73,7 +73,7 @@ static void exchange(struct poll_source *self)
 			sleeper_learn_stack_top(self->poller.sleeper, learned->tid, learned->sp,
 			                        learned->top);
 	self->tops.count = 0;
-	self->settled_ns = self->poller.previous_round_ns;
+	self->settled_ns = self->poller.settled_ns;
 	self->has_no_targets =
 	        !self->poller.threads.count && (kind == TARGET_COMMAND || kind == TARGET_PROCESSES);
 
@@ -115,7 +115,6 @@ static void *look_until_ended(void *context)
 	while (!self->must_end) {
 		exchange(self);
 		poller_round(poller);
-		self->rounds++;
 
 		uint64_t now_ns = monotonic_ns(),
 		         before_ns = TAKE_AS(used_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID));
@@ -197,10 +196,10 @@ static void stop_looking(struct poll_source *self)
 
 static void note_slow_pace(struct poll_source *self)
 {
-	uint64_t interval_ns = (self->poller.round_ns - self->poller.start_ns) / MAX(self->rounds, 1);
+	uint64_t interval_ns = self->poller.watched_ns / MAX(self->poller.look_count, 1);
 	char text[200];
 
-	if (self->rounds < 2 || interval_ns < 3 * self->source.info.period_ns)
+	if (interval_ns < 3 * self->source.info.period_ns)
 		return;
 	snprintf(text, sizeof(text),
 	         "poll looked at each thread only every %s on average, so it may have missed shorter waits, "

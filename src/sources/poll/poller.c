@@ -5,6 +5,12 @@
 
 #include "base/number.h"
 
+#define DORMANT_AFTER_NS (100 * NS_PER_MS)
+
+enum {
+	DORMANT_LOOKS_A_ROUND = 32
+};
+
 void poller_init(struct poller *poller, const struct record_options *options, struct event_sink sink)
 {
 	struct rlimit files = {0};
@@ -51,7 +57,7 @@ uint64_t poller_jitter(struct poller *poller, uint64_t ns)
 
 void poller_start(struct poller *poller, const pid_list *pids)
 {
-	poller->start_ns = poller->round_ns = poller->previous_round_ns = monotonic_ns();
+	poller->start_ns = poller->round_ns = poller->settled_ns = monotonic_ns();
 	poller->may_read = true;
 	census_exclude_children(poller, getpid());
 	vector_for_each (pid, pids) {
@@ -60,22 +66,45 @@ void poller_start(struct poller *poller, const pid_list *pids)
 	}
 }
 
-void poller_round(struct poller *poller)
+static bool is_dormant(const struct poller *poller, const struct watched_thread *thread)
 {
-	// Where not every stack can be taken, no thread is always among the last.
-	size_t count = poller->threads.count, first = next_random(poller) % MAX(count, 1);
+	const struct account *account = &thread->account;
+	uint64_t since_ns = account->totals.since_ns;
 
-	poller->previous_round_ns = TAKE_AS(poller->round_ns, monotonic_ns());
+	return account_is_waiting(account) && !thread->wants_reading &&
+	       (since_ns <= poller->start_ns || excess(account->last.time_ns, since_ns) >= DORMANT_AFTER_NS);
+}
 
+// Threads that have long been asleep take turns, so that a large idle pool does not slow the looks at the
+// rest.
+static void look_at_threads(struct poller *poller, size_t dormant_looks)
+{
+	size_t count = poller->threads.count, first = poller->next_turn;
+
+	poller->settled_ns = poller->round_ns;
+	poller->round_ns = monotonic_ns();
+	poller->watched_ns += count * (poller->round_ns - poller->settled_ns);
 	for (size_t i = 0; i < count; i++) {
-		struct watched_thread *thread = poller->threads.items[(first + i) % count];
+		size_t index = (first + i) % count;
+		struct watched_thread *thread = poller->threads.items[index];
+		bool takes_turn = is_dormant(poller, thread);
 
-		if (!thread->ended)
-			watch_look(poller, thread);
+		poller->settled_ns = MIN(poller->settled_ns, thread->account.last.time_ns);
+		if (thread->ended || (takes_turn && !dormant_looks))
+			continue;
+		if (takes_turn && !--dormant_looks)
+			poller->next_turn = index + 1;
+		watch_look(poller, thread);
+		poller->look_count++;
 		stops_collect(&poller->stops);
 	}
 	census_update(poller);
 	census_sweep(poller);
+}
+
+void poller_round(struct poller *poller)
+{
+	look_at_threads(poller, DORMANT_LOOKS_A_ROUND);
 }
 
 uint64_t poller_finish(struct poller *poller)
@@ -83,7 +112,7 @@ uint64_t poller_finish(struct poller *poller)
 	poller->stops.pending.count = 0;
 	poller->may_stop = false;
 	poller->may_read = true;
-	poller_round(poller);
+	look_at_threads(poller, SIZE_MAX);
 
 	uint64_t end_ns = monotonic_ns();
 

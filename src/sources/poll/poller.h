@@ -41,12 +41,14 @@ struct poller {
 	struct event_sink sink;
 	struct sleeper *sleeper;
 	struct stops stops;
-	uint64_t start_ns, round_ns, previous_round_ns, random;
+	uint64_t start_ns, round_ns, random;
+	uint64_t settled_ns;             // Every thread was looked at between then and this round.
+	uint64_t watched_ns, look_count; // Summed over the threads.
 
 	VECTOR(struct watched_thread *) threads;
 	struct id_map threads_by_id, processes;
 	struct id_map older_children; // Only descendants that start during the recording are followed.
-	size_t descriptors_left;
+	size_t next_turn, descriptors_left;
 	bool may_read; // False while the session is behind with the stacks that it has.
 	bool may_stop, refusal_noted;
 
