@@ -8,7 +8,7 @@ libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option(
 
 add_project_arguments('-D_GNU_SOURCE', '-DDWELL_VERSION="@0@"'.format(meson.project_version()),
   '-DHAVE_BPF=@0@'.format(libbpf.found().to_int()), '-DHAVE_PT=@0@'.format(libipt.found().to_int()),
-  '-Wshadow', '-Wmissing-prototypes', '-Wvla', '-fstack-protector-strong', language: 'c')
+  '-Wshadow', '-Wmissing-prototypes', '-Wvla', '-fstack-protector-strong', '-fvisibility=hidden', language: 'c')
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif

@@ -1,4 +1,5 @@
 """Runs dwell and its workloads for the end-to-end tests."""
+import atexit
 import contextlib
 import functools
 import hashlib
@@ -8,7 +9,7 @@ import pwd
 import shutil
 import subprocess
 import tempfile
-import atexit
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -94,3 +95,26 @@ def weight_in(stacks, *functions):
 def whole_share(stacks):
     """The share of the weight that has a stack, and a complete one."""
     return sum(weight for stack, weight in stacks.items() if not stack[1].startswith("[")) / sum(stacks.values())
+
+
+def assert_time_adds_up(report, lost_allowed=False):
+    assert report["threads"]
+    for thread in report["threads"]:
+        states = [thread[f"{state}_ns"] for state in ("running", "runnable", "blocked", "lost")]
+        assert sum(states) == thread["wall_ns"], thread
+        assert lost_allowed or thread["lost_ns"] == 0, thread
+
+
+def wait_until(condition, what, limit_s=60):
+    deadline = time.monotonic() + limit_s
+    while not condition():
+        assert time.monotonic() < deadline, f"never saw {what}"
+        time.sleep(0.02)
+
+
+def wait_until_recording(path, threads=1):
+    """Waits for a running recorder to flush that many threads."""
+    def flushed():
+        done = dwell("report", "--json", "-i", path, status=None)
+        return done.returncode == 0 and len(json.loads(done.stdout)["threads"]) >= threads
+    wait_until(flushed, f"{threads} threads in {path}")

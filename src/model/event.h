@@ -3,7 +3,8 @@
 // A source tells a thread's time in one of two ways:
 //   switches: EVENT_SWITCH, EVENT_WAKE and EVENT_WAIT_STACK, from which the timeline measures it;
 //   sums:     EVENT_TOTALS and EVENT_WAIT, where the source has measured it itself.
-// With sums, an EVENT_WAIT or EVENT_SYSCALL without a stack has that of the last EVENT_WAIT_STACK.
+// With sums, an EVENT_SYSCALL without a stack has that of the last EVENT_WAIT_STACK, and an EVENT_WAIT
+// without one has that of a reading of the same wait.
 // Both give EVENT_SAMPLE for running stacks, and may give EVENT_WAKE and EVENT_WAIT_STACK.
 #pragma once
 

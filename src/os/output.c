@@ -19,10 +19,17 @@ static unsigned sudo_caller(const char *variable)
 	return geteuid() == 0 && text && parse_number(text, 0, UINT32_MAX - 1, &id) ? (unsigned)id : -1U;
 }
 
-static bool is_own_descriptor(const char *path)
+// The descriptor that a path such as /dev/stdout stands for, or -1.
+static int own_descriptor(const char *path)
 {
-	return strcmp(path, "/dev/stdout") == 0 || strcmp(path, "/dev/stderr") == 0 ||
-	       starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
+	uint64_t fd;
+
+	if ((starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/")) &&
+	    parse_number(strrchr(path, '/') + 1, 0, INT32_MAX, &fd))
+		return (int)fd;
+	return strcmp(path, "/dev/stdout") == 0   ? STDOUT_FILENO
+	       : strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO
+	                                          : -1;
 }
 
 static bool is_stream(const struct stat *status)
@@ -50,8 +57,8 @@ static int open_output(const char *path, mode_t mode, bool keep_old)
 	AUTO_FREE char *old = format_string("%s.old", path);
 	struct stat status;
 
-	if (is_own_descriptor(path))
-		return open(path, O_WRONLY | O_CLOEXEC | O_APPEND);
+	if (own_descriptor(path) >= 0)
+		return fcntl(own_descriptor(path), F_DUPFD_CLOEXEC, 0);
 	if (lstat(path, &status) == 0) {
 		if (is_stream(&status))
 			return open_stream(path);

@@ -3,8 +3,6 @@
 
 #include "sources/perf/branches.h"
 
-#pragma weak branches_available
-
 static bool needs_hardware(enum call_graph call_graph)
 {
 	return call_graph == CALL_GRAPH_PT || call_graph == CALL_GRAPH_LBR;
@@ -13,13 +11,9 @@ static bool needs_hardware(enum call_graph call_graph)
 static struct source *open_named(enum backend backend, const struct record_options *options,
                                  struct error *err)
 {
-	struct source *(*open)(const struct record_options *, struct error *) =
-	        backend == BACKEND_BPF    ? bpf_source_open
-	        : backend == BACKEND_PERF ? perf_source_open
-	                                  : poll_source_open;
-
-	error_set(err, "not built yet");
-	return open ? open(options, err) : NULL;
+	if (backend == BACKEND_BPF)
+		return bpf_source_open(options, err);
+	return backend == BACKEND_PERF ? perf_source_open(options, err) : poll_source_open(options, err);
 }
 
 static struct source *open_first(const struct record_options *options, struct error *err)

@@ -125,4 +125,3 @@ enum waker_kind kernel_stack_waker(struct catalog *catalog, struct namer *namer,
 	// Without names, an interrupt cannot be told from the thread under it.
 	return named ? WAKER_THREAD : WAKER_UNKNOWN;
 }
-#pragma weak namer_name_frame

@@ -36,7 +36,8 @@ static void follow_source(struct session *session)
 
 	session->rules = (struct timeline_rules){
 	        .ledger = {source->period_ns, session->options.wait_threshold_ns, source->longest_sample_ns,
-	                   source->gap_label ?: LABEL_RUNNING},
+	                   source->gap_label ?: LABEL_RUNNING,
+	                   source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
 	        .has_wall_time = source->has_wall_time,
 	        .sums = source->sums,
 	};
@@ -180,6 +181,17 @@ void session_free(struct session *session)
 	free(session);
 }
 
+static enum waker_kind refine_waker(struct session *session, enum waker_kind known, stack_id *stack)
+{
+	if (known != WAKER_UNKNOWN && known != WAKER_INTERRUPT)
+		return known;
+	enum waker_kind seen = kernel_stack_waker(session->catalog, session->namer, stack);
+	if (known == WAKER_UNKNOWN || (seen != WAKER_THREAD && seen != WAKER_UNKNOWN))
+		return seen;
+	*stack = 0; // It is the interrupted thread's.
+	return known;
+}
+
 static stack_id intern_stack(struct session *session, struct event *event)
 {
 	const struct raw_stack *raw = event->stack;
@@ -194,8 +206,8 @@ static stack_id intern_stack(struct session *session, struct event *event)
 	// A sample of running time that lands in a tracer's code shows a real cost.
 	if (event->type != EVENT_SAMPLE || (session->options.live && !event->sample.running))
 		stack = kernel_stack_trim(session->catalog, session->namer, stack);
-	if (event->type == EVENT_WAKE && event->wake.kind == WAKER_UNKNOWN)
-		event->wake.kind = kernel_stack_waker(session->catalog, session->namer, &stack);
+	if (event->type == EVENT_WAKE)
+		event->wake.kind = refine_waker(session, event->wake.kind, &stack);
 	return kernel_stack_limit(session->catalog, stack, session->options.stacks.kernel_depth);
 }
 
@@ -244,6 +256,7 @@ static void complete_info(struct session *session)
 {
 	describe_source(session);
 	namer_name_all(session->namer);
+	resolver_add_notes(session->resolver, session->info);
 	session->info->finished = !session->source->info.cut;
 }
 
@@ -305,14 +318,3 @@ struct profile *session_read(const struct session_options *options, struct sourc
 	profile_finish(profile);
 	return TAKE(profile);
 }
-#pragma weak resolver_observe
-#pragma weak resolver_stack
-#pragma weak namer_name_all
-#pragma weak resolver_new
-#pragma weak namer_new
-#pragma weak namer_expect_kernel
-#pragma weak namer_free
-#pragma weak resolver_free
-#pragma weak resolver_machine
-#pragma weak resolver_lock
-#pragma weak namer_name_stack

@@ -154,11 +154,13 @@ void ledger_sample(struct ledger *ledger, uint64_t time_ns, uint64_t running_ns,
 
 	span.count = 1;
 	span.weight = excess(running_ns, ledger->assigned_ns[STATE_RUNNING]);
-	if (rules->longest_sample_ns && span.weight > rules->longest_sample_ns) {
+	bool too_long = rules->longest_sample_ns && span.weight > rules->longest_sample_ns;
+	if (too_long || rules->samples_are_missing) {
 		uint64_t own_ns = MIN(rules->period_ns ?: rules->longest_sample_ns, span.weight);
+		uint64_t carried_ns = rules->samples_are_missing ? rules->longest_sample_ns : 0;
 
-		write_labelled(ledger, STATE_RUNNING, rules->gap_label, span.weight - own_ns,
-		               excess(time_ns, own_ns));
+		write_labelled(ledger, STATE_RUNNING, rules->gap_label,
+		               excess(span.weight - own_ns, carried_ns), excess(time_ns, own_ns));
 		span.weight = own_ns;
 	}
 	write_sampled(ledger, span, place->cookie, time_ns);

@@ -9,6 +9,9 @@ struct ledger_rules {
 	uint64_t period_ns, wait_threshold_ns;
 	uint64_t longest_sample_ns; // 0 for no limit.
 	const char *gap_label;      // For running time that no sample stands for.
+	// As where kernel mode may not be sampled. A sample then weighs at most a period, whatever came
+	// before it.
+	bool samples_are_missing;
 };
 
 // Where some time was spent.

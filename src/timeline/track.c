@@ -168,7 +168,7 @@ static void take_wall_time(struct track *track, const struct event *event, struc
 	if (event->type == EVENT_WAIT_STACK) {
 		take_wait_stack(track, event, place);
 	} else if (event->type == EVENT_WAIT) {
-		place = event->stack ? with_cause(track, place, &event->wait.cause) : track->last_reading;
+		place = with_cause(track, place, &event->wait.cause);
 		ledger_wait(&track->ledger, &event->wait, &place);
 	} else if (event->type == EVENT_TOTALS) {
 		ledger_totals(&track->ledger, &event->totals);
@@ -187,7 +187,7 @@ void track_feed(struct track *track, const struct event *event, stack_id stack)
 
 	if (event->type == EVENT_SYSCALL && !event->stack)
 		place.stack = track->options->rules->sums ? track->last_reading.stack : 0;
-	if ((event->type == EVENT_SAMPLE || event->type == EVENT_SYSCALL) && !stack && !place.cookie)
+	if ((event->type == EVENT_SAMPLE || event->type == EVENT_SYSCALL) && !place.stack && !place.cookie)
 		place.stack = catalog_stack_base(track->options->catalog, WALK_NO_USER_STACK);
 	if (event->type == EVENT_SAMPLE)
 		take_sample(track, event, &place);

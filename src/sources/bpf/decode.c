@@ -1,0 +1,282 @@
+// Decodes the records that carry stacks.
+#include "sources/bpf/decode.h"
+
+#include "base/number.h"
+#include "os/procfs.h"
+#include "sources/bpf/arch/unpack.h"
+
+// Pages older than this belong to a record that was dropped.
+static const uint64_t GATHERING_LIFE_NS = 100 * NS_PER_MS;
+
+void decoder_free(struct decoder *decoder)
+{
+	vector_for_each (gathering, &decoder->gatherings) {
+		vector_free(&gathering->pieces);
+		vector_free(&gathering->bytes);
+	}
+	vector_free(&decoder->gatherings);
+	census_free(&decoder->census);
+}
+
+static struct gathering *find_gathering(struct decoder *decoder, int32_t tid, uint64_t time_ns)
+{
+	vector_for_each (gathering, &decoder->gatherings)
+		if (gathering->time_ns == time_ns && gathering->tid == tid)
+			return gathering;
+	return NULL;
+}
+
+static struct gathering *begin_gathering(struct decoder *decoder, int32_t tid, uint64_t time_ns)
+{
+	size_t slot = 0;
+
+	while (slot < decoder->gatherings.count &&
+	       decoder->gatherings.items[slot].time_ns + GATHERING_LIFE_NS > time_ns)
+		slot++;
+	if (slot == decoder->gatherings.count)
+		vector_resize(&decoder->gatherings, slot + 1);
+	struct gathering *gathering = &decoder->gatherings.items[slot];
+	gathering->tid = tid;
+	gathering->time_ns = time_ns;
+	gathering->pieces.count = gathering->bytes.count = 0;
+	return gathering;
+}
+
+static void gather(struct decoder *decoder, const struct page_record *page)
+{
+	struct gathering *gathering = find_gathering(decoder, page->tid, page->time_ns)
+	                                      ?: begin_gathering(decoder, page->tid, page->time_ns);
+	struct stack_piece *last =
+	        gathering->pieces.count ? &gathering->pieces.items[gathering->pieces.count - 1] : NULL;
+
+	if (last && last->address + last->size == page->address)
+		last->size += page->size;
+	else
+		vector_push(&gathering->pieces,
+		            (struct stack_piece){.address = page->address, .size = page->size});
+	vector_append(&gathering->bytes, page->bytes, page->size);
+}
+
+static struct raw_stack stack_without_copy(const struct capture *capture)
+{
+	struct raw_stack stack = {
+	        .kernel = (const uint64_t *)capture->kernel,
+	        .kernel_count = capture->kernel_count,
+	        .kernel_only = capture->user == USER_NONEXISTENT,
+	        .copy_is_cut = capture->user == USER_CUT,
+	        .cookie = capture->user == USER_DEFERRED ? capture->cookie : 0,
+	};
+
+	if (capture->user == USER_COPIED || capture->user == USER_CUT)
+		stack.registers = unpack_registers(&capture->registers);
+	return stack;
+}
+
+// Valid until the next page is gathered.
+static struct raw_stack take_stack(struct decoder *decoder, const struct stack_record *record)
+{
+	struct raw_stack stack = stack_without_copy(&record->capture);
+	struct gathering *gathering = find_gathering(decoder, record->head.tid, record->head.time_ns);
+	bool is_for_wait = record->head.type == RECORD_WAIT || record->head.type == RECORD_WAKE;
+
+	decoder->wait_stacks += is_for_wait;
+	if (!gathering)
+		return stack;
+	const uint8_t *bytes = gathering->bytes.items;
+	vector_for_each (piece, &gathering->pieces) {
+		piece->bytes = bytes;
+		bytes += piece->size;
+	}
+	stack.pieces = gathering->pieces.items;
+	stack.piece_count = (uint32_t)gathering->pieces.count;
+	gathering->time_ns = 0;
+	decoder->wait_bytes += is_for_wait ? gathering->bytes.count : 0;
+	return stack;
+}
+
+static struct syscall_call call_in(const struct record_head *head, const struct saved_registers *registers)
+{
+	struct syscall_call call = {.pid = head->pid,
+	                            .tid = head->tid,
+	                            .number = registers->syscall,
+	                            .is_32_bit = SAVED_IS_32_BIT(registers)};
+
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		call.arguments[i] = saved_argument(registers, i);
+	return call;
+}
+
+static struct wait_cause cause_of(const struct record_head *head, const struct capture *capture)
+{
+	struct syscall_call call = call_in(head, &capture->registers);
+	bool in_call = capture->user != USER_NONEXISTENT && SAVED_IS_IN_CALL(&capture->registers);
+
+	return in_call ? syscall_wait_cause(&call) : (struct wait_cause){0};
+}
+
+static struct wait_part part_of(const struct part *part)
+{
+	return (struct wait_part){part->start_ns, part->end_ns, part->weight_ns, part->count, part->exact};
+}
+
+// Gives the stack to those who hold the cookie. What is left of it is only the cookie.
+static void close_cookie(struct decoder *decoder, struct event event, struct raw_stack *stack,
+                         uint64_t cookie)
+{
+	struct raw_stack user = *stack;
+
+	if (!cookie)
+		return;
+	user.cookie = cookie;
+	user.kernel_count = 0;
+	event.type = EVENT_USER_STACK;
+	event.stack = &user;
+	event_emit(decoder->census.sink, &event);
+	*stack = (struct raw_stack){
+	        .kernel = stack->kernel, .kernel_count = stack->kernel_count, .cookie = cookie};
+}
+
+// `event` ends the call, and the thread's totals were then these.
+static void emit_call(struct decoder *decoder, struct event event, const struct syscall_call *call,
+                      const struct call_entry *entry, uint64_t runnable_ns, uint64_t blocked_ns)
+{
+	struct syscall_event *syscall = &event.syscall;
+	char text[SYSCALL_TEXT_BYTES];
+
+	syscall_describe(call, text);
+	event.type = EVENT_SYSCALL;
+	event.text = text;
+	syscall->name = syscall_name(call->number, call->is_32_bit);
+	syscall->duration_ns = event.time_ns - entry->time_ns;
+	syscall->began_earlier = entry->number < 0;
+	syscall->state_ns[STATE_BLOCKED] = MIN(excess(blocked_ns, entry->blocked_ns), syscall->duration_ns);
+	uint64_t awake_ns = syscall->duration_ns - syscall->state_ns[STATE_BLOCKED];
+	syscall->state_ns[STATE_RUNNABLE] = MIN(excess(runnable_ns, entry->runnable_ns), awake_ns);
+	syscall->state_ns[STATE_RUNNING] = awake_ns - syscall->state_ns[STATE_RUNNABLE];
+	event_emit(decoder->census.sink, &event);
+}
+
+static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
+{
+	const struct saved_registers *registers = &record->stack.capture.registers;
+	struct syscall_call call = call_in(&record->stack.head, registers);
+
+	if (record->entry.number >= 0)
+		call.number = record->entry.number;
+	for (size_t i = 0; i < SYSCALL_STRINGS; i++)
+		call.strings[i] = record->strings[i][0] ? record->strings[i] : NULL;
+	call.descriptor_inode = record->descriptor_inode;
+	call.descriptor_name = record->descriptor_name[0] ? record->descriptor_name : NULL;
+	event.syscall.result = SAVED_RESULT(registers);
+	emit_call(decoder, event, &call, &record->entry, record->runnable_ns, record->blocked_ns);
+}
+
+static void decode_stack_record(struct decoder *decoder, const struct stack_record *record)
+{
+	const struct record_head *head = &record->head;
+	struct raw_stack stack = take_stack(decoder, record);
+	struct event event = event_for(EVENT_SAMPLE, head);
+
+	if (head->tid && !census_admit(&decoder->census, head))
+		return;
+	event.stack = &stack;
+	switch (head->type) {
+	case RECORD_SAMPLE:
+		event.sample = (struct sample_event){
+		        .event = (uint32_t)record->sample.counter,
+		        .period = record->sample.period,
+		        .running = record->sample.counter == 0,
+		        .counted = record->sample.counter != 0,
+		        .running_ns = record->sample.running_ns,
+		};
+		break;
+	case RECORD_WAKE:
+		event.type = EVENT_WAKE;
+		event.text = record->wake.waker_name;
+		event.wake.woken_tid = record->wake.woken_tid;
+		break;
+	case RECORD_WAIT:
+		event.type = EVENT_WAIT;
+		event.wait =
+		        (struct wait_event){part_of(&record->wait.blocked), part_of(&record->wait.runnable),
+		                            cause_of(head, &record->capture)};
+		break;
+	default:
+		close_cookie(decoder, event, &stack, record->capture.cookie);
+		if (head->type == RECORD_SYSCALL)
+			decode_call(decoder, (const struct syscall_record *)record, event);
+		return;
+	}
+	event_emit(decoder->census.sink, &event);
+}
+
+void decode_ring_record(struct decoder *decoder, const void *record)
+{
+	const struct record_head *head = record;
+
+	if (head->type == RECORD_PAGE) {
+		gather(decoder, record);
+		return;
+	}
+	decoder->latest_ns = head->time_ns;
+	if (head->type == RECORD_BIRTH || head->type == RECORD_DEATH)
+		census_take(&decoder->census, record);
+	else
+		decode_stack_record(decoder, record);
+}
+
+static bool is_wanted(const struct record_options *options, const struct syscall_call *call)
+{
+	for (size_t i = 0; i < options->syscall_name_count; i++)
+		if (syscall_number(options->syscall_names[i], call->is_32_bit) == call->number)
+			return true;
+	return !options->syscall_name_count;
+}
+
+static void decode_unfinished_call(struct decoder *decoder, const struct sleeper_record *record,
+                                   struct event event)
+{
+	const struct thread_record *thread = &record->thread;
+	struct syscall_call call = call_in(&thread->head, &record->capture.registers);
+	uint64_t state_ns[MEASURED_STATES];
+
+	if (!thread->call.time_ns || call.number < 0 || !is_wanted(decoder->options, &call) ||
+	    excess(thread->head.time_ns, thread->call.time_ns) <
+	            MAX(decoder->options->syscall_threshold_ns, 1))
+		return;
+	memcpy(state_ns, thread->state_ns, sizeof(state_ns));
+	state_ns[thread->state] += excess(event.time_ns, thread->since_ns);
+	call.in_progress = true;
+	event.syscall = (struct syscall_event){.result = RESULT_UNKNOWN, .unfinished = true};
+	emit_call(decoder, event, &call, &thread->call, state_ns[RUNNABLE], state_ns[BLOCKED]);
+}
+
+// If the thread runs during the copy, the record of its wait's end comes before this reading, which the
+// timeline then discards. A stack for a cookie or a call has no such check, so it has its own.
+void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record, bool at_end)
+{
+	const struct thread_record *thread = &record->thread;
+	const struct saved_registers *registers = &record->capture.registers;
+	struct raw_stack stack = stack_without_copy(&record->capture);
+	struct event event = event_for(EVENT_WAIT_STACK, &thread->head);
+
+	if (stack.registers.known && thread->state == BLOCKED)
+		sleeper_copy_stack(decoder->sleeper, event.pid, event.tid, &stack);
+	event.time_ns = monotonic_ns();
+	event.cpu = -1;
+	event.stack = &stack;
+	event.wait_stack =
+	        (struct wait_stack_event){thread->head.time_ns, cause_of(&thread->head, &record->capture)};
+	if (thread->state == BLOCKED && !decoder->options->syscalls_only)
+		event_emit(decoder->census.sink, &event);
+	if (!at_end || (!thread->call.time_ns && !record->capture.cookie))
+		return;
+
+	struct procfs_syscall now;
+	if (!procfs_read_syscall(event.pid, event.tid, &now) || now.running || now.sp != registers->sp ||
+	    now.ip != registers->ip)
+		stack = (struct raw_stack){0};
+	stack.kernel_count = 0;
+	close_cookie(decoder, event, &stack, record->capture.cookie);
+	decode_unfinished_call(decoder, record, event);
+}

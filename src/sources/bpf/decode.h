@@ -1,0 +1,31 @@
+// Turns the BPF programs' records into events.
+#pragma once
+
+#include "base/vector.h"
+#include "model/options.h"
+#include "sources/bpf/census.h"
+#include "sources/sleeper.h"
+
+// The pages of one copy, gathered until the record that they belong to comes.
+struct gathering {
+	int32_t tid;
+	uint64_t time_ns; // 0 where the slot is free.
+	VECTOR(struct stack_piece) pieces;
+	VECTOR(uint8_t) bytes;
+};
+
+// Set `options`, `census.sink` and `sleeper`, and zero the rest. Events are not in time order.
+struct decoder {
+	const struct record_options *options;
+	struct census census;
+	struct sleeper *sleeper;
+	VECTOR(struct gathering) gatherings;
+	uint64_t latest_ns;               // Of the last record from the ring.
+	uint64_t wait_bytes, wait_stacks; // What waits and their wakers have cost so far.
+};
+
+void decoder_free(struct decoder *decoder);
+
+void decode_ring_record(struct decoder *decoder, const void *record);
+// Copies a swept thread's stack from outside. With `at_end`, also reports a slow call that it is still in.
+void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record, bool at_end);

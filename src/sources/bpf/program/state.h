@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// The programs' maps and each thread's state, and writing to the ring.
+#pragma once
+
+#include "sources/bpf/program/kernel.h"
+
+#include "sources/bpf/records.h"
+
+// Short waits of one state that no stack has carried yet.
+struct sum {
+	uint64_t ns;
+	uint32_t count;
+	uint32_t jitter; // In 256ths of the threshold: where the next stack is due.
+};
+
+// What a switch touches comes first, so that it shares a cache line or two.
+struct thread {
+	uint32_t state;
+	bool followed;             // False while it is being set up, and after its end.
+	bool wants_stack;          // On resuming.
+	bool woken_early;          // By another CPU, while it was still on its way off this one.
+	bool result_looks_pending; // The last call really returned RESULT_PENDING.
+	uint64_t since_ns, state_ns[MEASURED_STATES];
+	uint64_t swept_since_ns; // A wait that began then was shown to the reader, so must be reported whole.
+	struct sum runnable_sum, blocked_sum;
+	struct call_entry call;
+	uint64_t open_cookie; // Given out in this system call; 0 if none.
+
+	struct part blocked, runnable; // To report on resuming.
+	uint64_t cookies;
+	uint64_t sampled_ns; // Running time that samples have accounted for.
+	uint64_t dropped_ns[MEASURED_STATES];
+	uint32_t stride, skipped; // A deep stack is copied for one sample in `stride`.
+	uint64_t born_ns, exec_id;
+	int32_t pid, tid, parent_pid, parent_tid;
+	bool forked;
+};
+
+const volatile struct settings settings;
+volatile struct controls controls;
+struct tallies tallies SEC(".data"); // Apart from the controls, which every switch reads.
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+#define INLINE static __always_inline
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+INLINE struct thread *followed(struct task_struct *task)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+
+	return thread && thread->followed ? thread : NULL;
+}
+
+INLINE uint64_t ring_eighths_used(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) * 8 / settings.ring_bytes;
+}
+
+// The last eighth of the ring is kept for births and deaths, without which time cannot even be declared lost.
+INLINE bool ring_is_full(void)
+{
+	return ring_eighths_used() >= 7;
+}
+
+// By what power of two to take fewer stacks, as the ring fills. While the reader is stalled this stays
+// small: one stack would otherwise stand for seconds, and it is better to call those lost.
+INLINE uint32_t thinning(uint64_t now_ns)
+{
+	enum {
+		FIRST_EIGHTH = 3,
+		STEP = 4,
+		MOST = 12,
+		STALL_NS = 200000000
+	};
+	uint64_t used = ring_eighths_used();
+
+	if (used < FIRST_EIGHTH)
+		return 0;
+	tallies.thinned = true;
+	return now_ns > controls.drained_ns + STALL_NS ? STEP : MIN((used - FIRST_EIGHTH + 1) * STEP, MOST);
+}
+
+INLINE void count_drop(void)
+{
+	__sync_fetch_and_add(&tallies.dropped_records, 1);
+}
+
+// The reader drains on a timer, as waking it for each record would cost more than the record.
+INLINE void submit(void *record)
+{
+	bpf_ringbuf_submit(record, ring_eighths_used() ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+INLINE void fill_head(struct record_head *head, uint32_t type, const struct thread *thread, uint64_t now_ns)
+{
+	head->type = type;
+	head->cpu = bpf_get_smp_processor_id();
+	head->pid = thread ? thread->pid : 0;
+	head->tid = thread ? thread->tid : 0;
+	head->time_ns = now_ns;
+	head->born_ns = thread ? thread->born_ns : 0;
+}

@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Times system calls, and takes deferred user stacks as they return.
+#pragma once
+
+#include "sources/bpf/program/capture.h"
+
+// By whether the caller is 32-bit, then by number.
+struct syscall_rule syscall_rules[2][RECORD_SYSCALLS] SEC(".data");
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_call, void *registers, long number)
+{
+	struct thread *thread = followed(bpf_get_current_task_btf());
+
+	(void)ctx, (void)registers;
+	if (thread) {
+		thread->call.time_ns = bpf_ktime_get_ns();
+		thread->call.runnable_ns = thread->state_ns[RUNNABLE];
+		thread->call.blocked_ns = thread->state_ns[BLOCKED];
+		thread->call.number = number;
+	}
+	return 0;
+}
+
+// By the time that the reader looks, the descriptor may be closed or mean another file.
+INLINE void read_descriptor(struct syscall_record *record, struct task_struct *task, uint32_t fd)
+{
+	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
+	struct file *file = NULL;
+
+	if (fd < BPF_CORE_READ(table, max_fds))
+		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
+	record->descriptor_inode = BPF_CORE_READ(file, f_inode, i_ino);
+	bpf_probe_read_kernel_str(record->descriptor_name, RECORD_STRING_BYTES,
+	                          BPF_CORE_READ(file, f_path.dentry, d_name.name));
+}
+
+INLINE void read_arguments(struct syscall_record *record, struct task_struct *task, struct syscall_rule rule)
+{
+	const struct saved_registers *registers = &record->stack.capture.registers;
+
+	record->descriptor_inode = 0;
+	record->descriptor_name[0] = record->strings[0][0] = record->strings[1][0] = '\0';
+	if (rule.descriptor >= 0)
+		read_descriptor(record, task, saved_argument(registers, rule.descriptor));
+	for (int i = 0; i < 2; i++)
+		if (rule.strings[i] >= 0)
+			bpf_probe_read_user_str(record->strings[i], RECORD_STRING_BYTES,
+			                        (void *)saved_argument(registers, rule.strings[i]));
+}
+
+// A slow call shares the stack that the cookie's holders are waiting for.
+__noinline int report_call(uint64_t now_ns)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = followed(task);
+	struct saved_registers registers;
+
+	if (!thread)
+		return false;
+	read_registers(task, &registers);
+	uint64_t number = thread->call.number < 0 ? registers.syscall : thread->call.number;
+	if (number >= RECORD_SYSCALLS)
+		return false;
+	struct syscall_rule rule =
+	        SAVED_IS_32_BIT(&registers) ? syscall_rules[1][number] : syscall_rules[0][number];
+	if (!rule.wanted)
+		return false;
+	struct syscall_record *record = (void *)capture(NULL, false, RECORD_SYSCALL, sizeof(*record), thread,
+	                                                now_ns, capture_user_side(now_ns, false));
+	if (!record)
+		return false;
+	record->entry = thread->call;
+	record->runnable_ns = thread->state_ns[RUNNABLE];
+	record->blocked_ns = thread->state_ns[BLOCKED];
+	read_arguments(record, task, rule);
+	submit(record);
+	return true;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(on_return, void *registers, long result)
+{
+	struct thread *thread = followed(bpf_get_current_task_btf());
+	bool stack_taken = false;
+
+	(void)ctx, (void)registers;
+	if (!thread)
+		return 0;
+	thread->result_looks_pending = result == RESULT_PENDING;
+	if (settings.syscalls && thread->call.time_ns) {
+		uint64_t now_ns = bpf_ktime_get_ns();
+
+		if (now_ns - thread->call.time_ns >= settings.syscall_threshold_ns && !controls.stopped)
+			stack_taken = report_call(now_ns);
+		thread->call.time_ns = 0;
+	}
+	if (thread->open_cookie && !stack_taken) {
+		uint64_t now_ns = bpf_ktime_get_ns();
+		struct stack_record *record = capture(NULL, false, RECORD_USER_STACK, sizeof(*record), thread,
+		                                      now_ns, capture_user_side(now_ns, false));
+
+		if (record)
+			submit(record);
+	}
+	thread->open_cookie = 0;
+	return 0;
+}

@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Which threads are followed: their births, execs and deaths, and the sweep over all of them.
+#pragma once
+
+#include "sources/bpf/program/capture.h"
+
+enum {
+	NAMESPACE_LEVELS = 32,
+	CGROUP_LEVELS = 32,
+	MEAN_JITTER = 256
+};
+
+// The PIDs of FOLLOW_PROCESSES.
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, int32_t);
+	__type(value, bool);
+} targets SEC(".maps");
+
+// A struct pid's number in the reader's namespace, or 0 if it has none there.
+__noinline int visible_id(uint64_t address)
+{
+	struct pid *pid = (struct pid *)address;
+	char *number = (char *)pid + bpf_core_field_offset(pid->numbers);
+	uint32_t levels = BPF_CORE_READ(pid, level) + 1;
+
+#pragma nounroll
+	for (uint32_t level = 0; level < NAMESPACE_LEVELS && level < levels;
+	     level++, number += bpf_core_type_size(struct upid))
+		if (BPF_CORE_READ((struct upid *)number, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ((struct upid *)number, nr);
+	return 0;
+}
+
+INLINE int32_t tid_of(struct task_struct *task)
+{
+	return visible_id((uint64_t)BPF_CORE_READ(task, thread_pid));
+}
+
+INLINE int32_t pid_of(struct task_struct *task)
+{
+	return tid_of(BPF_CORE_READ(task, group_leader));
+}
+
+__noinline int is_in_target_cgroup(uint64_t address)
+{
+	struct cgroup *group = (struct cgroup *)address;
+
+#pragma nounroll
+	for (int level = 0; level < CGROUP_LEVELS && group;
+	     level++, group = BPF_CORE_READ(group, self.parent, cgroup))
+		if (BPF_CORE_READ(group, kn, id) == settings.cgroup_id)
+			return true;
+	return false;
+}
+
+// Whether the user asked for this thread, descendants aside.
+INLINE bool is_target(struct task_struct *task)
+{
+	if (settings.follow == FOLLOW_COMMAND)
+		return false;
+	int32_t pid = pid_of(task);
+	if (!pid || pid == settings.own_pid)
+		return false;
+	if (settings.follow == FOLLOW_CGROUP)
+		return is_in_target_cgroup((uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	return settings.follow == FOLLOW_ALL || bpf_map_lookup_elem(&targets, &pid);
+}
+
+INLINE uint32_t new_jitter(void)
+{
+	return MEAN_JITTER / 2 + bpf_get_prandom_u32() % (MEAN_JITTER + 1);
+}
+
+// The caller sets the state, and then `followed`.
+INLINE void begin_life(struct thread *thread, struct task_struct *task, uint64_t now_ns)
+{
+	__builtin_memset(thread, 0, sizeof(*thread));
+	thread->pid = pid_of(task);
+	thread->tid = tid_of(task);
+	thread->born_ns = thread->since_ns = now_ns;
+	thread->exec_id = task->self_exec_id;
+	thread->stride = 1;
+	thread->runnable_sum.jitter = new_jitter();
+	thread->blocked_sum.jitter = new_jitter();
+}
+
+// NULL if the thread has been followed before.
+INLINE struct thread *create_thread(struct task_struct *task, uint64_t now_ns)
+{
+	struct thread *thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+
+	if (!thread)
+		__sync_fetch_and_add(&tallies.missed_threads, 1);
+	if (!thread || thread->born_ns)
+		return NULL;
+	begin_life(thread, task, now_ns);
+	return thread;
+}
+
+// Follows a thread that exists already. If it switches just now, its next switch puts the state right.
+INLINE struct thread *adopt(struct task_struct *task, uint64_t now_ns)
+{
+	struct thread *thread = task->exit_state ? NULL : create_thread(task, now_ns);
+	struct saved_registers registers;
+
+	if (!thread)
+		return NULL;
+	if (settings.syscalls && has_user_side(task, thread)) {
+		read_registers(task, &registers);
+		if (SAVED_IS_IN_CALL(&registers))
+			thread->call = (struct call_entry){.time_ns = now_ns, .number = -1};
+	}
+	thread->parent_pid = thread->parent_tid = pid_of(BPF_CORE_READ(task, real_parent));
+	bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu); // Its size varies between kernels.
+	thread->state = task->__state ? BLOCKED : on_cpu ? RUNNING : RUNNABLE;
+	barrier();
+	thread->followed = true;
+	return thread;
+}
+
+INLINE void describe(struct thread_record *record, uint32_t type, struct task_struct *task,
+                     const struct thread *thread, uint64_t now_ns)
+{
+	fill_head(&record->head, type, thread, now_ns);
+	record->state = thread->state;
+	barrier();
+	record->since_ns = thread->since_ns;
+	for (int state = 0; state < MEASURED_STATES; state++) {
+		record->state_ns[state] = thread->state_ns[state];
+		record->dropped_ns[state] = thread->dropped_ns[state];
+	}
+	record->parent_pid = thread->parent_pid;
+	record->parent_tid = thread->parent_tid;
+	record->forked = thread->forked;
+	record->call = thread->call;
+	BPF_CORE_READ_INTO(&record->name, task, comm);
+}
+
+static __noinline void announce(uint32_t type, struct task_struct *task, const struct thread *thread,
+                                uint64_t now_ns)
+{
+	struct thread_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	if (!record) {
+		count_drop();
+		return;
+	}
+	describe(record, type, task, thread, now_ns);
+	submit(record);
+}
+
+// Not sched_wakeup_new: that runs under the run queue's lock, where memory must not be allocated.
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct *child)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *parent = followed(task);
+
+	(void)ctx;
+	if (!controls.start_ns || controls.stopped || (!parent && !is_target(child) && !is_target(task)))
+		return 0;
+	struct thread *thread = create_thread(child, bpf_ktime_get_ns());
+	if (!thread)
+		return 0;
+	thread->parent_pid = parent ? parent->pid : pid_of(task);
+	thread->parent_tid = parent ? parent->tid : tid_of(task);
+	thread->forked = true;
+	thread->state = RUNNABLE;
+	thread->followed = true;
+	announce(RECORD_BIRTH, child, thread, thread->born_ns);
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(on_exec, struct task_struct *task)
+{
+	struct thread *thread = followed(task);
+	uint64_t now_ns = bpf_ktime_get_ns();
+
+	(void)ctx;
+	if (controls.stopped)
+		return 0;
+	if (thread && thread->tid == thread->pid) {
+		thread->exec_id = task->self_exec_id;
+		return 0;
+	}
+	if (thread) {
+		// It has taken its leader's ID, so it ends here and goes on as a new thread.
+		int32_t old_tid = thread->tid;
+
+		announce(RECORD_DEATH, task, thread, now_ns + 1);
+		begin_life(thread, task, now_ns);
+		thread->parent_pid = thread->pid;
+		thread->parent_tid = old_tid;
+	} else if (settings.follow != FOLLOW_COMMAND || pid_of(task) != settings.command_pid ||
+	           !(thread = create_thread(task, now_ns))) {
+		return 0;
+	}
+	thread->forked = true;
+	thread->state = RUNNING;
+	thread->followed = true;
+	announce(RECORD_BIRTH, task, thread, now_ns);
+	return 0;
+}
+
+// Only the thread that is named. The next sweep finds the others of its process.
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup *group, const char *path, struct task_struct *task)
+{
+	(void)ctx, (void)group, (void)path;
+	struct thread *thread = controls.start_ns && !controls.stopped && is_target(task)
+	                                ? adopt(task, bpf_ktime_get_ns())
+	                                : NULL;
+
+	if (thread)
+		announce(RECORD_BIRTH, task, thread, thread->born_ns);
+	return 0;
+}
+
+// Too large for the BPF stack. Only one sweep runs at a time.
+struct sleeper_record swept SEC(".data");
+
+INLINE bool needs_reading(const struct thread *thread, const struct thread_record *now)
+{
+	if (controls.sweep == SWEEP_TOTALS || now->state != BLOCKED)
+		return false;
+	if (controls.sweep == SWEEP_LAST && now->call.time_ns)
+		return true;
+	if (now->since_ns == thread->swept_since_ns || settings.syscalls_only)
+		return false;
+	return controls.sweep != SWEEP_ROUTINE ||
+	       now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
+}
+
+// Reports each thread's totals, and for a wait that the reader has not seen, its registers and kernel stack.
+SEC("iter/task")
+int sweep(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task)
+		return 0;
+	struct thread *thread = followed(task);
+	if (!thread && !controls.stopped && is_target(task))
+		thread = adopt(task, controls.sweep == SWEEP_FIRST ? controls.start_ns : bpf_ktime_get_ns());
+	if (!thread)
+		return 0;
+	describe(&swept.thread, RECORD_SWEPT, task, thread, bpf_ktime_get_ns());
+	bool reads = needs_reading(thread, &swept.thread);
+	if (!reads && !(controls.sweep == SWEEP_LAST && thread->call.time_ns)) {
+		bpf_seq_write(context->meta->seq, &swept.thread, sizeof(swept.thread));
+		return 0;
+	}
+	long kernel_bytes =
+	        reads && settings.kernel_stacks
+	                ? bpf_get_task_stack(task, swept.capture.kernel, sizeof(swept.capture.kernel), 0)
+	                : 0;
+	swept.thread.head.type = RECORD_SWEPT_SLEEPER;
+	swept.capture.kernel_count = kernel_bytes > 0 ? (uint64_t)kernel_bytes / sizeof(uint64_t) : 0;
+	swept.capture.user = !has_user_side(task, thread) ? USER_NONEXISTENT
+	                     : settings.user_stacks       ? USER_COPIED
+	                                                  : USER_ABSENT;
+	swept.capture.cookie = thread->open_cookie;
+	read_registers(task, &swept.capture.registers);
+	// When its buffer is full, the kernel runs this again for the same task.
+	if (bpf_seq_write(context->meta->seq, &swept, sizeof(swept)) == 0 && reads)
+		thread->swept_since_ns = swept.thread.since_ns;
+	return 0;
+}

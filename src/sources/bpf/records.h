@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// What the BPF programs and their reader share: the settings, and the records of the ring and the sweep.
+#pragma once
+
+#ifndef __bpf__
+#include <stdbool.h>
+#include <stdint.h>
+#endif
+
+#include "sources/bpf/arch/saved_registers.h"
+
+enum {
+	RECORD_PAGE_BYTES = 4096,
+	RECORD_KERNEL_FRAMES = 127,
+	RECORD_NAME_BYTES = 16,
+	RECORD_STRING_BYTES = 256,
+	RECORD_SYSCALLS = 1024,
+	RECORD_COUNTERS = 64,
+};
+
+// As enum thread_state.
+enum {
+	RUNNING,
+	RUNNABLE,
+	BLOCKED,
+	MEASURED_STATES
+};
+
+enum follow {
+	FOLLOW_COMMAND,
+	FOLLOW_PROCESSES,
+	FOLLOW_ALL,
+	FOLLOW_CGROUP
+};
+
+// Fixed before loading, so that the verifier drops the code that they switch off.
+struct settings {
+	uint64_t pid_namespace; // Its inode.
+	uint64_t cgroup_id;
+	uint64_t ring_bytes;
+	uint64_t syscall_threshold_ns;
+	int32_t own_pid, command_pid;
+	uint32_t follow; // enum follow
+	bool user_stacks, kernel_stacks, defer, syscalls, syscalls_only;
+};
+
+enum sweep_kind {
+	SWEEP_FIRST,
+	SWEEP_ROUTINE,
+	SWEEP_LAST,
+	SWEEP_TOTALS
+};
+
+// What the reader changes while the programs run.
+struct controls {
+	uint64_t wait_threshold_ns;
+	bool stopped;
+	uint32_t sweep; // enum sweep_kind
+	uint64_t start_ns;
+	uint64_t drained_ns; // When the reader last emptied the ring.
+};
+
+struct tallies {
+	uint64_t dropped_records;
+	uint64_t missed_threads; // The kernel had no memory for their state.
+	bool thinned;            // A filling ring has made the programs take fewer stacks.
+};
+
+struct syscall_rule {
+	bool wanted;
+	int8_t strings[2], descriptor; // As struct syscall_shape.
+};
+
+enum record_type {
+	RECORD_PAGE,
+	RECORD_BIRTH,
+	RECORD_DEATH,
+	RECORD_SAMPLE,
+	RECORD_WAKE,
+	RECORD_WAIT,
+	RECORD_USER_STACK,
+	RECORD_SYSCALL,
+	RECORD_SWEPT,
+	RECORD_SWEPT_SLEEPER,
+};
+
+struct record_head {
+	uint32_t type, cpu;
+	int32_t pid, tid; // 0 for a thread that is not followed.
+	uint64_t time_ns;
+	uint64_t born_ns; // Tells apart the threads that had one ID.
+};
+
+// Part of a stack copy. Its pages come before the record that has the same TID and time.
+struct page_record {
+	uint32_t type;
+	int32_t tid;
+	uint64_t time_ns, address, size;
+	uint8_t bytes[];
+};
+
+enum user_side {
+	USER_ABSENT,
+	USER_NONEXISTENT,
+	USER_COPIED,
+	USER_CUT,
+	USER_DEFERRED
+};
+
+struct capture {
+	uint32_t user; // enum user_side
+	uint32_t kernel_count;
+	uint64_t cookie;
+	struct saved_registers registers;
+	uint64_t kernel[RECORD_KERNEL_FRAMES];
+};
+
+struct part {
+	uint64_t start_ns, end_ns, weight_ns;
+	uint32_t count, exact;
+};
+
+struct stack_record {
+	struct record_head head;
+	struct capture capture;
+	union {
+		struct {
+			uint64_t counter, period, running_ns;
+		} sample;
+		struct {
+			int32_t woken_tid;
+			char waker_name[RECORD_NAME_BYTES];
+		} wake;
+		struct {
+			struct part blocked, runnable;
+		} wait;
+	};
+};
+
+// The system call that a thread is in.
+struct call_entry {
+	uint64_t time_ns;                 // 0 outside one.
+	uint64_t runnable_ns, blocked_ns; // The thread's totals then.
+	int32_t number;                   // -1 for a call that began before the recording.
+};
+
+struct syscall_record {
+	struct stack_record stack;
+	struct call_entry entry;
+	uint64_t runnable_ns, blocked_ns;
+	uint64_t descriptor_inode;
+	char descriptor_name[RECORD_STRING_BYTES];
+	char strings[2][RECORD_STRING_BYTES];
+};
+
+// The three totals add up to the time from `born_ns` to `since_ns`.
+struct thread_record {
+	struct record_head head;
+	uint64_t since_ns, state_ns[MEASURED_STATES];
+	uint64_t dropped_ns[MEASURED_STATES]; // The part of each whose records found no room.
+	uint32_t state;
+	int32_t parent_pid, parent_tid;
+	bool forked;
+	char name[RECORD_NAME_BYTES];
+	struct call_entry call;
+};
+
+// A swept thread with its registers and kernel stack.
+struct sleeper_record {
+	struct thread_record thread;
+	struct capture capture;
+};

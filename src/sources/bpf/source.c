@@ -1,0 +1,365 @@
+// The bpf back end: merges the BPF ring, the sweeps and the machine's mappings into one ordered stream.
+#include "sources/source.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/sysinfo.h>
+
+#include "base/number.h"
+#include "sources/attach.h"
+#include "sources/bpf/budget.h"
+#include "sources/bpf/decode.h"
+#include "sources/bpf/programs.h"
+#include "sources/order.h"
+#include "sources/sideband.h"
+
+enum {
+	ROUND_MS = 20,
+	ROUND_BYTES = 4 << 20, // Drained between deliveries, which bounds the queue.
+	READINGS_A_ROUND = 128,
+	LAST_DEATHS_MS = 50,
+	STACK_COST_BYTES = 4096, // What a stack costs beside its bytes, in the budget's terms.
+	BUDGET_BYTES_PER_S = 96 << 20,
+	CPUS_A_BUDGET = 4,
+	BUDGETS_MOST = 6,
+};
+
+static const uint64_t SETTLING_NS = 5 * NS_PER_MS; // From a record's time until it is surely in its ring.
+static const uint64_t SWEEP_INTERVAL_NS = 500 * NS_PER_MS;
+
+struct bpf_source {
+	struct source source;
+	const struct record_options *options;
+	struct source_host host;
+	VECTOR(const char *) counters;
+
+	struct programs *programs;
+	struct ring_buffer *ring;
+	struct sideband *sideband;
+	struct order *order;
+	struct decoder decoder;
+	struct budget budget;
+	sweep_bytes swept;
+
+	// As of the last event delivered.
+	struct id_map processes;  // How many living threads each has.
+	struct id_map stack_tops; // By TID.
+	pid_list awaited;         // The targets that are alive.
+	bool command_began;
+
+	uint64_t swept_ns, delivered_ns, reported_drops;
+	size_t drained_bytes;
+	bool has_backlog;
+};
+
+static void note(struct bpf_source *bpf, const char *text)
+{
+	event_emit(bpf->host.sink,
+	           &(struct event){.type = EVENT_NOTE, .time_ns = bpf->delivered_ns, .text = text});
+}
+
+static bool is_awaited_command(const struct bpf_source *bpf, int32_t pid)
+{
+	const struct target *target = &bpf->options->target;
+
+	return target->kind == TARGET_COMMAND && !bpf->command_began && pid == target->pids[0];
+}
+
+static void forget_stack(struct bpf_source *bpf, int32_t tid)
+{
+	sleeper_forget(bpf->decoder.sleeper, tid);
+	if (id_map_get(&bpf->stack_tops, (uint32_t)tid))
+		programs_set_stack_top(bpf->programs, tid, 0);
+	id_map_remove(&bpf->stack_tops, (uint32_t)tid);
+}
+
+static void deliver_birth(struct bpf_source *bpf, const struct event *event)
+{
+	uint64_t threads = id_map_get(&bpf->processes, (uint32_t)event->pid);
+	bool inherits =
+	        event->thread.forked && id_map_get(&bpf->processes, (uint32_t)event->thread.parent_pid);
+	struct event birth = *event;
+
+	id_map_set(&bpf->processes, (uint32_t)event->pid, threads + 1);
+	if (is_awaited_command(bpf, event->pid)) {
+		// Its exec and first mappings have come already, and it has no parent to copy others from.
+		bpf->command_began = inherits = true;
+		birth.thread.forked = false;
+	}
+	event_emit(bpf->host.sink, &birth);
+	if (!threads && !inherits)
+		attach_emit_maps(event->pid, event->time_ns, bpf->host.sink);
+}
+
+static void deliver_death(struct bpf_source *bpf, const struct event *event)
+{
+	uint64_t threads = excess(id_map_get(&bpf->processes, (uint32_t)event->pid), 1);
+
+	id_map_set(&bpf->processes, (uint32_t)event->pid, threads);
+	forget_stack(bpf, event->tid);
+	event_emit(bpf->host.sink, event);
+	for (size_t i = 0; !threads && i < bpf->awaited.count; i++) {
+		if (bpf->awaited.items[i] == event->pid) {
+			bpf->awaited.items[i] = bpf->awaited.items[--bpf->awaited.count];
+			programs_forget_target(bpf->programs, event->pid);
+		}
+	}
+}
+
+// The sideband covers the whole machine. Only in time order is it known which processes are followed.
+static void deliver(void *context, const struct event *event)
+{
+	struct bpf_source *bpf = context;
+	bool from_sideband =
+	        event->type == EVENT_MAP || event->type == EVENT_NAME || event->type == EVENT_EXEC;
+
+	if (from_sideband && !id_map_get(&bpf->processes, (uint32_t)event->pid) &&
+	    !is_awaited_command(bpf, event->pid))
+		return;
+	if (event->type == EVENT_EXEC)
+		forget_stack(bpf, event->tid);
+	if (event->type == EVENT_THREAD)
+		deliver_birth(bpf, event);
+	else if (event->type == EVENT_EXIT)
+		deliver_death(bpf, event);
+	else
+		event_emit(bpf->host.sink, event);
+}
+
+// Births and deaths come from the BPF programs, which see a thread to its very last switch.
+static void queue_sideband(void *context, const struct event *event)
+{
+	struct bpf_source *bpf = context;
+
+	if (event->type == EVENT_LOSS)
+		event_emit(order_sink(bpf->order), &(struct event){.type = EVENT_LOSS,
+		                                                   .time_ns = event->time_ns,
+		                                                   .loss.records = event->loss.records});
+	else if (event->type != EVENT_THREAD && event->type != EVENT_EXIT)
+		event_emit(order_sink(bpf->order), event);
+}
+
+static int take_ring_record(void *context, void *record, size_t size)
+{
+	struct bpf_source *bpf = context;
+
+	decode_ring_record(&bpf->decoder, record);
+	bpf->drained_bytes += size;
+	return bpf->drained_bytes > ROUND_BYTES ? -EAGAIN : 0;
+}
+
+// Returns the time up to which everything is now in the queue.
+static uint64_t drain(struct bpf_source *bpf)
+{
+	uint64_t now_ns = monotonic_ns();
+
+	bpf->drained_bytes = 0;
+	bpf->has_backlog = ring_buffer__consume(bpf->ring) < 0;
+	programs_controls(bpf->programs)->drained_ns = now_ns;
+	if (!sideband_drain(bpf->sideband, (struct event_sink){queue_sideband, bpf}))
+		id_map_for_each (process, &bpf->processes)
+			attach_emit_maps((int32_t)process->key, now_ns, order_sink(bpf->order));
+	return excess(bpf->has_backlog ? MIN(bpf->decoder.latest_ns, now_ns) : now_ns, SETTLING_NS);
+}
+
+static void release(struct bpf_source *bpf, uint64_t until_ns)
+{
+	bpf->delivered_ns = MAX(bpf->delivered_ns, until_ns);
+	order_release(bpf->order, bpf->delivered_ns, (struct event_sink){deliver, bpf});
+}
+
+static void mind_the_cost(struct bpf_source *bpf)
+{
+	const volatile struct tallies *tallies = programs_tallies(bpf->programs);
+	uint64_t spent_bytes = bpf->decoder.wait_bytes + bpf->decoder.wait_stacks * STACK_COST_BYTES;
+	uint64_t threshold_ns = budget_update(&bpf->budget, spent_bytes, monotonic_ns());
+	uint64_t drops = tallies->dropped_records;
+
+	programs_controls(bpf->programs)->wait_threshold_ns = threshold_ns;
+	if (threshold_ns > bpf->budget.asked_ns)
+		note(bpf, "There were too many waits to give each long one its own stack, so dwell raised "
+		          "the wait threshold and sampled them. Weights and totals are still right.");
+	if (tallies->thinned)
+		note(bpf, "The buffer was filling up, so for a time dwell sampled less often, with larger "
+		          "weights. A larger --buffer or a lower -F avoids that.");
+	if (tallies->missed_threads)
+		note(bpf, "The kernel had no memory to follow some threads; they are missing from this "
+		          "recording.");
+	if (drops > bpf->reported_drops)
+		event_emit(bpf->host.sink, &(struct event){.type = EVENT_LOSS,
+		                                           .time_ns = bpf->delivered_ns,
+		                                           .loss.records = drops - bpf->reported_drops});
+	bpf->reported_drops = drops;
+}
+
+static void run_round(struct bpf_source *bpf)
+{
+	release(bpf, drain(bpf));
+	mind_the_cost(bpf);
+}
+
+// Delivers what was in the ring at `time_ns`, but nothing that is later.
+static void catch_up_to(struct bpf_source *bpf, uint64_t time_ns)
+{
+	do {
+		uint64_t queued_ns = drain(bpf);
+
+		release(bpf, MIN(queued_ns, time_ns));
+	} while (bpf->has_backlog && bpf->decoder.latest_ns < time_ns + SETTLING_NS);
+}
+
+static size_t swept_size(const struct thread_record *record)
+{
+	return record->head.type == RECORD_SWEPT_SLEEPER ? sizeof(struct sleeper_record) : sizeof(*record);
+}
+
+// Reading thousands of sleepers takes a while, so the ring is served meanwhile.
+static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_ns, struct error *err)
+{
+	AUTO(vector) VECTOR(const struct sleeper_record *) sleepers = {0};
+	uint64_t began_ns = monotonic_ns();
+
+	if (!programs_sweep(bpf->programs, kind, &bpf->swept, err))
+		return false;
+	if (kind != SWEEP_FIRST)
+		catch_up_to(bpf, MIN(began_ns, latest_ns));
+	for (size_t place = 0; place + sizeof(struct thread_record) <= bpf->swept.count;) {
+		struct thread_record *record = (void *)(bpf->swept.items + place);
+
+		place += swept_size(record);
+		record->head.time_ns = MIN(record->head.time_ns, latest_ns);
+		if (census_take(&bpf->decoder.census, record) && record->head.type == RECORD_SWEPT_SLEEPER)
+			vector_push(&sleepers, (const void *)record);
+	}
+	for (size_t i = 0; i < sleepers.count; i++) {
+		decode_sleeper(&bpf->decoder, sleepers.items[i], kind == SWEEP_LAST);
+		if ((i + 1) % READINGS_A_ROUND == 0)
+			run_round(bpf);
+	}
+	// A thread that two sweeps in a row have not met is dead.
+	census_expire(&bpf->decoder.census, TAKE_AS(bpf->swept_ns, began_ns));
+	return true;
+}
+
+static bool start(struct source *source, struct source_host host, struct error *err)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+	const struct target *target = &bpf->options->target;
+	uint64_t budgets = MIN(howmany(get_nprocs(), CPUS_A_BUDGET), BUDGETS_MOST);
+
+	bpf->host = host;
+	if (target->kind == TARGET_PROCESSES && !attach_list_processes(target, &bpf->awaited, err))
+		return false;
+	programs_enable_counters(bpf->programs, true);
+	uint64_t now_ns = bpf->swept_ns = monotonic_ns();
+	bpf->budget = budget_start(budgets * BUDGET_BYTES_PER_S, bpf->options->wait_threshold_ns, now_ns);
+	programs_controls(bpf->programs)->drained_ns = now_ns;
+	programs_controls(bpf->programs)->start_ns = now_ns;
+	if (target->kind == TARGET_COMMAND)
+		return true;
+	if (!sweep(bpf, SWEEP_FIRST, UINT64_MAX, err))
+		return false;
+	return target->kind != TARGET_PROCESSES || bpf->decoder.census.members.count ||
+	       fail(err, "process %d has exited", target->pids[0]);
+}
+
+static enum pump_result pump(struct source *source, int wake_fd, struct error *err)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+	struct pollfd waits[] = {{wake_fd, POLLIN, 0},
+	                         {sideband_fd(bpf->sideband), POLLIN, 0},
+	                         {ring_buffer__epoll_fd(bpf->ring), POLLIN, 0}};
+
+	poll(waits, COUNT_OF(waits), bpf->has_backlog ? 0 : ROUND_MS);
+	programs_follow_cpus(bpf->programs);
+	if (monotonic_ns() - bpf->swept_ns >= SWEEP_INTERVAL_NS &&
+	    !sweep(bpf, SWEEP_ROUTINE, UINT64_MAX, err))
+		return PUMP_FAILED;
+	run_round(bpf);
+	return bpf->options->target.kind == TARGET_PROCESSES && !bpf->awaited.count ? PUMP_DONE : PUMP_MORE;
+}
+
+static bool finish(struct source *source, struct error *err)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+	bool swept = sweep(bpf, SWEEP_LAST, UINT64_MAX, err);
+
+	programs_controls(bpf->programs)->stopped = true;
+	uint64_t end_ns = monotonic_ns();
+	programs_enable_counters(bpf->programs, false);
+	swept = swept && sweep(bpf, SWEEP_TOTALS, end_ns, err);
+	// A thread leaves the kernel's lists a moment before its last switch.
+	for (int waited_ms = 0;
+	     waited_ms < LAST_DEATHS_MS && census_count_silent(&bpf->decoder.census, end_ns); waited_ms++) {
+		poll(NULL, 0, 1);
+		drain(bpf);
+	}
+	census_expire(&bpf->decoder.census, end_ns);
+	catch_up_to(bpf, end_ns);
+	mind_the_cost(bpf);
+	release(bpf, end_ns);
+	return swept;
+}
+
+static void learn_stack_top(struct source *source, int32_t tid, uint64_t sp, uint64_t top)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+
+	sleeper_learn_stack_top(bpf->decoder.sleeper, tid, sp, top);
+	if (top <= id_map_get(&bpf->stack_tops, (uint32_t)tid))
+		return;
+	id_map_set(&bpf->stack_tops, (uint32_t)tid, top);
+	programs_set_stack_top(bpf->programs, tid, top);
+}
+
+static void destroy(struct source *source)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+
+	ring_buffer__free(bpf->ring);
+	programs_free(bpf->programs);
+	sideband_free(bpf->sideband);
+	order_free(bpf->order);
+	sleeper_free(bpf->decoder.sleeper);
+	decoder_free(&bpf->decoder);
+	id_map_free(&bpf->processes);
+	id_map_free(&bpf->stack_tops);
+	vector_free(&bpf->awaited);
+	vector_free(&bpf->swept);
+	vector_free(&bpf->counters);
+	free(bpf);
+}
+
+struct source *bpf_source_open(const struct record_options *options, struct error *err)
+{
+	static const struct source_operations operations = {start, pump, finish, learn_stack_top, destroy};
+	struct bpf_source *bpf = NEW(struct bpf_source);
+	AUTO(source) struct source *source = &bpf->source;
+
+	vector_push(&bpf->counters, "cpu-clock");
+	vector_append(&bpf->counters, options->counters, options->counter_count);
+	source->operations = &operations;
+	source->info = (struct source_info){
+	        .backend = "bpf",
+	        .counters = bpf->counters.items,
+	        .counter_count = bpf->counters.count,
+	        .period_ns = NS_PER_S / options->frequency_hz,
+	        .has_wall_time = !options->syscalls_only,
+	        .has_wakers = !options->syscalls_only,
+	        .sums = true,
+	};
+	bpf->options = options;
+	bpf->order = order_new();
+	bpf->decoder = (struct decoder){.options = options,
+	                                .census.sink = order_sink(bpf->order),
+	                                .sleeper = sleeper_new(&options->stacks)};
+	if (!(bpf->programs = programs_open(options, err)) || !(bpf->sideband = sideband_open(0, err)))
+		return NULL;
+	bpf->ring = ring_buffer__new(programs_ring_fd(bpf->programs), take_ring_record, bpf, NULL);
+	if (!bpf->ring) {
+		error_set_errno(err, "mapping the BPF ring");
+		return NULL;
+	}
+	return TAKE(source);
+}

@@ -1,0 +1,144 @@
+"""The command keeps its streams, signals and status, and each failure gets one clear line."""
+import os
+import pty
+import signal
+import stat
+import subprocess
+
+import pytest
+
+from backends import BACKENDS
+from harness import DWELL, Recording, as_nobody, dwell, record, started, wait_until_recording
+
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+
+
+def one_line(done):
+    assert done.stderr.startswith("dwell") and done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
+
+
+@pytest.mark.core
+def test_the_command_keeps_its_streams_and_status(backend, folder):
+    recording = backend.record(folder, "-q", "--", "sh", "-c", "cat; echo oops >&2; exit 7", input="hello\n", status=7)
+
+    assert (recording.stdout, recording.stderr) == ("hello\n", "oops\n")
+    assert stat.S_IMODE(recording.path.stat().st_mode) == 0o600
+
+
+def test_the_command_inherits_nothing_of_dwell(backend, folder):
+    command = ("sh", "-c", "ls /proc/$$/fd; grep -E '^Sig(Blk|Ign)' /proc/$$/status; ulimit -Sn")
+    alone = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    assert backend.record(folder, "--", *command).stdout == alone
+
+
+def test_a_signal_to_dwell_reaches_the_command(backend, folder):
+    with started(*backend.command("record", "-o", folder / "data", "--", "sleep", 100), **backend.user) as recorder:
+        wait_until_recording(folder / "data")
+        recorder.terminate()
+        assert recorder.wait(60) == 128 + signal.SIGTERM
+    assert Recording(folder / "data").report()["threads"][0]["name"] == "sleep"
+
+
+def test_ctrl_c_reaches_the_command_once(folder):
+    script = "trap 'echo caught' INT; echo ready; sleep 100; sleep 0.3; exit 3"
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execv(DWELL, [DWELL, "record", "-q", "-o", str(folder / "data"), "--", "sh", "-c", script])
+    with os.fdopen(terminal, "r+b", buffering=0) as screen:
+        assert b"ready" in screen.readline()
+        wait_until_recording(folder / "data", threads=2)
+        screen.write(b"\x03")
+        assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 3
+        assert screen.read(1000).count(b"caught") == 1
+
+
+def test_an_attached_run_ends_in_each_of_its_ways(backend, folder):
+    with started("sleep", 100, **backend.user) as target:
+        timed = backend.record(folder, "-p", target.pid, "--for", "300ms").report()
+        trailed = backend.record(folder, "-p", target.pid, "--", "sleep", "0.3").report()
+        with started(*backend.command("record", "-o", folder / "exit", "-p", target.pid), **backend.user) as recorder:
+            wait_until_recording(folder / "exit")
+            assert target.poll() is None
+            target.kill()
+            assert recorder.wait(60) == 0
+    for report in (timed, trailed):
+        assert [thread["pid"] for thread in report["threads"]] == [target.pid]
+        assert report["wall_ns"] >= 280e6
+
+
+def test_for_ends_the_recording_but_not_the_command(folder):
+    recording = record(folder, "--for", "100ms", "--", "sh", "-c", "sleep 1.5; echo lived; exit 4", status=4)
+
+    assert recording.stdout == "lived\n"
+    assert recording.report()["wall_ns"] < 1.4e9
+
+
+@pytest.mark.parametrize("content, mode, status, cause", [
+    (None, 0, 127, "No such file"),
+    ("#!/bin/sh\n", 0o644, 126, "Permission denied"),
+    ("#!/no/such/interpreter\n", 0o755, 127, "interpreter"),
+])
+def test_a_command_that_cannot_run_leaves_the_last_recording(folder, content, mode, status, cause):
+    (folder / "dwell.data").write_text("precious")
+    if content:
+        (folder / "program").write_text(content)
+        (folder / "program").chmod(mode)
+
+    assert cause in one_line(dwell("record", "--", "./program", status=status, cwd=folder))
+    assert (folder / "dwell.data").read_text() == "precious"
+
+
+def test_failures_name_their_cause(folder):
+    with subprocess.Popen(["true"]) as gone:
+        pass
+    assert "not found" in one_line(dwell("record", "no-such-command", status=127, cwd=folder))
+    assert str(gone.pid) in one_line(dwell("record", "-p", gone.pid, status=1, cwd=folder))
+    unwritable = dwell("record", "-o", folder / "missing" / "data", "--", "touch", "ran", status=1, cwd=folder)
+    assert "missing/data: No such file" in one_line(unwritable)
+    assert not list(folder.iterdir())
+
+
+@needs_root
+def test_missing_rights_are_explained(folder):
+    assert "sudo" in one_line(dwell("record", "--backend", "bpf", "true", status=1, cwd=folder, **as_nobody()))
+    with started("sleep", 100) as target:
+        assert "root" in one_line(dwell("record", "-p", target.pid, status=1, cwd=folder, **as_nobody()))
+
+
+@pytest.mark.parametrize("arguments", [
+    (), ("-F", "0", "true"), ("--for", "soon", "true"), ("--backend", "gdb", "true"), ("-p", "x"),
+    ("--call-graph", "fp,later", "true"), ("--user-depth", "-1", "true"), ("--keep", "2", "true"),
+])
+def test_usage_errors_exit_with_2(folder, arguments):
+    assert dwell("record", *arguments, status=2, cwd=folder).stderr.startswith("dwell record: ")
+
+
+def test_an_earlier_recording_is_kept_and_a_symlink_is_not_followed(folder):
+    first = record(folder, "true").path.read_bytes()
+    record(folder, "true")
+    assert (folder / "dwell.data.old").read_bytes() == first
+
+    (folder / "victim").write_text("untouched")
+    (folder / "planted").symlink_to("victim")
+    assert record(folder, "true", name="planted").report()["threads"]
+    assert (folder / "victim").read_text() == "untouched"
+
+
+@needs_root
+def test_under_sudo_the_file_and_the_command_can_be_the_callers(folder):
+    nobody = as_nobody()
+    environment = {**os.environ, "SUDO_UID": str(nobody["user"]), "SUDO_GID": str(nobody["group"])}
+    recording = record(folder, "--user", "nobody", "--", "id", "-un", env=environment)
+
+    assert recording.stdout == "nobody\n"
+    assert (recording.path.stat().st_uid, recording.path.stat().st_gid) == (nobody["user"], nobody["group"])
+
+
+def test_the_automatic_choice_says_what_it_cannot_see(folder):
+    confined = BACKENDS["poll"]
+    recording = record(folder, "sleep", "0.1", prefix=confined.prefix, **confined.user)
+
+    assert recording.report()["backend"] == "poll"
+    assert "--allow-stops" in recording.stderr and "sudo" in recording.stderr

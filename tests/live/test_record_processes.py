@@ -1,0 +1,80 @@
+"""Threads, processes and libraries that come, go and change, on every back end."""
+import resource
+import shutil
+import signal
+
+import pytest
+
+from harness import (NO_FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
+                     whole_share, workload)
+
+LIBRARY = (*NO_FRAME_POINTERS, "-shared", "-fPIC")
+
+
+@pytest.mark.backends("bpf", "perf", "perf-user")
+def test_brief_programs_and_their_libraries_get_whole_rightly_named_stacks(backend, folder):
+    first, second = (workload("brief.c", (*LIBRARY, f"-DPLUGIN=in_{name}")) for name in ("first", "second"))
+    script = f"for i in $(seq 200); do {workload('brief.c')} {first} {second}; done"
+    recording = backend.record(folder, "--", "sh", "-c", script)
+    report, stacks = recording.report(), recording.folded("--comm", "brief")
+
+    assert_time_adds_up(report)
+    assert sum(thread["name"] == "brief" for thread in report["threads"]) == 200
+    for name, other in [("first", "second"), ("second", "first")]:
+        in_library_us = weight_in(stacks, f"in_{name}")
+        assert in_library_us > 0.8 * 200 * 5000 * whole_share(stacks)
+        assert weight_in(stacks, "_start", "main", f"call_{name}", f"in_{name}") >= 0.99 * in_library_us
+        assert weight_in(stacks, f"call_{other}", f"in_{name}") == 0
+    assert weight_in(stacks, "[truncated]") < 0.01 * sum(stacks.values())
+
+
+@pytest.mark.core
+def test_names_and_mappings_are_those_of_each_moment(backend, folder):
+    copy = shutil.copy(workload("identities.c", ("-O1", "-no-pie")), folder / "second")
+    recording = backend.record(folder, "--", workload("identities.c"), copy)
+    stacks = recording.folded()
+
+    assert_time_adds_up(recording.report())
+    for name, function in [("identities", "as_first"), ("renamed", "as_renamed"), ("child", "as_child"),
+                           ("second", "after_exec")]:
+        rightly_named = {stack: weight for stack, weight in stacks.items() if stack[0] == name}
+        assert weight_in(rightly_named, "_start", "main", function) > 90000, function
+        assert weight_in(rightly_named, function) > 0.95 * weight_in(stacks, function), function
+
+
+def few_open_files():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+
+def record_crowd(backend, folder, *arguments, threads):
+    path = folder / "dwell.data"
+    with started(workload("crowd.c"), *arguments, **backend.user) as target:
+        assert target.stdout.readline() == "ready\n"
+        command = backend.command("record", "-q", "-o", path, "-p", target.pid)
+        with started(*command, preexec_fn=few_open_files, **backend.user) as recorder:
+            assert target.stdout.readline() == "grown\n"
+            wait_until_recording(path, threads)
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait(120) == 0
+    return Recording(path)
+
+
+@pytest.mark.backends("bpf", "perf", "perf-user", "poll")
+def test_no_thread_is_missed_while_thousands_start(backend, folder):
+    recording = record_crowd(backend, folder, 2000, 1000000000, 600, threads=2601)
+    report, stacks = recording.report(), recording.folded()
+
+    assert_time_adds_up(report)
+    assert len({thread["tid"] for thread in report["threads"]}) == len(report["threads"]) == 2601
+    assert weight_in(stacks, "start_thread", "member") > 0.98 * sum(stacks.values())
+
+
+@pytest.mark.backends("bpf", "perf", "poll")
+def test_no_library_is_missed_among_more_than_the_limit_on_open_files(backend, folder):
+    original = workload("crowd.c", (*LIBRARY, "-DPLUGIN", "-Wl,--build-id=0x" + "ab" * 20)).read_bytes()
+    libraries = [folder / f"lib{number}.so" for number in range(1500)]
+    for number, library in enumerate(libraries):
+        library.write_bytes(original.replace(b"\xab" * 20, number.to_bytes(20, "big")))
+    stacks = record_crowd(backend, folder, 0, 0, 0, *libraries, threads=1501).folded()
+
+    assert weight_in(stacks, "start_thread", "in_library") > 0.998 * sum(stacks.values())

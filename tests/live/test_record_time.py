@@ -1,0 +1,106 @@
+"""Time is divided as the workloads measured it themselves, on every back end."""
+import json
+import signal
+import subprocess
+import time
+
+import pytest
+
+from harness import (Recording, assert_time_adds_up, started, wait_until_recording, weight_in, whole_share,
+                     workload)
+
+
+@pytest.mark.core
+def test_each_function_gets_the_time_that_it_measured(backend, folder):
+    recording = backend.record(folder, "--", workload("time_split.c"))
+    true_us, stacks, report = json.loads(recording.stdout), recording.folded(), recording.report()
+    allowed_us = backend.tolerance * sum(true_us.values())
+
+    assert report["backend"] == backend.name
+    assert_time_adds_up(report)
+    spinning = ("spin", "alternate_spin")
+    for function, expected_us in true_us.items():
+        if backend.sees_running_stacks or function not in spinning:
+            assert weight_in(stacks, "_start", "main", function) == pytest.approx(expected_us, abs=allowed_us), function
+    if not backend.sees_running_stacks:
+        awake_us = (report["threads"][0]["running_ns"] + report["threads"][0]["runnable_ns"]) / 1000
+        assert awake_us == pytest.approx(sum(true_us[function] for function in spinning), abs=allowed_us)
+
+
+def test_runnable_time_agrees_with_schedstat(backend, folder):
+    recording = backend.record(folder, "--", workload("spinners.c"))
+    threads = {thread["tid"]: thread for thread in recording.report()["threads"]}
+    lines = recording.stdout.splitlines()
+
+    assert len(lines) == 3
+    for tid, runnable_ns in (map(int, line.split()) for line in lines):
+        if not runnable_ns:
+            pytest.skip("this kernel keeps no schedstat")
+        assert threads[tid]["runnable_ns"] == pytest.approx(runnable_ns, rel=max(backend.tolerance, 0.02))
+
+
+@pytest.mark.parametrize("leader", ["stays", "exits"])
+@pytest.mark.core
+def test_threads_total_the_whole_window_whenever_they_block(backend, folder, leader):
+    """Field cases: blocked before attach, waking and blocking midway; no EINTR; the leader exits first."""
+    arguments = ["exit"] if leader == "exits" else []
+    path = folder / "dwell.data"
+    with started(workload("midway.c"), *arguments, stdin=subprocess.PIPE, **backend.user) as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(*backend.command("record", "-q", "-o", path, "-p", target.pid), **backend.user) as recorder:
+            wait_until_recording(path, threads=3)
+            time.sleep(0.2)
+            print(file=target.stdin, flush=True)
+            time.sleep(0.4)
+            recorder.send_signal(signal.SIGINT)
+            assert recorder.wait(60) == 0
+        target.kill()
+        assert "EINTR" not in target.stdout.read()
+
+    report, stacks = Recording(path).report(), Recording(path).folded()
+    threads = {thread["name"]: thread for thread in report["threads"]}
+    assert_time_adds_up(report)
+    for name in ("always", "wakes", "blocks"):
+        assert threads[name]["wall_ns"] == pytest.approx(report["wall_ns"], rel=0.02), name
+    assert threads["always"]["blocked_ns"] == threads["always"]["wall_ns"]
+    for name, function in [("always", "always_blocked"), ("wakes", "before_waking"), ("blocks", "after_blocking")]:
+        assert threads[name]["blocked_ns"] > 150e6
+        assert weight_in(stacks, function) * 1000 >= 0.95 * threads[name]["blocked_ns"], name
+    assert whole_share(Recording(path).folded("--state", "blocked")) > 0.98
+
+
+def test_one_long_sleep_shows_among_many_short_waits(backend, folder):
+    recording = backend.record(folder, "--", workload("pingpong.c"), 100000, 1, 2000000)
+
+    assert_time_adds_up(recording.report())
+    assert weight_in(recording.folded(), "_start", "main", "rare_sleep") == pytest.approx(
+        json.loads(recording.stdout)["rare_sleep"], rel=backend.tolerance)
+
+
+@pytest.mark.backends("bpf")
+def test_a_threshold_of_zero_gives_every_wait_its_own_stack(backend, folder):
+    recording = backend.record(folder, "--wait-threshold", "0", "--", workload("time_split.c"))
+
+    assert weight_in(recording.folded(), "[short waits]") == 0
+    assert recording.read("script", "--state", "blocked").count(" short_sleeps") >= 990
+
+
+@pytest.mark.backends("bpf", "perf", "perf-user")
+def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
+    path = folder / "dwell.data"
+    command = backend.command("record", "--buffer", 128, "-o", path, "--", workload("time_split.c"))
+    with started(*command, stderr=subprocess.PIPE, **backend.user) as recorder:
+        wait_until_recording(path)
+        recorder.send_signal(signal.SIGSTOP)
+        time.sleep(1.2)
+        recorder.send_signal(signal.SIGCONT)
+        output, summary = recorder.communicate(timeout=60)
+
+    report, stacks, true_us = Recording(path).report(), Recording(path).folded(), json.loads(output)
+    (thread,) = report["threads"]
+    assert_time_adds_up(report, lost_allowed=True)
+    assert thread["wall_ns"] >= sum(true_us.values()) * 1000
+    assert sum(stacks.values()) == pytest.approx(thread["wall_ns"] / 1000, rel=0.001)
+    assert thread["lost_ns"] > 0 and "lost" in summary and "nothing was lost" not in summary
+    for function, expected_us in true_us.items():
+        assert weight_in(stacks, function) <= expected_us + 0.05 * sum(true_us.values()), function
