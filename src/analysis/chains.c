@@ -8,7 +8,7 @@ enum {
 	// A longer chain of waits, which takes as many threads or a damaged file, stays with its last waiter.
 	CHAIN_LENGTH_MAX = 2048,
 	// When sampling, about as many steps as one moment takes.
-	STEPS_PER_MOMENT = 16,
+	STEPS_PER_MOMENT = 8,
 };
 
 struct chains {
@@ -253,44 +253,36 @@ static void blame_exactly(struct chains *chains, const struct slice *wait)
 		charge(chains, span, wait->start_ns, wait->end_ns, wait->weight);
 }
 
-// Follows `count` moments of the wait, one from each equal part, which together weigh `weight`.
-static void blame_moments(struct chains *chains, const struct slice *wait, uint64_t weight, uint64_t count)
+// Follows the moment `offset_ns` into the wait, which stands for `weight`.
+static void blame_moment(struct chains *chains, const struct slice *wait, uint64_t offset_ns, uint64_t weight)
 {
-	uint64_t length_ns = wait->end_ns - wait->start_ns;
+	uint64_t time_ns = wait->start_ns + offset_ns;
 
 	chains->waiter = wait->thread;
-	if (!can_follow(wait)) {
-		charge(chains, wait->span, wait->start_ns, wait->end_ns, weight);
-		return;
-	}
-	for (uint64_t i = 0; i < count; i++) {
-		// The golden ratio scatters the moments, so that they cannot fall in step with the program.
-		uint64_t scatter = (chains->steps * UINT64_C(0x9e3779b97f4a7c15)) >> 48;
-		uint64_t time_ns = wait->start_ns + scale(length_ns, i << 16 | scatter, count << 16);
-
-		chains->factor = scale(weight, i + 1, count) - scale(weight, i, count);
+	chains->factor = weight;
+	if (can_follow(wait))
 		explain(chains,
 		        (struct stretch){wait->span->waker_thread, time_ns, time_ns + 1, wait->span, 1});
-	}
+	else
+		charge(chains, wait->span, wait->start_ns, wait->end_ns, weight);
 }
 
-static void blame_by_sampling(struct chains *chains, const slice_list *waits, size_t moments)
+// Lays the waits end to end, cuts that into equal parts, and follows one moment of each.
+static void blame_by_sampling(struct chains *chains, const slice_list *waits, uint64_t parts)
 {
-	uint64_t total = 0, owed = 0;
+	const struct slice *wait = waits->items, *last = wait + waits->count - 1;
+	uint64_t total = 0, passed = 0;
 
-	vector_for_each (wait, waits)
-		total += wait->weight;
+	vector_for_each (each, waits)
+		total += each->weight;
+	for (uint64_t part = 0; part < parts; part++) {
+		uint64_t begin = scale(total, part, parts), weight = scale(total, part + 1, parts) - begin;
+		// The golden ratio scatters the moments, so that they cannot fall in step with the program.
+		uint64_t moment = begin + scale(weight, (part * UINT64_C(0x9e3779b97f4a7c15)) >> 48, 1 << 16);
 
-	uint64_t grain = total / moments + 1;
-	for (size_t i = 0; i < waits->count; i++) {
-		const struct slice *wait = &waits->items[i];
-
-		// Waits below the grain add up until one passes it, and stands for them.
-		owed += wait->weight;
-		if (owed < grain && i + 1 < waits->count && wait[1].thread == wait->thread)
-			continue;
-		blame_moments(chains, wait, owed, MIN(owed / grain + 1, moments));
-		owed = 0;
+		while (wait < last && moment - passed >= wait->weight)
+			passed += wait++->weight;
+		blame_moment(chains, wait, moment - passed, weight);
 	}
 }
 

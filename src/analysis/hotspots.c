@@ -10,9 +10,9 @@ struct finder {
 	const struct selection *selection;
 	struct outlines *outlines;
 	struct hotspots found;
-	struct intern_table hotspot_index, branch_index;
-	struct id_map lock_index;     // Holds indexes plus one.
-	struct id_map kernel_weights; // By hotspot and kernel function.
+	struct intern_table hotspot_index;
+	struct id_map branch_index, branch_of_path, lock_index; // These hold indexes plus one.
+	struct id_map kernel_weights;                           // By hotspot and kernel function.
 };
 
 static void count_slice(struct tally *tally, const struct slice *slice)
@@ -44,7 +44,8 @@ static uint32_t find_hotspot(struct finder *finder, enum hotspot_class class, en
 	return id;
 }
 
-static uint32_t find_branch(struct finder *finder, const struct slice *slice, enum hotspot_class class)
+// Returns its index plus one.
+static uint64_t find_branch(struct finder *finder, const struct slice *slice, enum hotspot_class class)
 {
 	path_id outline = outline_of(finder->outlines, slice->path);
 
@@ -52,11 +53,26 @@ static uint32_t find_branch(struct finder *finder, const struct slice *slice, en
 	    path_function(finder->selection->paths, slice->path)->kind == FUNCTION_KERNEL)
 		outline = outline_library_entry(finder->selection->paths, outline);
 
-	uint32_t key[] = {find_hotspot(finder, class, slice->wait_kind, outline), outline, slice->name};
-	uint32_t id = intern(&finder->branch_index, key, sizeof(key));
-	if (id == finder->found.branches.count)
-		vector_push(&finder->found.branches, (struct branch){key[0], outline, slice->name, 0});
-	return id;
+	uint32_t hotspot = find_hotspot(finder, class, slice->wait_kind, outline);
+	uint64_t key = (uint64_t)hotspot << 32 | outline;
+	if (!id_map_get(&finder->branch_index, key)) {
+		vector_push(&finder->found.branches,
+		            (struct branch){.hotspot = hotspot, .outline = outline, .name = slice->name});
+		id_map_set(&finder->branch_index, key, finder->found.branches.count);
+	}
+	return id_map_get(&finder->branch_index, key);
+}
+
+static struct branch *branch_of(struct finder *finder, const struct slice *slice, enum hotspot_class class)
+{
+	uint64_t key = (uint64_t)slice->path << 16 | class << 8 | slice->wait_kind;
+	uint64_t number = id_map_get(&finder->branch_of_path, key);
+
+	if (!number) {
+		number = find_branch(finder, slice, class);
+		id_map_set(&finder->branch_of_path, key, number);
+	}
+	return &finder->found.branches.items[number - 1];
 }
 
 static void add_kernel_time(struct finder *finder, struct hotspot *hotspot, const struct slice *slice)
@@ -93,16 +109,29 @@ static void add_lock_wait(struct finder *finder, const struct slice *slice, bool
 		lock->heaviest = slice;
 }
 
+// The majority vote of Boyer and Moore: a name with more than half the weight is sure to be left.
+static void vote_for_name(struct branch *branch, const struct slice *slice)
+{
+	if (slice->name == branch->name) {
+		branch->name_lead += slice->weight;
+	} else if (slice->weight <= branch->name_lead) {
+		branch->name_lead -= slice->weight;
+	} else {
+		branch->name = slice->name;
+		branch->name_lead = slice->weight - branch->name_lead;
+	}
+}
+
 static uint32_t add_slice(struct finder *finder, const struct slice *slice, bool idle)
 {
 	enum hotspot_class class = slice->state == STATE_RUNNING ? HOTSPOT_RUNNING
 	                           : idle                        ? HOTSPOT_IDLE
 	                                                         : HOTSPOT_WAIT;
-	uint32_t index = find_branch(finder, slice, class);
-	struct branch *branch = &finder->found.branches.items[index];
+	struct branch *branch = branch_of(finder, slice, class);
 	struct hotspot *hotspot = &finder->found.all.items[branch->hotspot];
 
 	branch->weight += slice->weight;
+	vote_for_name(branch, slice);
 	finder->found.class_weight[class] += slice->weight;
 	count_slice(&hotspot->tally, slice);
 	if (slice->state == STATE_RUNNING)
@@ -163,7 +192,8 @@ struct hotspots hotspots_find(const struct selection *selection, struct outlines
 	}
 	sort(&finder.found);
 	intern_table_free(&finder.hotspot_index);
-	intern_table_free(&finder.branch_index);
+	id_map_free(&finder.branch_index);
+	id_map_free(&finder.branch_of_path);
 	id_map_free(&finder.lock_index);
 	id_map_free(&finder.kernel_weights);
 	return finder.found;

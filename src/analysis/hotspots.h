@@ -22,8 +22,9 @@ enum hotspot_class {
 struct branch {
 	uint32_t hotspot;
 	path_id outline;
-	string_id name; // Of the threads.
+	string_id name; // Of its threads: the one with most of the weight, if there is one.
 	uint64_t weight;
+	uint64_t name_lead; // The weight with that name exceeds the rest by at most this.
 };
 
 // Time in the kernel counts for the user function that entered it. All waiting for a CPU is one hotspot.

@@ -122,8 +122,7 @@ static bool is_outranked(const struct ranking *ranking, const struct slice *slic
 {
 	size_t first = bucket_of(ranking, slice->start_ns), end = bucket_of(ranking, slice->end_ns) + 1;
 
-	return rank &&
-	       ranking->fill[rank - 1][end] - ranking->fill[rank - 1][first] >= (double)(end - first) / 2;
+	return ranking->fill[rank - 1][end] - ranking->fill[rank - 1][first] >= (double)(end - first) / 2;
 }
 
 bool *find_idle_slices(const struct selection *selection)
@@ -136,13 +135,16 @@ bool *find_idle_slices(const struct selection *selection)
 
 	AUTO_FREE struct ranking *ranking = NEW(struct ranking);
 	AUTO_FREE uint8_t *uses = allocate(selection->paths->nodes.count, 1);
+	AUTO_FREE uint8_t *ranks = allocate(slices->count + 1, 1);
 	ranking->selection = selection;
 	ranking->use_of_path = uses;
 	ranking->bucket_ns = ((double)(selection->to_ns - selection->from_ns) + 1) / BUCKETS;
-	vector_for_each (slice, slices)
-		add_slice(ranking, slice, rank_of(ranking, slice));
+	for (size_t i = 0; i < slices->count; i++) {
+		ranks[i] = rank_of(ranking, &slices->items[i]);
+		add_slice(ranking, &slices->items[i], ranks[i]);
+	}
 	accumulate(ranking);
 	for (size_t i = 0; i < slices->count; i++)
-		idle[i] = is_outranked(ranking, &slices->items[i], rank_of(ranking, &slices->items[i]));
+		idle[i] = ranks[i] != RANK_WORK && is_outranked(ranking, &slices->items[i], ranks[i]);
 	return idle;
 }

@@ -17,6 +17,8 @@ struct overview *overview_new(const struct selection *selection, struct overview
 	overview->selection = selection;
 	overview->outlines.paths = selection->paths;
 	overview->crews = crews_find(selection, options.few);
+	if (options.only_crews)
+		return overview;
 	overview->hotspots = hotspots_find(selection, &overview->outlines);
 	overview->gaps = gaps_find(selection);
 	overview->active_weight = selection->total.weight - overview->hotspots.class_weight[HOTSPOT_IDLE];

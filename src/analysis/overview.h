@@ -17,7 +17,8 @@ struct overview {
 };
 
 struct overview_options {
-	size_t few;    // As for crews_find().
+	size_t few; // As for crews_find().
+	bool only_crews;
 	size_t causes; // How many waits to follow to their causes; 0 for none.
 };
 

@@ -145,6 +145,7 @@ static bool write_report(const struct report_options *report, const struct selec
 		return false;
 
 	struct overview_options wanted = {.few = report->json ? SIZE_MAX : MAX(report->limit, FEW_THREADS),
+	                                  .only_crews = !report->json && report->layout != LAYOUT_OVERVIEW,
 	                                  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
 	AUTO(overview) struct overview *overview = overview_new(selection, wanted);
 	if (report->json) {

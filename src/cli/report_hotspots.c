@@ -95,7 +95,8 @@ static void print_branches(const struct page *page, const struct hotspot *hotspo
 		if (!reaches(branch->weight, hotspot->tally.weight, 100 - LITTLE_PERCENT))
 			snprintf(lead, sizeof(lead), "%s ",
 			         format_share(branch->weight, hotspot->tally.weight).text);
-		page_path(page, lead, branch->name, branch->outline);
+		page_path(page, lead, branch->name,
+		          !reaches(branch->name_lead, branch->weight, 100 - MUCH_PERCENT), branch->outline);
 	}
 }
 
@@ -143,10 +144,12 @@ static void print_class(const struct page *page, enum hotspot_class class)
 		return;
 	print_class_heading(page, class);
 	vector_for_each (hotspot, &hotspots->all) {
+		bool is_slight = shown && !reaches(2 * hotspot->tally.weight, whole, LITTLE_PERCENT) &&
+		                 !reaches(weight, whole, MUCH_PERCENT);
+
 		if (hotspot->class != class)
 			continue;
-		if (shown == limit ||
-		    (shown && !page->limit && !reaches(2 * hotspot->tally.weight, whole, LITTLE_PERCENT))) {
+		if (shown == limit || (!page->limit && is_slight)) {
 			rest++;
 			continue;
 		}
@@ -190,7 +193,7 @@ static void print_cause(const struct page *page, const struct cause *cause)
 		                      state_name(culprit->state));
 
 		if (!i || reaches(culprit->weight, cause->weight, MUCH_PERCENT / 2))
-			page_path(page, lead, culprit->name, culprit->outline);
+			page_path(page, lead, culprit->name, false, culprit->outline);
 	}
 }
 
@@ -226,7 +229,7 @@ void print_locks(const struct page *page)
 		print_tally(page, &lock->tally);
 
 		path_id outline = outline_of(&overview->outlines, lock->heaviest->path);
-		page_path(page, "", lock->heaviest->name,
+		page_path(page, "", lock->heaviest->name, false,
 		          outline_library_entry(page->selection->paths, outline));
 	}
 }
@@ -248,6 +251,6 @@ void print_calls(const struct page *page)
 		page_text(page, text, page->width * 2 / 3);
 		fprintf(page->out, " at %.3f s\n",
 		        (double)excess(call->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
-		page_path(page, "", call->name, outline_of(&overview->outlines, path));
+		page_path(page, "", call->name, false, outline_of(&overview->outlines, path));
 	}
 }

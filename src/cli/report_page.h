@@ -33,7 +33,7 @@ void page_row(const struct page *page, uint64_t weight, uint64_t whole);
 size_t page_text(const struct page *page, const char *text, size_t width);
 void page_function(const struct page *page, function_id function);
 // A line under a row: `lead`, a thread's name unless it is 0, and a path shortened to fit.
-void page_path(const struct page *page, const char *lead, string_id name, path_id outline);
+void page_path(const struct page *page, const char *lead, string_id name, bool and_others, path_id outline);
 // Writes safe text as lines that fit, all but the first indented.
 void page_paragraph(const struct page *page, const char *indent, const char *text);
 

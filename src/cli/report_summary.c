@@ -103,12 +103,22 @@ static struct short_text share_of_time(const struct page *page, uint64_t weight)
 	return format_share(weight, page->overview->active_weight);
 }
 
+// What the verdict says was spent waiting: in the heaviest wait, or in all if that is a small part of them.
+static uint64_t waiting_weight(const struct page *page, const struct hotspot *wait)
+{
+	uint64_t all = page->overview->hotspots.class_weight[HOTSPOT_WAIT];
+
+	return wait && wait->tally.weight >= all / 4 ? wait->tally.weight : all;
+}
+
 static char *wait_clause(const struct page *page, const struct hotspot *wait, const char *verb)
 {
+	uint64_t weight = waiting_weight(page, wait);
 	AUTO_FREE char *place = place_text(page, wait);
 
-	return format_string("%s %s%s%s", share_of_time(page, wait->tally.weight).text, verb,
-	                     wait_phrase(wait), place);
+	if (weight != wait->tally.weight)
+		return format_string("%s %swaiting, in many places", share_of_time(page, weight).text, verb);
+	return format_string("%s %s%s%s", share_of_time(page, weight).text, verb, wait_phrase(wait), place);
 }
 
 static char *running_clause(const struct page *page, const struct hotspot *running, const char *verb)
@@ -127,11 +137,11 @@ static char *verdict_text(const struct page *page, const struct hotspot *running
 {
 	static const char verb[] = "of the time was spent ";
 	uint64_t ran = page->overview->hotspots.class_weight[HOTSPOT_RUNNING],
-	         waited = wait ? wait->tally.weight : 0;
+	         waited = waiting_weight(page, wait);
 	uint64_t notable = page->overview->active_weight / 10;
 
 	if (running && wait && running->function == wait->function && running->caller == wait->caller &&
-	    waited > notable) {
+	    waited > notable && waited == wait->tally.weight) {
 		AUTO_FREE char *place = place_text(page, wait);
 
 		if (*place && waited + running->tally.weight > ran)
