@@ -6,6 +6,11 @@
 #include "analysis/idle.h"
 #include "base/number.h"
 
+// Slices come in no order of path, so each would miss the cache in every table unless fetched this far ahead.
+enum {
+	AHEAD = 16
+};
+
 struct finder {
 	const struct selection *selection;
 	struct outlines *outlines;
@@ -14,6 +19,13 @@ struct finder {
 	struct id_map branch_index, branch_of_path, lock_index; // These hold indexes plus one.
 	struct id_map kernel_weights;                           // By hotspot and kernel function.
 };
+
+static enum hotspot_class class_of(const struct slice *slice, bool idle)
+{
+	if (slice->state == STATE_RUNNING)
+		return HOTSPOT_RUNNING;
+	return idle ? HOTSPOT_IDLE : HOTSPOT_WAIT;
+}
 
 static void count_slice(struct tally *tally, const struct slice *slice)
 {
@@ -63,16 +75,20 @@ static uint64_t find_branch(struct finder *finder, const struct slice *slice, en
 	return id_map_get(&finder->branch_index, key);
 }
 
-static struct branch *branch_of(struct finder *finder, const struct slice *slice, enum hotspot_class class)
+static uint64_t key_of(const struct slice *slice, bool idle)
 {
-	uint64_t key = (uint64_t)slice->path << 16 | class << 8 | slice->wait_kind;
-	uint64_t number = id_map_get(&finder->branch_of_path, key);
+	return (uint64_t)slice->path << 16 | class_of(slice, idle) << 8 | slice->wait_kind;
+}
+
+static uint32_t branch_of(struct finder *finder, const struct slice *slice, bool idle)
+{
+	uint64_t number = id_map_get(&finder->branch_of_path, key_of(slice, idle));
 
 	if (!number) {
-		number = find_branch(finder, slice, class);
-		id_map_set(&finder->branch_of_path, key, number);
+		number = find_branch(finder, slice, class_of(slice, idle));
+		id_map_set(&finder->branch_of_path, key_of(slice, idle), number);
 	}
-	return &finder->found.branches.items[number - 1];
+	return (uint32_t)number - 1;
 }
 
 static void add_kernel_time(struct finder *finder, struct hotspot *hotspot, const struct slice *slice)
@@ -122,25 +138,57 @@ static void vote_for_name(struct branch *branch, const struct slice *slice)
 	}
 }
 
-static uint32_t add_slice(struct finder *finder, const struct slice *slice, bool idle)
+static uint32_t add_slice(struct finder *finder, const struct slice *slice, struct branch *branch)
 {
-	enum hotspot_class class = slice->state == STATE_RUNNING ? HOTSPOT_RUNNING
-	                           : idle                        ? HOTSPOT_IDLE
-	                                                         : HOTSPOT_WAIT;
-	struct branch *branch = branch_of(finder, slice, class);
 	struct hotspot *hotspot = &finder->found.all.items[branch->hotspot];
 
 	branch->weight += slice->weight;
 	vote_for_name(branch, slice);
-	finder->found.class_weight[class] += slice->weight;
+	finder->found.class_weight[hotspot->class] += slice->weight;
 	count_slice(&hotspot->tally, slice);
 	if (slice->state == STATE_RUNNING)
 		add_kernel_time(finder, hotspot, slice);
 	if (slice->state == STATE_BLOCKED && slice->span->waker_kind == WAKER_THREAD)
 		hotspot->woken_by_threads += slice->weight;
 	if (slice->state == STATE_BLOCKED && slice->span->lock)
-		add_lock_wait(finder, slice, idle);
+		add_lock_wait(finder, slice, hotspot->class == HOTSPOT_IDLE);
 	return hotspot->id;
+}
+
+// Leaves each slice's branch in `of_slice`.
+static void find_branches(struct finder *finder)
+{
+	const slice_list *slices = &finder->selection->slices;
+	const struct id_map *map = &finder->branch_of_path;
+	AUTO_FREE bool *idle = find_idle_slices(finder->selection);
+
+	for (size_t i = 0; i < slices->count; i++) {
+		const struct slice *slice = &slices->items[i];
+
+		if (i + AHEAD < slices->count && map->count)
+			__builtin_prefetch(
+			        &map->entries[id_map_home(map, key_of(slice + AHEAD, idle[i + AHEAD]))]);
+		finder->found.of_slice[i] =
+		        slice->state == STATE_LOST ? NO_HOTSPOT : branch_of(finder, slice, idle[i]);
+	}
+}
+
+// Replaces each slice's branch with its hotspot.
+static void add_slices(struct finder *finder)
+{
+	const slice_list *slices = &finder->selection->slices;
+	struct branch *branches = finder->found.branches.items;
+	uint32_t *of_slice = finder->found.of_slice;
+
+	for (size_t i = 0; i < slices->count; i++) {
+		if (i + AHEAD < slices->count && of_slice[i + AHEAD] != NO_HOTSPOT)
+			__builtin_prefetch(&branches[of_slice[i + AHEAD]]);
+		if (i + AHEAD / 2 < slices->count && of_slice[i + AHEAD / 2] != NO_HOTSPOT)
+			__builtin_prefetch(
+			        &finder->found.all.items[branches[of_slice[i + AHEAD / 2]].hotspot].tally);
+		if (of_slice[i] != NO_HOTSPOT)
+			of_slice[i] = add_slice(finder, &slices->items[i], &branches[of_slice[i]]);
+	}
 }
 
 static int compare_branches(const void *left, const void *right)
@@ -180,16 +228,12 @@ static void sort(struct hotspots *found)
 
 struct hotspots hotspots_find(const struct selection *selection, struct outlines *outlines)
 {
-	AUTO_FREE bool *idle = find_idle_slices(selection);
+
 	struct finder finder = {.selection = selection, .outlines = outlines};
 
 	finder.found.of_slice = allocate(selection->slices.count + 1, sizeof(uint32_t));
-	for (size_t i = 0; i < selection->slices.count; i++) {
-		const struct slice *slice = &selection->slices.items[i];
-
-		finder.found.of_slice[i] =
-		        slice->state == STATE_LOST ? NO_HOTSPOT : add_slice(&finder, slice, idle[i]);
-	}
+	find_branches(&finder);
+	add_slices(&finder);
 	sort(&finder.found);
 	intern_table_free(&finder.hotspot_index);
 	id_map_free(&finder.branch_index);

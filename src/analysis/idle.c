@@ -27,7 +27,7 @@ enum {
 
 struct ranking {
 	const struct selection *selection;
-	uint8_t *use_of_path;
+	uint8_t *use_of_path, *use_of_function;
 	double bucket_ns;
 	// For each rank, first the changes in threads' worth of its time from bucket to bucket, and in the
 	// end the running total of how full it and better ranks make the buckets.
@@ -63,8 +63,11 @@ static enum lock_use lock_use(struct ranking *ranking, path_id path)
 	*use = USE_UNKNOWN;
 	path = paths->nodes.items[path].user_leaf;
 	for (int i = 0; path && i < LOCK_DEPTH && *use == USE_UNKNOWN;
-	     i++, path = paths->nodes.items[path].caller)
-		*use = use_of_name(path_function(paths, path)->name);
+	     i++, path = paths->nodes.items[path].caller) {
+		uint8_t *known = &ranking->use_of_function[paths->nodes.items[path].function];
+
+		*use = *known = *known ?: use_of_name(path_function(paths, path)->name);
+	}
 	return *use;
 }
 
@@ -134,10 +137,12 @@ bool *find_idle_slices(const struct selection *selection)
 		return idle;
 
 	AUTO_FREE struct ranking *ranking = NEW(struct ranking);
-	AUTO_FREE uint8_t *uses = allocate(selection->paths->nodes.count, 1);
+	AUTO_FREE uint8_t *uses =
+	        allocate(selection->paths->nodes.count + selection->paths->functions.count, 1);
 	AUTO_FREE uint8_t *ranks = allocate(slices->count + 1, 1);
 	ranking->selection = selection;
 	ranking->use_of_path = uses;
+	ranking->use_of_function = uses + selection->paths->nodes.count;
 	ranking->bucket_ns = ((double)(selection->to_ns - selection->from_ns) + 1) / BUCKETS;
 	for (size_t i = 0; i < slices->count; i++) {
 		ranks[i] = rank_of(ranking, &slices->items[i]);

@@ -122,13 +122,16 @@ static void print_hotspot(const struct page *page, const struct hotspot *hotspot
 	               reaches(weight, whole, MUCH_PERCENT);
 
 	if (hotspot->class == HOTSPOT_IDLE)
-		fprintf(page->out, "%16s  ", page_weight(page, weight).text);
+		page_amount(page, page_weight(page, weight));
 	else
 		page_row(page, weight, whole);
 	if (hotspot->class == HOTSPOT_RUNNING)
 		print_running(page, hotspot);
 	else
 		print_wait(page, hotspot);
+	if (hotspot->wait_kind == WAIT_CPU_QUEUE && reaches(weight, whole, MUCH_PERCENT))
+		fprintf(page->out, "%*s%sready to run, but the CPUs were busy or a quota was used up%s\n",
+		        ROW_INDENT, "", page->colour.dim, page->colour.reset);
 	print_branches(page, hotspot, is_much || page->limit ? PATHS_SHOWN : 1);
 }
 
@@ -175,7 +178,7 @@ void print_hotspots(const struct page *page)
 
 static void print_cause(const struct page *page, const struct cause *cause)
 {
-	fprintf(page->out, "%16s  ", page_weight(page, cause->weight).text);
+	page_amount(page, page_weight(page, cause->weight));
 	if (cause->hotspot) {
 		fputs("in ", page->out);
 		print_name(page, cause->hotspot);
@@ -224,7 +227,7 @@ void print_locks(const struct page *page)
 			break;
 		if (!i)
 			page_heading(page, "Locks");
-		fprintf(page->out, "%16s  ", page_weight(page, lock->tally.weight).text);
+		page_amount(page, page_weight(page, lock->tally.weight));
 		page_text(page, name, page->width / 2);
 		print_tally(page, &lock->tally);
 
@@ -247,7 +250,7 @@ void print_calls(const struct page *page)
 		AUTO_FREE char *text = call_text(page->catalog, call);
 		path_id path = paths_of_stack(page->selection->paths, call->stack);
 
-		fprintf(page->out, "%16s  ", format_duration(call->duration_ns).text);
+		page_amount(page, format_duration(call->duration_ns));
 		page_text(page, text, page->width * 2 / 3);
 		fprintf(page->out, " at %.3f s\n",
 		        (double)excess(call->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);

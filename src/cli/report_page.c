@@ -8,7 +8,7 @@
 enum {
 	DEFAULT_WIDTH = 110,
 	LEAST_WIDTH = 60,
-	ROW_INDENT = 18, // The width of page_row().
+
 	COMM_WIDTH = 32,
 };
 
@@ -76,6 +76,11 @@ void page_heading(const struct page *page, const char *format, ...)
 void page_row(const struct page *page, uint64_t weight, uint64_t whole)
 {
 	fprintf(page->out, "%6s %9s  ", format_share(weight, whole).text, page_weight(page, weight).text);
+}
+
+void page_amount(const struct page *page, struct short_text amount)
+{
+	fprintf(page->out, "%*s  ", ROW_INDENT - 2, amount.text);
 }
 
 // The bytes of the first `limit` characters of valid text. Sets `*count` to how many characters those are.

@@ -7,6 +7,10 @@
 #include "base/text.h"
 #include "cli/terminal.h"
 
+enum {
+	ROW_INDENT = 18 // The width of page_row() and page_amount().
+};
+
 struct page {
 	FILE *out;
 	struct palette colour;
@@ -29,6 +33,8 @@ const char *plural(uint64_t count);
 void page_heading(const struct page *page, const char *format, ...) __attribute__((format(printf, 2, 3)));
 // The columns that most rows begin with: a share of `whole`, and the weight.
 void page_row(const struct page *page, uint64_t weight, uint64_t whole);
+// The same without a share.
+void page_amount(const struct page *page, struct short_text amount);
 // Writes untrusted text, cut to `width` characters, and returns how many it wrote.
 size_t page_text(const struct page *page, const char *text, size_t width);
 void page_function(const struct page *page, function_id function);

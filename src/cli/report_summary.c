@@ -203,7 +203,8 @@ static void print_gap(const struct page *page, const struct gap *gap)
 	}
 	fputc('\n', page->out);
 	if (*gap->fix)
-		fprintf(page->out, "%18s%s%s%s\n", "", page->colour.dim, gap->fix, page->colour.reset);
+		fprintf(page->out, "%*s%s%s%s\n", ROW_INDENT, "", page->colour.dim, gap->fix,
+		        page->colour.reset);
 }
 
 void print_quality(const struct page *page)
