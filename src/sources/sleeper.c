@@ -10,10 +10,12 @@
 #include "sources/arch/syscall_registers.h"
 
 #define LAYOUT_LIFETIME_NS NS_PER_S
+#define ENDLESS_COPY_INTERVAL_NS NS_PER_S
 
 enum {
 	PAGE_BYTES = 4096,
 	PIECES_MAX = 16,
+	MODEST_COPY_BYTES = 64 << 10,
 	KERNEL_TEXT_BYTES = 8192,
 };
 
@@ -28,10 +30,15 @@ struct layout {
 	bool is_32_bit;
 };
 
+struct known_thread {
+	struct region walked; // The part of its stack that a complete walk has covered.
+	uint64_t endless_copy_ns;
+};
+
 struct sleeper {
 	struct stack_options options;
 	struct id_map layouts; // By PID.
-	struct id_map tops;    // By TID: the part of its stack that a walk has covered, as a struct region.
+	struct id_map threads; // By TID.
 
 	struct raw_stack stack;
 	struct stack_piece pieces[PIECES_MAX];
@@ -64,10 +71,10 @@ void sleeper_free(struct sleeper *sleeper)
 		return;
 	id_map_for_each (entry, &sleeper->layouts)
 		layout_free(entry->pointer);
-	id_map_for_each (entry, &sleeper->tops)
+	id_map_for_each (entry, &sleeper->threads)
 		free(entry->pointer);
 	id_map_free(&sleeper->layouts);
-	id_map_free(&sleeper->tops);
+	id_map_free(&sleeper->threads);
 	free(sleeper->bytes);
 	free(sleeper);
 }
@@ -75,18 +82,23 @@ void sleeper_free(struct sleeper *sleeper)
 void sleeper_forget(struct sleeper *sleeper, int32_t tid)
 {
 	layout_free(id_map_find(&sleeper->layouts, tid));
-	free(id_map_find(&sleeper->tops, tid));
+	free(id_map_find(&sleeper->threads, tid));
 	id_map_remove(&sleeper->layouts, tid);
-	id_map_remove(&sleeper->tops, tid);
+	id_map_remove(&sleeper->threads, tid);
+}
+
+static struct known_thread *know_thread(struct sleeper *sleeper, int32_t tid)
+{
+	struct known_thread *thread = id_map_find(&sleeper->threads, tid);
+
+	if (!thread)
+		id_map_put(&sleeper->threads, tid, thread = NEW(struct known_thread));
+	return thread;
 }
 
 void sleeper_learn_stack_top(struct sleeper *sleeper, int32_t tid, uint64_t sp, uint64_t top)
 {
-	struct region *known = id_map_find(&sleeper->tops, tid);
-
-	if (!known)
-		id_map_put(&sleeper->tops, tid, known = NEW(struct region));
-	*known = (struct region){sp, top};
+	know_thread(sleeper, tid)->walked = (struct region){sp, top};
 }
 
 static void read_layout(struct layout *layout, int32_t pid)
@@ -141,22 +153,38 @@ static const struct layout *layout_around(struct sleeper *sleeper, int32_t pid, 
 static struct region stack_extent(struct sleeper *sleeper, int32_t pid, int32_t tid, uint64_t sp)
 {
 	const struct region *mapping = find_region(layout_around(sleeper, pid, sp), sp);
-	const struct region *walked = id_map_find(&sleeper->tops, tid);
+	const struct region *walked = &know_thread(sleeper, tid)->walked;
 	struct region extent = {0};
 
 	if (!mapping)
 		return extent;
 	extent.start = MAX(excess(sp, RED_ZONE_BYTES), mapping->start);
 	extent.end = mapping->end;
-	if (walked && sp < walked->end && walked->start >= mapping->start)
+	if (sp < walked->end && walked->start >= mapping->start)
 		extent.end = MIN(extent.end, walked->end);
 	return extent;
+}
+
+// A range with no end in reach is mostly a small stack inside a heap, as a goroutine's is. An occasional
+// full copy lets a walk find the top of one that is really deep.
+static size_t copy_limit(struct sleeper *sleeper, int32_t tid, struct region range)
+{
+	struct known_thread *thread = know_thread(sleeper, tid);
+	size_t room = STACK_COPY_MAX - sleeper->bytes_used;
+	uint64_t now_ns = monotonic_ns();
+
+	if (range.end - range.start <= room)
+		return room;
+	if (thread->endless_copy_ns && now_ns - thread->endless_copy_ns < ENDLESS_COPY_INTERVAL_NS)
+		return MIN(room, MODEST_COPY_BYTES);
+	thread->endless_copy_ns = now_ns;
+	return room;
 }
 
 // Appends the readable parts of a range as pieces.
 static void copy_range(struct sleeper *sleeper, int32_t tid, struct region range, struct raw_stack *stack)
 {
-	uint64_t end = MIN(range.end, range.start + (STACK_COPY_MAX - sleeper->bytes_used));
+	uint64_t end = MIN(range.end, range.start + copy_limit(sleeper, tid, range));
 
 	stack->copy_is_cut = end < range.end;
 	for (uint64_t address = range.start; address < end && stack->piece_count < PIECES_MAX;) {

@@ -68,6 +68,8 @@ static void a_copy_runs_from_the_red_zone_to_the_top_or_the_limit(void **state)
 	stack = copy_from(story, story->bottom + 8);
 	assert_piece(&stack, 0, story->bottom, story->bottom + STACK_COPY_MAX);
 	assert_true(stack.copy_is_cut);
+	stack = copy_from(story, story->bottom + 8);
+	assert_true(stack.copy_is_cut && stack.pieces[0].size < STACK_COPY_MAX);
 	assert_int_equal(copy_from(story, 4096).piece_count, 0);
 }
 
