@@ -7,7 +7,7 @@ import tempfile
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
          "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE localhost , EXCLUDE 127.0.0.1")
-BOX_PX, ROW_PX = 19, 20
+BOX_PX, ROW_PX = 20, 20
 
 try:
     from selenium import webdriver

@@ -56,18 +56,20 @@ export function sumColumns(data, threads, scale, categoryCount) {
  * @param {CanvasRenderingContext2D} context
  * @param {Float64Array} sums
  * @param {string[]} colors Of each category.
- * @param {{y: number, height: number, full: number}} bar `full` is the weight that fills a column; 0 for the most.
+ * @param {{y: number, height: number, full: number}} bar `full` is the weight that fills a column;
+ *   0 for about the most.
  */
 export function paintColumns(context, sums, colors, {y, height, full}) {
   const width = sums.length / colors.length, totals = new Float64Array(width), below = new Float64Array(width);
   sums.forEach((weight, at) => totals[Math.floor(at / colors.length)] += weight);
-  const filling = full || Math.max(...totals);
+  const heights = totals.filter(total => total > 1e-3).sort();
+  const filling = full || heights[Math.floor(heights.length * 0.95)];
   colors.forEach((color, category) => {
     context.fillStyle = color;
     // Neighbouring columns that are alike make one rectangle.
     for (let x = 0, run = {x, top: 0, bottom: 0}; x <= width; x++) {
       let top = 0, bottom = 0;
-      if (x < width && totals[x] > filling * 1e-6) {
+      if (x < width && totals[x] > filling * 1e-4) {
         const shown = Math.max(1, height * Math.min(1, totals[x] / filling)) / totals[x];
         bottom = Math.round(below[x] * shown);
         top = Math.round((below[x] += sums[x * colors.length + category]) * shown);
@@ -92,7 +94,8 @@ export function sliceWithin(data, thread, from, to) {
   let best = -1, most = 0;
   for (let i = data.first[thread]; i < data.first[thread + 1] && data.start[i] <= to; i++) {
     const length = data.end[i] - data.start[i], overlap = Math.min(data.end[i], to) - Math.max(data.start[i], from);
-    const weight = overlap < 0 ? 0 : data.weight[i] * (length ? overlap / length : 1) * (data.flags[i] & SLICE_EXACT ? 2 : 1);
+    const certainty = data.flags[i] & SLICE_EXACT ? 2 : 1;
+    const weight = overlap < 0 ? 0 : data.weight[i] * (length ? overlap / length : 1) * certainty;
     if (weight > most)
       [best, most] = [i, weight];
   }

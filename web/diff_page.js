@@ -94,8 +94,9 @@ function showChanges({changes, strings}, format) {
       element('td', {}, button({class: 'link', title: path}, () => change({zoom, invert: '', width: ''}), path)));
   });
   byId('changes').hidden = false;
+  const calm = 'Nothing notable: no path changed by more than two runs of one program may differ.';
   byId('changes').replaceChildren(rows.length ? element('table', {}, element('tbody', {}, ...rows)) :
-    element('div', {class: 'empty'}, 'Nothing notable: no path changed by more than two runs of one program may differ.'));
+    element('div', {class: 'empty'}, calm));
 }
 
 /** @param {Comparison} comparison */
@@ -112,16 +113,21 @@ export async function startDiffPage(comparison) {
         mix => (width === 'new' ? 0 : mix[OLD]) + (width === 'old' ? 0 : mix[NEW]));
     });
   showTitle(visible(`${old.file} → ${fresh.file}`));
-  byId('facts').replaceChildren(element('b', {}, `${formatDuration(old.elapsed_ns)} → ${formatDuration(fresh.elapsed_ns)}`),
-    element('span', {}, swatch('slower'), fact('more time', '')), element('span', {}, swatch('faster'), fact('less time', '')));
+  byId('facts').replaceChildren(
+    element('b', {}, `${formatDuration(old.elapsed_ns)} → ${formatDuration(fresh.elapsed_ns)}`),
+    element('span', {}, swatch('slower'), fact('more time', '')),
+    element('span', {}, swatch('faster'), fact('less time', '')));
   byId('views').hidden = true;
   showChanges(comparison, format);
   await startControls(settings => {
     const tree = treeOf(settings.hide, settings.kernel, settings.invert, settings.width);
     const found = searchFunctions(code, settings.search), zoomed = tree.find(numbersIn(settings.zoom));
-    showChoices('tabs', WIDTHS.map(({width, name, title}) => ({name, title, isOn: width === settings.width, changes: {width}})));
+    showChoices('tabs', WIDTHS.map(({width, name, title}) =>
+      ({name, title, isOn: width === settings.width, changes: {width}})));
     showStates(STATES.flatMap((name, index) => old[name] || fresh[name] ? [{
-      index, name, mark: '', amount: formatChange(format, [old[name], fresh[name]]), weight: fresh[name] - old[name],
+      index, name, mark: '', weight: fresh[name] - old[name],
+      amount: formatChange(format, [old[name], fresh[name]]),
+      title: `From ${format(old[name])} to ${format(fresh[name])}.`,
     }] : []), settings.hide);
     showFilters([zoomFilter(zoomed, code.functions)]);
     byId('matched').textContent = found ? `${formatChange(format, matchedMix(tree.stacks, found))} in matches` : '';

@@ -6,6 +6,7 @@ import {colorOf} from './palette.js';
 import {change, numberList} from './settings.js';
 
 /**
+ * @typedef {import('./flame_tree.js').FlameTree} FlameTree
  * @typedef {import('./flame_tree.js').Box} Box
  * @typedef {import('./flame_tree.js').Placed} Placed
  * @typedef {(context: CanvasRenderingContext2D, placed: Placed, y: number, height: number) => void} Painter
@@ -18,7 +19,7 @@ import {change, numberList} from './settings.js';
  * @property {(box: Box) => (Node | string)[]} details
  */
 
-const BOX_PX = 19;
+const BOX_PX = 20;
 const FLAME_FONT = '12px system-ui, sans-serif';
 
 /**
@@ -45,7 +46,7 @@ export class Flame {
   constructor() {
     this.scroller = byId('flame');
     this.canvas = byId('flame-canvas');
-    /** @type {{tree: import('./flame_tree.js').FlameTree, look: Look, found: Uint8Array | null, zoomed: Box} | null} */
+    /** @type {{tree: FlameTree, look: Look, found: Uint8Array | null, zoomed: Box} | null} */
     this.shown = null;
     /** @type {Placed[][]} */
     this.rows = [];
@@ -66,7 +67,7 @@ export class Flame {
   }
 
   /**
-   * @param {import('./flame_tree.js').FlameTree} tree
+   * @param {FlameTree} tree
    * @param {Look} look
    * @param {Uint8Array | null} found
    * @param {Box} zoomed
@@ -97,7 +98,8 @@ export class Flame {
   /** @param {Box} box */
   functionOf(box) {
     const {tree, look} = /** @type {NonNullable<Flame['shown']>} */ (this.shown);
-    return tree.stacks.code.functions[box.func] || {name: look.rootName, module: '', isKernel: false, isInlined: false};
+    const root = {name: look.rootName, module: '', isKernel: false, isInlined: false};
+    return tree.stacks.code.functions[box.func] || root;
   }
 
   /** @param {Box} box */
@@ -146,14 +148,13 @@ export class Flame {
     const {name, isInlined, isKernel, isThread} = this.functionOf(box);
     context.font = `${isInlined ? 'italic' : isThread || !box.parent ? 'bold' : ''} ${FLAME_FONT}`;
     const label = shortened(context, isKernel ? `${name} [k]` : name, width - 8);
-    const room = width - 32 - context.measureText(label).width;
-    context.fillText(label, x + 4, y + BOX_PX / 2);
+    const labelWidth = context.measureText(label).width + 14;
+    context.fillText(label, x + 4, y + BOX_PX / 2 - 1);
     context.font = FLAME_FONT;
-    const summary = room > 120 && this.shown ? this.shown.look.summary(box) : '';
-    const summaryWidth = context.measureText(summary).width;
-    context.globalAlpha = 0.7;
-    if (summaryWidth < room)
-      context.fillText(summary, x + width - summaryWidth - 4, y + BOX_PX / 2);
+    const summary = width - labelWidth > 80 && this.shown ? this.shown.look.summary(box) : '';
+    context.globalAlpha = 0.68;
+    if (labelWidth + context.measureText(summary).width + 4 < width)
+      context.fillText(summary, x + labelWidth, y + BOX_PX / 2 - 1);
     context.globalAlpha = 1;
   }
 

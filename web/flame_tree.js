@@ -78,7 +78,7 @@ export class FlameTree {
   }
 
   /**
-   * Those of one colour come together, in the order that a box paints its colours, and then the widest first.
+   * Those of one colour come together, and then the widest first.
    * @param {Box} box
    * @returns {Box[]}
    */

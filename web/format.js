@@ -32,7 +32,7 @@ export function formatShare(part, whole) {
   const percent = whole ? 100 * part / whole : 0;
   if (percent > 0 && percent < 0.05)
     return '<0.1%';
-  return percent > 100 - 1e-9 && percent < 100.05 ? '100%' : `${(percent < 100 ? Math.min(percent, 99.9) : percent).toFixed(1)}%`;
+  return percent > 100 - 1e-9 ? '100%' : `${Math.min(percent, 99.9).toFixed(1)}%`;
 }
 
 /**

@@ -58,7 +58,8 @@ function functionsHeader(key, reversed) {
   return element('tr', {}, ...columns.map(([own, name, width, title], i) => {
     const isNumber = i < 2, order = isNumber === reversed ? 'ascending' : 'descending';
     const sort = () => change({sort: own === key && !reversed ? `-${own}` : own});
-    return element('th', {title, style: `width: ${width}`, class: isNumber ? 'number' : '', 'aria-sort': own === key ? order : 'none'},
+    const look = {style: `width: ${width}`, class: isNumber ? 'number' : ''};
+    return element('th', {...look, title, 'aria-sort': own === key ? order : 'none'},
       own ? button({class: 'link'}, sort, name) : name);
   }));
 }
@@ -71,12 +72,13 @@ function functionsHeader(key, reversed) {
  * @param {import('./settings.js').Settings} settings
  */
 export function showFunctions({functions, self, total, mixOf, whole}, categories, format, found, settings) {
+  const binaryOf = (/** @type {number} */ func) => fileName(functions[func].module);
   /** @type {Map<string, (a: number, b: number) => number>} */
   const orders = new Map([
     ['self', (a, b) => self[b] - self[a] || total[b] - total[a]],
     ['total', (a, b) => total[b] - total[a] || self[b] - self[a]],
     ['name', (a, b) => functions[a].name < functions[b].name ? -1 : 1],
-    ['module', (a, b) => fileName(functions[a].module).localeCompare(fileName(functions[b].module)) || self[b] - self[a]],
+    ['module', (a, b) => binaryOf(a).localeCompare(binaryOf(b)) || self[b] - self[a]],
   ]);
   const reversed = settings.sort.startsWith('-'), key = settings.sort.replace('-', '') || 'self';
   const listed = [...functions.keys()].filter(func => total[func] && (!found || found[func])).sort(orders.get(key));
@@ -86,7 +88,7 @@ export function showFunctions({functions, self, total, mixOf, whole}, categories
     element('tr', {class: String(func) === settings.function ? 'current' : ''},
       amount(self[func]), amount(total[func]), element('td', {}, mixBar(categories, mixOf(func), whole)),
       element('td', {}, functionLink(functions, func)),
-      element('td', {class: 'dim', title: functions[func].module}, fileName(functions[func].module))));
+      element('td', {class: 'dim', title: functions[func].module}, binaryOf(func))));
   const left = listed.length - rows.length;
   const remark = left ? `${counted(left, 'more function')}: search or sort to see them.` : 'No function matches.';
   fill(byId('functions'), [

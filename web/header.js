@@ -23,8 +23,11 @@ export function fact(text, title, isWarning = false) {
  */
 export function showHeader({meta, threads}, data) {
   const lostCategory = meta.categories.findIndex(({state}) => state === 'lost');
-  const lostNs = data.isWallTime ? data.weight.reduce((sum, weight, i) => data.category[i] === lostCategory ? sum + weight : sum, 0) : 0;
-  const losses = [lostNs && formatDuration(lostNs), meta.lostRecords && counted(meta.lostRecords, 'record')].filter(Boolean);
+  let lostNs = 0;
+  for (let i = 0; (i = data.category.indexOf(lostCategory, i)) >= 0; i++)
+    lostNs += data.weight[i];
+  const losses = [lostNs && formatDuration(lostNs), meta.lostRecords && counted(meta.lostRecords, 'record')]
+    .filter(Boolean);
   const when = meta.startUnixMs ? new Date(meta.startUnixMs).toLocaleString() : '';
   const notes = meta.notes.map(visible);
   if (meta.filtered)
@@ -40,6 +43,6 @@ export function showHeader({meta, threads}, data) {
       'Stacks that reach their root. The others are under [truncated].', meta.completeStacks < 0.9 * meta.stacks) : '',
     fact(losses.length ? `${losses.join(' and ')} lost` : 'nothing lost', 'To full buffers', losses.length > 0),
     meta.finished ? '' : fact('incomplete', 'The recorder was killed, or the file is cut', true),
-    notes.length ? element('details', {class: 'popup', id: 'notes'}, element('summary', {}, counted(notes.length, 'note')),
+    notes.length ? element('details', {class: 'popup'}, element('summary', {}, counted(notes.length, 'note')),
       element('div', {}, ...notes.map(note => element('p', {}, note)))) : '');
 }

@@ -34,7 +34,7 @@ const FUNCTION_KERNEL = 1;
  */
 async function readCode(meta) {
   const [functions, sites, nodes] = await Promise.all([
-    readTable('functions', ['name', 'module', 'kind', 'inlined']),
+    readTable('functions', ['name', 'module', 'kind', 'inlined', 'named']),
     readTable('sites', ['function', 'file', 'line']),
     readTable('nodes', ['distance', 'site']),
   ]);
@@ -44,6 +44,7 @@ async function readCode(meta) {
       module: meta.strings[functions.module[i]],
       isKernel: functions.kind[i] === FUNCTION_KERNEL,
       isInlined: functions.inlined[i] > 0,
+      isAddress: !functions.named[i],
     })),
     siteFunction: new Uint32Array(sites.function),
     placeOf: site => sites.file[site] ? `${meta.strings[sites.file[site]]}:${sites.line[site]}` : '',

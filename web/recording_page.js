@@ -1,24 +1,25 @@
 // The page of one recording: turns the settings into what is shown, computing only what they have changed.
-import {button, byId, element, fill, remembered} from './dom.js';
+import {button, byId, fill, remembered} from './dom.js';
 import {Flame} from './flame.js';
 import {FlameTree} from './flame_tree.js';
 import {counted, formatMoment, formatShare, visible} from './format.js';
 import {functionPanel} from './function_panel.js';
 import {showFunctions, sumFunctions} from './functions.js';
 import {showHeader} from './header.js';
-import {colorOf, largestFirst, swatch} from './palette.js';
 import {readDataset, readRecording, threadTitle} from './recording.js';
 import {NO_PANEL, change, indexIn, numbersIn} from './settings.js';
 import {callPanel, slicePanel, wakerPanel} from './slice_panel.js';
-import {flatten, matchedMix, searchFunctions, sumOf} from './stacks.js';
+import {flatten, matchedMix, searchFunctions, sumOf, withBinaries} from './stacks.js';
+import {showLegend, stateLook} from './states.js';
 import {chooseThreads, findEntries, rangeIn, tally} from './tally.js';
 import {Timeline} from './timeline.js';
-import {showChoices, showExplanation, showFilters, showPanel, showStates, startControls, zoomFilter} from './toolbar.js';
+import {showChoices, showExplanation, showFilters, showPanel, startControls, zoomFilter} from './toolbar.js';
 
 /**
  * @typedef {import('./recording.js').Recording} Recording
  * @typedef {import('./recording.js').Dataset} Dataset
  * @typedef {import('./settings.js').Settings} Settings
+ * @typedef {import('./stacks.js').Weighted} Weighted
  */
 
 const VIEWS = [
@@ -29,35 +30,9 @@ const VIEWS = [
     title: "The first thread's time, with each wait replaced by what it waited for."},
 ];
 
-/**
- * Boxes are painted with their shares of each state.
- * @param {Recording} recording
- * @param {Dataset} data
- * @param {FlameTree} tree
- * @returns {import('./flame.js').Look}
- */
-function stateLook({meta: {categories}}, data, tree) {
-  return {
-    rootName: VIEWS.filter(({view}) => view === data.view)[0].root,
-    summary: ({width}) => `${data.format(width)}, ${formatShare(width, tree.root.width)}`,
-    details: ({mix, width}) => largestFirst(mix).map(i => element('span', {}, swatch(categories[i].name),
-      `${categories[i].name} `, element('span', {class: 'dim'}, `${data.format(mix[i])}, ${formatShare(mix[i], width)}`))),
-    painter() {
-      const colors = categories.map(({name}) => colorOf(name));
-      return (context, {box, x, width}, y, height) => {
-        let before = 0;
-        for (const category of tree.categoryOrder) {
-          const left = Math.round(width * before / box.width);
-          before += box.mix[category];
-          const right = Math.round(width * before / box.width);
-          if (right > left) {
-            context.fillStyle = colors[category];
-            context.fillRect(x + left, y, right - left, height);
-          }
-        }
-      };
-    },
-  };
+/** @param {Dataset} data */
+function viewOf(data) {
+  return VIEWS.filter(({view}) => view === data.view)[0];
 }
 
 /**
@@ -65,14 +40,15 @@ function stateLook({meta: {categories}}, data, tree) {
  * @param {Dataset} data
  * @param {Settings} settings
  */
-function showPickers({meta: {datasets}, threads}, data, settings) {
+function showPickers({meta: {datasets}, threads, code}, data, settings) {
   const choose = (/** @type {number} */ index) => ({...NO_PANEL, data: index ? String(index) : '', zoom: ''});
   showChoices('tabs', [['Flame graph', ''], ['Functions', 'functions']].map(([name, tab]) =>
     ({name, title: '', isOn: (settings.tab === 'functions') === Boolean(tab), changes: {tab}})));
   showChoices('views', VIEWS.map(({view, name, title}) => {
     const index = datasets.findIndex(about => about.view === view && about.isWallTime);
-    return {name, isOn: data.isWallTime && view === data.view, changes: index < 0 ? null : choose(index),
-      title: index < 0 ? `${title} Not in this recording: it needs the scheduler's events, as with --backend bpf.` : title};
+    const lack = index < 0 ? " Not in this recording: it needs the scheduler's events, as with --backend bpf." : '';
+    const isOn = data.isWallTime && view === data.view;
+    return {name, isOn, changes: lack ? null : choose(index), title: title + lack};
   }));
   const select = /** @type {HTMLSelectElement} */ (byId('event'));
   select.replaceChildren(...datasets.flatMap(({view, event}, i) =>
@@ -81,8 +57,9 @@ function showPickers({meta: {datasets}, threads}, data, settings) {
   select.onchange = () => change(choose(Number(select.value)));
   const idleCount = threads.filter(thread => thread.isIdle).length;
   byId('idle-label').hidden = !idleCount || !foldsIdle(data);
-  byId('idle-text').textContent = counted(idleCount, 'idle thread');
-  showExplanation(data.view === 'wall' ? '' : VIEWS.filter(({view}) => view === data.view)[0].title);
+  byId('idle-text').textContent = `Show ${counted(idleCount, 'idle thread')}`;
+  byId('addresses-label').hidden = !code.functions.some(func => func.isAddress);
+  showExplanation(data.view === 'wall' ? '' : viewOf(data).title);
 }
 
 /** @param {Dataset} data */
@@ -98,8 +75,8 @@ function foldsIdle(data) {
 function activeFilters(recording, settings) {
   const range = rangeIn(settings.range), picked = numbersIn(settings.threads).filter(i => recording.threads[i]);
   const moments = range ? [range.from, range.to].map(ns => formatMoment(ns, (range.to - range.from) / 100)) : [];
-  const whose = picked.length > 1 ? counted(picked.length, 'thread') : picked.map(i => threadTitle(recording, i)).join();
-  return [[moments.join(' to '), {range: ''}], [whose, {threads: ''}]];
+  const titles = picked.length > 1 ? [counted(picked.length, 'thread')] : picked.map(i => threadTitle(recording, i));
+  return [[moments.join(' to '), {range: ''}], [titles.join(), {threads: ''}]];
 }
 
 /**
@@ -110,15 +87,16 @@ function activeFilters(recording, settings) {
 function timelinePanel(recording, data, settings) {
   const slice = indexIn(settings.slice, data.length), woke = indexIn(settings.woke, data.length);
   const call = indexIn(settings.call, recording.calls.length), withKernel = Boolean(settings.kernel);
+  if (slice >= 0 && woke >= 0)
+    return wakerPanel(recording, data, slice, woke, withKernel);
   if (slice >= 0)
-    return woke >= 0 ? wakerPanel(recording, data, slice, woke, withKernel) : slicePanel(recording, data, slice, withKernel);
+    return slicePanel(recording, data, slice, withKernel);
   return call >= 0 ? callPanel(recording, call, withKernel) : [];
 }
 
 class RecordingPage {
   /** @param {Recording} recording */
   constructor(recording) {
-    const categoryCount = recording.meta.categories.length;
     this.recording = recording;
     /** @type {Promise<Dataset>[]} */
     this.datasets = [];
@@ -129,21 +107,30 @@ class RecordingPage {
       return new Timeline(recording, data);
     });
     this.entriesOf = remembered(findEntries);
+    this.codeOf = remembered(withBinaries);
     this.flattened = remembered(flatten);
     this.threadsOf = remembered(chooseThreads);
     this.found = remembered(searchFunctions);
     this.matched = remembered(matchedMix);
     this.sumsOf = remembered(sumFunctions);
     this.panelOf = remembered(functionPanel);
-    this.treeOf = remembered((/** @type {import('./stacks.js').Weighted} */ stacks, /** @type {boolean} */ inverted) =>
+    this.treeOf = remembered((/** @type {Weighted} */ stacks, /** @type {boolean} */ inverted) =>
       new FlameTree(stacks, inverted, sumOf));
-    this.weigh = remembered(
-      /** @type {(data: Dataset, threads: Uint8Array, range: string, hide: string, withKernel: boolean) => import('./stacks.js').Weighted & {totals: Float64Array}} */
-      (data, threads, range, hide, withKernel) => {
-        const entries = this.entriesOf(recording, data);
-        return {...this.flattened(entries.code, entries, withKernel), categoryCount,
-          ...tally(data, entries, {threads, range, hide, categoryCount})};
-      });
+    this.weighed = remembered(this.weigh.bind(this));
+  }
+
+  /**
+   * @param {Dataset} data
+   * @param {Uint8Array} threads
+   * @param {string} range
+   * @param {string} hide
+   * @param {string} kernel
+   * @param {string} addresses
+   */
+  weigh(data, threads, range, hide, kernel, addresses) {
+    const entries = this.entriesOf(this.recording, data), categoryCount = this.recording.meta.categories.length;
+    const stacks = this.flattened(this.codeOf(entries.code, Boolean(addresses)), entries, Boolean(kernel));
+    return {...stacks, categoryCount, ...tally(data, entries, {threads, range, hide, categoryCount})};
   }
 
   /** @param {number} index */
@@ -153,50 +140,40 @@ class RecordingPage {
 
   /** @param {Settings} settings */
   async render(settings) {
-    const {recording} = this, {datasets} = recording.meta, turn = ++this.turn;
+    const {recording} = this, {datasets, categories} = recording.meta, turn = ++this.turn;
     const index = Math.max(0, indexIn(settings.data, datasets.length));
     const wall = Math.max(0, datasets.findIndex(({view, isWallTime}) => view === 'wall' && isWallTime));
     // Blame piles many threads' waits on one, so its timeline is the wall view's.
-    const [data, timed, first] = await Promise.all([index, datasets[index].view === 'blame' ? wall : index, wall].map(i => this.dataset(i)));
+    const [data, timed, first] =
+      await Promise.all([index, datasets[index].view === 'blame' ? wall : index, wall].map(i => this.dataset(i)));
     if (turn !== this.turn)
       return;
     const foldIdle = foldsIdle(data) && !settings.idle, threads = this.threadsOf(recording, settings.threads, foldIdle);
-    const stacks = this.weigh(data, threads, settings.range, settings.hide, Boolean(settings.kernel));
+    const stacks = this.weighed(data, threads, settings.range, settings.hide, settings.kernel, settings.addresses);
     const func = indexIn(settings.function, stacks.code.functions.length);
     showPickers(recording, data, settings);
-    this.showLegend(data, stacks.totals, settings);
-    showPanel(func >= 0 ? this.panelOf(stacks, func, recording.meta.categories, data.format) : timelinePanel(recording, timed, settings));
+    showLegend(categories, data, stacks.totals, settings.hide);
+    showPanel(func >= 0 ? this.panelOf(stacks, func, categories, data.format) :
+      timelinePanel(recording, timed, settings));
     this.timelineOf(first).show(timed, threads, foldIdle);
-    this.showStacks(data, stacks, settings);
+    const left = threads.length - sumOf(threads), root = viewOf(data).root;
+    const rootName = !left ? root : settings.threads ? 'Picked threads' : `${root}, less ${left} idle`;
+    this.showStacks(data, stacks, settings, rootName);
   }
 
   /**
    * @param {Dataset} data
-   * @param {Float64Array} totals
+   * @param {Weighted} stacks
    * @param {Settings} settings
+   * @param {string} rootName
    */
-  showLegend(data, totals, settings) {
-    const {categories} = this.recording.meta;
-    showStates(largestFirst(totals).map(index => ({
-      index,
-      name: data.isWallTime ? categories[index].name : visible(data.event),
-      mark: swatch(categories[index].name),
-      amount: `${data.format(totals[index])}, ${formatShare(totals[index], sumOf(totals))}`,
-      weight: totals[index],
-    })), settings.hide);
-  }
-
-  /**
-   * @param {Dataset} data
-   * @param {import('./stacks.js').Weighted} stacks
-   * @param {Settings} settings
-   */
-  showStacks(data, stacks, settings) {
+  showStacks(data, stacks, settings, rootName) {
     const {recording} = this, {functions} = stacks.code, asTable = settings.tab === 'functions';
     const found = this.found(stacks.code, settings.search), tree = this.treeOf(stacks, Boolean(settings.invert));
     const matched = found ? sumOf(this.matched(stacks, found)) : 0;
     const isFolded = found && !settings.kernel && functions.some(({isKernel}, i) => isKernel && found[i]);
-    byId('matched').textContent = matched ? `${formatShare(matched, tree.root.width)} matched, ${data.format(matched)}` :
+    const share = formatShare(matched, tree.root.width);
+    byId('matched').textContent = matched ? `${share} matched, ${data.format(matched)}` :
       isFolded ? 'Only in kernel frames' : found ? 'No match' : '';
     byId('flame').hidden = asTable;
     byId('functions').hidden = !asTable;
@@ -207,7 +184,7 @@ class RecordingPage {
     fill(byId('zoomed'), zoomed.parent && !functions[zoomed.func].isThread ?
       [button({}, () => change({...NO_PANEL, function: String(zoomed.func)}), 'Callers, callees and lines')] : []);
     if (!asTable)
-      this.flame.show(tree, stateLook(recording, data, tree), found, zoomed);
+      this.flame.show(tree, stateLook(recording.meta.categories, data.format, tree, rootName), found, zoomed);
   }
 }
 

@@ -8,6 +8,7 @@ const DEFAULTS = {
   hide: '', // Categories.
   invert: '',
   kernel: '',
+  addresses: '',
   idle: '',
   search: '',
   zoom: '', // The functions on the way to a box.

@@ -83,7 +83,8 @@ function wakerText(recording, data, slice) {
  */
 export function sliceSummary(recording, data, slice) {
   const {code} = recording;
-  const names = sitesOf(code, data.node[slice], false).slice(0, 4).map(site => code.functions[code.siteFunction[site]].name);
+  const names = sitesOf(code, data.node[slice], false).map(site => code.functions[code.siteFunction[site]])
+    .filter(({isAddress}, i) => !isAddress || !i).slice(0, 4).map(({name}) => name);
   return [sliceTitle(recording, data, slice), element('span', {}, names.join(' ← ')),
     element('span', {class: 'dim'}, wakerText(recording, data, slice))];
 }
@@ -117,13 +118,15 @@ function paragraphs(...lines) {
 export function slicePanel(recording, data, slice, withKernel) {
   const {strings} = recording.meta, syscall = strings[data.syscall[slice]], lock = strings[data.lock[slice]];
   const resolution = Math.max((data.end[slice] - data.start[slice]) / 100, 1000);
+  const [from, to] = [data.start[slice], data.end[slice]].map(ns => formatMoment(ns, resolution));
+  const jump = button({class: 'primary', id: 'jump'}, () => jumpToWaker(data, slice), 'Jump to waker');
   return [
     element('h2', {}, sliceTitle(recording, data, slice)),
     ...paragraphs(
-      `${threadTitle(recording, data.thread[slice])}, ${formatMoment(data.start[slice], resolution)} to ${formatMoment(data.end[slice], resolution)}`,
+      `${threadTitle(recording, data.thread[slice])}, ${from} to ${to}`,
       syscall && `In ${syscall}${lock && ` on ${lock}`}`,
       wakerText(recording, data, slice),
-      wakerSlice(data, slice) < 0 ? '' : button({class: 'primary', id: 'jump'}, () => jumpToWaker(data, slice), 'Jump to waker')),
+      wakerSlice(data, slice) < 0 ? '' : jump),
     stackList(recording, 'Stack, innermost first', data.node[slice], withKernel),
   ];
 }
@@ -140,11 +143,13 @@ export function wakerPanel(recording, data, slice, wait, withKernel) {
   const thread = data.thread[slice], node = data.wakerNode[wait];
   const isWait = (/** @type {number} */ i) => recording.meta.categories[data.category[i]].state === 'blocked';
   const earlier = lastBefore(data, thread, data.end[wait], isWait);
-  const goTo = (/** @type {number} */ i, /** @type {string} */ text) => button({}, () => change({...NO_PANEL, slice: String(i)}), text);
+  const goTo = (/** @type {number} */ i, /** @type {string} */ text) =>
+    button({}, () => change({...NO_PANEL, slice: String(i)}), text);
   return [
     element('h2', {}, `${threadTitle(recording, thread)} woke ${threadTitle(recording, data.thread[wait])}`),
-    element('p', {}, `At ${formatMoment(data.end[wait], 1000)}, after a wait of ${formatDuration(data.end[wait] - data.start[wait])}`),
-    element('p', {}, goTo(wait, 'Back to that wait'), ' ', earlier < 0 ? '' : goTo(earlier, "The waker's own last wait")),
+    element('p', {}, `At ${formatMoment(data.end[wait], 1000)}, after a wait of ${formatDuration(data.weight[wait])}`),
+    element('p', {}, goTo(wait, 'Back to the wait'), ' ',
+      earlier < 0 ? '' : goTo(earlier, "The waker's last wait")),
     stackList(recording, node ? 'Its stack as it did so' : 'Its nearest stack', node || data.node[slice], withKernel),
   ];
 }

@@ -1,7 +1,15 @@
 // Weighted stacks, laid out flat so that any frame of any of them is one look-up away.
+import {fileName} from './format.js';
 
 /**
- * @typedef {{name: string, module: string, isKernel: boolean, isInlined: boolean, isThread?: boolean}} Func
+ * @typedef {object} Func
+ * @property {string} name
+ * @property {string} module
+ * @property {boolean} isKernel
+ * @property {boolean} isInlined
+ * @property {boolean} [isAddress] It has no symbol.
+ * @property {boolean} [isBinary] It stands for all of a binary's addresses.
+ * @property {boolean} [isThread] It stands for the threads of a name.
  *
  * A site is a line of a function. A node is a site and its callers: node N is row N - 1, and 0 is none.
  * @typedef {object} Code
@@ -24,6 +32,25 @@
  */
 
 /**
+ * The same code with one function, as `[libfoo.so]`, for all the addresses of each binary that have no symbol.
+ * The functions are added even if they are not used, so that every function keeps its number.
+ * @param {Code} code
+ * @param {boolean} keepAddresses
+ * @returns {Code}
+ */
+export function withBinaries(code, keepAddresses) {
+  const functions = [...code.functions], ofModule = new Map();
+  const replacement = code.functions.map(({module, isAddress, isKernel}, func) => {
+    if (isAddress && !ofModule.has(module)) {
+      const name = `[${fileName(module).replace(/^\[|\]$/g, '') || 'unknown'}]`;
+      ofModule.set(module, functions.push({name, module, isKernel, isInlined: false, isBinary: true}) - 1);
+    }
+    return isAddress && !keepAddresses ? ofModule.get(module) : func;
+  });
+  return {...code, functions, siteFunction: code.siteFunction.map(func => replacement[func])};
+}
+
+/**
  * A node's sites, from the leaf.
  * @param {Code} code
  * @param {number} node
@@ -32,13 +59,14 @@
  */
 export function sitesOf(code, node, withKernel) {
   const sites = [];
-  let hasKernel = false;
+  let hasKernel = false, callee = null;
   for (let at = node; at; at -= code.nodeDistance[at - 1]) {
-    const site = code.nodeSite[at - 1];
-    if (withKernel || !code.functions[code.siteFunction[site]].isKernel)
-      sites.push(site);
-    else
+    const site = code.nodeSite[at - 1], func = code.functions[code.siteFunction[site]];
+    if (func.isKernel && !withKernel)
       hasKernel = true;
+    else if (func !== callee || !func.isBinary)
+      sites.push(site);
+    callee = func;
   }
   const isBare = !sites.length || code.functions[code.siteFunction[sites[0]]].name === '[truncated]';
   return hasKernel && isBare ? sitesOf(code, node, true) : sites;

@@ -18,7 +18,8 @@ const FEW_THREADS = 10; // With no more than these, idle threads keep their rows
 function showAxis(scale) {
   const least = Math.max(1, (scale.to - scale.from) * 90 / scale.width), power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10), ticks = [];
-  for (let i = 0, time = Math.ceil(scale.from / step) * step; xOf(scale, time) < scale.width - 40 && i < 100; i++, time += step)
+  const first = Math.ceil(scale.from / step);
+  for (let time; ticks.length < 100 && xOf(scale, time = (first + ticks.length) * step) < scale.width - 40;)
     ticks.push(element('span', {style: `left: ${xOf(scale, time)}px`}, formatMoment(time, step)));
   byId('axis').replaceChildren(...ticks);
 }
@@ -41,7 +42,8 @@ function allowDragging(canvas, scaleOf, click) {
     canvas.onpointermove = event => {
       const [left, right] = edges(event);
       brush.hidden = right - left < 4;
-      brush.style.cssText = `left: ${bounds.left + left}px; width: ${right - left}px; top: ${bounds.top}px; height: ${bounds.height}px`;
+      brush.style.cssText =
+        `left: ${bounds.left + left}px; width: ${right - left}px; top: ${bounds.top}px; height: ${bounds.height}px`;
     };
     canvas.onpointerup = canvas.onpointercancel = event => {
       const [left, right] = edges(event);
@@ -67,12 +69,15 @@ export class Timeline {
     /** @type {import('./rows.js').Row[]} */
     this.rows = [];
     this.counted = new Uint8Array(0);
+    this.ownHeight = '';
     this.current = -1; // The thread that the keyboard is on.
     /** @type {number[][]} */
     this.callsOf = recording.threads.map(() => []);
     recording.calls.thread.forEach((thread, call) => this.callsOf[thread].push(call));
-    this.sumOverview = remembered((/** @type {typeof data} */ shown, /** @type {Uint8Array} */ threads, /** @type {number} */ width) =>
-      sumColumns(shown, [...threads.keys()].filter(i => threads[i]), {...this.scale(''), width}, recording.meta.categories.length));
+    this.sumOverview = remembered(
+      /** @type {(shown: typeof data, threads: Uint8Array, width: number) => Float64Array} */
+      (shown, threads, width) => sumColumns(shown, [...threads.keys()].filter(i => threads[i]),
+        {...this.scale(''), width}, recording.meta.categories.length));
 
     byId('timeline').hidden = false;
     new ResizeObserver(() => this.paint()).observe(this.scroller);
@@ -98,15 +103,17 @@ export class Timeline {
     const {threads, calls} = this.recording, settings = currentSettings(), {from, to} = this.scale();
     const slice = indexIn(settings.slice, data.length), call = indexIn(settings.call, calls.length);
     const chosen = slice >= 0 ? data.thread[slice] : call >= 0 ? calls.thread[call] : -1;
-    const isAlive = (/** @type {number} */ thread) => data.first[thread] < data.first[thread + 1] &&
-      data.start[data.first[thread]] <= to && data.end.subarray(data.first[thread], data.first[thread + 1]).some(end => end >= from);
+    const isAlive = (/** @type {number} */ thread) => data.start[data.first[thread]] <= to &&
+      data.end.subarray(data.first[thread], data.first[thread + 1]).some(end => end >= from);
     this.data = data;
     this.counted = counted;
     this.rows = arrangeRows(threads, (thread, isLeader) => thread === chosen || (isAlive(thread) &&
       (isLeader || !foldIdle || !threads[thread].isIdle || counted[thread] > 0 || threads.length <= FEW_THREADS)));
     byId('rows-extent').style.height = `${this.rows.length * ROW_PX}px`;
-    if (!this.scroller.style.height)
-      this.scroller.style.height = `${Math.min(this.rows.length, Math.floor(innerHeight / 4 / ROW_PX)) * ROW_PX + 4}px`;
+    // It grows to fit, until the reader resizes it.
+    const height = Math.min(this.rows.length, Math.floor(innerHeight / 4 / ROW_PX)) * ROW_PX + 4;
+    if (this.scroller.style.height === this.ownHeight && !(parseInt(this.ownHeight) > height))
+      this.scroller.style.height = this.ownHeight = `${height}px`;
     if (chosen >= 0)
       this.moveTo(chosen);
     this.paint();
@@ -118,24 +125,39 @@ export class Timeline {
     reveal(this.scroller, this.rows.findIndex(row => row.thread === thread) * ROW_PX, ROW_PX);
   }
 
-  paint() {
-    const scale = this.scale(), whole = this.scale(''), top = this.scroller.scrollTop;
-    const height = Math.min(this.scroller.clientHeight, this.rows.length * ROW_PX), first = Math.floor(top / ROW_PX);
-    const colors = this.recording.meta.categories.map(({name}) => colorOf(name)), settings = currentSettings();
-    const isRanged = Boolean(rangeIn(settings.range)), picked = new Set(numbersIn(settings.threads));
-    if (!scale.width)
-      return;
+  /**
+   * @param {import('./bars.js').Scale} scale
+   * @param {string[]} colors
+   */
+  paintOverview(scale, colors) {
+    const whole = this.scale(''), isRanged = Boolean(rangeIn(currentSettings().range));
     paintColumns(prepareCanvas(byId('overview'), scale.width, OVERVIEW_PX),
       this.sumOverview(this.data, this.counted, scale.width), colors, {y: 0, height: OVERVIEW_PX, full: 0});
     byId('window').hidden = !isRanged;
-    byId('window').style.cssText = `left: ${xOf(whole, scale.from)}px; right: ${Math.max(0, whole.width - xOf(whole, scale.to))}px`;
-    byId('range-label').textContent = isRanged ? `A range of ${formatDuration(scale.to - scale.from)}` : 'Drag to zoom in; click a wait';
+    byId('window').style.left = `${xOf(whole, scale.from)}px`;
+    byId('window').style.right = `${Math.max(0, whole.width - xOf(whole, scale.to))}px`;
+    byId('range-label').textContent =
+      isRanged ? `A range of ${formatDuration(scale.to - scale.from)}` : 'Drag to zoom in; click a wait';
+  }
+
+  paint() {
+    const scale = this.scale(), top = this.scroller.scrollTop, settings = currentSettings();
+    const height = Math.min(this.scroller.clientHeight, this.rows.length * ROW_PX), first = Math.floor(top / ROW_PX);
+    const colors = this.recording.meta.categories.map(({name}) => colorOf(name));
+    const picked = new Set(numbersIn(settings.threads));
+    if (!scale.width)
+      return;
+    this.paintOverview(scale, colors);
     showAxis(scale);
     const context = prepareCanvas(byId('bars'), scale.width, height);
+    // A thread is always in some state, so wall time fills its bar wherever sampling has placed any of it.
+    const isWhole = this.data.view === 'wall' && !this.recording.meta.filtered;
+    const full = this.data.isWallTime ? (scale.to - scale.from) / scale.width / (isWhole ? 20 : 1) : 0;
+    const barHeight = ROW_PX - 3 - (this.recording.calls.length ? CALL_PX - 1 : 1);
     const labels = this.rows.slice(first, (top + height) / ROW_PX + 1).map((row, i) => {
-      const y = (first + i) * ROW_PX - top, full = this.data.isWallTime ? (scale.to - scale.from) / scale.width : 0;
+      const y = (first + i) * ROW_PX - top, sums = sumColumns(this.data, [row.thread], scale, colors.length);
       context.globalAlpha = this.counted[row.thread] ? 1 : 0.45;
-      paintColumns(context, sumColumns(this.data, [row.thread], scale, colors.length), colors, {y: y + 2, height: ROW_PX - 4, full});
+      paintColumns(context, sums, colors, {y: y + 2, height: barHeight, full});
       this.paintMarks(context, row.thread, y, scale, settings);
       return this.label(first + i, y, picked.has(row.thread));
     });
@@ -162,7 +184,7 @@ export class Timeline {
     context.lineWidth = 2;
     for (const call of this.callsOf[thread]) {
       const [x, width] = extent(calls.start[call], calls.start[call] + calls.duration[call]);
-      context.fillRect(x, y + ROW_PX - 1 - CALL_PX, width, CALL_PX - 1);
+      context.fillRect(x, y + ROW_PX + 1 - CALL_PX, width, CALL_PX - 1);
       if (String(call) === settings.call)
         outline([x, width]);
     }
@@ -179,7 +201,8 @@ export class Timeline {
    */
   label(index, y, isPicked) {
     const {thread, indent, isLeader} = this.rows[index], {name, tid} = this.recording.threads[thread];
-    const classes = {thread: true, leader: isLeader, faded: !this.counted[thread], picked: isPicked, current: thread === this.current};
+    const faded = !this.counted[thread], current = thread === this.current;
+    const classes = {thread: true, leader: isLeader, faded, picked: isPicked, current};
     const label = element('div', {
       class: Object.entries(classes).flatMap(([each, applies]) => applies ? [each] : []).join(' '),
       style: `top: ${y}px; padding-left: ${4 + Math.min(indent, 10) * 10}px`,
@@ -210,7 +233,7 @@ export class Timeline {
     if (!row)
       return {};
     const call = this.callsOf[row.thread].find(i => calls.start[i] <= to && calls.start[i] + calls.duration[i] >= from);
-    if (call !== undefined && y % ROW_PX >= ROW_PX - 2 - CALL_PX)
+    if (call !== undefined && y % ROW_PX >= ROW_PX - 1 - CALL_PX)
       return {call: String(call)};
     const slice = sliceWithin(this.data, row.thread, from, to);
     return slice < 0 ? {} : {slice: String(slice)};

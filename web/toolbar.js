@@ -2,6 +2,8 @@
 import {button, byId, element, fill} from './dom.js';
 import {NO_PANEL, change, currentSettings, numberList, numbersIn, toggled} from './settings.js';
 
+/** @typedef {import('./settings.js').Settings} Settings */
+
 const prefersDark = matchMedia('(prefers-color-scheme: dark)');
 
 /** @param {string} id */
@@ -11,10 +13,10 @@ function inputOf(id) {
 
 /**
  * Calls `render` now and whenever the settings change.
- * @param {(settings: import('./settings.js').Settings) => void | Promise<void>} render
+ * @param {(settings: Settings) => void | Promise<void>} render
  */
 export function startControls(render) {
-  const switches = /** @type {const} */ (['invert', 'kernel', 'idle']), root = document.documentElement;
+  const switches = /** @type {const} */ (['invert', 'kernel', 'addresses', 'idle']), root = document.documentElement;
   const update = async () => {
     const settings = currentSettings();
     root.dataset.theme = settings.theme || (prefersDark.matches ? 'dark' : 'light');
@@ -45,7 +47,7 @@ export function startControls(render) {
 /**
  * A row of buttons of which one is on.
  * @param {string} id
- * @param {{name: string, title: string, isOn: boolean, changes: Partial<import('./settings.js').Settings> | null}[]} choices
+ * @param {{name: string, title: string, isOn: boolean, changes: Partial<Settings> | null}[]} choices
  */
 export function showChoices(id, choices) {
   fill(byId(id), choices.map(({name, title, isOn, changes}) =>
@@ -54,18 +56,18 @@ export function showChoices(id, choices) {
 
 /**
  * The legend, whose entries hide and show their states.
- * @param {{index: number, name: string, mark: Node | string, amount: string, weight: number}[]} states
+ * @param {{index: number, name: string, mark: Node | string, amount: string, title: string, weight: number}[]} states
  * @param {string} hide
  */
 export function showStates(states, hide) {
   const hidden = numbersIn(hide);
-  fill(byId('states'), states.map(({index, name, mark, amount, weight}) => {
+  fill(byId('states'), states.map(({index, name, mark, amount, title, weight}) => {
     const others = numberList(states.map(state => state.index).filter(other => other !== index));
     return button({
       'aria-pressed': String(!hidden.includes(index)),
       'data-name': name,
       'data-weight': String(weight),
-      title: 'Click to hide or show; with Shift to show it alone',
+      title: `${title} Click to hide or show; with Shift to show it alone.`,
     }, event => change({hide: event.shiftKey ? others === hide ? '' : others : toggled(hide, index)}),
     mark, `${name} `, element('span', {class: 'dim'}, amount));
   }));
@@ -73,7 +75,7 @@ export function showStates(states, hide) {
 
 /**
  * What narrows the graph, each with a way to undo it.
- * @param {[string, Partial<import('./settings.js').Settings>][]} filters Those without text are left out.
+ * @param {[string, Partial<Settings>][]} filters Those without text are left out.
  */
 export function showFilters(filters) {
   fill(byId('filters'), filters.filter(([text]) => text).map(([text, undo]) =>
@@ -83,7 +85,7 @@ export function showFilters(filters) {
 /**
  * @param {import('./flame_tree.js').Box} zoomed
  * @param {import('./stacks.js').Func[]} functions
- * @returns {[string, Partial<import('./settings.js').Settings>]}
+ * @returns {[string, Partial<Settings>]}
  */
 export function zoomFilter(zoomed, functions) {
   const name = zoomed.parent ? functions[zoomed.func].name : '';

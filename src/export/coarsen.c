@@ -5,6 +5,7 @@
 
 enum {
 	FINEST_DIVISION = 4096,
+	COARSEST_DIVISION = 16,
 	GROWTH = 4
 };
 
@@ -48,7 +49,8 @@ uint64_t coarsen(slice_list *slices, size_t wanted, uint64_t duration_ns)
 {
 	uint64_t stretch_ns = 0;
 
-	for (unsigned parts = FINEST_DIVISION; parts && slices->count > wanted; parts /= GROWTH) {
+	for (unsigned parts = FINEST_DIVISION; parts >= COARSEST_DIVISION && slices->count > wanted;
+	     parts /= GROWTH) {
 		stretch_ns = 1 + duration_ns / parts;
 		merge_within(slices, stretch_ns);
 	}

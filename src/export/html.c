@@ -1,9 +1,9 @@
 // A recording as a page. web/recording.js reads these tables, and names their columns.
+#include "analysis/idle.h"
 #include "analysis/wait_kinds.h"
 #include "base/number.h"
 #include "export/coarsen.h"
 #include "export/export.h"
-#include "export/idle.h"
 #include "export/page.h"
 #include "export/site_tree.h"
 #include "export/slices.h"
@@ -12,8 +12,10 @@
 enum {
 	MAIN_SLICES_WANTED = 1200000,
 	OTHER_SLICES_WANTED = 200000, // In each further view and event.
-	FINE_SLICES_MAX = 100000,     // With more, times are in microseconds. Weights are always exact.
+	FINE_SLICES_MAX = 100000,     // With more, times are rounded. Weights are always exact.
+	UNITS_PER_SLICE = 16,
 	EVENTS_MAX = 64,
+	IDLE_PERCENT = 90,
 };
 
 // One view of one event.
@@ -113,6 +115,38 @@ static void add_slices(struct page *page, const slice_list *slices, uint64_t uni
 	}
 }
 
+// Those with little but idle waits. Their queueing is left aside, as it only tells of the machine's load.
+static bool *find_idle_threads(const struct selection *selection)
+{
+	AUTO_FREE bool *idle_slices = find_idle_slices(selection);
+	bool *idle = allocate(selection->profile->threads.count, sizeof(*idle));
+
+	for (size_t first = 0, end; first < selection->slices.count; first = end) {
+		uint32_t thread = selection->slices.items[first].thread;
+		const struct thread_total *total = &selection->threads[thread];
+		uint64_t idle_ns = 0, unqueued_ns = total->weight - total->state_weight[STATE_RUNNABLE];
+
+		end = end_of_thread(selection, first);
+		for (size_t i = first; i < end; i++)
+			idle_ns += idle_slices[i] ? selection->slices.items[i].weight : 0;
+		idle[thread] =
+		        idle_ns > total->weight / 4 && idle_ns >= scale(unqueued_ns, IDLE_PERCENT, 100);
+	}
+	return idle;
+}
+
+// Times are most of a page's size, so among many slices they are rounded to a small part of a typical one.
+static uint64_t choose_unit(const struct selection *selection, size_t count, uint64_t merged_ns)
+{
+	uint64_t typical_ns = selection->profile->info.period_ns ?: NS_PER_MS;
+
+	if (count <= FINE_SLICES_MAX)
+		return 1;
+	if (selection->in_ns)
+		typical_ns = MIN(typical_ns, selection->total.weight / count);
+	return 1 + MAX(typical_ns, merged_ns) / UNITS_PER_SLICE;
+}
+
 static bool add_dataset(struct page *page, const struct selection *selection, struct error *err)
 {
 	bool is_wall_time = selection->counter == WALL_TIME,
@@ -126,8 +160,7 @@ static bool add_dataset(struct page *page, const struct selection *selection, st
 	dataset.merged_ns = coarsen(
 	        &slices, is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED,
 	        selection->to_ns - selection->from_ns);
-	if (slices.count > FINE_SLICES_MAX)
-		dataset.unit_ns = NS_PER_US;
+	dataset.unit_ns = choose_unit(selection, slices.count, dataset.merged_ns);
 	if (is_wall)
 		page->idle = find_idle_threads(selection);
 	add_slices(page, &slices, dataset.unit_ns);
@@ -205,7 +238,7 @@ static bool add_stacks(struct page *page, struct error *err)
 	page->table.delta_columns = 0;
 	vector_for_each (function, &tree->paths->functions)
 		ADD_ROW(page, text_index(page, function->name), text_index(page, function->module),
-		        function->kind, function->inlined);
+		        function->kind, function->inlined, function->named);
 	if (!page_add_table(page->out, "functions", &page->table, err))
 		return false;
 	vector_for_each (site, &tree->sites)
