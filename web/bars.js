@@ -56,21 +56,25 @@ export function sumColumns(data, threads, scale, categoryCount) {
  * @param {CanvasRenderingContext2D} context
  * @param {Float64Array} sums
  * @param {string[]} colors Of each category.
- * @param {{y: number, height: number, full: number}} bar `full` is the weight that fills a column;
- *   0 for about the most.
+ * @param {{y: number, height: number, full: number, isSolid: boolean}} bar `full` is the weight that fills a
+ *   column, or 0 for about the most. A solid bar has its full height from its first weight to its last.
  */
-export function paintColumns(context, sums, colors, {y, height, full}) {
+export function paintColumns(context, sums, colors, {y, height, full, isSolid}) {
   const width = sums.length / colors.length, totals = new Float64Array(width), below = new Float64Array(width);
   sums.forEach((weight, at) => totals[Math.floor(at / colors.length)] += weight);
   const heights = totals.filter(total => total > 1e-3).sort();
   const filling = full || heights[Math.floor(heights.length * 0.95)];
+  const hasWeight = (/** @type {number} */ x) => totals[x] > filling * 1e-4;
+  const last = totals.reduce((found, _, x) => hasWeight(x) ? x : found, 0);
   colors.forEach((color, category) => {
     context.fillStyle = color;
     // Neighbouring columns that are alike make one rectangle.
     for (let x = 0, run = {x, top: 0, bottom: 0}; x <= width; x++) {
       let top = 0, bottom = 0;
-      if (x < width && totals[x] > filling * 1e-4) {
-        const shown = Math.max(1, height * Math.min(1, totals[x] / filling)) / totals[x];
+      if (isSolid && x < last && !hasWeight(x))
+        continue;
+      if (hasWeight(x)) {
+        const shown = (isSolid ? height : Math.max(1, height * Math.min(1, totals[x] / filling))) / totals[x];
         bottom = Math.round(below[x] * shown);
         top = Math.round((below[x] += sums[x * colors.length + category]) * shown);
       }

@@ -112,9 +112,9 @@ export class Flame {
       return;
     const {look, found, zoomed} = this.shown, {scrollTop: top, clientHeight: height} = this.scroller;
     const context = prepareCanvas(this.canvas, this.width, height), paintBox = look.painter();
-    const [text, match, onMatch] = ['text', 'match', 'on-match'].map(colorOf);
+    const [text, onBox, match, onMatch] = ['text', 'on-box', 'match', 'on-match'].map(colorOf);
     context.textBaseline = 'middle';
-    context.strokeStyle = text;
+    context.strokeStyle = onBox;
     context.lineWidth = 2;
     if (!this.rows.length) {
       context.font = FLAME_FONT;
@@ -124,14 +124,14 @@ export class Flame {
     for (const {box, x, width} of this.rows.slice(top / BOX_PX, (top + height) / BOX_PX + 1).flat()) {
       const y = box.level * BOX_PX - top, left = Math.round(x), isFound = found && found[box.func];
       const placed = {box, x: left, width: Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0))};
-      context.globalAlpha = box.level < zoomed.level ? 0.5 : 1;
+      context.globalAlpha = box.level < zoomed.level ? 0.6 : 1;
       context.fillStyle = match;
       if (isFound)
         context.fillRect(left, y, placed.width, BOX_PX - 1);
       else
         paintBox(context, placed, y, BOX_PX - 1);
       context.globalAlpha = 1;
-      context.fillStyle = isFound ? onMatch : text;
+      context.fillStyle = isFound ? onMatch : onBox;
       if (width > 24)
         this.paintLabel(context, placed, y);
       if (box === this.cursor)
@@ -152,7 +152,7 @@ export class Flame {
     context.fillText(label, x + 4, y + BOX_PX / 2 - 1);
     context.font = FLAME_FONT;
     const summary = width - labelWidth > 80 && this.shown ? this.shown.look.summary(box) : '';
-    context.globalAlpha = 0.68;
+    context.globalAlpha = 0.72;
     if (labelWidth + context.measureText(summary).width + 4 < width)
       context.fillText(summary, x + labelWidth, y + BOX_PX / 2 - 1);
     context.globalAlpha = 1;

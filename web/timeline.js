@@ -132,7 +132,8 @@ export class Timeline {
   paintOverview(scale, colors) {
     const whole = this.scale(''), isRanged = Boolean(rangeIn(currentSettings().range));
     paintColumns(prepareCanvas(byId('overview'), scale.width, OVERVIEW_PX),
-      this.sumOverview(this.data, this.counted, scale.width), colors, {y: 0, height: OVERVIEW_PX, full: 0});
+      this.sumOverview(this.data, this.counted, scale.width), colors,
+      {y: 0, height: OVERVIEW_PX, full: 0, isSolid: false});
     byId('window').hidden = !isRanged;
     byId('window').style.left = `${xOf(whole, scale.from)}px`;
     byId('window').style.right = `${Math.max(0, whole.width - xOf(whole, scale.to))}px`;
@@ -150,14 +151,14 @@ export class Timeline {
     this.paintOverview(scale, colors);
     showAxis(scale);
     const context = prepareCanvas(byId('bars'), scale.width, height);
-    // A thread is always in some state, so wall time fills its bar wherever sampling has placed any of it.
-    const isWhole = this.data.view === 'wall' && !this.recording.meta.filtered;
-    const full = this.data.isWallTime ? (scale.to - scale.from) / scale.width / (isWhole ? 20 : 1) : 0;
+    // A thread is always in some state, however unevenly sampling has placed its wall time.
+    const isSolid = this.data.isWallTime && this.data.view === 'wall' && !this.recording.meta.filtered;
+    const full = this.data.isWallTime ? (scale.to - scale.from) / scale.width : 0;
     const barHeight = ROW_PX - 3 - (this.recording.calls.length ? CALL_PX - 1 : 1);
     const labels = this.rows.slice(first, (top + height) / ROW_PX + 1).map((row, i) => {
       const y = (first + i) * ROW_PX - top, sums = sumColumns(this.data, [row.thread], scale, colors.length);
       context.globalAlpha = this.counted[row.thread] ? 1 : 0.45;
-      paintColumns(context, sums, colors, {y: y + 2, height: barHeight, full});
+      paintColumns(context, sums, colors, {y: y + 2, height: barHeight, full, isSolid});
       this.paintMarks(context, row.thread, y, scale, settings);
       return this.label(first + i, y, picked.has(row.thread));
     });

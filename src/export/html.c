@@ -88,17 +88,18 @@ static uint64_t page_time(const struct page *page, uint64_t time_ns)
 		table_add_row(&(page)->table, row_);                                                         \
 	} while (0)
 
-static void add_slices(struct page *page, const slice_list *slices, uint64_t unit_ns)
+static void add_slices(struct page *page, const slice_list *slices, const struct dataset *dataset)
 {
 	static const struct span merged;
-	uint64_t previous_end = 0;
+	uint64_t previous_end = 0, unit_ns = dataset->unit_ns;
 
 	page->table.delta_columns = 1 << 0 | 1 << 1; // The thread and its name.
 	vector_for_each (slice, slices) {
-		const struct span *span = slice->span ?: &merged;
+		// Blame has no timeline of its own, where a span's details would show.
+		const struct span *span = slice->span && dataset->view != VIEW_BLAME ? slice->span : &merged;
 		uint64_t start = page_time(page, slice->start_ns) / unit_ns,
 		         end = page_time(page, slice->end_ns) / unit_ns;
-		bool is_exact = slice->span && is_exact_wait(slice);
+		bool is_exact = span != &merged && is_exact_wait(slice);
 
 		ADD_ROW(page, slice->thread, string_index(page, slice->name),
 		        zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - previous_end),
@@ -163,7 +164,7 @@ static bool add_dataset(struct page *page, const struct selection *selection, st
 	dataset.unit_ns = choose_unit(selection, slices.count, dataset.merged_ns);
 	if (is_wall)
 		page->idle = find_idle_threads(selection);
-	add_slices(page, &slices, dataset.unit_ns);
+	add_slices(page, &slices, &dataset);
 	vector_push(&page->datasets, dataset);
 	return page_add_table(page->out, name, &page->table, err);
 }
