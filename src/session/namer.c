@@ -237,7 +237,7 @@ static const char *kernel_name(struct namer *namer, uint64_t address)
 	if (!namer->resolver)
 		return NULL;
 	struct address_space space = machine_kernel_space(resolver_machine(namer->resolver));
-	return kernel_names_find_recorded(namer->kernel, address_space_find(space, address), address);
+	return kernel_names_find_recorded(namer->kernel, space, address);
 }
 
 void namer_name_frame(struct namer *namer, frame_id frame)

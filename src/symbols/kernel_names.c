@@ -169,17 +169,16 @@ void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_s
 // perf ends the kernel's path with the name of a symbol, and gives that symbol's address as the file offset.
 static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
 {
-	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
-
 	if (!is_running_kernel(mapping) || !has_symbols(names))
 		return 0;
+	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
 	uint64_t now =
 	        strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
 	return now ? mapping->start + now - mapping->file_offset : 0;
 }
 
 // The path is a file's, as ".../snd-pcm.ko.xz", or "[snd_pcm]".
-static uint64_t module_start_now(const struct mapping *mapping)
+static uint64_t module_start_now(const struct mapping *mapping, bool same_layout)
 {
 	const char *file = basename(binary_path(mapping->binary));
 	char name[MODULE_NAME_BYTES], address[24] = "";
@@ -188,38 +187,52 @@ static uint64_t module_start_now(const struct mapping *mapping)
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(file, ".]"), file);
 	for (char *dash = name; (dash = strchr(dash, '-'));)
 		*dash = '_';
-	AUTO_FREE char *notes = format_string("/sys/module/%s/notes/.note.gnu.build-id", name);
-	if (!notes_hold_build_id(notes, binary_build_id(mapping->binary)))
-		return 0;
-
 	AUTO_FREE char *modules = file_read_path("/proc/modules", LIST_BYTES_MAX, NULL, NULL);
 	for (char *rest = modules, *line; (line = strsep(&rest, "\n"));)
 		if (starts_with(line, name) && line[strlen(name)] == ' ')
 			sscanf(line, "%*s %*s %*s %*s %*s %23s", address);
-	return strtoull(address, NULL, 16);
+
+	AUTO_FREE char *notes = format_string("/sys/module/%s/notes/.note.gnu.build-id", name);
+	const struct build_id *id = binary_build_id(mapping->binary);
+	uint64_t start = strtoull(address, NULL, 16);
+	// perf has no ID for a module whose file it did not find. Then nothing must have moved.
+	return (id->size ? notes_hold_build_id(notes, id) : same_layout && start == mapping->start) ? start
+	                                                                                            : 0;
 }
 
-static uint64_t start_now(struct kernel_names *names, const struct mapping *mapping)
+static bool has_same_layout(struct kernel_names *names, struct address_space space)
+{
+	for (size_t i = 0; i < space.count; i++)
+		if (kernel_start_now(names, &space.mappings[i]) == space.mappings[i].start)
+			return true;
+	return false;
+}
+
+static uint64_t start_now(struct kernel_names *names, struct address_space space,
+                          const struct mapping *mapping)
 {
 	uint64_t start = id_map_get(&names->starts_now, mapping->start);
 
 	if (start)
 		return start;
-	start = starts_with(binary_path(mapping->binary), KERNEL_PATH) ? kernel_start_now(names, mapping)
-	                                                               : module_start_now(mapping);
+	start = starts_with(binary_path(mapping->binary), KERNEL_PATH)
+	                ? kernel_start_now(names, mapping)
+	                : module_start_now(mapping, has_same_layout(names, space));
 	start = start ? start : OTHER_BUILD;
 	id_map_set(&names->starts_now, mapping->start, start);
 	return start;
 }
 
-const char *kernel_names_find_recorded(struct kernel_names *names, const struct mapping *mapping,
+const char *kernel_names_find_recorded(struct kernel_names *names, struct address_space space,
                                        uint64_t address)
 {
+	const struct mapping *mapping = address_space_find(space, address);
+
 	if (names->is_supplied)
 		return symbol_table_find(&names->symbols.table, address, NULL);
 	if (!mapping || !mapping->binary)
 		return NULL;
-	uint64_t start = start_now(names, mapping);
+	uint64_t start = start_now(names, space, mapping);
 	if (start != OTHER_BUILD)
 		return kernel_names_find(names, address - mapping->start + start);
 	if (!names->problem && starts_with(binary_path(mapping->binary), KERNEL_PATH))

@@ -15,8 +15,8 @@ void kernel_names_use(struct kernel_names *names, char *text);
 
 // These give NULL where there is no name. A name lasts until the next call.
 const char *kernel_names_find(struct kernel_names *names, uint64_t address);
-// `mapping`, which may be NULL, is where the recorded kernel or one of its modules lay.
-const char *kernel_names_find_recorded(struct kernel_names *names, const struct mapping *mapping,
+// `space` is where the recorded kernel and its modules lay.
+const char *kernel_names_find_recorded(struct kernel_names *names, struct address_space space,
                                        uint64_t address);
 
 // Why addresses that were asked for had no names, or NULL.

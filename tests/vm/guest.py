@@ -27,7 +27,7 @@ def workload_from_host(source, flags=harness.NO_FRAME_POINTERS, compiler="gcc"):
 
 def main():
     harness.workload = workload_from_host
-    status = int(pytest.main(["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v",
+    status = int(pytest.main(["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v", "--durations=5",
                               *json.loads((EXCHANGE / "arguments").read_text())]))
     (EXCHANGE / "status").write_text(str(status))
     return status

@@ -55,7 +55,7 @@ def pids(recording):
 
 def test_bpf_takes_waits_through_the_kprobe(folder):
     assert b"btf_trace_sched_exit_tp" not in Path("/sys/kernel/btf/vmlinux").read_bytes()
-    recording = record(folder, "--", workload("work_and_rest.c"), 10)
+    recording = record(folder, "--", workload("work_and_rest.c"), 3)
     stacks = recording.folded()
     assert recording.report()["backend"] == "bpf"
     assert_sees_both_states(stacks)
@@ -87,7 +87,7 @@ def test_a_cgroup_and_those_below_it(folder, backend):
 @pytest.mark.parametrize("level,chosen", [(1, "perf"), (2, "perf"), (3, "poll")])
 def test_an_ordinary_user_gets_a_profile_at_each_paranoid_level(folder, level, chosen):
     with sysctl("perf_event_paranoid", level):
-        recording = record(folder, "--", workload("work_and_rest.c"), 10, **as_nobody())
+        recording = record(folder, "--", workload("work_and_rest.c"), 3, **as_nobody())
     stacks = recording.folded()
     assert recording.report()["backend"] == chosen
     assert_rest_is_right(recording, stacks)
@@ -98,14 +98,14 @@ def test_an_ordinary_user_gets_a_profile_at_each_paranoid_level(folder, level, c
 
 def test_hidden_kernel_addresses_are_explained(folder):
     with sysctl("kptr_restrict", 2):
-        recording = record(folder, "--backend", "perf", "--", workload("work_and_rest.c"), 3)
+        recording = record(folder, "--backend", "perf", "--", workload("work_and_rest.c"), 1)
     assert "kptr_restrict" in recording.stderr + recording.read("report")
     assert_sees_both_states(recording.folded())
 
 
 @pytest.mark.parametrize("level", [2, 3])
 def test_under_yama_a_command_and_its_orphans_are_read(folder, level):
-    orphan = f"({workload('work_and_rest.c')} 10 &) | cat"
+    orphan = f"({workload('work_and_rest.c')} 3 &) | cat"
     with sysctl("yama/ptrace_scope", 1), sysctl("perf_event_paranoid", level):
         recording = record(folder, "--", "sh", "-c", orphan, **as_nobody())
     assert_rest_is_right(recording, recording.folded())
@@ -122,7 +122,7 @@ def test_under_yama_a_refused_attach_is_explained(folder, command):
 def test_a_gap_in_the_online_cpus(folder, backend):
     with cpu_online(2), cpu_online(3), cpu_online(1, False):
         assert Path("/sys/devices/system/cpu/online").read_text() == "0,2-3\n"
-        recording = backend.record(folder, "--", "taskset", "-c", 3, workload("work_and_rest.c"), 10)
+        recording = backend.record(folder, "--", "taskset", "-c", 3, workload("work_and_rest.c"), 3)
     stacks = recording.folded()
     assert_sees_both_states(stacks)
     assert_rest_is_right(recording, stacks)
@@ -130,7 +130,7 @@ def test_a_gap_in_the_online_cpus(folder, backend):
 
 @privileged
 def test_a_cpu_that_comes_online_during_the_recording(folder, backend):
-    script = f"echo ready; read go; exec taskset -c 2 {workload('work_and_rest.c')} 10"
+    script = f"echo ready; read go; exec taskset -c 2 {workload('work_and_rest.c')} 3"
     command = backend.command("record", "-o", folder / "dwell.data", "--", "sh", "-c", script)
     with started(*command, stdin=subprocess.PIPE) as recorder:
         assert recorder.stdout.readline() == "ready\n"
@@ -145,7 +145,7 @@ def test_a_cpu_that_comes_online_during_the_recording(folder, backend):
 
 
 # Each look at the uncached share is a round trip through the 9p and 9pnet modules.
-IN_MODULES = ("sh", "-c", "for i in $(seq 300); do read line </exchange/arguments; done; true")
+IN_MODULES = ("sh", "-c", "for i in $(seq 40); do read line </exchange/arguments; done; true")
 
 
 def assert_names_modules(stacks):
@@ -160,7 +160,7 @@ def test_kernel_modules_have_names(folder, backend):
 def test_a_perf_data_of_this_kernel_has_its_names_and_its_modules(folder):
     if not Path("/usr/bin/perf").exists():
         pytest.skip("linux-perf is not installed")
-    subprocess.run(["perf", "record", "-g", "-N", "--no-bpf-event", "-e", "cpu-clock", "--", *IN_MODULES], cwd=folder,
+    subprocess.run(["perf", "record", "-g", "-N", "--no-bpf-event", "-F", "999", "-e", "cpu-clock", "--", *IN_MODULES], cwd=folder,
                    check=True)
     stacks = Recording(folder / "perf.data").folded()
     assert weight_in(stacks, "do_syscall_64_[k]") > 0

@@ -3,12 +3,12 @@
 
 static NAMED void work(void)
 {
-	spin_us(50000);
+	spin_us(150000);
 }
 
 static NAMED void rest(void)
 {
-	sleep_us(50000);
+	sleep_us(400000);
 }
 
 int main(int count, char **arguments)
