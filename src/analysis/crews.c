@@ -39,15 +39,15 @@ static void take_census(struct gathering *gathering)
 	gathering->found.process_count = (uint32_t)seen.count;
 }
 
-// The key is a number and, unless `name` is NULL, the name without its digits.
+// The key is a number and, unless `name` is NULL, the name with each number in it as 0.
 static uint32_t find_crew(struct gathering *gathering, struct intern_table *index, uint64_t number,
                           const char *name)
 {
 	gathering->key.count = 0;
 	vector_append(&gathering->key, (const char *)&number, sizeof(number));
 	for (; name && *name; name++)
-		if (!isdigit((unsigned char)*name))
-			vector_push(&gathering->key, *name);
+		if (!isdigit((unsigned char)name[0]) || !isdigit((unsigned char)name[1]))
+			vector_push(&gathering->key, isdigit((unsigned char)*name) ? '0' : *name);
 	return intern(index, gathering->key.items, gathering->key.count);
 }
 

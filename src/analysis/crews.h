@@ -3,7 +3,7 @@
 
 #include "analysis/selection.h"
 
-// One or more processes, or threads of those, with the same name apart from its digits.
+// One or more processes, or threads of those, with the same name apart from the numbers in it.
 struct crew {
 	const char *name; // Of the first member. Untrusted.
 	bool names_differ;

@@ -103,8 +103,10 @@ static void add_kernel_time(struct finder *finder, struct hotspot *hotspot, cons
 	uint64_t weight = id_map_get(&finder->kernel_weights, key | node.function) + slice->weight;
 	id_map_set(&finder->kernel_weights, key | node.function, weight);
 	hotspot->kernel_weight += slice->weight;
-	if (weight > id_map_get(&finder->kernel_weights, key | hotspot->kernel_function))
+	if (weight > hotspot->kernel_function_weight) {
 		hotspot->kernel_function = node.function;
+		hotspot->kernel_function_weight = weight;
+	}
 }
 
 static void add_lock_wait(struct finder *finder, const struct slice *slice, bool idle)

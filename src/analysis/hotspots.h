@@ -35,8 +35,9 @@ struct hotspot {
 	function_id function;
 	function_id caller; // Only where `function` has no name: code without symbols is told apart by it.
 	struct tally tally;
-	uint64_t kernel_weight;        // Running only.
-	function_id kernel_function;   // Where most of that went.
+	uint64_t kernel_weight;      // Running only.
+	function_id kernel_function; // Where more of that went than to any other.
+	uint64_t kernel_function_weight;
 	uint64_t woken_by_threads;     // The weight of the waits that recorded threads ended.
 	const struct branch *branches; // Heaviest first; at least one.
 	size_t branch_count;

@@ -67,6 +67,8 @@ static path_id extend_outline(struct paths *paths, path_id outline, function_id 
 	if (function.kind == FUNCTION_KERNEL || function.kind == FUNCTION_LABEL ||
 	    (!outline && is_start_up(&function)))
 		return outline;
+	if (function.inlined && is_in_c_library(&function))
+		return outline;
 	if (!function.named)
 		id = binary_as_function(paths, function);
 	return paths->nodes.items[outline].function == id ? outline : paths_extend(paths, outline, id);

@@ -45,9 +45,11 @@ static void print_running(const struct page *page, const struct hotspot *hotspot
 		          page->width / 4);
 		fputs(function->inlined ? ", inlined)" : ")", page->out);
 	}
-	if (hotspot->kernel_weight && reaches(hotspot->kernel_weight, hotspot->tally.weight, MUCH_PERCENT)) {
-		fprintf(page->out, ", %s in the kernel, led by ",
+	if (hotspot->kernel_weight && reaches(hotspot->kernel_weight, hotspot->tally.weight, MUCH_PERCENT))
+		fprintf(page->out, ", %s in the kernel",
 		        format_share(hotspot->kernel_weight, hotspot->tally.weight).text);
+	if (hotspot->kernel_function_weight > hotspot->tally.weight / 2) {
+		fputs(", mostly in ", page->out);
 		page_function(page, hotspot->kernel_function);
 	}
 	fputc('\n', page->out);

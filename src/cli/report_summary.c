@@ -1,4 +1,4 @@
-// The parts of the report that speak of the whole: its title, its verdict, and how far to trust it.
+// The parts of the report that speak of the whole: its title, and how far to trust it.
 #include "cli/report_summary.h"
 
 #include "base/number.h"
@@ -8,7 +8,6 @@ enum {
 	GAPS_SHOWN = 3,
 	GAP_SHOWN_PERMILLE = 5,
 	NAME_WIDTH = 50,
-	LEADING_PERCENT = 5, // A running function with less is not named in the verdict.
 };
 
 static void print_extent(const struct page *page)
@@ -48,131 +47,6 @@ void print_title(const struct page *page)
 	fputs(query_is_filtered(selection->query) ? " after filters; back end " : "; back end ", page->out);
 	page_text(page, catalog_text(page->catalog, info->backend), NAME_WIDTH);
 	fprintf(page->out, "\n%s", views[selection->query->view]);
-}
-
-// " in fdatasync under sqlite3_step"
-static char *place_text(const struct page *page, const struct hotspot *hotspot)
-{
-	const struct paths *paths = page->selection->paths;
-	const struct function *function = &paths->functions.items[hotspot->function];
-	function_id purpose = outline_purpose(paths, hotspot->branches[0].outline);
-	uint64_t weight = 0;
-
-	if (!hotspot->function || function->kind == FUNCTION_LABEL)
-		return copy_string("");
-	for (size_t i = 0; i < hotspot->branch_count; i++)
-		weight += outline_purpose(paths, hotspot->branches[i].outline) == purpose
-		                  ? hotspot->branches[i].weight
-		                  : 0;
-
-	AUTO_FREE char *name = function_text(function, NAME_WIDTH);
-	AUTO_FREE char *caller = function_text(&paths->functions.items[purpose], NAME_WIDTH);
-	if (!purpose || weight <= hotspot->tally.weight / 2)
-		return format_string(" in %s", name);
-	return format_string(" in %s%s under %s", name,
-	                     weight < scale(hotspot->tally.weight, 9, 10) ? ", mostly" : "", caller);
-}
-
-static const struct hotspot *first_of_class(const struct page *page, enum hotspot_class class)
-{
-	vector_for_each (hotspot, &page->overview->hotspots.all)
-		if (hotspot->class == class)
-			return hotspot;
-	return NULL;
-}
-
-static const char *wait_phrase(const struct hotspot *wait)
-{
-	static const char *const phrases[WAIT_KIND_COUNT] = {
-	        [WAIT_OTHER] = "blocked",
-	        [WAIT_DISK] = "waiting for the disk",
-	        [WAIT_LOCK] = "waiting for a lock",
-	        [WAIT_SLEEP] = "sleeping",
-	        [WAIT_POLL] = "waiting for events",
-	        [WAIT_PIPE_OR_SOCKET] = "waiting for a pipe or socket",
-	        [WAIT_CHILD] = "waiting for a child",
-	        [WAIT_PAGE_FAULT] = "waiting on page faults",
-	        [WAIT_CPU_QUEUE] = "waiting for a CPU",
-	};
-
-	return phrases[wait->wait_kind];
-}
-
-static struct short_text share_of_time(const struct page *page, uint64_t weight)
-{
-	return format_share(weight, page->overview->active_weight);
-}
-
-// What the verdict says was spent waiting: in the heaviest wait, or in all if that is a small part of them.
-static uint64_t waiting_weight(const struct page *page, const struct hotspot *wait)
-{
-	uint64_t all = page->overview->hotspots.class_weight[HOTSPOT_WAIT];
-
-	return wait && wait->tally.weight >= all / 4 ? wait->tally.weight : all;
-}
-
-static char *wait_clause(const struct page *page, const struct hotspot *wait, const char *verb)
-{
-	uint64_t weight = waiting_weight(page, wait);
-	AUTO_FREE char *place = place_text(page, wait);
-
-	if (weight != wait->tally.weight)
-		return format_string("%s %swaiting, in many places", share_of_time(page, weight).text, verb);
-	return format_string("%s %s%s%s", share_of_time(page, weight).text, verb, wait_phrase(wait), place);
-}
-
-static char *running_clause(const struct page *page, const struct hotspot *running, const char *verb)
-{
-	uint64_t weight = page->overview->hotspots.class_weight[HOTSPOT_RUNNING];
-	AUTO_FREE char *place = place_text(page, running);
-
-	if (!*place || running->tally.weight < scale(page->overview->active_weight, LEADING_PERCENT, 100))
-		return format_string("%s %srunning", share_of_time(page, weight).text, verb);
-	return format_string("%s %srunning (%s%s)", share_of_time(page, weight).text, verb,
-	                     share_of_time(page, running->tally.weight).text, place);
-}
-
-// Either hotspot may be NULL, but not both.
-static char *verdict_text(const struct page *page, const struct hotspot *running, const struct hotspot *wait)
-{
-	static const char verb[] = "of the time was spent ";
-	uint64_t ran = page->overview->hotspots.class_weight[HOTSPOT_RUNNING],
-	         waited = waiting_weight(page, wait);
-	uint64_t notable = page->overview->active_weight / 10;
-
-	if (running && wait && running->function == wait->function && running->caller == wait->caller &&
-	    waited > notable && waited == wait->tally.weight) {
-		AUTO_FREE char *place = place_text(page, wait);
-
-		if (*place && waited + running->tally.weight > ran)
-			return format_string("%s %s%s: %s %s and %s running",
-			                     share_of_time(page, waited + running->tally.weight).text, verb,
-			                     place + 1, share_of_time(page, waited).text, wait_phrase(wait),
-			                     share_of_time(page, running->tally.weight).text);
-	}
-
-	AUTO_FREE char *running_text =
-	        running ? running_clause(page, running, ran >= waited ? verb : "") : NULL;
-	AUTO_FREE char *wait_text = wait ? wait_clause(page, wait, ran >= waited ? "" : verb) : NULL;
-	if (MIN(ran, waited) <= notable)
-		return ran >= waited ? TAKE(running_text) : TAKE(wait_text);
-	return format_string("%s, and %s", ran >= waited ? running_text : wait_text,
-	                     ran >= waited ? wait_text : running_text);
-}
-
-void print_verdict(const struct page *page, const char *prefix)
-{
-	const struct hotspot *wait = first_of_class(page, HOTSPOT_WAIT),
-	                     *running = first_of_class(page, HOTSPOT_RUNNING);
-
-	if ((!wait && !running) || page->selection->counter != WALL_TIME)
-		return;
-
-	AUTO_FREE char *text = verdict_text(page, running, wait);
-	AUTO_FREE char *sentence = format_string("%s%s.", prefix, text);
-	fputs(page->colour.bold, page->out);
-	page_paragraph(page, prefix, sentence);
-	fputs(page->colour.reset, page->out);
 }
 
 static void print_trust(const struct page *page)

@@ -14,7 +14,7 @@ enum {
 // Digits that differ between members become one `*`.
 static char *crew_name(const struct crew *crew)
 {
-	char *name = allocate(strlen(crew->name) + 2, 1), *end = name;
+	char *name = allocate(strlen(crew->name) + 1, 1), *end = name;
 
 	for (const char *at = crew->name; *at; at++) {
 		if (!crew->names_differ || !isdigit((unsigned char)*at))
@@ -22,8 +22,7 @@ static char *crew_name(const struct crew *crew)
 		else if (end == name || end[-1] != '*')
 			*end++ = '*';
 	}
-	if (crew->names_differ && !strchr(name, '*'))
-		*end = '*';
+
 	return name;
 }
 

@@ -40,7 +40,7 @@ def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
     text = recording.read("report")
     assert "disk: fdatasync, 2 waits, longest 40.0 ms" in text
     assert "57% main > step > commit > fdatasync" in text
-    assert "write (libc.so.6), 100% in the kernel, led by copy" in text
+    assert "write (libc.so.6), 100% in the kernel, mostly in copy" in text
     assert "fdatasync(3) = 0 at 0.060 s" in text
 
 
@@ -64,7 +64,7 @@ def test_five_hundred_short_processes_are_one_row_and_their_parent_is_idle(folde
         for pid in range(2, 502))
     recording = sketch(folder, story)
     assert "cc (500 processes)" in recording.read("report")
-    assert verdict(recording) == "100% of the time was spent running (100% in compile under main)."
+    assert verdict(recording) == "100% of the time was spent running in compile under main."
 
 
 def test_lock_waits_are_grouped_by_lock_and_charged_to_the_holder(folder):
