@@ -13,6 +13,7 @@
 #include "base/vector.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define SPACES " \t"
 
 // Offsets into the text.
@@ -83,6 +84,11 @@ static char *read_line(char *buffer, int size, void *context)
 		length = 0;
 	}
 	snprintf(buffer, size, "%.*s\n", (int)length, parser->text + start);
+	// These come with text that is pasted from a web page.
+	for (char *space; (space = strstr(buffer, NO_BREAK_SPACE));)
+		memset(space, ' ', strlen(NO_BREAK_SPACE));
+	length = strspn(buffer, SPACES "\f\v");
+	memmove(buffer, buffer + length, strlen(buffer + length) + 1);
 	return buffer;
 }
 
@@ -109,7 +115,9 @@ static int take_setting(void *context, const char *section, const char *name, co
 
 	if (known)
 		vector_push(&parser->settings, setting);
-	if (!known || !config_take(parser->config, setting.key, bare_value, &error))
+	if (known && !*bare_value)
+		parser->config->text[setting.key][0] = '\0';
+	else if (!known || !config_take(parser->config, setting.key, bare_value, &error))
 		keep_first_error(parser, &error);
 	return true;
 }

@@ -31,6 +31,7 @@ def test_set_read_and_unset(path):
     "[record]\rbackend=perf\rfrequency=99\r",
     "  [ Record ]  \n\tBackend : perf  \n\t\tfrequency = \"99\"\n",
     "# " + "long " * 500 + "\n[record] ; why\nbackend = perf# why\nfrequency = 5\nfrequency = 99 ; why\n",
+    "[record]\nbackend =\u00a0perf\n\u00a0\u00a0frequency = 99\nwait-threshold =\n",
     "record.backend = perf\n[call-graph]\nrecord.frequency = 99\n",
 ])
 def test_ways_of_writing_the_file(path, text):

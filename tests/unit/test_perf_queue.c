@@ -1,12 +1,12 @@
 // The queue that orders a perf.data's records: nothing is dropped, and memory stays bounded without rounds.
+#include "sources/perfdata/queue.h"
+
+// cmocka.h needs these first, and has a fail() of its own.
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#undef fail
 
 #include <cmocka.h>
-
-#include "sources/perfdata/queue.h"
 
 enum {
 	BUFFERS = 5,

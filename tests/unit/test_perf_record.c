@@ -1,15 +1,15 @@
 // Decoding kernel records: every field of a sample, and records that are shorter than they claim.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "base/cleanup.h"
 #include "base/memory.h"
 #include "base/number.h"
 #include "perfabi/translate.h"
+
+// cmocka.h needs these first, and has a fail() of its own.
+#include <setjmp.h>
+#include <stdarg.h>
+#undef fail
+
+#include <cmocka.h>
 
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))
 
