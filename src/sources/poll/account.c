@@ -132,21 +132,40 @@ static void emit_wait(struct account *account, struct wait_event wait, const str
 static void give_unseen_time(struct account *account, uint64_t ns, bool with_count)
 {
 	uint64_t count = with_count ? scale(account->unseen_count, ns, account->unseen_ns) : 0;
+	uint64_t runnable_ns = scale(account->unseen_runnable_ns, ns, account->unseen_ns);
 
-	emit_wait(account, (struct wait_event){.blocked = summed_part(account, ns, count)}, NULL);
+	emit_wait(account,
+	          (struct wait_event){.blocked = summed_part(account, ns, count),
+	                              .runnable = summed_part(account, runnable_ns, count)},
+	          NULL);
 	account->unseen_ns -= ns;
 	account->unseen_count -= count;
+	account->unseen_runnable_ns -= runnable_ns;
+}
+
+// Each of the thread's stays in a CPU's queue followed either an unseen wait or a preemption.
+static void share_runnable_time(struct account *account, uint64_t recent_ns, uint64_t unseen_waits,
+                                uint64_t stays)
+{
+	uint64_t queued_ns = excess(account->counted.runnable_ns, account->given_runnable_ns);
+	uint64_t woken_ns = scale(MIN(queued_ns, recent_ns), unseen_waits, MAX(stays, unseen_waits));
+
+	account->unseen_runnable_ns += woken_ns;
+	account->given_runnable_ns += woken_ns;
 }
 
 void account_begin_wait(struct account *account, const struct look *look)
 {
 	uint64_t interval_ns = excess(look->time_ns, account->last.time_ns);
+	struct procfs_schedstat before = account->counted;
 	uint64_t left_ns = add_counted_time(account, look);
 	uint64_t waits = take_new_waits(account, look) ?: 1;
 	uint64_t elapsed_ns = MIN(left_ns, interval_ns) / waits;
 
 	account->start_doubt_ns = waits > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
 	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
+	share_runnable_time(account, excess(account->counted.runnable_ns, before.runnable_ns), waits - 1,
+	                    excess(look->counters.arrivals, before.arrivals + 1));
 	give_unseen_time(account, excess(account->unseen_ns, CARRIED_INTERVALS * interval_ns), true);
 	account->first_interval_ns = MIN(left_ns, interval_ns) - elapsed_ns;
 	account->seen_again = false;
@@ -253,6 +272,7 @@ void account_awake(struct account *account, const struct look *look)
 void account_stop(struct account *account, const struct look *look, const struct stop *stop,
                   const struct raw_stack *stack)
 {
+	static const char *const stop_frames[] = {"ptrace_stop"};
 	bool was_off_cpu = look->counters.arrivals != account->last.counters.arrivals;
 	uint64_t left_ns = add_counted_time(account, look);
 	uint64_t stopped_ns = MIN(left_ns, excess(look->time_ns, stop->asked_ns));
@@ -260,8 +280,7 @@ void account_stop(struct account *account, const struct look *look, const struct
 	struct event sample = {.type = EVENT_SAMPLE, .time_ns = look->time_ns, .stack = stack};
 
 	add_left_over_time(account, left_ns - stopped_ns, unseen_waits);
-	// The stop kept it from a CPU, as preemption does.
-	add_time(account, STATE_RUNNABLE, stopped_ns);
+	add_time(account, STATE_BLOCKED, stopped_ns);
 	account->last = *look;
 	sample.sample =
 	        (struct sample_event){.running = true, .running_ns = account->totals.state_ns[STATE_RUNNING]};
@@ -270,10 +289,13 @@ void account_stop(struct account *account, const struct look *look, const struct
 	    (stop->place == STOP_AFTER_CALL && !(was_off_cpu && unseen_waits)))
 		account_emit(account, &sample);
 
-	struct wait_part runnable = take_runnable_time(account);
+	emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)}, stack);
 
-	runnable.weight_ns += stopped_ns;
-	emit_wait(account, (struct wait_event){.runnable = runnable}, stack);
+	struct raw_stack stopped = *stack;
+
+	stopped.kernel_names = stop_frames;
+	stopped.kernel_count = COUNT_OF(stop_frames);
+	emit_wait(account, (struct wait_event){.blocked = summed_part(account, stopped_ns, 1)}, &stopped);
 	emit_totals(account);
 }
 

@@ -27,7 +27,7 @@ struct account {
 	uint64_t stamp_ns; // Of the last event, which no later one may precede.
 
 	// In the totals, or soon to be, but not yet given to a stack.
-	uint64_t unseen_ns, unseen_count;
+	uint64_t unseen_ns, unseen_count, unseen_runnable_ns; // Of waits that no look saw, and after them.
 	uint64_t first_interval_ns; // The part of `unseen_ns` from just before the open wait was seen.
 	bool seen_again;            // The open wait has lasted from one look to the next.
 	uint64_t given_runnable_ns; // A value of the counter.

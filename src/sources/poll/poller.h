@@ -29,7 +29,7 @@ struct watched_thread {
 	struct watched_process *process;
 	int schedstat_fd; // -1 once too many are open.
 	char name[PROCFS_NAME_BYTES];
-	uint64_t start_ticks, faults, next_stop_ns;
+	uint64_t start_ticks, faults, next_stop_ns, next_stop_running_ns;
 	bool held;       // The command before its exec, which the sink has not been told of.
 	bool ran, ended; // `ran` as in its process.
 	bool wants_reading;
