@@ -24,9 +24,10 @@ struct scan {
 static void enlist(void *context, const struct event *event)
 {
 	struct scan *scan = context;
+	struct member *member =
+	        roster_add(&scan->census->roster, event->pid, event->tid, event->time_ns, STATE_LOST);
 
-	roster_add(&scan->census->roster, event->pid, event->tid, event->time_ns, STATE_LOST)
-	        ->is_unannounced = true;
+	member->is_unannounced = member->is_unheard = true;
 	event_emit(order_sink(scan->found), event);
 }
 

@@ -29,12 +29,22 @@ static void enter_state(struct intake *intake, struct member *member, const stru
 		calls_resume(intake->census->calls, member, event->time_ns);
 		member->wait_is_sampled = false;
 	}
-	if (state != member->state)
+	if (TAKE_AS(member->is_unheard, false) || state != member->state)
 		roster_set_state(&intake->census->roster, member, event->time_ns, state);
 }
 
 static void take_switch(struct intake *intake, struct member *member, const struct event *event)
 {
+	// /proc shows a thread that waits for a CPU as running. Nothing has been said of it since, so it is
+	// not
+	// too late to put that right.
+	if (member->is_unheard && member->state == STATE_RUNNING && event->to.state == STATE_RUNNING) {
+		struct event correction = *event;
+
+		correction.time_ns = member->since_ns;
+		correction.to.state = member->state = STATE_RUNNABLE;
+		event_emit(intake->census->sink, &correction);
+	}
 	// /proc shows a thread as asleep a moment before it leaves its CPU.
 	if (event->to.state == member->state)
 		return;

@@ -189,8 +189,10 @@ static void ask_for_stacks(const struct plan *plan, struct stream *stream)
 {
 	const struct stack_options *stacks = &plan->options->stacks;
 	struct perf_event_attr *attr = &stream->attr;
-	bool chain = stacks->call_graph == CALL_GRAPH_FP,
-	     user_side = stacks->user_depth && stream->kind != STREAM_OUTER_WAKES;
+	bool chain_only = stacks->call_graph == CALL_GRAPH_FP;
+	// A chain beside the copy can continue a walk that leaves it, as Go's does from its system stack.
+	bool chain = chain_only || stacks->call_graph == CALL_GRAPH_AUTO;
+	bool user_side = stacks->user_depth && stream->kind != STREAM_OUTER_WAKES;
 
 	attr->exclude_callchain_kernel = plan->restricted || !stacks->kernel_depth;
 	attr->exclude_callchain_user = !chain || !user_side;
@@ -200,7 +202,7 @@ static void ask_for_stacks(const struct plan *plan, struct stream *stream)
 		return;
 	attr->sample_type |= PERF_SAMPLE_REGS_USER;
 	attr->sample_regs_user = sample_registers_mask();
-	if (chain)
+	if (chain_only)
 		return;
 	attr->sample_type |= PERF_SAMPLE_STACK_USER;
 	attr->sample_stack_user = copy_bytes(plan, stream->lane);

@@ -10,6 +10,7 @@ struct member {
 	int32_t pid, tid;
 	bool exited; // Such an entry stays a while, as a dying thread still switches.
 	bool is_unannounced;
+	bool is_unheard;               // All that is known of it comes from /proc.
 	enum thread_state first_state; // At its start; lost until that is known.
 	enum thread_state state;
 	uint64_t since_ns;

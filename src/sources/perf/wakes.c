@@ -50,7 +50,7 @@ static struct member *find_woken(const struct wakes *wakes, const struct stream 
 
 	struct member *woken = roster_find_live(wakes->roster, (int32_t)cursor_u32(&tid));
 
-	// Where several events tell of one wake-up, the first ends the block.
+	// A thread may be woken before it has left its CPU.
 	return woken && woken->state == STATE_BLOCKED ? woken : NULL;
 }
 
@@ -65,7 +65,7 @@ void wakes_take(struct wakes *wakes, const struct stream *stream, const struct p
 	struct procfs_stat stat;
 
 	wakes_count(wakes, stream->lane, 1);
-	if (!woken || (!is_inner && wakes->hears_inner && waker && !waker->exited))
+	if (!woken || is_inner != (wakes->hears_inner && waker && !waker->exited))
 		return;
 	wake.type = EVENT_WAKE;
 	wake.wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind_of(record, waker, raw)};

@@ -83,8 +83,10 @@ static void read_wait(struct watcher *watcher, struct member *member)
 		use_reading(census, member, &reading);
 		break;
 	case SLEEPER_AWAKE:
-		// Most likely it has woken, but it may not quite have left its CPU.
-		if (++member->failed_readings < ATTEMPTS_MAX)
+		// Most likely it has woken, but it may not quite have left its CPU. And one that was exiting
+		// at attach writes no records, so only a reading will tell that it is gone.
+		if ((member->is_unheard && member->state == STATE_RUNNING) ||
+		    ++member->failed_readings < ATTEMPTS_MAX)
 			roster_set_unread(&census->roster, member, true);
 		break;
 	case SLEEPER_GONE:
