@@ -16,7 +16,6 @@
 
 enum {
 	TRIAL_FREQUENCY_HZ = 99,
-	KALLSYMS_BYTES_MAX = 256 << 20,
 };
 
 struct trial {

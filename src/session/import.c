@@ -4,19 +4,6 @@
 #include "os/output.h"
 #include "store/writer.h"
 
-static bool convert(const struct perfdata_input *input, struct source *source, struct store_writer *writer,
-                    struct catalog *catalog, struct profile_info *info, struct error *err)
-{
-	struct session_options options = load_session_options(input);
-	AUTO(session)
-	struct session *session = session_new(&options, source, catalog, info, store_writer_sink(writer));
-	enum pump_result result = session_start(session, err) ? PUMP_MORE : PUMP_FAILED;
-
-	while (result == PUMP_MORE)
-		result = session_pump(session, -1, err);
-	return result == PUMP_DONE && session_finish(session, err);
-}
-
 static bool import_opened(const char *path, const struct perfdata_input *input, const char *output,
                           struct catalog *catalog, struct profile_info *info, struct error *err)
 {
@@ -33,8 +20,9 @@ static bool import_opened(const char *path, const struct perfdata_input *input, 
 		return false;
 
 	AUTO(store_writer) struct store_writer *writer = store_writer_new(fd, catalog, info);
+	struct session_options options = load_session_options(input);
 
-	if (!convert(input, source, writer, catalog, info, err))
+	if (!session_run(&options, source, catalog, info, store_writer_sink(writer), err))
 		load_blame(path, err);
 	else if (!store_writer_flush(writer, err))
 		error_prefix(err, "%s", output);

@@ -8,6 +8,7 @@
 #include "session/kernel_stack.h"
 #include "session/namer.h"
 #include "session/resolver.h"
+#include "session/sample_sums.h"
 #include "timeline/timeline.h"
 
 struct session {
@@ -162,6 +163,8 @@ struct session *session_new(const struct session_options *options, struct source
 	                                                            .sink = counting_sink(session),
 	                                                            .find_lock = find_lock,
 	                                                            .context = session});
+	if (source->info.kallsyms)
+		namer_use_kallsyms(session->namer, TAKE(source->info.kallsyms));
 	if (options->live)
 		describe_this_machine(catalog, info);
 	if (options->live && source->info.has_wakers)
@@ -219,6 +222,8 @@ static void take_event(void *context, const struct event *original)
 
 	follow_source(session);
 	resolver_observe(session->resolver, &event);
+	if (event.type == EVENT_MAP && event.map.kernel)
+		namer_expect_kernel(session->namer);
 	if (event.type == EVENT_NOTE)
 		profile_note(session->catalog, info, event.text);
 	if (event.type == EVENT_LOSS)
@@ -303,17 +308,24 @@ void session_name_stack(struct session *session, stack_id stack)
 	namer_name_stack(session->namer, stack);
 }
 
-struct profile *session_read(const struct session_options *options, struct source *source, struct error *err)
+bool session_run(const struct session_options *options, struct source *source, struct catalog *catalog,
+                 struct profile_info *info, struct profile_sink sink, struct error *err)
 {
-	AUTO(profile) struct profile *profile = profile_new();
-	AUTO(session)
-	struct session *session =
-	        session_new(options, source, profile->catalog, &profile->info, profile_sink(profile));
+	AUTO(session) struct session *session = session_new(options, source, catalog, info, sink);
 	enum pump_result result = session_start(session, err) ? PUMP_MORE : PUMP_FAILED;
 
 	while (result == PUMP_MORE)
 		result = session_pump(session, -1, err);
-	if (result == PUMP_FAILED || !session_finish(session, err))
+	return result == PUMP_DONE && session_finish(session, err);
+}
+
+struct profile *session_read(const struct session_options *options, struct source *source, struct error *err)
+{
+	AUTO(profile) struct profile *profile = profile_new();
+	AUTO(sample_sums) struct sample_sums sums = {.profile = profile};
+	struct profile_sink sink = options->sums_suffice ? sample_sums_sink(&sums) : profile_sink(profile);
+
+	if (!session_run(options, source, profile->catalog, &profile->info, sink, err))
 		return NULL;
 	profile_finish(profile);
 	return TAKE(profile);

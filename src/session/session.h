@@ -7,7 +7,8 @@
 struct session_options {
 	struct stack_options stacks;
 	struct read_options read;
-	bool live; // The processes run on this machine now, so their files and kernel can be read.
+	bool live;         // The processes run on this machine now, so their files and kernel can be read.
+	bool sums_suffice; // For session_read(): counters' samples may be added up, losing their times.
 	uint64_t wait_threshold_ns;
 	struct progress progress;
 };
@@ -32,5 +33,8 @@ bool session_finish(struct session *session, struct error *err);
 // Names one stack's frames now, for output while recording.
 void session_name_stack(struct session *session, stack_id stack);
 
-// Runs a source that ends by itself into a finished profile.
+// Runs a source that ends by itself, from start to finish.
+bool session_run(const struct session_options *options, struct source *source, struct catalog *catalog,
+                 struct profile_info *info, struct profile_sink sink, struct error *err);
+// Does that into a finished profile.
 struct profile *session_read(const struct session_options *options, struct source *source, struct error *err);

@@ -9,6 +9,10 @@
 
 struct machine;
 
+enum {
+	KALLSYMS_BYTES_MAX = 256 << 20
+};
+
 // What the session lends a source while it runs.
 struct source_host {
 	// Takes events in time order, and has dealt with each when it returns.
@@ -31,6 +35,7 @@ struct source_info {
 
 	// Only for files. NULL or 0 where unknown.
 	const char *command, *host, *kernel_release;
+	char *kallsyms; // A saved copy of /proc/kallsyms, which the session takes over.
 	uint64_t start_unix_ns;
 	bool foreign_architecture;
 	bool cut; // The file ends early.

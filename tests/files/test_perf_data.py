@@ -140,6 +140,16 @@ def test_a_directory_of_parts_is_merged(tmp_path):
     assert user_frames(Recording(tmp_path).folded()) == {("app", 0x1000): 1, ("renamed", 0x1000): 1}
 
 
+def test_kernel_names_come_from_a_kcore_directory(tmp_path):
+    text = IN_KERNEL - 0x10
+    kernel = CLOCK.other(1, words(2**32 - 1, text, 0x1000, text) + perf.padded("[kernel.kallsyms]_text"), 0, 0, misc=1)
+    (tmp_path / "data").write_bytes(file_form([CLOCK], [kernel, CLOCK.sample(1, 7, (KERNEL, IN_KERNEL))]))
+    (tmp_path / "kcore_dir").mkdir()
+    (tmp_path / "kcore_dir" / "kallsyms").write_text(
+        f"{text:x} T _text\n{text + 8:x} T saved_name\n{text + 0x100:x} T _etext\n")
+    assert [stack[-1] for stack in Recording(tmp_path).folded()] == ["saved_name_[k]"]
+
+
 def test_a_groups_members_are_weighed_by_the_values_that_its_leader_reads(save):
     group = {"fields": perf.USUAL | perf.READ, "read_format": 0b1101}
     leader, member = Event(**group), Event("page-faults", id=2, config=2, period=0, **group)

@@ -243,6 +243,7 @@ static void release(struct source *source)
 		stream_free(&part->stream);
 	vector_free(&file->parts);
 	description_free(&file->description);
+	free(source->info.kallsyms);
 	free(file);
 }
 
@@ -284,6 +285,15 @@ static bool open_other_parts(struct perfdata *file, struct error *err)
 	return fail(err, "it has more than %d data files, which is dwell's limit", PARTS_MAX);
 }
 
+// `perf record --kcore` saves them. NULL without.
+static char *read_kernel_symbols(int directory_fd)
+{
+	AUTO_CLOSE int fd =
+	        directory_fd < 0 ? -1 : file_open_regular(directory_fd, "kcore_dir/kallsyms", NULL);
+
+	return fd < 0 ? NULL : file_read_all(fd, KALLSYMS_BYTES_MAX, NULL, NULL);
+}
+
 static bool open_file(struct perfdata *file, struct error *err)
 {
 	const uint8_t *magic = file->input.magic;
@@ -300,6 +310,7 @@ static bool open_file(struct perfdata *file, struct error *err)
 
 	if (!header_read(input, &file->description, &file->warning, err))
 		return false;
+	file->source.info.kallsyms = read_kernel_symbols(file->input.directory_fd);
 	return !file->description.is_directory || open_other_parts(file, err);
 }
 
