@@ -184,7 +184,8 @@ static size_t copy_limit(struct sleeper *sleeper, int32_t tid, struct region ran
 // Appends the readable parts of a range as pieces.
 static void copy_range(struct sleeper *sleeper, int32_t tid, struct region range, struct raw_stack *stack)
 {
-	uint64_t end = MIN(range.end, range.start + copy_limit(sleeper, tid, range));
+	size_t limit = copy_limit(sleeper, tid, range);
+	uint64_t end = MIN(range.end, range.start + limit);
 
 	stack->copy_is_cut = end < range.end;
 	for (uint64_t address = range.start; address < end && stack->piece_count < PIECES_MAX;) {

@@ -211,6 +211,9 @@ void ledger_wait(struct ledger *ledger, const struct wait_event *wait, const str
 	if (was_read && (open->written_ns > start_ns ||
 	                 !catalog_stack_is_complete(ledger->out->catalog, place->stack) || !place->stack))
 		where = open->place;
+	// Runnable time that follows no wait is that of a preempted thread, which only a sample could place.
+	if (!has_stack(&where) && !wait->blocked.weight_ns && !wait->runnable.count)
+		where = labelled(ledger, ledger->rules->gap_label);
 	write_part(ledger, STATE_BLOCKED, &wait->blocked, where);
 	write_part(ledger, STATE_RUNNABLE, &wait->runnable, where);
 	ledger->last_wait_end_ns = MAX(wait->blocked.end_ns, wait->runnable.end_ns);

@@ -116,7 +116,7 @@ static struct wait_part take_runnable_time(struct account *account)
 	uint64_t ns = excess(account->counted.runnable_ns, account->given_runnable_ns);
 
 	account->given_runnable_ns += ns;
-	return summed_part(account, ns, 1);
+	return summed_part(account, ns, 0);
 }
 
 static void emit_wait(struct account *account, struct wait_event wait, const struct raw_stack *stack)
@@ -305,6 +305,7 @@ void account_close(struct account *account, const struct look *look)
 
 	add_left_over_time(account, left_ns, take_new_waits(account, look));
 	give_unseen_time(account, account->unseen_ns, true);
+	emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)}, NULL);
 	emit_totals(account);
 }
 

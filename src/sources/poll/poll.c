@@ -13,6 +13,7 @@
 #include "sources/source.h"
 
 #define BURST_NS (10 * NS_PER_MS) // CPU time that rounds may take ahead of their share.
+#define LONGEST_PAUSE_OF_FEW_NS (8 * NS_PER_MS)
 #define LONGEST_PAUSE_NS (200 * NS_PER_MS)
 #define LONGEST_NAP_NS (10 * NS_PER_MS)
 #define FIRST_STOP_NAP_NS (20 * NS_PER_US)
@@ -102,6 +103,12 @@ static void pause_until(struct poll_source *self, uint64_t deadline_ns)
 		nap(MIN(left_ns, LONGEST_NAP_NS));
 }
 
+// On a very slow machine, the budget alone would leave nothing to see.
+static uint64_t longest_pause_ns(const struct poller *poller)
+{
+	return MIN(LONGEST_PAUSE_OF_FEW_NS + poller->threads.count * NS_PER_MS, LONGEST_PAUSE_NS);
+}
+
 static void *look_until_ended(void *context)
 {
 	struct poll_source *self = context;
@@ -119,11 +126,12 @@ static void *look_until_ended(void *context)
 		uint64_t now_ns = monotonic_ns(),
 		         before_ns = TAKE_AS(used_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID));
 
+		uint64_t due_ns = poller->round_ns + poller_jitter(poller, self->source.info.period_ns);
+
 		paid_until_ns = MAX(paid_until_ns, excess(now_ns, BURST_NS * 100 / CPU_PERCENT));
 		paid_until_ns = MIN(paid_until_ns + (used_ns - before_ns) * 100 / CPU_PERCENT,
-		                    now_ns + LONGEST_PAUSE_NS);
-		pause_until(self, MAX(poller->round_ns + poller_jitter(poller, self->source.info.period_ns),
-		                      paid_until_ns));
+		                    now_ns + longest_pause_ns(poller));
+		pause_until(self, MAX(due_ns, paid_until_ns));
 	}
 	collect_stops_until(&poller->stops, monotonic_ns() + LAST_STOPS_NS);
 	return NULL;
