@@ -2,7 +2,7 @@
 #include "unwind/chain.h"
 
 #include "base/number.h"
-#include "unwind/walk_state.h"
+#include "unwind/search.h"
 
 enum {
 	// LBR gives a call's own address, and a walk the address after it.
@@ -14,22 +14,48 @@ static bool is_signal_frame(const struct walk_frame *frame)
 	return frame->step->rules && (frame->step->rules->flags & RULE_INTERRUPTS);
 }
 
-// How many of the chain's entries the walk begins with. A trace shows no frame for a signal's trampoline.
-static uint32_t count_common(struct walk walk, const struct raw_stack *stack, bool *walk_is_used_up)
+static bool links_frame(const struct walk_frame *frame)
+{
+	const struct step *step = frame->step;
+
+	return step->from_fp ||
+	       (step->is_go && step->rules && step->rules->registers[REGISTER_FP].kind != PLACE_SAME) ||
+	       (step->kind == STEP_UNKNOWN && frame->is_caller);
+}
+
+// How many of the chain's entries are frames of the walk. `joins` tells that the last of them ends the walk.
+// A trace has no entry for a signal's trampoline, and frame pointers have none for an unlinked frame's
+// caller.
+static uint32_t count_common(struct walk walk, const struct raw_stack *stack, bool *joins)
 {
 	uint64_t slack = stack->origin == CHAIN_LBR ? CALL_BYTES_MAX : 1;
-	uint32_t common = 0, i = 0;
+	uint32_t common = 0;
 
-	for (; i < walk.count && common < stack->user_count; i++) {
+	*joins = false;
+	for (uint32_t i = 0; i < walk.count && common < stack->user_count; i++) {
 		uint64_t entry = stack->user[common], ip = walk.frames[i].ip;
+		bool may_be_absent = stack->origin == CHAIN_FRAME_POINTERS
+		                             ? i && !walk.frames[i - 1].step->from_fp
+		                             : is_signal_frame(&walk.frames[i]);
 
-		if (MAX(entry, ip) - MIN(entry, ip) <= slack)
+		if (MAX(entry, ip) - MIN(entry, ip) <= slack) {
 			common++;
-		else if (!is_signal_frame(&walk.frames[i]))
+			*joins = i == walk.count - 1;
+		} else if (!may_be_absent) {
 			break;
+		}
 	}
-	*walk_is_used_up = i == walk.count;
 	return common;
+}
+
+static struct walk_frame *locate_entry(struct walker *walker, const struct raw_stack *stack, uint32_t index)
+{
+	struct walk_frame *frame = &walker->frames[walker->count];
+
+	*frame = (struct walk_frame){
+	        .ip = stack->user[index], .step = &walker->unmapped_step, .is_caller = index > 0};
+	walk_locate(walker, frame->ip, frame->is_caller, frame);
+	return frame;
 }
 
 // Adds the chain's entries from `first` on.
@@ -37,13 +63,10 @@ static enum walk_end append(struct walker *walker, const struct raw_stack *stack
                             bool drops_strays)
 {
 	for (uint32_t i = first; i < stack->user_count; i++) {
-		struct walk_frame *frame = &walker->frames[walker->count];
-
 		if (walker->count == USER_DEPTH_MAX)
 			return WALK_DEPTH_LIMIT;
-		*frame = (struct walk_frame){
-		        .ip = stack->user[i], .step = &walker->unmapped_step, .is_caller = i > 0};
-		walk_locate(walker, frame->ip, frame->is_caller, frame);
+		const struct walk_frame *frame = locate_entry(walker, stack, i);
+
 		if (i && drops_strays &&
 		    (!frame->mapping ||
 		     (stack->origin == CHAIN_FRAME_POINTERS && !frame->step->is_return_site)))
@@ -55,26 +78,61 @@ static enum walk_end append(struct walker *walker, const struct raw_stack *stack
 	return stack->chain_end ? stack->chain_end : WALK_CHAIN_ENDED;
 }
 
+// Up to Go 1.20 the stack switchers link no frame, so the chain lacks their caller. The call to it names it.
+static bool add_skipped_caller(struct walker *walker, const struct raw_stack *stack, uint32_t next)
+{
+	struct walk_frame *frame = locate_entry(walker, stack, next);
+	uint64_t function = frame->mapping ? search_called_function(frame) : 0;
+
+	if (!function || !walk_locate(walker, function, false, frame))
+		return false;
+	walker->count++;
+	return true;
+}
+
+// Goes on from a walk that ran out of bytes, for as long as each frame is known to be linked.
+static enum walk_end follow_links(struct walker *walker, const struct raw_stack *stack, uint32_t first,
+                                  enum walk_end end)
+{
+	const struct walk_frame *frame = &walker->frames[walker->count - 1];
+
+	if (walker->count == USER_DEPTH_MAX ||
+	    !(frame->step->kind == STEP_SYSTEM_STACK ? add_skipped_caller(walker, stack, first)
+	                                             : links_frame(frame)))
+		return end;
+	for (uint32_t i = first; i < stack->user_count && walker->count < USER_DEPTH_MAX; i++) {
+		frame = locate_entry(walker, stack, i);
+		if (!frame->step->is_return_site)
+			break;
+		walker->count++;
+		if (frame->step->kind == STEP_ROOT)
+			return WALK_ROOT;
+		if (!links_frame(frame))
+			break;
+	}
+	return end;
+}
+
+static struct walk ended(const struct walker *walker, enum walk_end end)
+{
+	return (struct walk){walker->frames, walker->count, end, 0};
+}
+
 struct walk chain_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack,
                        bool drops_strays)
 {
-	uint32_t common = 0;
-
 	if (stack->piece_count && walker_can_walk(stack)) {
 		struct walk walk = walker_walk(walker, space, stack);
-		bool walk_is_used_up;
+		bool joins = false, has_links = stack->origin == CHAIN_FRAME_POINTERS;
+		uint32_t common = has_links && walk.end == WALK_ROOT ? stack->user_count
+		                                                     : count_common(walk, stack, &joins);
 
-		common = count_common(walk, stack, &walk_is_used_up);
-		// Frame pointers skip callers, so a walk that disagrees with them is the one to believe.
-		if (common == stack->user_count ||
-		    (walk_is_used_up ? walk.end == WALK_ROOT : stack->origin == CHAIN_FRAME_POINTERS))
+		if (common == stack->user_count || (joins ? walk.end == WALK_ROOT : has_links))
 			return walk;
-		if (!walk_is_used_up)
-			common = 0;
+		if (joins)
+			return ended(walker, has_links ? follow_links(walker, stack, common, walk.end)
+			                               : append(walker, stack, common, drops_strays));
 	}
-	if (!common)
-		walk_begin(walker, space, stack);
-	enum walk_end end = append(walker, stack, common, drops_strays);
-
-	return (struct walk){walker->frames, walker->count, end, 0};
+	walk_begin(walker, space, stack);
+	return ended(walker, append(walker, stack, 0, drops_strays));
 }

@@ -2,10 +2,12 @@
 #include "unwind/search.h"
 
 #include "base/number.h"
+#include "unwind/apply.h"
 #include "unwind/arch/code.h"
 
 enum {
 	SEARCHED_FRAME_BYTES = 1024,
+	REALIGNED_FRAME_BYTES = 8192,
 	TAIL_CALLS_MAX = 16,
 	// How far into a function without a table entry an address can be and still count as part of it.
 	UNLISTED_FUNCTION_BYTES = 4096,
@@ -41,12 +43,52 @@ static struct site called_by(const struct walk_frame *caller)
 	return (struct site){site.binary, target};
 }
 
+uint64_t search_called_function(const struct walk_frame *caller)
+{
+	struct site callee = called_by(caller);
+
+	return callee.binary ? caller->ip - site_of(caller).address + callee.address : 0;
+}
+
 static bool function_of(const struct walk_frame *frame, struct address_range *function)
 {
 	struct site site = site_of(frame);
 
 	return site.binary && unwind_function_range(site.binary, site.address - frame->is_caller,
 	                                            &function->start, &function->end);
+}
+
+// Whether the function at `start`, or one that it jumps to, may hold `goal`.
+static bool may_lead_to(struct site start, struct site goal, struct address_range from, unsigned *budget)
+{
+	struct address_range function;
+	struct site next = start;
+
+	if (!start.address || !*budget)
+		return true;
+	if (!unwind_function_range(start.binary, start.address, &function.start, &function.end))
+		return start.binary == goal.binary &&
+		       !unwind_function_range(goal.binary, goal.address, &function.start, &function.end);
+	if (start.binary == goal.binary && function.start <= goal.address && goal.address < function.end)
+		return true;
+	--*budget;
+	// A jump back to where this one came from is that of a cold part.
+	for (uint64_t position = function.start;
+	     code_next_exit(start.binary, function, &position, &next.address);)
+		if (next.address - from.start >= from.end - from.start &&
+		    may_lead_to(next, goal, function, budget))
+			return true;
+	return false;
+}
+
+// False only where the caller's call provably leads somewhere else.
+static bool may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
+{
+	struct site callee = caller->is_caller ? called_by(caller) : (struct site){0}, here = site_of(frame);
+	unsigned budget = TAIL_CALLS_MAX;
+
+	here.address -= frame->is_caller;
+	return may_lead_to(callee, here, (struct address_range){0}, &budget);
 }
 
 static bool read_return_site(struct walker *walker, uint64_t slot, unsigned word, struct walk_frame *caller)
@@ -82,27 +124,24 @@ static bool search_upwards(struct walker *walker, const struct registers *regist
 
 	for (uint64_t size = word; size <= SEARCHED_FRAME_BYTES; size += word) {
 		struct walk_frame caller;
+		bool tops_leaf = size == word && !frame->is_caller;
 
 		if (!read_return_site(walker, frame->sp + size - word, word, &caller) ||
-		    !caller.mapping->binary)
+		    (!caller.mapping->binary && !tops_leaf))
 			continue;
 		struct site callee = called_by(&caller);
-		struct prologue prologue = {.frame_bytes = size};
-		bool is_near = callee.binary == here.binary &&
-		               here.address - callee.address < UNLISTED_FUNCTION_BYTES;
-		struct prologue declared =
-		        is_near ? code_read_prologue(here.binary, callee.address, here.address)
-		                : (struct prologue){0};
+		struct prologue prologue = {0};
 
-		if (declared.frame_bytes == size) {
-			prologue = declared;
-		} else if (!is_first || !(caller.step->kind == STEP_ROOT ||
-		                          (size == word && !frame->is_caller && !callee.binary))) {
-			is_first = false;
-			continue;
+		if (callee.binary == here.binary && here.address - callee.address < UNLISTED_FUNCTION_BYTES)
+			prologue = code_read_prologue(here.binary, callee.address, here.address);
+		if (prologue.frame_bytes != size && is_first &&
+		    (caller.step->kind == STEP_ROOT || (tops_leaf && may_have_called(&caller, frame))))
+			prologue = (struct prologue){.frame_bytes = size};
+		if (prologue.frame_bytes == size) {
+			*rules = rules_for_prologue(prologue, registers->is_32_bit);
+			return true;
 		}
-		*rules = rules_for_prologue(prologue, registers->is_32_bit);
-		return true;
+		is_first = false;
 	}
 	return false;
 }
@@ -155,42 +194,6 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 	}
 	*rules = rules_for_frame(REGISTER_SP, sizeof(fp), false);
 	return read_return_site(walker, frame->sp, sizeof(fp), &caller) && calls_function(&caller, frame);
-}
-
-// Whether the function at `start`, or one that it jumps to, may hold `goal`.
-static bool may_lead_to(struct site start, struct site goal, struct address_range from, unsigned *budget)
-{
-	struct address_range function;
-	struct site next = start;
-
-	if (!start.address || !*budget)
-		return true;
-	bool is_listed = unwind_function_range(start.binary, start.address, &function.start, &function.end);
-
-	if (!is_listed)
-		function = (struct address_range){start.address, start.address + UNLISTED_FUNCTION_BYTES};
-	if (start.binary == goal.binary && function.start <= goal.address && goal.address < function.end)
-		return true;
-	if (!is_listed)
-		return false;
-	--*budget;
-	// A jump back to where this one came from is that of a cold part.
-	for (uint64_t position = function.start;
-	     code_next_exit(start.binary, function, &position, &next.address);)
-		if (next.address - from.start >= from.end - from.start &&
-		    may_lead_to(next, goal, function, budget))
-			return true;
-	return false;
-}
-
-// False only where the caller's call provably leads somewhere else.
-static bool may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
-{
-	struct site callee = caller->is_caller ? called_by(caller) : (struct site){0}, here = site_of(frame);
-	unsigned budget = TAIL_CALLS_MAX;
-
-	here.address -= frame->is_caller;
-	return may_lead_to(callee, here, (struct address_range){0}, &budget);
 }
 
 bool search_finds_frame_linked(struct walker *walker, const struct registers *registers)
@@ -252,26 +255,45 @@ static uint64_t end_of_copy(const struct stack_copy *copy, uint64_t address)
 	return end;
 }
 
-// Walks on from frame `count` with this FP. Frames whose calls disagree count as a walk that found no rule.
-static enum walk_end try_link(struct walker *walker, uint32_t count, struct registers registers, uint64_t fp)
+// Frames whose calls disagree count as a walk that found no rule.
+static enum walk_end finish_trial(struct walker *walker, uint32_t count, const struct registers *registers)
 {
-	walker->count = count;
-	register_set(&registers, REGISTER_FP, fp);
-	enum walk_end end = walk_on(walker, registers);
+	enum walk_end end = walk_on(walker, *registers);
 
 	return calls_agree(walker, count) ? end : WALK_NO_RULE;
 }
 
-// Space from alloca is full of old frames. So a link is taken at once only where the prologue puts it, or
-// where its call names this function. Any other must have no such rival inside what it takes for the caller's
-// frame.
+static enum walk_end try_link(struct walker *walker, uint32_t count, struct registers registers, uint64_t fp)
+{
+	walker->count = count;
+	register_set(&registers, REGISTER_FP, fp);
+	return finish_trial(walker, count, &registers);
+}
+
+// Lazy binding of the very call that a frame is in leaves old frames that lead back to it.
+static bool leads_back_to(const struct walker *walker, const struct walk_frame *frame)
+{
+	for (const struct walk_frame *outer = frame + 1; outer < walker->frames + walker->count; outer++)
+		if (outer->ip == frame->ip)
+			return true;
+	return false;
+}
+
+static enum walk_end give_up(struct walker *walker, uint32_t count)
+{
+	walker->count = count;
+	return walker->copy_is_cut ? WALK_SHORT_COPY : WALK_NO_RULE;
+}
+
+// Space from alloca is full of old frames. So a link is taken at once only where its call names this
+// function. Any other must have no such rival inside what it takes for the caller's frame.
 enum walk_end search_frame_pointer(struct walker *walker, const struct registers *registers)
 {
 	unsigned word = word_bytes(registers->is_32_bit);
 	uint32_t count = walker->count;
 	const struct walk_frame *frame = last_frame(walker);
-	uint64_t lowest = lowest_frame_pointer(frame, word), limit = end_of_copy(&walker->copy, frame->sp),
-	         guess = 0;
+	uint64_t lowest = lowest_frame_pointer(frame, word), limit = end_of_copy(&walker->copy, frame->sp);
+	uint64_t guess = 0, last_tried = 0;
 	bool may_guess = true;
 	struct walk_frame caller;
 
@@ -283,19 +305,45 @@ enum walk_end search_frame_pointer(struct walker *walker, const struct registers
 		if (!is_named && !may_guess)
 			continue;
 		walker->trials_left--;
-		enum walk_end end = try_link(walker, count, *registers, fp);
+		enum walk_end end = try_link(walker, count, *registers, last_tried = fp);
 
-		if (end == WALK_ROOT ? is_named || fp == lowest
-		                     : is_named && fp == lowest && end != WALK_NO_RULE)
+		if (is_named && (end == WALK_ROOT || (fp == lowest && end != WALK_NO_RULE)))
 			return end;
-		if (end == WALK_ROOT) {
+		if (end == WALK_ROOT && (fp == lowest || !leads_back_to(walker, frame))) {
 			guess = fp;
 			limit = walker->count > count + 1 ? walker->frames[count + 1].sp - 2 * word : 0;
 		}
-		may_guess &= !guess && fp != lowest && frame->step->kind != STEP_UNKNOWN;
+		// A walk that ends for want of tables or of bytes may have been the true one.
+		may_guess &= !guess && fp != lowest && frame->step->kind != STEP_UNKNOWN &&
+		             (end == WALK_ROOT ||
+		              (end == WALK_NO_RULE && last_frame(walker)->step->is_from_table));
 	}
-	if (guess && try_link(walker, count, *registers, guess) == WALK_ROOT)
+	if (guess && (guess == last_tried || try_link(walker, count, *registers, guess) == WALK_ROOT))
 		return WALK_ROOT;
-	walker->count = count;
-	return walker->copy_is_cut ? WALK_SHORT_COPY : WALK_NO_RULE;
+	return give_up(walker, count);
+}
+
+enum walk_end search_cfa(struct walker *walker, const struct registers *registers)
+{
+	unsigned word = word_bytes(registers->is_32_bit);
+	uint32_t count = walker->count;
+	const struct walk_frame *frame = last_frame(walker);
+	struct rules rules = *frame->step->rules;
+
+	for (int64_t size = word; size <= REALIGNED_FRAME_BYTES && walker->trials_left; size += word) {
+		struct walk_frame caller;
+		struct registers found;
+
+		if (!read_return_site(walker, frame->sp + (uint64_t)size - word, word, &caller) ||
+		    !may_have_called(&caller, frame))
+			continue;
+		rules.cfa = (struct place){.kind = PLACE_REGISTER, .base = REGISTER_SP, .offset = size};
+		walker->count = count;
+		walker->trials_left--;
+		if (rules_apply(&rules, registers, &walker->copy, &found) &&
+		    walk_enter(walker, &found, true) && finish_trial(walker, count, &found) == WALK_ROOT)
+			return called_by(&caller).binary == frame->mapping->binary ? WALK_ROOT
+			                                                           : give_up(walker, count);
+	}
+	return give_up(walker, count);
 }

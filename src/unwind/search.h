@@ -13,3 +13,9 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
                                 struct rules *rules);
 // For a linked frame whose FP is unknown: finds the link that leads on to the root, and finishes the walk.
 enum walk_end search_frame_pointer(struct walker *walker, const struct registers *registers);
+// For a frame whose CFA is in an unknown register, or below a copy that begins at SP: finds a call that leads
+// to this function and on to the root, and finishes the walk.
+enum walk_end search_cfa(struct walker *walker, const struct registers *registers);
+
+// The runtime address that a caller's call names, or 0.
+uint64_t search_called_function(const struct walk_frame *caller);

@@ -194,7 +194,7 @@ static bool compile_go(struct tables *tables, uint64_t address, bool is_caller, 
 	if (!tables->has_go || !go_table_frame(&tables->go, address - is_caller, &frame))
 		return false;
 	step->kind = go_rules(tables->binary, &frame, address, is_caller, &rules);
-	step->is_from_table = step->is_coroutine_root = true;
+	step->is_from_table = step->is_go = true;
 	step->is_return_site |= go_is_goroutine_exit(&frame);
 	if (step->kind == STEP_GENERAL)
 		share_rules(tables, step, &rules);
@@ -214,7 +214,7 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		step->is_return_site = step->is_not_called = step->is_from_table = true;
 		share_rules(tables, step, &rules);
 	} else if (landmark_is_context_start(binary, address) && !step->is_return_site) {
-		step->is_return_site = step->is_not_called = step->is_coroutine_root = true;
+		step->is_return_site = step->is_not_called = true;
 		step->kind = STEP_ROOT;
 	} else if (is_root(binary, address, is_caller)) {
 		step->kind = STEP_ROOT;

@@ -26,7 +26,7 @@ struct step {
 	bool is_not_called : 1;  // The latter: the byte before it belongs to other code.
 	bool is_after_clone : 1;
 	bool is_from_table : 1;
-	bool is_coroutine_root : 1;
+	bool is_go : 1;
 	uint32_t tag; // For the walker's user; 0 at first.
 	const struct rules *rules;
 };

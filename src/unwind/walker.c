@@ -21,6 +21,7 @@ struct walker *walker_new(enum call_graph preference)
 	walker->frame_pointer_rules[false] = rules_for_frame_pointer(false);
 	walker->frame_pointer_rules[true] = rules_for_frame_pointer(true);
 	walker->jit_step.is_return_site = true;
+	step_set_rules(&walker->jit_step, &walker->frame_pointer_rules[false]);
 	walker->unmapped_step.kind = STEP_NO_BINARY;
 	return walker;
 }
@@ -157,6 +158,18 @@ static bool needs_lost_frame_pointer(const struct step *step, const struct regis
 	return !register_is_known(registers, REGISTER_FP) && (step->from_fp || step->kind == STEP_UNKNOWN);
 }
 
+static bool has_lost_cfa(const struct walker *walker, const struct step *step,
+                         const struct registers *registers)
+{
+	if (step->kind != STEP_GENERAL || step->from_fp || (step->rules->flags & RULE_SWITCHES_STACK))
+		return false;
+	if (step->rules->cfa.kind == PLACE_REGISTER)
+		return !register_is_known(registers, step->rules->cfa.base);
+	return walker->copy.has_failed
+	               ? registers->value[REGISTER_SP] - walker->copy.failed_address <= RED_ZONE_BYTES
+	               : !register_is_known(registers, REGISTER_FP);
+}
+
 // What is left to try where the step's own rules led nowhere. True if that found the caller.
 static bool try_without_rules(struct walker *walker, struct registers *registers)
 {
@@ -209,6 +222,8 @@ enum walk_end walk_on(struct walker *walker, struct registers registers)
 		walker->copy.has_failed = false;
 		if (step->rules && try_rules(walker, step->rules, &registers))
 			continue;
+		if (has_lost_cfa(walker, step, &registers))
+			return search_cfa(walker, &registers);
 		end = reason_for_stop(walker, step);
 		if (end != WALK_NO_RULE)
 			return end;
@@ -278,7 +293,7 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// Coroutines' stacks are made and moved at any time, so their tops say nothing of later ones.
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&
-	               !root->step->is_coroutine_root;
+	               !root->step->is_not_called && !root->step->is_go;
 
 	return (struct walk){walker->frames, walker->count, end, has_top ? root->sp : 0};
 }
