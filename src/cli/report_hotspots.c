@@ -98,7 +98,9 @@ static void print_branches(const struct page *page, const struct hotspot *hotspo
 			snprintf(lead, sizeof(lead), "%s ",
 			         format_share(branch->weight, hotspot->tally.weight).text);
 		page_path(page, lead, branch->name,
-		          !reaches(branch->name_lead, branch->weight, 100 - MUCH_PERCENT), branch->outline);
+		          !reaches(branch->name_lead, branch->weight, 100 - MUCH_PERCENT) ? " and others"
+		                                                                          : "",
+		          branch->outline);
 	}
 }
 
@@ -198,7 +200,7 @@ static void print_cause(const struct page *page, const struct cause *cause)
 		                      state_name(culprit->state));
 
 		if (!i || reaches(culprit->weight, cause->weight, MUCH_PERCENT / 2))
-			page_path(page, lead, culprit->name, false, culprit->outline);
+			page_path(page, lead, culprit->name, "", culprit->outline);
 	}
 }
 
@@ -234,7 +236,7 @@ void print_locks(const struct page *page)
 		print_tally(page, &lock->tally);
 
 		path_id outline = outline_of(&overview->outlines, lock->heaviest->path);
-		page_path(page, "", lock->heaviest->name, false,
+		page_path(page, "", lock->heaviest->name, "",
 		          outline_library_entry(page->selection->paths, outline));
 	}
 }
@@ -256,6 +258,6 @@ void print_calls(const struct page *page)
 		page_text(page, text, page->width * 2 / 3);
 		fprintf(page->out, " at %.3f s\n",
 		        (double)excess(call->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
-		page_path(page, "", call->name, false, outline_of(&overview->outlines, path));
+		page_path(page, "", call->name, "", outline_of(&overview->outlines, path));
 	}
 }

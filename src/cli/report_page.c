@@ -114,14 +114,14 @@ void page_function(const struct page *page, function_id function)
 	fputs(text, page->out);
 }
 
-void page_path(const struct page *page, const char *lead, string_id name, bool and_others, path_id outline)
+void page_path(const struct page *page, const char *lead, string_id name, const char *remark, path_id outline)
 {
 	size_t used = ROW_INDENT + strlen(lead);
 
 	fprintf(page->out, "%*s%s%s", ROW_INDENT, "", page->colour.dim, lead);
 	if (name && page->overview->crews.thread_count > 1) {
 		used += page_text(page, catalog_text(page->catalog, name), COMM_WIDTH);
-		used += (size_t)fprintf(page->out, "%s: ", and_others ? " and others" : "");
+		used += (size_t)fprintf(page->out, "%s: ", remark);
 	}
 
 	AUTO_FREE char *text = outline_text(page->selection->paths, outline, excess(page->width, used));

@@ -38,8 +38,10 @@ void page_amount(const struct page *page, struct short_text amount);
 // Writes untrusted text, cut to `width` characters, and returns how many it wrote.
 size_t page_text(const struct page *page, const char *text, size_t width);
 void page_function(const struct page *page, function_id function);
-// A line under a row: `lead`, a thread's name unless it is 0, and a path shortened to fit.
-void page_path(const struct page *page, const char *lead, string_id name, bool and_others, path_id outline);
+// A line under a row: `lead`, a thread's name with `remark` if there are several threads, and a path
+// shortened to fit.
+void page_path(const struct page *page, const char *lead, string_id name, const char *remark,
+               path_id outline);
 // Writes safe text as lines that fit, all but the first indented.
 void page_paragraph(const struct page *page, const char *indent, const char *text);
 

@@ -13,23 +13,30 @@ enum {
 static char *place_text(const struct page *page, const struct hotspot *hotspot)
 {
 	const struct paths *paths = page->selection->paths;
-	const struct function *function = &paths->functions.items[hotspot->function];
-	function_id purpose = outline_purpose(paths, hotspot->branches[0].outline);
-	uint64_t weight = 0;
+	path_id heaviest = hotspot->branches[0].outline;
+	const struct function *function = path_function(paths, heaviest);
+	function_id purpose = outline_purpose(paths, heaviest);
+	uint64_t in_function = 0, weight = 0;
 
-	if (!hotspot->function || function->kind == FUNCTION_LABEL)
+	// Only the CPU queue has branches that end in different functions.
+	for (const struct branch *branch = hotspot->branches;
+	     branch < hotspot->branches + hotspot->branch_count; branch++) {
+		if (path_function(paths, branch->outline) != function)
+			continue;
+		in_function += branch->weight;
+		weight += outline_purpose(paths, branch->outline) == purpose ? branch->weight : 0;
+	}
+	if (function->kind == FUNCTION_LABEL || in_function <= hotspot->tally.weight / 2)
 		return copy_string("");
-	for (size_t i = 0; i < hotspot->branch_count; i++)
-		weight += outline_purpose(paths, hotspot->branches[i].outline) == purpose
-		                  ? hotspot->branches[i].weight
-		                  : 0;
 
 	AUTO_FREE char *name = function_text(function, NAME_WIDTH);
 	AUTO_FREE char *caller = function_text(&paths->functions.items[purpose], NAME_WIDTH);
+	uint64_t nearly_all = scale(hotspot->tally.weight, 9, 10);
+	const char *lead = in_function < nearly_all ? ", mostly" : "";
 	if (!purpose || weight <= hotspot->tally.weight / 2)
-		return format_string(" in %s", name);
-	return format_string(" in %s%s under %s", name,
-	                     weight < scale(hotspot->tally.weight, 9, 10) ? ", mostly" : "", caller);
+		return format_string("%s in %s", lead, name);
+	return format_string("%s in %s%s under %s", lead, name,
+	                     !*lead && weight < nearly_all ? ", mostly" : "", caller);
 }
 
 // The one of its class with this rank from 0, or NULL.
