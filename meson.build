@@ -33,6 +33,8 @@ includes = include_directories('src')
 core = declare_dependency(include_directories: includes, dependencies: libraries,
   link_whole: static_library('dwell', sources, generated, include_directories: includes, dependencies: libraries))
 executable('dwell', 'src/cli/main.c', dependencies: core, install: true)
+subdir('completions')
+subdir('docs/man')
 
 if get_option('tests')
   support = run_command(list_sources, 'tests/support', check: true).stdout().split()

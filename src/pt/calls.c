@@ -23,6 +23,23 @@ void call_stack_forget(struct call_stack *stack)
 	clear(&stack->kernel);
 }
 
+static bool is_recursive(const struct link_stack *side)
+{
+	if (side->links.count > USER_DEPTH_MAX)
+		return true;
+	vector_for_each (link, &side->links)
+		for (const struct link *outer = side->links.items; outer < link; outer++)
+			if (outer->address == link->address)
+				return true;
+	return false;
+}
+
+void call_stack_forget_if_recursive(struct call_stack *stack)
+{
+	if (is_recursive(&stack->user) || is_recursive(&stack->kernel))
+		call_stack_forget(stack);
+}
+
 void call_stack_doubt_kernel(struct call_stack *stack)
 {
 	stack->kernel.doubted = stack->kernel.links.count;

@@ -37,6 +37,8 @@ struct call_stack {
 
 void call_stack_free(struct call_stack *stack);
 void call_stack_forget(struct call_stack *stack);
+// Laps of a loop may have run unseen, which matters only if that loop is a recursion.
+void call_stack_forget_if_recursive(struct call_stack *stack);
 // The kernel has run unseen, or for another thread.
 void call_stack_doubt_kernel(struct call_stack *stack);
 // Starts a new process's stack from that of its parent, which is in the system call that made it.

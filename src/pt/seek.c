@@ -162,7 +162,10 @@ bool seek_window_end(struct flow *flow, struct sample_place sample)
 	for (; flow_landmark(flow); flow_take(flow))
 		if (is_found && step_queue_length(&flow->steps) == after + 1)
 			return flow_arrive(flow, sample.address);
-	return !sample.is_traced && flow->state == FLOW_PAUSED;
+	if (!sample.is_traced)
+		return flow->state == FLOW_PAUSED;
+	// The window may have been cut just before the interrupt.
+	return !is_kernel_address(flow->address) && flow_arrive(flow, sample.address);
 }
 
 #endif

@@ -57,6 +57,21 @@ static uint64_t sampled_address(const struct raw_stack *raw)
 	return register_is_known(&raw->registers, REGISTER_IP) ? raw->registers.value[REGISTER_IP] : 0;
 }
 
+static bool follow_window(struct stream *stream, const struct raw_stack *raw, struct sample_place place)
+{
+	struct flow *flow = &stream->flow;
+	bool may_skip_laps = window_feed(&stream->window, &flow->steps, raw->trace, raw->trace_size);
+
+	if (may_skip_laps)
+		call_stack_forget_if_recursive(flow->stack);
+
+	bool is_found = seek_window_end(flow, place);
+
+	if (may_skip_laps)
+		call_stack_forget_if_recursive(flow->stack);
+	return is_found;
+}
+
 // The stack of the sample's thread at the sample, or NULL.
 static const struct call_stack *follow_to_sample(struct pt_stacks *stacks, const struct event *event,
                                                  uint64_t address)
@@ -72,9 +87,7 @@ static const struct call_stack *follow_to_sample(struct pt_stacks *stacks, const
 
 	if (!stream)
 		return NULL;
-	if (!is_full)
-		window_feed(&stream->window, &stream->flow.steps, raw->trace, raw->trace_size);
-	if (!(is_full ? seek_sample(&stream->flow, place) : seek_window_end(&stream->flow, place)))
+	if (!(is_full ? seek_sample(&stream->flow, place) : follow_window(stream, raw, place)))
 		return NULL;
 	return stream_is_on_thread(&stacks->streams, stream, event->tid) ? stream->flow.stack : NULL;
 }

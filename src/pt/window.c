@@ -18,9 +18,8 @@ static size_t count_leading_zeros(const uint8_t *bytes, size_t size)
 	return count;
 }
 
-// How many of the first bytes repeat the end of the last window; 0 if none do, or if that is ambiguous,
-// as in a loop whose trace has no times.
-static size_t find_overlap(const struct window *last, const uint8_t *bytes, size_t size)
+// The most of the first bytes that repeat the end of the last window.
+static size_t find_overlap(const struct window *last, const uint8_t *bytes, size_t size, bool *is_ambiguous)
 {
 	if (last->bytes.count < OVERLAP_MIN_BYTES)
 		return 0;
@@ -37,14 +36,13 @@ static size_t find_overlap(const struct window *last, const uint8_t *bytes, size
 			return 0;
 		if (memcmp(bytes, last_end - length, length) != 0)
 			continue;
-		if (overlap)
-			return 0;
+		*is_ambiguous = overlap;
 		overlap = length;
 	}
 	return overlap;
 }
 
-void window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size)
+bool window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size)
 {
 	// Until its ring has filled, a window starts with zeros.
 	size_t unused = count_leading_zeros(bytes, size);
@@ -52,7 +50,8 @@ void window_feed(struct window *last, struct step_queue *queue, const uint8_t *b
 	bytes += unused;
 	size -= unused;
 
-	size_t overlap = find_overlap(last, bytes, size);
+	bool is_ambiguous = false;
+	size_t overlap = find_overlap(last, bytes, size, &is_ambiguous);
 
 	if (!overlap && last->bytes.items)
 		step_queue_add_gap(queue, GAP_BETWEEN_WINDOWS);
@@ -60,6 +59,7 @@ void window_feed(struct window *last, struct step_queue *queue, const uint8_t *b
 	// Padding at the end may be the sample's and not the trace's.
 	last->bytes.count = 0;
 	vector_append(&last->bytes, bytes, excess(size, step_queue_padding(queue)));
+	return is_ambiguous;
 }
 
 #endif

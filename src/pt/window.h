@@ -12,5 +12,6 @@ struct window {
 	VECTOR(uint8_t) bytes;
 };
 
-// Queues what is new in `bytes`, after a gap unless they overlap the last window in exactly one way.
-void window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size);
+// Queues what is new in `bytes`, after a gap unless they overlap the last window. Returns true if they do in
+// several ways, as in a loop whose trace has no times: then whole laps of it may have been left out.
+bool window_feed(struct window *last, struct step_queue *queue, const uint8_t *bytes, size_t size);

@@ -129,6 +129,14 @@ def test_a_traced_kernel_without_kcore_is_explained(folder):
     assert any("--kcore" in note for note in notes_of(folder / "data"))
 
 
+def test_windows_of_a_loop_without_times_are_stitched_unless_it_recurses(folder):
+    samples = write(folder, log_of("repetition", spacing=9), window_bytes=256, psb_bytes=32, timing=None)
+    stacks = decode(folder / "data")
+    assert count_truncated(samples, stacks) > 0
+    before_recursion = next(n for n, sample in enumerate(samples) if len(sample.stack) > 10)
+    assert count_truncated(samples[:before_recursion], stacks[:before_recursion]) == 0
+
+
 def test_a_forked_process_inherits_its_stack(folder):
     samples = write(folder, log_of("forks"), **PER_CPU)
     assert len({sample.tid for sample in samples}) == 2

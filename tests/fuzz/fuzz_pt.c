@@ -34,16 +34,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static void load_code(struct binary *binary, uint64_t address, struct cursor code)
 {
-	struct image image = {
-	        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-	                   .e_type = ET_EXEC,
-	                   .e_machine = EM_X86_64,
-	                   .e_version = EV_CURRENT,
-	                   .e_phoff = offsetof(struct image, segment),
-	                   .e_phentsize = sizeof(image.segment),
-	                   .e_phnum = 1},
-	        .segment = {PT_LOAD, PF_R | PF_X, offsetof(struct image, code), address, address, CODE_BYTES,
-	                    CODE_BYTES, 1}};
+	struct image image = {.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
+	                                             ELFDATA2LSB, EV_CURRENT},
+	                                 .e_type = ET_EXEC,
+	                                 .e_machine = EM_X86_64,
+	                                 .e_version = EV_CURRENT,
+	                                 .e_phoff = offsetof(struct image, segment),
+	                                 .e_phentsize = sizeof(image.segment),
+	                                 .e_phnum = 1},
+	                      .segment = {PT_LOAD, PF_R | PF_X, offsetof(struct image, code), address,
+	                                  address, CODE_BYTES, CODE_BYTES, 1}};
 
 	cursor_read(&code, image.code, CODE_BYTES);
 	if (!binary_load_bytes(binary, &image, sizeof(image), NULL))
@@ -89,7 +89,10 @@ static void take_samples(struct pt_stacks *stacks, struct cursor windows)
 		                        .chain_end = WALK_NO_USER_STACK,
 		                        .trace = windows.bytes + windows.position,
 		                        .trace_size = MIN(cursor_left(&windows), WINDOW_BYTES)};
-		struct event event = {.type = EVENT_SWITCH, .pid = PID, .tid = PID + (int32_t)(i / 4 % 2), .time_ns = 1 + i * 10};
+		struct event event = {.type = EVENT_SWITCH,
+		                      .pid = PID,
+		                      .tid = PID + (int32_t)(i / 4 % 2),
+		                      .time_ns = 1 + i * 10};
 
 		pt_stacks_deliver(stacks, &event);
 		event.type = EVENT_SAMPLE;
@@ -97,7 +100,10 @@ static void take_samples(struct pt_stacks *stacks, struct cursor windows)
 		event.stack = &raw;
 		pt_stacks_deliver(stacks, &event);
 		if (i % 11 == 10)
-			pt_stacks_deliver(stacks, &(struct event){.type = EVENT_EXIT, .pid = PID, .tid = event.tid, .time_ns = event.time_ns});
+			pt_stacks_deliver(stacks, &(struct event){.type = EVENT_EXIT,
+			                                          .pid = PID,
+			                                          .tid = event.tid,
+			                                          .time_ns = event.time_ns});
 		cursor_take(&windows, MIN(cursor_left(&windows), PIECE_BYTES));
 	}
 }
@@ -108,7 +114,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint8_t settings = cursor_u8(&in);
 	struct cursor code = cursor_slice(&in, CODE_BYTES);
 	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
-	AUTO(binary) struct binary *kcore = binary_new("kcore", NULL, (struct binary_home){.root_fd = AT_FDCWD});
+	AUTO(binary)
+	struct binary *kcore = binary_new("kcore", NULL, (struct binary_home){.root_fd = AT_FDCWD});
 	size_t delivered = 0;
 	struct pt_stacks_options options = {
 	        .machine = machine,
@@ -122,7 +129,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	        .lists_errors = true};
 
 	machine_add_thread(machine, PID, PID);
-	machine_map(machine, PID, &(struct mapping_report){.start = USER_ADDRESS, .size = CODE_BYTES, .file_offset = offsetof(struct image, code), .path = "/fuzzed"});
+	machine_map(machine, PID,
+	            &(struct mapping_report){.start = USER_ADDRESS,
+	                                     .size = CODE_BYTES,
+	                                     .file_offset = offsetof(struct image, code),
+	                                     .path = "/fuzzed"});
 	load_code(machine_space(machine, PID).mappings[0].binary, USER_ADDRESS, code);
 	load_code(kcore, KERNEL_ADDRESS, code);
 

@@ -53,6 +53,22 @@ FRAME void *plain(void *)
 	return nullptr;
 }
 
+FRAME void descend(int depth)
+{
+	if (depth)
+		descend(depth - 1);
+	sink++;
+}
+
+// Its trace repeats itself: first on one stack, and then on a growing one.
+FRAME void repetition()
+{
+	for (int i = 0; i < 400; i++)
+		descend(0);
+	descend(400);
+	sink++;
+}
+
 FRAME void threads()
 {
 	pthread_t workers[2];
@@ -149,6 +165,8 @@ int main(int, char **arguments)
 	for (char **name = arguments + 1; *name; name++) {
 		if (!strcmp(*name, "plain"))
 			plain(nullptr);
+		if (!strcmp(*name, "repetition"))
+			repetition();
 		if (!strcmp(*name, "threads"))
 			threads();
 		if (!strcmp(*name, "jumps"))
