@@ -18,13 +18,13 @@ struct pending {
 
 typedef VECTOR(struct pending) pending_rows;
 
-static struct strand *weigh_paths(const struct selection *selection, bool from_kernel)
+static struct strand *weigh_paths(const struct selection *selection, bool with_kernel)
 {
 	struct strand *strands = allocate(selection->paths->nodes.count, sizeof(*strands));
 
 	vector_for_each (slice, &selection->slices) {
 		path_id user_leaf = selection->paths->nodes.items[slice->path].user_leaf;
-		struct strand *strand = &strands[from_kernel || !user_leaf ? slice->path : user_leaf];
+		struct strand *strand = &strands[with_kernel || !user_leaf ? slice->path : user_leaf];
 
 		strand->weight += slice->weight;
 		strand->running_weight += slice->state == STATE_RUNNING ? slice->weight : 0;
@@ -67,11 +67,11 @@ static size_t keep_strands(struct strand *strands, size_t count, uint64_t least)
 	return kept;
 }
 
-tree_rows tree_top_down(const struct selection *selection, uint64_t least)
+tree_rows tree_top_down(const struct selection *selection, uint64_t least, bool with_kernel)
 {
 	const struct path_node *nodes = selection->paths->nodes.items;
 	size_t count = selection->paths->nodes.count;
-	AUTO_FREE struct strand *strands = weigh_paths(selection, true);
+	AUTO_FREE struct strand *strands = weigh_paths(selection, with_kernel);
 	AUTO_FREE uint64_t *self = allocate(count, sizeof(*self));
 	AUTO_FREE size_t *children = allocate(count, sizeof(*children));
 	AUTO(vector) pending_rows pending = {0};
@@ -141,10 +141,10 @@ static uint64_t split_strands(const struct path_node *nodes, struct strand *stra
 	return ended;
 }
 
-tree_rows tree_bottom_up(const struct selection *selection, uint64_t least, bool from_kernel)
+tree_rows tree_bottom_up(const struct selection *selection, uint64_t least, bool with_kernel)
 {
 	const struct path_node *nodes = selection->paths->nodes.items;
-	AUTO_FREE struct strand *strands = weigh_paths(selection, from_kernel);
+	AUTO_FREE struct strand *strands = weigh_paths(selection, with_kernel);
 	struct pending all = {.row.depth = UINT32_MAX,
 	                      .end = keep_strands(strands, selection->paths->nodes.count, 1)};
 	AUTO(vector) pending_rows pending = {0};

@@ -14,7 +14,6 @@ struct tree_row {
 // Each row is followed by its children, heaviest first.
 typedef VECTOR(struct tree_row) tree_rows;
 
-// Both leave out what weighs less than `least`.
-tree_rows tree_top_down(const struct selection *selection, uint64_t least);
-// The top rows are the innermost user functions, or with `from_kernel` the innermost of all.
-tree_rows tree_bottom_up(const struct selection *selection, uint64_t least, bool from_kernel);
+// Both leave out what weighs less than `least`, and without `with_kernel` the kernel frames under user code.
+tree_rows tree_top_down(const struct selection *selection, uint64_t least, bool with_kernel);
+tree_rows tree_bottom_up(const struct selection *selection, uint64_t least, bool with_kernel);

@@ -40,8 +40,8 @@ struct report_options {
 static const struct argp_option options[] = {
         {NULL, 0, NULL, 0, "What to show:", 1},
         {"top-down", OPTION_TOP_DOWN, NULL, 0, "A tree of functions and what they called", 0},
-        {"bottom-up", OPTION_BOTTOM_UP, NULL, 0, "A tree of innermost user functions and their callers", 0},
-        {"kernel", OPTION_KERNEL, NULL, 0, "Start --bottom-up from kernel functions too", 0},
+        {"bottom-up", OPTION_BOTTOM_UP, NULL, 0, "A tree of innermost functions and their callers", 0},
+        {"kernel", OPTION_KERNEL, NULL, 0, "Include kernel frames in a tree (bottom-up by default)", 0},
         {"min-percent", OPTION_MIN_PERCENT, "N", 0, "Leave out of a tree what has less (default 1)", 0},
         {"lines", OPTION_LINES, "FUNCTION", 0, "One function's time by source line", 0},
         {"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
@@ -75,10 +75,15 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_TOP_DOWN:
 		choose_layout(state, LAYOUT_TOP_DOWN);
 		return 0;
-	case OPTION_KERNEL:
 	case OPTION_BOTTOM_UP:
 		choose_layout(state, LAYOUT_BOTTOM_UP);
-		report->kernel |= key == OPTION_KERNEL;
+		return 0;
+	case OPTION_KERNEL:
+		report->kernel = true;
+		return 0;
+	case ARGP_KEY_END:
+		if (report->kernel && report->layout != LAYOUT_TOP_DOWN)
+			choose_layout(state, LAYOUT_BOTTOM_UP);
 		return 0;
 	case OPTION_LINES:
 		choose_layout(state, LAYOUT_LINES);
@@ -129,7 +134,7 @@ static tree_rows build_tree(const struct report_options *report, const struct se
 	uint64_t least = scale(selection->total.weight, (uint64_t)(report->least_percent * 1e6), 100000000);
 
 	if (report->layout == LAYOUT_TOP_DOWN)
-		return tree_top_down(selection, least);
+		return tree_top_down(selection, least, report->kernel);
 	return report->layout == LAYOUT_BOTTOM_UP ? tree_bottom_up(selection, least, report->kernel)
 	                                          : (tree_rows){0};
 }

@@ -109,7 +109,7 @@ static void print_class_heading(const struct page *page, enum hotspot_class clas
 	uint64_t weight = page->overview->hotspots.class_weight[class];
 
 	if (class == HOTSPOT_IDLE)
-		page_heading(page, "Idle while others worked: %s, left out of the shares",
+		page_heading(page, "Idle: %s that held nothing up, left out of the shares",
 		             page_weight(page, weight).text);
 	else if (page->selection->counter != WALL_TIME)
 		page_heading(page, "Functions");
@@ -196,11 +196,11 @@ static void print_cause(const struct page *page, const struct cause *cause)
 	for (size_t i = 0; i < MIN(cause->culprits.count, page->limit ?: CULPRITS_SHOWN); i++) {
 		const struct culprit *culprit = &cause->culprits.items[i];
 		AUTO_FREE char *lead =
-		        format_string("%s %s, ", format_share(culprit->weight, cause->weight).text,
-		                      state_name(culprit->state));
+		        format_string("%s ", format_share(culprit->weight, cause->weight).text);
+		AUTO_FREE char *remark = format_string(" (mostly %s)", state_name(culprit->state));
 
 		if (!i || reaches(culprit->weight, cause->weight, MUCH_PERCENT / 2))
-			page_path(page, lead, culprit->name, "", culprit->outline);
+			page_path(page, lead, culprit->name, remark, culprit->outline);
 	}
 }
 

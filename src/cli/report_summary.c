@@ -81,6 +81,26 @@ static void print_gap(const struct page *page, const struct gap *gap)
 		        page->colour.reset);
 }
 
+// Wall time already shows what its clock sampled.
+static void print_other_events(const struct page *page)
+{
+	const struct selection *selection = page->selection;
+	const struct profile_info *info = &selection->profile->info;
+	size_t shown = 0;
+
+	for (size_t i = 0; i < info->counters.count; i++) {
+		const char *name = catalog_text(page->catalog, info->counters.items[i].name);
+
+		if (!info->counters.items[i].samples || i == selection->counter ||
+		    (info->has_wall_time && strcmp(name, "cpu-clock") == 0))
+			continue;
+		fputs(shown++ ? ", " : "Also recorded, for --event: ", page->out);
+		page_text(page, name, NAME_WIDTH);
+	}
+	if (shown)
+		fputc('\n', page->out);
+}
+
 void print_quality(const struct page *page)
 {
 	const struct gaps *gaps = &page->overview->gaps;
@@ -93,6 +113,7 @@ void print_quality(const struct page *page)
 		if (page->limit || gaps->all.items[i].weight >=
 		                           scale(page->selection->total.weight, GAP_SHOWN_PERMILLE, 1000))
 			print_gap(page, &gaps->all.items[i]);
+	print_other_events(page);
 	if (!info->has_wall_time)
 		fputs("Note: this file has no scheduler records, so it does not show waiting.\n", page->out);
 	vector_for_each (note, &info->notes) {

@@ -77,7 +77,7 @@ def test_lock_waits_are_grouped_by_lock_and_charged_to_the_holder(folder):
         2 run 40 41 brief
         3 wait 0 41 brief;pthread_mutex_lock by=2 lock=table_lock""")
     text = recording.read("report")
-    assert "99% running, hog: hog > hold > spin" in text
+    assert "99% hog (mostly running): hog > hold > spin" in text
     assert "table_lock, 2 waits, longest 41.0 ms, 2 threads" in text
     assert [(lock["name"], lock["weight"]) for lock in recording.report()["locks"]] == [("table_lock", 81 * MS)]
 
@@ -95,7 +95,8 @@ def test_trees(folder):
     def tree(*options):
         return [(row["depth"], row["function"], row["weight"] // MS) for row in recording.report(*options)["tree"]]
 
-    assert tree("--top-down", "--min-percent", 35)[2:] == [
+    assert tree("--top-down")[-1] == (5, "write", 10)
+    assert tree("--top-down", "--kernel", "--min-percent", 35)[2:] == [
         (2, "main", 100), (3, "step", 100), (4, "commit", 40), (5, "fdatasync", 40), (6, "io_schedule", 40)]
     assert tree("--bottom-up")[:3] == [(0, "fdatasync", 70), (1, "commit", 40), (2, "step", 40)]
     assert [row for row in tree("--bottom-up", "--kernel", "--no-inline") if not row[0]] == [
@@ -116,6 +117,7 @@ def test_a_recording_of_counters_alone_is_weighed_by_the_first_with_samples(fold
     recording = sketch(folder, "1 thread a\n1 count 1 1 main;touch event=page-faults weight=1500\n"
                                "1 count 2 2 main event=cycles:u weight=7")
     assert "1,500 of page-faults" in recording.read("report")
+    assert "for --event: cycles:u\n" in recording.read("report")
     assert recording.report("--event", "cycles")["weight"] == 7
     assert "it has cpu-clock, page-faults, cycles:u" in dwell("report", recording.path, "--event", "x", status=1).stderr
     assert "--backend bpf" in dwell("report", recording.path, "--view", "blame", status=1).stderr
