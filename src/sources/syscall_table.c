@@ -1,6 +1,8 @@
 // System calls' names, from libseccomp, and what their arguments mean.
 #include "sources/syscall_table.h"
 
+#include <pthread.h>
+
 #include "base/number.h"
 #include "sources/arch/syscall_registers.h"
 #include "sources/syscall.h"
@@ -68,16 +70,18 @@ static const char *find_signature(const char *name)
 	return unknown_signature;
 }
 
-// Each call is looked up once, when first asked for.
+// Each call is looked up once, when any thread first asks for it.
 static struct description describe(int64_t number, bool is_32_bit)
 {
 	static struct description known[2][SYSCALL_NUMBER_LIMIT];
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 	if (number < 0 || number >= SYSCALL_NUMBER_LIMIT)
 		return (struct description){number < 0 ? NULL : "syscall_unknown", unknown_signature};
 
 	struct description *entry = &known[is_32_bit][number];
 
+	pthread_mutex_lock(&lock);
 	if (!entry->name) {
 		const char *name =
 		        seccomp_syscall_resolve_num_arch(syscall_architecture(is_32_bit), (int)number);
@@ -85,6 +89,7 @@ static struct description describe(int64_t number, bool is_32_bit)
 		entry->name = name ? name : format_string("syscall_%d", (int)number);
 		entry->signature = find_signature(entry->name);
 	}
+	pthread_mutex_unlock(&lock);
 	return *entry;
 }
 
