@@ -5,7 +5,7 @@
 #include "base/vector.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "os/config.h"
+#include "config/config.h"
 
 struct request {
 	enum config_key key;

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "os/config.h"
+#include "config/config.h"
 
 enum {
 	DEFAULT_FREQUENCY_HZ = 999,

@@ -4,7 +4,7 @@
 #include "cli/record_options.h"
 #include "cli/stacks_output.h"
 #include "cli/terminal.h"
-#include "os/config.h"
+#include "config/config.h"
 
 struct arguments {
 	struct record_arguments shared;

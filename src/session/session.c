@@ -314,8 +314,14 @@ bool session_run(const struct session_options *options, struct source *source, s
 	AUTO(session) struct session *session = session_new(options, source, catalog, info, sink);
 	enum pump_result result = session_start(session, err) ? PUMP_MORE : PUMP_FAILED;
 
-	while (result == PUMP_MORE)
+	while (result == PUMP_MORE) {
 		result = session_pump(session, -1, err);
+		if (catalog->stacks.count > FILE_CALL_PATHS_MAX)
+			return fail(err,
+			            "it has more than %d distinct call paths, which is dwell's limit; record "
+			            "for a shorter time",
+			            FILE_CALL_PATHS_MAX);
+	}
 	return result == PUMP_DONE && session_finish(session, err);
 }
 

@@ -4,6 +4,11 @@
 #include "model/profile.h"
 #include "sources/source.h"
 
+enum {
+	// Compressed data can describe far more than it weighs, and each path takes memory to the end.
+	FILE_CALL_PATHS_MAX = 1 << 24
+};
+
 struct session_options {
 	struct stack_options stacks;
 	struct read_options read;

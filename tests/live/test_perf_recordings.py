@@ -97,3 +97,21 @@ def test_the_kernels_deferred_callchains_join(folder):
     report = recording.report()
     assert sum(recording.folded().values()) == report["events"][0]["samples"]
     assert report["stacks"]["user_captures"] < report["events"][0]["samples"] - 1100
+
+
+def test_a_rebuilt_program_is_named_from_perfs_cache_or_symfs_and_never_from_the_new_one(folder, monkeypatch):
+    perf_record(folder, *CLOCK)
+    monkeypatch.setenv("HOME", str(folder))
+    program = shutil.copy(workload("spin_and_sleep.c"), folder)
+    subprocess.run(["perf", "record", "-o", folder / "perf.data", *CLOCK, "--call-graph", "dwarf", program],
+                   capture_output=True, check=True)
+    saved = folder / "root" / folder.relative_to("/")
+    saved.mkdir(parents=True)
+    shutil.move(program, saved)
+    shutil.copy(workload("spin_and_sleep.c", FRAME_POINTERS), folder)
+    recording = Recording(folder / "perf.data")
+    from_cache = weight_in(recording.folded(), "main", "work", "spin")
+    assert from_cache > 0
+    shutil.rmtree(folder / ".debug")
+    assert weight_in(recording.folded(), "spin") == 0
+    assert weight_in(recording.folded("--symfs", folder / "root"), "main", "work", "spin") == from_cache

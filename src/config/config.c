@@ -1,5 +1,5 @@
 // Reads and edits the configuration file.
-#include "os/config.h"
+#include "config/config.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 // The table of configuration keys.
-#include "os/config_keys.h"
+#include "config/config_keys.h"
 
 #include <string.h>
 #include <strings.h>

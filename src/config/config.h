@@ -1,7 +1,7 @@
 // The user's defaults: an INI file at $XDG_CONFIG_HOME/dwell/config.
 #pragma once
 
-#include "os/config_keys.h"
+#include "config/config_keys.h"
 
 enum {
 	CONFIG_FILE_MAX = 1 << 20
