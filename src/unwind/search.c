@@ -270,12 +270,18 @@ static enum walk_end try_link(struct walker *walker, uint32_t count, struct regi
 	return finish_trial(walker, count, &registers);
 }
 
-// Lazy binding of the very call that a frame is in leaves old frames that lead back to it.
-static bool leads_back_to(const struct walker *walker, const struct walk_frame *frame)
+// What a function called before its alloca, lazy binding above all, leaves old frames inside that space.
+// They lead back to the same function, with a frame that has not grown yet.
+static bool leads_back_to(const struct walker *walker, const struct walk_frame *frame, unsigned word)
 {
-	for (const struct walk_frame *outer = frame + 1; outer < walker->frames + walker->count; outer++)
-		if (outer->ip == frame->ip)
-			return true;
+	struct address_range function, other;
+
+	if (!function_of(frame, &function))
+		return false;
+	for (const struct walk_frame *outer = frame + 1; outer + 1 < walker->frames + walker->count; outer++)
+		if (outer->mapping == frame->mapping && function_of(outer, &other) &&
+		    other.start == function.start)
+			return lowest_frame_pointer(outer, word) + 2 * word == outer[1].sp;
 	return false;
 }
 
@@ -309,7 +315,7 @@ enum walk_end search_frame_pointer(struct walker *walker, const struct registers
 
 		if (is_named && (end == WALK_ROOT || (fp == lowest && end != WALK_NO_RULE)))
 			return end;
-		if (end == WALK_ROOT && (fp == lowest || !leads_back_to(walker, frame))) {
+		if (end == WALK_ROOT && (fp == lowest || !leads_back_to(walker, frame, word))) {
 			guess = fp;
 			limit = walker->count > count + 1 ? walker->frames[count + 1].sp - 2 * word : 0;
 		}
