@@ -4,19 +4,13 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import started
-
-
-def wait_until(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+from harness import started, wait_until
 
 
 def thread_states(pid):
     """The kernel's letter for each thread."""
-    return [path.read_bytes().rsplit(b") ", 1)[1][:1].decode() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+    paths = Path(f"/proc/{pid}/task").glob("*/stat")
+    return [path.read_bytes().rsplit(b") ", 1)[1][:1].decode() for path in paths]
 
 
 @contextlib.contextmanager
@@ -25,6 +19,7 @@ def asleep(*command, awake=0, **options):
     with started(*command, stdin=subprocess.PIPE, **options) as process:
         assert process.stdout.readline() == "ready\n"
         for _ in range(3):
-            wait_until(lambda: sum(state not in "SZ" for state in thread_states(process.pid)) <= awake)
+            wait_until(lambda: sum(state not in "SZ" for state in thread_states(process.pid)) <= awake,
+                       "its threads asleep")
             time.sleep(0.01)
         yield process

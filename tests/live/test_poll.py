@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Recording, started, weight_in, workload
-from hung import asleep, thread_states, wait_until
+from harness import Recording, assert_time_adds_up, started, wait_until, weight_in, workload
+from hung import asleep, thread_states
 
 polling = pytest.mark.backends("poll", "poll-stops")
 stopping = pytest.mark.backends("poll-stops")
@@ -19,12 +19,6 @@ stopping = pytest.mark.backends("poll-stops")
 def is_traced(pid):
     return any("TracerPid:\t0\n" not in path.read_text(errors="replace")
                for path in Path(f"/proc/{pid}/task").glob("*/status"))
-
-
-def assert_nothing_lost(report):
-    for thread in report["threads"]:
-        assert thread["lost_ns"] == 0
-        assert thread["running_ns"] + thread["runnable_ns"] + thread["blocked_ns"] == thread["wall_ns"]
 
 
 @polling
@@ -40,7 +34,7 @@ def test_orphans_are_followed(backend, folder):
     recording = backend.record(folder, "sh", "-c", "(setsid ./daemon 0.3 &); sleep 0.6")
     stacks = recording.folded("--comm", "daemon", "--state", "blocked")
     assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000
-    assert_nothing_lost(recording.report())
+    assert_time_adds_up(recording.report())
 
 
 @polling
@@ -48,7 +42,7 @@ def test_an_exec_by_another_thread_than_the_first(backend, folder):
     recording = backend.record(folder, workload("unruly.c"), "exec")
     stacks = {stack: weight for stack, weight in recording.folded().items() if stack[0] == "sleep"}
     assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000
-    assert_nothing_lost(recording.report())
+    assert_time_adds_up(recording.report())
 
 
 @pytest.mark.backends("poll")
@@ -59,7 +53,7 @@ def test_a_crowd_is_found_in_spite_of_few_descriptors(backend, folder):
         assert recorder.wait() == 0
     report = Recording(folder / "dwell.data").report()
     assert len(report["threads"]) == 301
-    assert_nothing_lost(report)
+    assert_time_adds_up(report)
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
@@ -82,7 +76,7 @@ def test_stops_lose_and_repeat_no_signal(backend, folder):
 def test_stops_leave_exits_and_execs_alone(backend, folder):
     recording = backend.record(folder, workload("unruly.c"), "churn", 1)
     assert recording.stdout == "0\n"
-    assert_nothing_lost(recording.report())
+    assert_time_adds_up(recording.report())
 
 
 @stopping
@@ -92,9 +86,9 @@ def test_job_control_works_during_stops(backend, folder):
             for _ in range(10):
                 time.sleep(0.02)
                 process.send_signal(signal.SIGSTOP)
-                wait_until(lambda: set(thread_states(process.pid)) == {"T"})
+                wait_until(lambda: set(thread_states(process.pid)) == {"T"}, "it stop")
                 process.send_signal(signal.SIGCONT)
-                wait_until(lambda: "R" in thread_states(process.pid))
+                wait_until(lambda: "R" in thread_states(process.pid), "it run again")
 
 
 @polling

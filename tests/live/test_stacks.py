@@ -9,8 +9,9 @@ import sys
 
 import pytest
 
-from harness import FRAME_POINTERS, NO_FRAME_POINTERS, WORKLOADS, as_nobody, dwell, started, workload
-from hung import asleep, thread_states, wait_until
+from harness import (FRAME_POINTERS, NO_FRAME_POINTERS, WORKLOADS, as_nobody, dwell, started, wait_until,
+                     workload)
+from hung import asleep, thread_states
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 as_each_user = pytest.mark.parametrize("user", [pytest.param({}, id="self"),
@@ -25,6 +26,7 @@ def by_name(result):
     return {thread["name"]: thread for thread in result["threads"]}
 
 
+@pytest.mark.core
 @as_each_user
 @pytest.mark.parametrize("flags", [NO_FRAME_POINTERS, FRAME_POINTERS], ids=["plain", "frame-pointers"])
 def test_a_deadlock_is_a_cycle_with_locks_owners_and_stacks(user, flags):
@@ -37,8 +39,8 @@ def test_a_deadlock_is_a_cycle_with_locks_owners_and_stacks(user, flags):
         assert (waiter["pid"], waiter["state"], waiter["syscall"]) == (process.pid, "blocked", "futex")
         assert (waiter["lock"]["name"], waiter["lock"]["owner"]) == (lock, owner["tid"])
         assert waiter["name"] in waiter["stack"] and "[truncated]" not in waiter["stack"]
-        assert re.search(rf"Deadlock:\n(  .*\n)?  thread {waiter['tid']} \({waiter['name']}\) waits for mutex {lock} "
-                         rf"\(0x\w+\), held by thread {owner['tid']} ", text)
+        assert re.search(rf"Deadlock:\n(  .*\n)?  thread {waiter['tid']} \({waiter['name']}\) waits for "
+                         rf"mutex {lock} \(0x\w+\), held by thread {owner['tid']} ", text)
         assert re.search(rf"Thread {waiter['tid']} .*\n(    .*\n)+      {waiter['name']} ", text)
 
 
@@ -70,7 +72,7 @@ def test_a_deadlock_is_found_without_names(flags):
 def test_owners_in_another_pid_namespace_have_the_users_ids():
     with asleep("unshare", "--pid", "--mount-proc", "--kill-child", workload("deadlock.c")) as outer:
         pid = int(open(f"/proc/{outer.pid}/task/{outer.pid}/children").read())
-        wait_until(lambda: snapshot(pid)["deadlocks"])
+        wait_until(lambda: snapshot(pid)["deadlocks"], "a deadlock")
         threads = by_name(snapshot(pid))
     assert threads["audit"]["lock"]["owner"] == threads["transfer"]["tid"] > pid
 
@@ -100,10 +102,11 @@ def test_a_running_thread_is_sampled_where_that_is_possible(backend):
 def test_sleepers_agree_with_eu_stack(flags):
     with asleep(workload("stuck.c", flags)) as process:
         ours = snapshot(process.pid, "--no-inline", "--kernel-depth", 0)["threads"]
-        peer = subprocess.run(["eu-stack", "-n", "0", "-p", str(process.pid)], capture_output=True, text=True).stdout
+        peer = subprocess.check_output(["eu-stack", "-n", "0", "-p", str(process.pid)], text=True)
     theirs = {int(tid): re.findall(r"^#\d+ +0x\w+ ?([^@\n]*)", frames, re.M)
               for tid, frames in re.findall(r"TID (\d+):\n((?:#.*\n)+)", peer)}
-    own_functions = set(re.findall(r"^(?:static NAMED|int) .*?(\w+)\(", (WORKLOADS / "stuck.c").read_text(), re.M))
+    source = (WORKLOADS / "stuck.c").read_text()
+    own_functions = set(re.findall(r"^(?:static NAMED|int) .*?(\w+)\(", source, re.M))
 
     # The C library has several names for many of its functions.
     def outline(stack):
@@ -130,7 +133,7 @@ def test_the_other_threads_are_shown_after_the_main_one_exits():
 def test_a_stopped_process_stays_stopped():
     with asleep(workload("stuck.c")) as process:
         process.send_signal(signal.SIGSTOP)
-        wait_until(lambda: set(thread_states(process.pid)) == {"T"})
+        wait_until(lambda: set(thread_states(process.pid)) == {"T"}, "it stop")
         text = dwell("stacks", "-p", process.pid).stdout
         assert set(thread_states(process.pid)) == {"T"}
     assert "stopped by a signal" in text and "in_epoll" in text
@@ -138,7 +141,7 @@ def test_a_stopped_process_stays_stopped():
 
 def test_a_dead_process_and_bad_usage_are_explained():
     with started("true") as process:
-        wait_until(lambda: thread_states(process.pid) == ["Z"])
+        wait_until(lambda: thread_states(process.pid) == ["Z"], "it exit")
         assert f"process {process.pid} has exited" in dwell("stacks", "-p", process.pid, status=1).stderr
     assert f"there is no process {process.pid}" in dwell("stacks", "-p", process.pid, status=1).stderr
     assert "-p PID" in dwell("stacks", status=2).stderr

@@ -24,14 +24,15 @@ def trace(backend, folder, *arguments, **options):
 
 @on_each_kind
 def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, folder):
-    calls, done = trace(backend, folder, "--duration", 5, "-e", "poll", "--", workload("slow_calls.c"), "needles")
+    calls, done = trace(backend, folder, "--duration", 5, "-e", "poll", workload("slow_calls.c"), "needles")
     truly_slow = [[int(us) * 1000 for us in line.split()] for line in done.stdout.splitlines()]
     assert sum("slow_caller" in call["stack"] for call in calls) == 40
     for call in calls:
         assert call["stack"][-1] == "_start" and "needles" in call["stack"]
         assert (call["syscall"], call["comm"], call["pid"]) == ("poll", "slow_calls", call["tid"])
         assert call["args"] == ("NULL, 0, 40" if "slow_caller" in call["stack"] else "NULL, 0, 0")
-        assert call["running_ns"] + call["runnable_ns"] + call["blocked_ns"] + call["lost_ns"] == call["duration_ns"]
+        states = ("running_ns", "runnable_ns", "blocked_ns", "lost_ns")
+        assert sum(call[state] for state in states) == call["duration_ns"]
         middle_ns = call["time_ns"] + call["duration_ns"] // 2
         (start_ns, end_ns), = [(start, end) for start, end in truly_slow if start <= middle_ns <= end]
         if sees_whole_calls(backend):
@@ -59,16 +60,19 @@ def test_text_goes_to_standard_error_with_a_stack_under_each_call(backend, folde
     done = backend.dwell("trace", "--duration", 30, "-e", "openat,rt_sigtimedwait", workload("slow_calls.c"),
                          "arguments", cwd=folder)
     assert done.stdout == "" and "\033" not in done.stderr and " read(" not in done.stderr
-    assert re.search(r'^ *\d+\.\d{3} \(\d+\.\d{3} ms\): slow_calls/\d+ openat\(AT_FDCWD, ".*\\x1b", .*\) = [3?]\n'
-                     r"    running .*, runnable .*, blocked .*\n(      .*\n)+      arguments ", done.stderr, re.M)
+    assert re.search(r"^ *\d+\.\d{3} \(\d+\.\d{3} ms\): slow_calls/\d+ "
+                     r'openat\(AT_FDCWD, ".*\\x1b", .*\) = [3?]\n'
+                     r"    running .*, runnable .*, blocked .*\n"
+                     r"(      .*\n)+      arguments ", done.stderr, re.M)
     assert ("= -1 EAGAIN (" in done.stderr) == sees_whole_calls(backend)
 
 
 @on_each_kind
 def test_calls_across_the_edges_have_lower_bounds(backend, folder):
     with asleep(workload("stuck.c"), **backend.user) as process:
-        calls, _ = trace(backend, folder, "--duration", 50, "-p", process.pid, "--for", "300ms")
-        text = backend.dwell("trace", "--duration", 50, "-e", "read", "-p", process.pid, "--for", "300ms").stderr
+        options = ("--duration", 50, "-p", process.pid, "--for", "300ms")
+        calls, _ = trace(backend, folder, *options)
+        text = backend.dwell("trace", "-e", "read", *options).stderr
     assert len(calls) == 7
     for call in calls:
         assert call["began_earlier"] and call["unfinished"] and call["result"] is None
@@ -80,7 +84,7 @@ def test_calls_across_the_edges_have_lower_bounds(backend, folder):
 
 @on_each_kind
 def test_a_call_is_printed_while_the_command_runs(backend):
-    command = backend.command("trace", "--duration", 50, "--json", "--", "sh", "-c", "sleep 0.2; read line; exit 7")
+    command = backend.command("trace", "--duration", 50, "--json", "sh", "-c", "sleep 0.2; read x; exit 7")
     with started(*command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, **backend.user) as tracer:
         assert json.loads(tracer.stderr.readline())["duration_ns"] >= 50_000_000
         tracer.communicate("\n")
@@ -120,7 +124,7 @@ def test_the_summary_matches_the_calls(backend, folder):
         assert row["p99_ns"] == row["max_ns"] == durations[2]
     assert "stack" not in whole and path["stack"] in [call["stack"] for call in calls]
     text = backend.dwell("trace", "--duration", 30, "--summary", "-q", "sleep", "0.1").stderr
-    assert re.fullmatch(r" +calls +errors +total .*\n +1 +0 .* clock_nanosleep\n +1 +0 .*nanosleep < .*\n", text)
+    assert re.fullmatch(r" +calls +errors .*\n +1 +0 .* clock_nanosleep\n +1 +0 .*nanosleep < .*\n", text)
 
 
 @on_each_kind
@@ -136,4 +140,5 @@ def test_mistakes_are_explained():
     assert "no system call took 10" in dwell("trace", "--duration", "10s", "true").stderr
     assert "no-such-command" in dwell("trace", "no-such-command", status=127).stderr
     assert "/no/folder" in dwell("trace", "-o", "/no/folder", "true", status=1).stderr
-    assert "No space left" in dwell("trace", "--duration", 20, "-o", "/dev/full", "sleep", "0.1", status=1).stderr
+    full = dwell("trace", "--duration", 20, "-o", "/dev/full", "sleep", "0.1", status=1)
+    assert "No space left" in full.stderr

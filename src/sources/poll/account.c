@@ -160,9 +160,11 @@ void account_begin_wait(struct account *account, const struct look *look)
 	struct procfs_schedstat before = account->counted;
 	uint64_t left_ns = add_counted_time(account, look);
 	uint64_t waits = take_new_waits(account, look) ?: 1;
-	uint64_t elapsed_ns = MIN(left_ns, interval_ns) / waits;
+	// Without a new arrival, no other wait can have ended since the last look.
+	uint64_t shares = look->counters.arrivals == account->last.counters.arrivals ? 1 : waits;
+	uint64_t elapsed_ns = MIN(left_ns, interval_ns) / shares;
 
-	account->start_doubt_ns = waits > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
+	account->start_doubt_ns = shares > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
 	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
 	share_runnable_time(account, excess(account->counted.runnable_ns, before.runnable_ns), waits - 1,
 	                    excess(look->counters.arrivals, before.arrivals + 1));

@@ -113,6 +113,8 @@ uint64_t poller_finish(struct poller *poller)
 	poller->may_stop = false;
 	poller->may_read = true;
 	look_at_threads(poller, SIZE_MAX);
+	// For the waits that the first look passed over.
+	look_at_threads(poller, 0);
 
 	uint64_t end_ns = monotonic_ns();
 

@@ -6,6 +6,7 @@
 
 // A stop costs the thread two context switches and the wait for dwell, so they are rarer than looks.
 #define SHORTEST_STOP_INTERVAL_NS (4 * NS_PER_MS)
+#define USUAL_READING_NS (40 * NS_PER_US)
 
 void watch_announce(struct watched_thread *thread, struct thread_event how)
 {
@@ -241,6 +242,14 @@ void watch_stopped(void *context, const struct stop *stop, const struct register
 	account_stop(&thread->account, &look, stop, &stack);
 }
 
+// Such a thread's wait would be over before it was read. If this one is longer, the next look finds it.
+static bool switches_too_often(const struct account *account, const struct look *look)
+{
+	uint64_t arrivals = excess(look->counters.arrivals, account->last.counters.arrivals + 1);
+
+	return arrivals * USUAL_READING_NS > excess(look->time_ns, account->last.time_ns);
+}
+
 static void look_closer(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
                         struct look look)
 {
@@ -248,14 +257,16 @@ static void look_closer(struct poller *poller, struct watched_thread *thread, co
 	bool is_stopping = stops_is_pending(&poller->stops, account->tid);
 	bool is_blocked = stat->state != 'R' && (!is_stopping || stat->state == 'D');
 
-	if (is_blocked || account_is_waiting(account))
+	bool is_worth_reading = is_blocked && !switches_too_often(account, &look);
+
+	if (is_worth_reading || account_is_waiting(account))
 		count_waits(thread, &look);
 	if (account_is_waiting(account))
 		report_call(poller, thread, account_end_wait(account, &look), false);
 
 	bool has_program = program_follow(poller, thread, stat, look.time_ns);
 
-	if (is_blocked && begin_wait(poller, thread, look, has_program))
+	if (is_worth_reading && begin_wait(poller, thread, look, has_program))
 		return;
 	account_awake(account, &look);
 	if (poller->may_stop && has_program && !is_blocked && !is_stopping)
