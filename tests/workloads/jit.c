@@ -1,8 +1,8 @@
 // A tiny runtime: generates code at one address twice, runs each, and describes them as its argument says.
 //   map, dump: in a perf map or a jitdump, at once.   late-map, late-dump: the same, written only at exit.
 //   none: not at all.
-#include <fcntl.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/mman.h>
 
 #include "workload.h"
@@ -11,6 +11,8 @@
 
 // push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
 static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+
+static int watch_fd = -1;
 
 static FILE *open_dump(void)
 {
@@ -26,12 +28,17 @@ static FILE *open_dump(void)
 	                                                                                          : out;
 }
 
-static FILE *open_map(void)
+static FILE *open_map(int is_late)
 {
 	char path[64];
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
-	return fopen(path, "w");
+	FILE *out = fopen(path, "w");
+	if (!is_late) {
+		watch_fd = inotify_init1(IN_NONBLOCK);
+		inotify_add_watch(watch_fd, path, IN_ACCESS);
+	}
+	return out;
 }
 
 static void describe(FILE *out, int is_dump, const char *name)
@@ -48,10 +55,21 @@ static void describe(FILE *out, int is_dump, const char *name)
 	fwrite(code, sizeof(code), 1, out);
 }
 
+// A map has no times, so a reader can tell which samples came before a line only if it read before that line.
+static int was_read(void)
+{
+	char events[4096];
+
+	return watch_fd < 0 || read(watch_fd, events, sizeof(events)) > 0;
+}
+
 static NAMED void run_code(void)
 {
-	for (int64_t end_us = now_us() + 200000; now_us() < end_us;)
-		((void (*)(long))CODE_ADDRESS)(1000000);
+	for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+		((void (*)(long))CODE_ADDRESS)(3000000);
+	was_read();
+	for (int64_t end_us = now_us() + 20000000; !was_read() && now_us() < end_us;)
+		((void (*)(long))CODE_ADDRESS)(3000000);
 }
 
 static NAMED void run_first(void)
@@ -70,7 +88,7 @@ int main(int count, char **arguments)
 {
 	const char *mode = count > 1 ? arguments[1] : "none";
 	int is_dump = strstr(mode, "dump") != NULL, is_late = strstr(mode, "late") != NULL;
-	FILE *out = is_dump ? open_dump() : strstr(mode, "map") ? open_map() : fopen("/dev/null", "w");
+	FILE *out = is_dump ? open_dump() : strstr(mode, "map") ? open_map(is_late) : fopen("/dev/null", "w");
 
 	if (!out || mmap(CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
 	                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
@@ -81,8 +99,7 @@ int main(int count, char **arguments)
 	fflush(stdout);
 	describe(out, is_dump, "first");
 	run_first();
-	// A map has no times, so only a pause lets a reader tell which samples came before the next line.
-	sleep_us(1000000);
+	sleep_us(300000);
 	describe(out, is_dump, "second");
 	run_second();
 	return fclose(out);
