@@ -69,6 +69,10 @@ static void advise(const struct perf_event_attr *attr, struct counter_place plac
 
 	if (err->code == EACCES || err->code == EPERM)
 		advise_on_permission(attr, place, err);
+	else if (err->code == ENOENT && place.is_cgroup && !hardware)
+		error_advise(err, "the cgroup has no perf_event controller: that is bound to cgroup v1, or "
+		                  "no controller is enabled in the parent's cgroup.subtree_control; use -p, "
+		                  "or --backend bpf");
 	else if (err->code == ENOSYS)
 		error_advise(err, "this kernel or container has no perf events");
 	else if (err->code == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)

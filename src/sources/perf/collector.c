@@ -35,8 +35,8 @@ struct collector {
 	struct intake intake;
 	struct watcher watcher;
 	struct wakes wakes;
+	struct gears gears;
 
-	uint32_t worst_thinning; // In the batch being filled.
 	uint64_t drained_ns, published_ns, missed_ns;
 	uint64_t gap_since_ns, gap_until_ns; // Switches were lost between these, and that is not yet mended.
 	bool needs_rescan;
@@ -113,6 +113,9 @@ static void on_overflow(void *context, const struct overflow *overflow)
 		             (struct loss_event){.records = overflow->records});
 	if (overflow->until_ns && overflow->lane == LANE_TASKS)
 		open_gap(collector, overflow->since_ns, overflow->until_ns);
+	if (overflow->until_ns && overflow->lane == LANE_CLOCK)
+		intake_lose_samples(&collector->intake, overflow->cpu, overflow->since_ns,
+		                    overflow->until_ns);
 	if (overflow->until_ns && overflow->lane == LANE_CALLS)
 		forget_calls(collector, overflow->until_ns);
 }
@@ -157,8 +160,14 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	                                  .roster = &collector->census.roster,
 	                                  .sink = collector->sink,
 	                                  .hears_inner = plan_has(plan, STREAM_WAKES)};
-	collector->intake = (struct intake){
-	        .plan = plan, .wakes = &collector->wakes, .census = &collector->census, .thinning = 1};
+	collector->gears = (struct gears){.taps = collector->taps,
+	                                  .shiftable = plan_has(plan, STREAM_EVERY_WAIT) &&
+	                                               plan_has(plan, STREAM_SOME_WAITS)};
+	collector->intake = (struct intake){.gears = &collector->gears,
+	                                    .plan = plan,
+	                                    .wakes = &collector->wakes,
+	                                    .census = &collector->census,
+	                                    .thinning = 1};
 	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
@@ -188,6 +197,7 @@ void collector_free(struct collector *collector)
 	if (!collector)
 		return;
 	merge_free(collector->merge);
+	id_map_free(&collector->intake.unsampled_until_ns);
 	roster_free(&collector->census.roster);
 	sleeper_free(collector->census.sleeper);
 	free(collector);
@@ -197,12 +207,11 @@ static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
 {
 	uint32_t thinning = 1U << MIN(backlog_bytes / BACKLOG_STEP_BYTES, THINNING_STEPS_MAX);
 
-	if (thinning > 1 && collector->worst_thinning <= 1)
+	if (thinning > 1 && collector->intake.thinning == 1)
 		emit_note(collector->sink, collector->drained_ns,
 		          "samples came faster than they could be unwound, so at times fewer were kept, with "
 		          "larger weights");
 	collector->intake.thinning = thinning;
-	collector->worst_thinning = MAX(collector->worst_thinning, thinning);
 }
 
 static void rescan_if_due(struct collector *collector)
@@ -224,13 +233,11 @@ static bool has_no_target_left(const struct collector *collector)
 
 void collector_publish(struct collector *collector)
 {
-	struct batch_summary summary = {has_no_target_left(collector), MAX(collector->worst_thinning, 1)};
-	const stack_extents *learnt = handoff_publish(collector->handoff, summary);
+	const stack_extents *learnt = handoff_publish(collector->handoff, has_no_target_left(collector));
 
 	if (!learnt)
 		return;
 	collector->published_ns = collector->drained_ns;
-	collector->worst_thinning = 0;
 	vector_for_each (extent, learnt) {
 		struct member *member = roster_find_live(&collector->census.roster, extent->tid);
 
@@ -268,6 +275,8 @@ uint64_t collector_round(struct collector *collector)
 		drain(collector);
 		wakes_keep_to_budget(&collector->wakes, collector->drained_ns,
 		                     collector->drained_ns - previous_ns);
+		gears_keep_to_budget(&collector->gears, collector->drained_ns,
+		                     collector->drained_ns - previous_ns);
 		rescan_if_due(collector);
 		more_to_read = !collector->gap_until_ns && watcher_read(&collector->watcher);
 	}
@@ -281,6 +290,12 @@ void collector_finish(struct collector *collector)
 	drain(collector);
 	watcher_read_rest(&collector->watcher);
 	drain(collector);
-	id_map_for_each (entry, &collector->census.roster.members)
-		calls_abandon(&collector->calls, entry->pointer, collector->drained_ns);
+	id_map_for_each (entry, &collector->census.roster.members) {
+		struct member *member = entry->pointer;
+
+		if (member->exited)
+			continue;
+		intake_end_wait(&collector->intake, member, collector->drained_ns);
+		calls_abandon(&collector->calls, member, collector->drained_ns);
+	}
 }

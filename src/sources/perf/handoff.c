@@ -17,7 +17,7 @@ struct batch {
 	struct order *events;
 	VECTOR(struct packed_switch) switches;
 	uint64_t horizon_ns;
-	struct batch_summary summary;
+	bool is_last; // No target is left.
 	stack_extents learnt;
 };
 
@@ -96,7 +96,7 @@ size_t handoff_backlog_bytes(const struct handoff *handoff)
 	return order_queued_bytes(batch->events) + batch->switches.count * sizeof(struct packed_switch);
 }
 
-const stack_extents *handoff_publish(struct handoff *handoff, struct batch_summary summary)
+const stack_extents *handoff_publish(struct handoff *handoff, bool is_last)
 {
 	if (atomic_load(&handoff->waiting))
 		return NULL;
@@ -104,7 +104,7 @@ const stack_extents *handoff_publish(struct handoff *handoff, struct batch_summa
 	struct batch emptied = handoff->published;
 
 	handoff->published = handoff->filling;
-	handoff->published.summary = summary;
+	handoff->published.is_last = is_last;
 	handoff->published.learnt.count = 0;
 	handoff->filling = emptied;
 	handoff->filling.horizon_ns = handoff->published.horizon_ns;
@@ -116,14 +116,6 @@ const stack_extents *handoff_publish(struct handoff *handoff, struct batch_summa
 int handoff_fd(const struct handoff *handoff)
 {
 	return handoff->fd;
-}
-
-const struct batch_summary *handoff_waiting(const struct handoff *handoff)
-{
-	eventfd_t count;
-
-	eventfd_read(handoff->fd, &count);
-	return atomic_load(&handoff->waiting) ? &handoff->published.summary : NULL;
 }
 
 struct delivery {
@@ -153,12 +145,19 @@ static void interleave(void *context, const struct event *event)
 		event_emit(delivery->sink, event);
 }
 
-uint64_t handoff_deliver(struct handoff *handoff, struct event_sink sink)
+uint64_t handoff_deliver(struct handoff *handoff, struct event_sink sink, bool *is_last)
 {
 	struct batch *batch = &handoff->published;
 	struct delivery delivery = {.sink = sink, .time_ns = &handoff->delivering_ns};
+	eventfd_t count;
+
+	eventfd_read(handoff->fd, &count);
+	if (!atomic_load(&handoff->waiting))
+		return 0;
+
 	uint64_t horizon_ns = batch->horizon_ns;
 
+	*is_last = batch->is_last;
 	if (batch->switches.count) {
 		delivery.next = batch->switches.items;
 		delivery.end = delivery.next + batch->switches.count;

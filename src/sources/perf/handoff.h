@@ -15,12 +15,6 @@ struct stack_extent {
 
 typedef VECTOR(struct stack_extent) stack_extents;
 
-// Travels with a batch.
-struct batch_summary {
-	bool is_last;      // No target is left.
-	uint32_t thinning; // At worst, one sample in so many was kept.
-};
-
 struct handoff *handoff_new(struct error *err);
 void handoff_free(struct handoff *handoff);
 
@@ -31,13 +25,11 @@ void handoff_advance(struct handoff *handoff, uint64_t horizon_ns);
 size_t handoff_backlog_bytes(const struct handoff *handoff);
 // Hands over everything up to the horizon, unless the last batch is still in use. It then gives back what
 // the other side has learnt meanwhile, valid until the next call; otherwise NULL.
-const stack_extents *handoff_publish(struct handoff *handoff, struct batch_summary summary);
+const stack_extents *handoff_publish(struct handoff *handoff, bool is_last);
 
-// The other side. The descriptor is readable from when a batch is published until handoff_waiting().
+// The other side. The descriptor is readable when a batch waits.
 int handoff_fd(const struct handoff *handoff);
-// The waiting batch's summary, or NULL.
-const struct batch_summary *handoff_waiting(const struct handoff *handoff);
-// Delivers the waiting batch in time order, without a tick, and returns its horizon.
-uint64_t handoff_deliver(struct handoff *handoff, struct event_sink sink);
+// Delivers the waiting batch in time order, without a tick, and returns its horizon; 0 if none waits.
+uint64_t handoff_deliver(struct handoff *handoff, struct event_sink sink, bool *is_last);
 // Ignored unless called from within that sink.
 void handoff_learn(struct handoff *handoff, int32_t tid, uint64_t sp, uint64_t top);

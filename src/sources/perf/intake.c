@@ -19,18 +19,63 @@ static bool is_repeat(const struct intake *intake, struct member *member, const 
 	return chosen && chosen != record->id;
 }
 
+// The time is as good as a random number, and cannot fall into step with threads or events that take turns.
+static uint32_t chance_of(uint64_t time_ns)
+{
+	return time_ns * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+void intake_end_wait(const struct intake *intake, struct member *member, uint64_t time_ns)
+{
+	bool was_read = member->kept.time_ns <= member->read_ns && member->read_ns <= time_ns;
+
+	if (!TAKE_AS(member->wait_is_sampled, false) || was_read || time_ns < member->shown_from_ns ||
+	    intake->plan->options->syscalls_only || chance_of(time_ns) % intake->thinning)
+		return;
+	event_emit(intake->census->sink, &(struct event){.type = EVENT_WAIT_STACK,
+	                                                 .pid = member->pid,
+	                                                 .tid = member->tid,
+	                                                 .cpu = member->cpu,
+	                                                 .time_ns = time_ns,
+	                                                 .stack = &member->kept.raw,
+	                                                 .wait_stack.began_ns = time_ns});
+}
+
 static void enter_state(struct intake *intake, struct member *member, const struct event *event,
                         enum thread_state state)
 {
+	member->cpu = event->cpu;
 	if (member->first_state == STATE_LOST)
 		member->first_state = member->state =
 		        event->type == EVENT_SWITCH && state == STATE_RUNNING ? STATE_BLOCKED : STATE_RUNNING;
 	if (state == STATE_RUNNING && member->state != STATE_RUNNING) {
 		calls_resume(intake->census->calls, member, event->time_ns);
-		member->wait_is_sampled = false;
+		intake_end_wait(intake, member, event->time_ns);
 	}
 	if (TAKE_AS(member->is_unheard, false) || state != member->state)
 		roster_set_state(&intake->census->roster, member, event->time_ns, state);
+}
+
+static void lose_running_time(const struct intake *intake, const struct member *member, uint64_t time_ns)
+{
+	event_emit(intake->census->sink, &(struct event){.type = EVENT_SWITCH,
+	                                                 .pid = member->pid,
+	                                                 .tid = member->tid,
+	                                                 .cpu = member->cpu,
+	                                                 .time_ns = time_ns,
+	                                                 .to.state = STATE_LOST});
+}
+
+void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint64_t until_ns)
+{
+	id_map_set(&intake->unsampled_until_ns, cpu, until_ns);
+	id_map_for_each (entry, &intake->census->roster.members) {
+		const struct member *member = entry->pointer;
+
+		if (!member->exited && !member->is_unheard && member->state == STATE_RUNNING &&
+		    member->cpu == cpu)
+			lose_running_time(intake, member, since_ns);
+	}
 }
 
 static void take_switch(struct intake *intake, struct member *member, const struct event *event)
@@ -49,8 +94,13 @@ static void take_switch(struct intake *intake, struct member *member, const stru
 	if (event->to.state == member->state)
 		return;
 	intake->missed_a_wait |= event->to.state == STATE_BLOCKED && !member->wait_is_sampled;
+	intake->gears->switches += event->to.state != STATE_RUNNING;
 	enter_state(intake, member, event, event->to.state);
-	event_emit(intake->census->sink, event);
+	if (event->to.state == STATE_RUNNING &&
+	    event->time_ns < id_map_get(&intake->unsampled_until_ns, event->cpu))
+		lose_running_time(intake, member, event->time_ns);
+	else
+		event_emit(intake->census->sink, event);
 }
 
 // Bytes above the root frame would only be copied about.
@@ -65,10 +115,18 @@ static void trim_copy(const struct member *member, struct sample_stack *stack)
 	stack->raw.copy_is_cut = true;
 }
 
-// The time is as good as a random number, and cannot fall into step with threads or events that take turns.
-static bool survives_thinning(const struct intake *intake, const struct event *event)
+// Only when the wait ends is it known whether its stack is worth unwinding. Where every wait is sampled, a
+// short one has a chance in proportion to its length.
+static void take_wait_sample(struct intake *intake, struct member *member, const struct stream *stream,
+                             const struct event *event)
 {
-	return (event->time_ns * UINT64_C(0x9e3779b97f4a7c15) >> 32) % intake->thinning == 0;
+	uint64_t spread_ns =
+	        stream->kind == STREAM_EVERY_WAIT ? intake->plan->options->wait_threshold_ns / 2 : 0;
+
+	enter_state(intake, member, event, STATE_RUNNING);
+	kept_stack_set(&member->kept, event->time_ns, event->stack);
+	member->wait_is_sampled = true;
+	member->shown_from_ns = event->time_ns + scale(spread_ns, chance_of(event->time_ns), UINT32_MAX);
 }
 
 static void take_sample(struct intake *intake, struct member *member, const struct stream *stream,
@@ -78,23 +136,19 @@ static void take_sample(struct intake *intake, struct member *member, const stru
 	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 
 	enter_state(intake, member, event, STATE_RUNNING);
-	if (stream->kind == STREAM_WAIT_STACKS) {
-		kept_stack_set(&member->kept, event->time_ns, event->stack, options->syscalls);
-		member->wait_is_sampled = true;
-		event->type = EVENT_WAIT_STACK;
-		event->wait_stack = (struct wait_stack_event){0};
-	} else {
-		if (options->syscalls && in_kernel && !event->stack->cookie) {
-			kept_stack_set(&member->kept, event->time_ns, event->stack, true);
-			calls_seen_running(intake->census->calls, member);
-		}
-		event->sample.event = stream->counter;
-		event->sample.period *= intake->thinning;
-		event->sample.running = stream->kind == STREAM_CLOCK;
-		event->sample.counted = stream->kind == STREAM_COUNTER;
+	if (options->syscalls && in_kernel && !event->stack->cookie) {
+		kept_stack_set(&member->kept, event->time_ns, event->stack);
+		calls_seen_running(intake->census->calls, member);
 	}
-	if (!options->syscalls_only && survives_thinning(intake, event))
-		event_emit(intake->census->sink, event);
+	if (options->syscalls_only || chance_of(event->time_ns) % intake->thinning)
+		return;
+	event->sample.event = stream->counter;
+	event->sample.running = stream->kind == STREAM_CLOCK;
+	event->sample.counted = stream->kind == STREAM_COUNTER;
+	if (event->sample.running)
+		event->sample.period = NS_PER_S / options->frequency_hz; // Even where it counts cycles.
+	event->sample.period *= intake->thinning;
+	event_emit(intake->census->sink, event);
 }
 
 static void take_call_edge(struct intake *intake, struct member *member, const struct stream *stream,
@@ -167,6 +221,9 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 		wakes_take(intake->wakes, stream, record, &event, &stack);
 	} else if (member && !is_repeat(intake, member, stream, record)) {
 		trim_copy(member, &stack);
-		take_sample(intake, member, stream, record, &event);
+		if (stream->lane == LANE_WAIT_STACKS)
+			take_wait_sample(intake, member, stream, &event);
+		else
+			take_sample(intake, member, stream, record, &event);
 	}
 }

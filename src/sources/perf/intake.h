@@ -2,14 +2,25 @@
 #pragma once
 
 #include "sources/perf/census.h"
+#include "sources/perf/gears.h"
 #include "sources/perf/wakes.h"
 
 struct intake {
 	const struct plan *plan;
 	struct census *census;
 	struct wakes *wakes;
-	uint32_t thinning;  // One sample in this many is kept.
-	bool missed_a_wait; // A thread has blocked without a sample.
+	struct gears *gears;
+	struct id_map unsampled_until_ns; // By CPU: the end of the last gap in its clock's samples.
+	uint32_t thinning;                // One sample in this many is kept.
+	bool missed_a_wait;               // A thread has blocked without a sample.
 };
+
+// The clock's samples of this CPU were lost between these times. So is the time that threads ran there, which
+// would otherwise go to the next sample.
+void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint64_t until_ns);
+
+// The thread resumes, or the recording ends. Passes on the stack that it left the CPU with, if that is
+// needed.
+void intake_end_wait(const struct intake *intake, struct member *member, uint64_t time_ns);
 
 void intake_record(struct intake *intake, const struct stream *stream, const struct perf_record *record);

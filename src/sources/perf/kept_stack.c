@@ -27,7 +27,7 @@ static void keep_pieces(struct kept_stack *kept, const struct stack_piece *piece
 	kept->raw.piece_count = count;
 }
 
-void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_stack *stack, bool with_copy)
+void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_stack *stack)
 {
 	kept->time_ns = time_ns;
 	kept->raw = (struct raw_stack){.user_count = stack->user_count,
@@ -37,7 +37,7 @@ void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_
 	                               .copy_is_cut = stack->copy_is_cut,
 	                               .kernel_only = stack->kernel_only};
 	keep_chains(kept, stack);
-	keep_pieces(kept, stack->pieces, with_copy ? stack->piece_count : 0);
+	keep_pieces(kept, stack->pieces, stack->piece_count);
 }
 
 void kept_stack_free(struct kept_stack *kept)

@@ -13,6 +13,5 @@ struct kept_stack {
 	VECTOR(uint8_t) bytes;
 };
 
-// Without `with_copy`, only chains and registers are kept.
-void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_stack *stack, bool with_copy);
+void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_stack *stack);
 void kept_stack_free(struct kept_stack *kept);

@@ -3,9 +3,9 @@
 
 #include "base/number.h"
 
-// A ring with less room than this may have turned a record away.
+// A ring with less room than its last record and this much more may have turned one away.
 enum {
-	FULL_MARGIN_BYTES = 160
+	FULL_MARGIN_BYTES = 128
 };
 
 struct reader {
@@ -17,7 +17,8 @@ struct reader {
 	const struct stream *stream;
 	struct perf_record record;
 
-	uint64_t last_ns;      // Of the record before it.
+	uint64_t last_ns; // Of the record before it.
+	size_t last_bytes;
 	uint64_t seen_full_ns; // Not 0: records may be missing after those that are in the ring.
 	bool gap_is_told;      // The kernel tells of a gap only with its next record, which may be late.
 };
@@ -59,13 +60,13 @@ static void add_new_readers(struct merge *merge)
 
 static void release(struct reader *reader)
 {
-	if (ring_release(reader->ring) < FULL_MARGIN_BYTES)
+	if (ring_release(reader->ring) < reader->last_bytes + FULL_MARGIN_BYTES)
 		reader->seen_full_ns = monotonic_ns();
 }
 
 static void tell_gap(struct merge *merge, struct reader *reader, uint64_t records, uint64_t until_ns)
 {
-	struct overflow overflow = {.lane = reader->lane, .records = records};
+	struct overflow overflow = {.lane = reader->lane, .cpu = reader->ring->cpu, .records = records};
 
 	// What comes before a ring's first record was lost while it was paused.
 	if (!reader->last_ns)
@@ -133,6 +134,7 @@ static void give_record(struct merge *merge, struct reader *reader)
 	if (reader->record.time_ns >= merge->start_ns)
 		merge->output.record(merge->output.context, reader->stream, &reader->record);
 	reader->last_ns = reader->record.time_ns;
+	reader->last_bytes = reader->header->size;
 	reader->gap_is_told = false;
 
 	bool ends_eighth = (ring->tail & (eighth - 1)) + reader->header->size >= eighth;

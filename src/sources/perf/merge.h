@@ -6,6 +6,7 @@
 
 struct overflow {
 	enum lane lane;
+	int cpu;
 	uint64_t records;            // 0 where not yet known: they are counted in a later overflow.
 	uint64_t since_ns, until_ns; // Both 0 for one that only gives that count.
 };

@@ -21,15 +21,15 @@ enum {
 	COPY_BYTES_MIN = 8 * KB,
 	COPIES_MIN = 4,
 	// The clock's ring holds the samples of at least this long.
-	CLOCK_RING_LASTS_MS = 30,
+	CLOCK_RING_LASTS_MS = 60,
 };
 
 // What a lane gets where memory allows, and how many stack copies its ring should hold.
 static const struct {
 	size_t ring_mb, copies;
 } wanted[LANE_COUNT] = {
-        [LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {4, 32},  [LANE_COUNTERS] = {16, 512},
-        [LANE_WAIT_STACKS] = {2, 32}, [LANE_WAKES] = {2, 160}, [LANE_OUTER_WAKES] = {1, 0},
+        [LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {8, 64},  [LANE_COUNTERS] = {16, 512},
+        [LANE_WAIT_STACKS] = {4, 64}, [LANE_WAKES] = {2, 160}, [LANE_OUTER_WAKES] = {1, 0},
         [LANE_CALLS] = {16, 0},
 };
 
@@ -93,12 +93,13 @@ static bool add_samplers(struct plan *plan, struct error *err)
 static bool add_wait_stacks(struct plan *plan, struct error *err)
 {
 	struct stream stream = {
-	        .kind = STREAM_WAIT_STACKS, .lane = LANE_WAIT_STACKS, .name = "context-switches"};
+	        .kind = STREAM_EVERY_WAIT, .lane = LANE_WAIT_STACKS, .name = "context-switches"};
 	uint64_t threshold_ns = plan->options->wait_threshold_ns;
 
-	if (!threshold_ns)
-		return add_stream(plan, stream, 1, 0, err);
-	return add_stream(plan, stream, 0, MAX(NS_PER_S / threshold_ns, 1), err);
+	if (!add_stream(plan, stream, 1, 0, err))
+		return false;
+	stream.kind = STREAM_SOME_WAITS;
+	return !threshold_ns || add_stream(plan, stream, 0, MAX(NS_PER_S / threshold_ns, 1), err);
 }
 
 static bool add_tracepoint(struct plan *plan, struct stream stream, const char *field, struct error *err)
@@ -222,9 +223,21 @@ static bool can_defer(struct plan *plan)
 	return false;
 }
 
+static void choose_starts(struct plan *plan)
+{
+	bool held = plan->options->target.kind == TARGET_COMMAND;
+
+	vector_for_each (stream, &plan->streams) {
+		bool in_reserve = stream->kind == STREAM_SOME_WAITS && plan_has(plan, STREAM_EVERY_WAIT);
+
+		stream->attr.enable_on_exec = held && !in_reserve && !plan_is_cpu_wide(plan, stream);
+		stream->attr.disabled = in_reserve || stream->attr.enable_on_exec;
+	}
+}
+
 static void complete_attrs(struct plan *plan)
 {
-	bool defer = can_defer(plan), held = plan->options->target.kind == TARGET_COMMAND;
+	bool defer = can_defer(plan);
 
 	vector_for_each (stream, &plan->streams) {
 		struct perf_event_attr *attr = &stream->attr;
@@ -235,7 +248,7 @@ static void complete_attrs(struct plan *plan)
 		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN,
 		              defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
 		attr->inherit = !plan_is_cpu_wide(plan, stream);
-		attr->disabled = attr->enable_on_exec = held && attr->inherit;
+
 		attr->watermark = true;
 		attr->wakeup_watermark = plan->ring_bytes[stream->lane] / 4;
 		if (stream->kind == STREAM_CLOCK && plan->branches)
@@ -272,6 +285,7 @@ bool plan_make(struct plan *plan, const struct record_options *options, struct e
 		return false;
 	size_rings(plan);
 	complete_attrs(plan);
+	choose_starts(plan);
 	return true;
 }
 
@@ -289,9 +303,7 @@ static bool remove_stream(struct plan *plan, enum stream_kind kind)
 	size_t kept = 0, count = plan->streams.count;
 
 	vector_for_each (stream, &plan->streams) {
-		if (stream->kind == kind)
-			plan->ring_bytes[stream->lane] = 0;
-		else
+		if (stream->kind != kind)
 			plan->streams.items[kept++] = *stream;
 	}
 	plan->streams.count = kept;
@@ -300,9 +312,11 @@ static bool remove_stream(struct plan *plan, enum stream_kind kind)
 
 bool plan_shed(struct plan *plan, const char *reason)
 {
-	if (remove_stream(plan, STREAM_WAKES))
+	if (plan_has(plan, STREAM_SOME_WAITS) && remove_stream(plan, STREAM_EVERY_WAIT))
+		choose_starts(plan);
+	else if (remove_stream(plan, STREAM_WAKES))
 		note(plan, "wakers have no user stack: %s", reason);
-	else if (remove_stream(plan, STREAM_WAIT_STACKS))
+	else if (remove_stream(plan, STREAM_SOME_WAITS) || remove_stream(plan, STREAM_EVERY_WAIT))
 		note(plan, "no stacks for preempted time or the shortest waits: %s", reason);
 	else
 		return false;

@@ -24,7 +24,8 @@ enum stream_kind {
 	STREAM_TASKS, // Switches, mappings, names, forks, exits and deferred callchains.
 	STREAM_CLOCK,
 	STREAM_COUNTER,
-	STREAM_WAIT_STACKS,
+	STREAM_EVERY_WAIT, // A stack at each switch off a CPU.
+	STREAM_SOME_WAITS, // The same at a limited rate. Where both are open, this one starts disabled.
 	STREAM_WAKES,
 	STREAM_OUTER_WAKES, // Always of whole CPUs, and so without user stacks.
 	STREAM_CALL_ENTRIES,

@@ -7,7 +7,7 @@
 #include "sources/perf/kept_stack.h"
 
 struct member {
-	int32_t pid, tid;
+	int32_t pid, tid, cpu;
 	bool exited; // Such an entry stays a while, as a dying thread still switches.
 	bool is_unannounced;
 	bool is_unheard;               // All that is known of it comes from /proc.
@@ -18,7 +18,9 @@ struct member {
 
 	TAILQ_ENTRY(member) link; // In `unread` or in `departed`.
 	bool is_unread;
-	bool wait_is_sampled; // `kept` was taken on the way into this wait.
+	bool wait_is_sampled;   // `kept` was taken on the way into this wait.
+	uint64_t shown_from_ns; // That stack is wanted if the wait lasts until then.
+	uint64_t read_ns;       // When its last reading ended.
 	uint8_t failed_readings;
 
 	uint64_t stack_top; // A walk has found the root frame below this.

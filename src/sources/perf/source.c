@@ -14,7 +14,7 @@
 enum {
 	PUMP_WAIT_MS = 100,
 	// A thread's samples come from a timer on each CPU, so they are one period apart only on average.
-	LONGEST_SAMPLE_PERIODS = 3,
+	UNEVENNESS_PERIODS = 4,
 };
 
 struct perf_source {
@@ -78,18 +78,24 @@ static void tick(const struct perf_source *perf, uint64_t time_ns)
 	event_emit(perf->sink, &(struct event){.type = EVENT_TICK, .cpu = -1, .time_ns = time_ns});
 }
 
-// Delivers the waiting batch and returns its end, or 0 if there is none.
+// Where samples in the kernel are dropped, the timeline gives each of the others one period and no more. So
+// it must be told of a sample that stands for several.
+static void pass_with_period(void *context, const struct event *event)
+{
+	struct perf_source *perf = context;
+	uint64_t *period_ns = &perf->base.info.period_ns, usual_ns = *period_ns;
+
+	if (event->type == EVENT_SAMPLE && event->sample.running)
+		*period_ns = event->sample.period;
+	event_emit(perf->sink, event);
+	*period_ns = usual_ns;
+}
+
 static uint64_t deliver(struct perf_source *perf, bool *is_last)
 {
-	const struct batch_summary *summary = handoff_waiting(perf->handoff);
-	struct source_info *info = &perf->base.info;
-
-	if (!summary)
-		return 0;
-	*is_last = summary->is_last;
-	if (perf->plan.restricted)
-		info->longest_sample_ns = info->period_ns * LONGEST_SAMPLE_PERIODS * summary->thinning;
-	return handoff_deliver(perf->handoff, perf->sink);
+	return handoff_deliver(
+	        perf->handoff,
+	        perf->plan.restricted ? (struct event_sink){pass_with_period, perf} : perf->sink, is_last);
 }
 
 static enum pump_result perf_pump(struct source *source, int wake_fd, struct error *err)
@@ -159,6 +165,8 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 	        .counters = perf->counter_names.items,
 	        .counter_count = perf->counter_names.count,
 	        .period_ns = NS_PER_S / options->frequency_hz,
+	        .longest_sample_ns =
+	                perf->plan.restricted ? NS_PER_S / options->frequency_hz * UNEVENNESS_PERIODS : 0,
 	        .gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
 	        .has_wall_time = true,
 	        .has_wakers = plan_has(&perf->plan, STREAM_OUTER_WAKES),

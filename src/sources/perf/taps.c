@@ -168,31 +168,32 @@ static size_t raise_file_limit(size_t needed)
 	return limit.rlim_max;
 }
 
+static size_t descriptors_for(const struct taps *taps, size_t thread_count)
+{
+	size_t streams = taps->plan->streams.count - plan_has(taps->plan, STREAM_OUTER_WAKES);
+	// The rings take as many as a thread does.
+	size_t events = (MAX(thread_count, 1) + 1) * taps->cpus.numbers.count * streams;
+
+	return events + MIN(events * 2, SPARE_DESCRIPTORS);
+}
+
+// Streams that can be spared must leave room for half as many threads again, as more may start meanwhile.
 static bool fit_file_limit(struct taps *taps, struct error *err)
 {
 	AUTO(vector) pid_list tids = {0};
 
 	list_threads(taps, &tids);
 
-	// One more for the rings, and an eighth more for threads that start meanwhile.
-	size_t places = (MAX(tids.count, 1) + 1 + tids.count / 8) * taps->cpus.numbers.count;
+	size_t roomy_count = tids.count + tids.count / 2;
+	size_t limit = raise_file_limit(descriptors_for(taps, roomy_count) + SPARE_DESCRIPTORS);
+	AUTO_FREE char *reason = format_string(
+	        "perf events for %zu threads on %zu CPUs need more open files, and the limit is %zu; "
+	        "raise `ulimit -Hn`, or use --backend bpf",
+	        tids.count, taps->cpus.numbers.count, limit);
 
-	for (;;) {
-		size_t streams = taps->plan->streams.count - plan_has(taps->plan, STREAM_OUTER_WAKES);
-		size_t needed = places * streams + MIN(places * 4, SPARE_DESCRIPTORS);
-		size_t limit = raise_file_limit(needed + SPARE_DESCRIPTORS);
-
-		if (needed <= limit)
-			return true;
-
-		AUTO_FREE char *reason = format_string(
-		        "perf events for %zu threads on %zu CPUs need %zu open files, and the limit is %zu; "
-		        "raise `ulimit -Hn`, or use --backend bpf",
-		        tids.count, taps->cpus.numbers.count, needed, limit);
-
-		if (!plan_shed(taps->plan, reason))
-			return fail(err, "%s", reason);
-	}
+	while (descriptors_for(taps, roomy_count) > limit && plan_shed(taps->plan, reason))
+		;
+	return descriptors_for(taps, tids.count) <= limit || fail(err, "%s", reason);
 }
 
 static bool find_places(struct taps *taps, struct error *err)
@@ -259,7 +260,7 @@ void taps_free(struct taps *taps)
 bool taps_start(struct taps *taps, struct error *err)
 {
 	vector_for_each (tap, &taps->all) {
-		if (tap->counter)
+		if (tap->counter && !tap->stream->attr.disabled)
 			cpu_counter_enable(tap->counter, true);
 	}
 	if (!tap_new_threads(taps, err))
@@ -268,29 +269,33 @@ bool taps_start(struct taps *taps, struct error *err)
 	return true;
 }
 
+void taps_enable(struct taps *taps, enum stream_kind kind, bool enabled)
+{
+	vector_for_each (tap, &taps->all) {
+		if (tap->stream->kind != kind)
+			continue;
+		vector_for_each (fd, &tap->fds)
+			ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+		if (tap->counter)
+			cpu_counter_enable(tap->counter, enabled);
+	}
+}
+
 // Closing them would make the threads' sets of events differ from their parent's. The kernel could then no
 // longer swap two sets at a switch, and would stop and start the sampling timer each time.
 void taps_retire_wakes(struct taps *taps)
 {
+	taps_enable(taps, STREAM_WAKES, false);
+	// On some kernels even a disabled event hears of its own thread's wake-ups.
 	vector_for_each (tap, &taps->all) {
-		if (tap->stream->kind != STREAM_WAKES)
-			continue;
-		vector_for_each (fd, &tap->fds) {
-			ioctl(*fd, PERF_EVENT_IOC_DISABLE, 0);
-			// On some kernels even a disabled event hears of its own thread's wake-ups.
-			ioctl(*fd, PERF_EVENT_IOC_SET_FILTER, "pid < 0");
-		}
-		if (tap->counter)
-			cpu_counter_enable(tap->counter, false);
+		for (size_t i = 0; tap->stream->kind == STREAM_WAKES && i < tap->fds.count; i++)
+			ioctl(tap->fds.items[i], PERF_EVENT_IOC_SET_FILTER, "pid < 0");
 	}
 }
 
-void taps_enable_outer_wakes(struct taps *taps, bool enabled)
+uint64_t taps_allowance(const struct taps *taps, uint64_t per_cpu_second, uint64_t elapsed_ns)
 {
-	vector_for_each (tap, &taps->all) {
-		if (tap->stream->kind == STREAM_OUTER_WAKES)
-			cpu_counter_enable(tap->counter, enabled);
-	}
+	return scale(elapsed_ns, per_cpu_second * taps->lanes[LANE_TASKS].all.count, NS_PER_S);
 }
 
 bool taps_follow_cpus(struct taps *taps)

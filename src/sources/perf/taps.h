@@ -12,7 +12,9 @@ DEFINE_AUTO(taps)
 bool taps_start(struct taps *taps, struct error *err);
 // Stops STREAM_WAKES for good.
 void taps_retire_wakes(struct taps *taps);
-void taps_enable_outer_wakes(struct taps *taps, bool enabled);
+void taps_enable(struct taps *taps, enum stream_kind kind, bool enabled);
+// What a rate for each CPU comes to, over all of them in this time.
+uint64_t taps_allowance(const struct taps *taps, uint64_t per_cpu_second, uint64_t elapsed_ns);
 // Call every round. True if a CPU has come online, on which switches were missed until now.
 bool taps_follow_cpus(struct taps *taps);
 

@@ -23,10 +23,10 @@ void wakes_count(struct wakes *wakes, enum lane lane, uint64_t records)
 	*(lane == LANE_WAKES ? &wakes->inner_records : &wakes->outer_records) += records;
 }
 
-// A short wait is only summed, unless it has a stack of its own.
+// A short wait is only summed, unless its own stack is used.
 static bool may_be_shown(const struct wakes *wakes, const struct member *woken, uint64_t time_ns)
 {
-	return woken->wait_is_sampled || !woken->is_unread ||
+	return (woken->wait_is_sampled && time_ns >= woken->shown_from_ns) || !woken->is_unread ||
 	       excess(time_ns, woken->since_ns) >= wakes->plan->options->wait_threshold_ns;
 }
 
@@ -81,19 +81,17 @@ void wakes_take(struct wakes *wakes, const struct stream *stream, const struct p
 	event_emit(wakes->sink, &wake);
 }
 
-static bool is_over_budget(const struct wakes *wakes, uint64_t *records, enum lane lane,
-                           uint64_t per_cpu_second, uint64_t elapsed_ns)
+static bool is_over_budget(const struct wakes *wakes, uint64_t *records, uint64_t per_cpu_second,
+                           uint64_t elapsed_ns)
 {
-	*records =
-	        excess(*records, scale(elapsed_ns, per_cpu_second * taps_rings(wakes->taps, lane)->all.count,
-	                               NS_PER_S));
+	*records = excess(*records, taps_allowance(wakes->taps, per_cpu_second, elapsed_ns));
 	return *records > BURST_RECORDS;
 }
 
 void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed_ns)
 {
 	if (wakes->hears_inner &&
-	    is_over_budget(wakes, &wakes->inner_records, LANE_WAKES, INNER_PER_CPU_SECOND, elapsed_ns)) {
+	    is_over_budget(wakes, &wakes->inner_records, INNER_PER_CPU_SECOND, elapsed_ns)) {
 		wakes->hears_inner = false;
 		taps_retire_wakes(wakes->taps);
 		emit_note(wakes->sink, now_ns,
@@ -102,12 +100,12 @@ void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed
 	}
 	if (wakes->outer_resumes_ns && now_ns >= wakes->outer_resumes_ns) {
 		wakes->outer_resumes_ns = wakes->outer_records = 0;
-		taps_enable_outer_wakes(wakes->taps, true);
+		taps_enable(wakes->taps, STREAM_OUTER_WAKES, true);
 	}
-	if (!wakes->outer_resumes_ns && is_over_budget(wakes, &wakes->outer_records, LANE_OUTER_WAKES,
-	                                               OUTER_PER_CPU_SECOND, elapsed_ns)) {
+	if (!wakes->outer_resumes_ns &&
+	    is_over_budget(wakes, &wakes->outer_records, OUTER_PER_CPU_SECOND, elapsed_ns)) {
 		wakes->outer_resumes_ns = now_ns + OUTER_PAUSE_NS;
-		taps_enable_outer_wakes(wakes->taps, false);
+		taps_enable(wakes->taps, STREAM_OUTER_WAKES, false);
 		emit_note(wakes->sink, now_ns,
 		          "at times the machine had too many wake-ups to follow: waits then have no waker, "
 		          "and the wait for a CPU after them counts as blocked");

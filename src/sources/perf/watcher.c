@@ -30,14 +30,14 @@ static void tell_of_refusal(struct watcher *watcher, int32_t pid)
 }
 
 // A sample on the way into the same wait has all the registers, and kernel frames even for an ordinary user.
-static void enrich(struct raw_stack *stack, const struct member *member)
+static bool enrich(struct raw_stack *stack, const struct member *member)
 {
 	const struct raw_stack *sampled = &member->kept.raw;
 	const uint64_t *ours = stack->registers.value, *theirs = sampled->registers.value;
 
 	if (!member->wait_is_sampled || ours[REGISTER_SP] != theirs[REGISTER_SP] ||
 	    ours[REGISTER_IP] != theirs[REGISTER_IP])
-		return;
+		return false;
 	stack->registers = sampled->registers;
 	stack->user = sampled->user;
 	stack->user_count = sampled->user_count;
@@ -46,6 +46,7 @@ static void enrich(struct raw_stack *stack, const struct member *member)
 		stack->kernel_count = sampled->kernel_count;
 		stack->kernel_names = NULL;
 	}
+	return true;
 }
 
 static void use_reading(struct census *census, struct member *member, const struct sleeper_reading *reading)
@@ -54,8 +55,10 @@ static void use_reading(struct census *census, struct member *member, const stru
 	struct event event = reading->event;
 	struct raw_stack stack = *event.stack;
 
-	enrich(&stack, member);
+	bool is_sampled_wait = enrich(&stack, member);
+
 	event.stack = &stack;
+	member->read_ns = event.time_ns;
 	if (member->state == STATE_LOST) {
 		roster_set_state(&census->roster, member, event.wait_stack.began_ns, STATE_BLOCKED);
 		roster_set_unread(&census->roster, member, false);
@@ -65,10 +68,9 @@ static void use_reading(struct census *census, struct member *member, const stru
 	if (!options->syscalls)
 		return;
 	calls_seen_blocked(census->calls, member, &reading->call);
-	stack.kernel_count = 0;
-	// Unless enriched, as then its chain is the kept one, which is already as good.
-	if (!stack.user_count)
-		kept_stack_set(&member->kept, event.time_ns, &stack, true);
+	if (is_sampled_wait)
+		return;
+	kept_stack_set(&member->kept, event.time_ns, &stack);
 	member->wait_is_sampled = false;
 }
 
