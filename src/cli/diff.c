@@ -4,7 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/diff_text.h"
-#include "cli/reading.h"
+#include "cli/product.h"
 #include "cli/terminal.h"
 #include "export/diff_output.h"
 #include "export/export.h"
@@ -108,7 +108,8 @@ static const struct argp diff_argp = {
 
 static bool write_diff(const struct diff_request *request, const struct diff *diff, struct error *err)
 {
-	AUTO_FILE FILE *file = request->output ? output_create(request->output, err) : NULL;
+	AUTO_FILE FILE *file =
+	        request->output ? product_create(&request->reading, request->output, err) : NULL;
 	FILE *out = request->output ? file : stdout;
 
 	if (!out)

@@ -2,7 +2,7 @@
 #include "export/export.h"
 
 #include "cli/commands.h"
-#include "cli/reading.h"
+#include "cli/product.h"
 #include "cli/terminal.h"
 #include "os/output.h"
 
@@ -67,7 +67,7 @@ static bool export(const struct export_request *request, struct error *err)
 		return false;
 	if (!request->output)
 		return request->exporter->write(stdout, selection, err);
-	AUTO_FILE FILE *out = output_create(request->output, err);
+	AUTO_FILE FILE *out = product_create(&request->reading, request->output, err);
 	return out && request->exporter->write(out, selection, err) &&
 	       output_close(TAKE(out), request->output, err);
 }

@@ -3,7 +3,7 @@
 #include <spawn.h>
 
 #include "cli/commands.h"
-#include "cli/reading.h"
+#include "cli/product.h"
 #include "cli/terminal.h"
 #include "export/export.h"
 #include "os/output.h"
@@ -65,7 +65,7 @@ static char *write_page(const struct view_request *request, struct error *err)
 	AUTO(selection)
 	struct selection *selection = profile ? reading_select(&request->reading, profile, err) : NULL;
 	AUTO_FREE char *path = selection ? choose_path(request, err) : NULL;
-	AUTO_FILE FILE *out = path ? output_create(path, err) : NULL;
+	AUTO_FILE FILE *out = path ? product_create(&request->reading, path, err) : NULL;
 
 	if (!out || !export_html(out, selection, err) || !output_close(TAKE(out), path, err))
 		return NULL;

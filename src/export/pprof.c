@@ -205,6 +205,21 @@ static void add_mapping(struct pprof *pprof, module_id id)
 	protobuf_end(&pprof->out, mapping);
 }
 
+static bool is_program(const struct pprof *pprof, module_id id)
+{
+	const char *path = catalog_text(pprof->catalog, pprof->catalog->modules.items[id].path);
+
+	return *path == '/' && !strstr(module_short_name(path), ".so");
+}
+
+// pprof takes the first for the program that was profiled.
+static void add_mappings(struct pprof *pprof, bool programs)
+{
+	for (module_id id = 1; id < pprof->catalog->modules.count; id++)
+		if (id_map_get(&pprof->modules, id) && is_program(pprof, id) == programs)
+			add_mapping(pprof, id);
+}
+
 bool export_pprof(FILE *out, const struct selection *selection, struct error *err)
 {
 	AUTO(pprof) struct pprof pprof = {.selection = selection, .catalog = selection->profile->catalog};
@@ -217,9 +232,8 @@ bool export_pprof(FILE *out, const struct selection *selection, struct error *er
 		if (id_map_get(&pprof.frames, frame))
 			add_location(&pprof, frame);
 	add_functions(&pprof);
-	for (module_id module = 1; module < pprof.catalog->modules.count; module++)
-		if (id_map_get(&pprof.modules, module))
-			add_mapping(&pprof, module);
+	add_mappings(&pprof, true);
+	add_mappings(&pprof, false);
 	vector_for_each (string, &pprof.strings.values)
 		protobuf_text(&pprof.out, PROFILE_STRING, string->bytes);
 	if (!gzip_compress(pprof.out.items, pprof.out.count, &packed, err))

@@ -1,0 +1,105 @@
+"""dwell diff on recordings written from stories."""
+import json
+
+from harness import dwell
+from stories import HOSTILE_NAMES, MS, hostile_story, is_safe, sketch
+
+SLEEP, JOIN = "call=nanosleep", "main;pthread_join call=futex"
+
+
+def run(*steps, tid=1):
+    """One thread that takes these (verb, milliseconds, the rest) in turn."""
+    story, now = f"{tid} thread t{tid} pid=1\n", 0
+    for verb, length, rest in steps:
+        story += f"{tid} {verb} {now} {now + length} {rest}{f' count={length}' if verb == 'run' else ''}\n"
+        now += length
+    return story
+
+
+def diff(folder, old, new, *options, **more):
+    return dwell("diff", sketch(folder, old, "old").path, sketch(folder, new, "new").path, *options, **more)
+
+
+def changes(folder, old, new, *options):
+    found = json.loads(diff(folder, old, new, "--json", *options).stdout)["changes"]
+    return [(each["stack"][0], each["delta"] // MS, *["knock-on"] * each["knock_on"]) for each in found]
+
+
+def test_a_new_sleep_comes_before_the_waits_that_it_lengthens(folder):
+    def program(sleep):
+        pool = "".join(run(("wait", 500 + sleep, "idle;pthread_cond_wait call=futex"), tid=tid) for tid in range(3, 9))
+        return run(("wait", 500 + sleep, JOIN)) + pool + run(
+            ("run", 500, "start;work"), ("wait", sleep, f"start;load;usleep;k:do_nanosleep {SLEEP}"), tid=2)
+
+    assert changes(folder, program(0), program(200)) == [
+        ("usleep", 200), ("pthread_cond_wait", 1200, "knock-on"), ("pthread_join", 200, "knock-on")]
+    first = diff(folder, program(0), program(200)).stdout.splitlines()[0]
+    assert first.split() == "+200 ms blocked: sleep 0 -> 200 ms usleep < load < start".split()
+    assert changes(folder, program(200), program(0))[0] == ("usleep", -200)
+
+
+def test_a_busy_machine_is_not_a_change(folder):
+    def program(running, queued):
+        return run(("wait", running + queued, JOIN)) + run(("run", running, "work"), ("queue", queued, "work"), tid=2)
+
+    done = diff(folder, program(1000, 10), program(1200, 3000), "--fail-above", "0")
+    assert done.stdout.startswith("Nothing notable") and "--state runnable" in done.stdout
+    assert changes(folder, program(1000, 10), program(1200, 3000), "--state", "runnable") == [("work", 2990)]
+    assert changes(folder, program(5000, 0), program(6000, 0), "--noise", "5")[0] == ("work", 1000)
+
+
+def test_a_few_samples_more_are_not_a_change(folder):
+    assert not changes(folder, run(("run", 10, "main;rare")), run(("run", 25, "main;rare")))
+
+
+def test_contention_that_nothing_else_explains_is_a_change(folder):
+    def program(waited):
+        return run(("run", 500, "main;work"), ("wait", waited, "main;pthread_mutex_lock call=futex"))
+
+    assert changes(folder, program(10), program(900)) == [("pthread_mutex_lock", 890)]
+
+
+def test_a_change_spread_over_callees_goes_to_their_caller(folder):
+    def program(each):
+        return run(("run", 500, "main;other"), *[("run", each, f"main;parse;rule{i}") for i in range(100)])
+
+    assert changes(folder, program(3), program(9)) == [("parse", 600)]
+
+
+def test_paths_match_across_builds(folder):
+    old = run(("run", 300, "main;a.isra.0;b"), ("run", 300, "main;lib.so:;lib.so:@1"),
+              ("run", 300, "m:x::y::h0123456789abcdef"))
+    new = run(("run", 300, "main;a.constprop.1.cold+b"), ("run", 300, "main;lib.so:@2"),
+              ("run", 300, "m:x::y::hfedcba9876543210"))
+    assert not changes(folder, old, new)
+
+
+def test_fail_above_compares_the_changes_with_the_old_run(folder):
+    old, new = run(("run", 1000, "main")), run(("run", 1000, "main"), ("wait", 200, f"main;nap {SLEEP}"))
+    diff(folder, old, new, "--fail-above", "21")
+    assert "add 20.0%" in diff(folder, old, new, "--fail-above", "19%", status=3).stderr
+    diff(folder, new, old, "--fail-above", "0")
+    assert "percentage" in diff(folder, old, new, "--fail-above", "much", status=2).stderr
+
+
+def test_it_compares_the_last_two_recordings_by_default(folder):
+    sketch(folder, run(("run", 900, "main")))
+    assert "dwell.data.old" in dwell("diff", cwd=folder, status=1).stderr
+    sketch(folder, run(("run", 100, "main")), "dwell.data.old")
+    assert dwell("diff", cwd=folder).stdout.split()[:2] == ["+800", "ms"]
+    assert "two recordings" in dwell("diff", "dwell.data", cwd=folder, status=2).stderr
+
+
+def test_different_events_are_refused(folder):
+    done = diff(folder, run(("run", 10, "main")), "1 thread a\n1 count 1 1 main event=cycles weight=9", status=1)
+    assert "measures wall-time" in done.stderr and "--event" in done.stderr
+
+
+def test_hostile_names_stay_text(folder):
+    old, new = hostile_story(10), hostile_story(1000).replace(" run 0 1000 ", " short 0 1000 ")
+    new = "\n".join(line.replace("call=", "args=") + " call=nanosleep" if " wait " in line else line
+                    for line in new.splitlines())
+    text = diff(folder, old, new).stdout
+    assert is_safe(text) and sum("blocked: sleep" in line for line in text.splitlines()) == len(HOSTILE_NAMES)
+    assert {name.decode(errors="backslashreplace") for name in HOSTILE_NAMES} == {
+        name for name, *_ in changes(folder, old, new)}
