@@ -1,10 +1,13 @@
 // Allocation that never returns NULL.
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static void (*exhaustion_handler)(void);
 
@@ -22,14 +25,28 @@ static void *checked(void *memory)
 	abort();
 }
 
+// Large tables are written from end to end at once, and faulting in small pages would be much of that time.
+static void *in_huge_pages(void *memory, size_t size)
+{
+	enum {
+		HUGE_PAGE_BYTES = 2 << 20,
+		PAGE_BYTES = 4096
+	};
+	size_t offset = (uintptr_t)memory % PAGE_BYTES;
+
+	if (size >= 4 * (size_t)HUGE_PAGE_BYTES)
+		madvise((char *)memory - offset, malloc_usable_size(memory) + offset, MADV_HUGEPAGE);
+	return memory;
+}
+
 void *allocate(size_t count, size_t size)
 {
-	return checked(calloc(count ? count : 1, size ? size : 1));
+	return in_huge_pages(checked(calloc(count ? count : 1, size ? size : 1)), count * size);
 }
 
 void *reallocate(void *memory, size_t count, size_t size)
 {
-	return checked(reallocarray(memory, count ? count : 1, size ? size : 1));
+	return in_huge_pages(checked(reallocarray(memory, count ? count : 1, size ? size : 1)), count * size);
 }
 
 char *copy_string(const char *text)

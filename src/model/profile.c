@@ -154,16 +154,23 @@ static void join_pieces(struct profile *profile)
 	profile->spans.count = (size_t)(kept - profile->spans.items);
 }
 
+static uint64_t accounted_ns(const struct thread *thread)
+{
+	uint64_t sum_ns = 0;
+
+	for (enum thread_state state = 0; state < STATE_COUNT; state++)
+		sum_ns += thread->state_ns[state];
+	return sum_ns;
+}
+
 // A killed recorder leaves time that it had measured but not yet given to a stack.
 static void declare_missing_time(struct profile *profile)
 {
 	size_t count = profile->spans.count;
 
 	vector_for_each (thread, &profile->threads) {
-		uint64_t missing_ns = excess(thread->end_ns, thread->start_ns);
+		uint64_t missing_ns = excess(excess(thread->end_ns, thread->start_ns), accounted_ns(thread));
 
-		for (enum thread_state state = 0; state < STATE_COUNT; state++)
-			missing_ns = excess(missing_ns, thread->state_ns[state]);
 		if (!missing_ns || thread->tid <= 0)
 			continue;
 		struct span lost = {
@@ -199,6 +206,9 @@ void profile_finish(struct profile *profile)
 		if (span->counter == WALL_TIME)
 			thread->state_ns[span->state] += span->weight;
 	}
+	// The pieces of a rotated recording each begin a thread late by the sums that it still carried.
+	vector_for_each (thread, &profile->threads)
+		thread->start_ns = MIN(thread->start_ns, excess(thread->end_ns, accounted_ns(thread)));
 	if (profile->info.has_wall_time && !profile->info.finished)
 		declare_missing_time(profile);
 }

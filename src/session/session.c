@@ -23,6 +23,7 @@ struct session {
 	struct timeline_rules rules;
 	VECTOR(bool) is_complete; // By stack, so that counting them takes no walk.
 	struct profile_sink sink;
+	uint64_t last_activity_ns;
 };
 
 static frame_id find_lock(void *context, int32_t pid, uint64_t runtime_address)
@@ -133,6 +134,7 @@ static void pass_thread(void *context, uint32_t index, const struct thread *thre
 	if (!info->start_ns)
 		info->start_ns = thread->start_ns;
 	info->end_ns = MAX(info->end_ns, thread->end_ns);
+	session->last_activity_ns = MAX(session->last_activity_ns, thread->end_ns);
 	session->sink.thread(session->sink.context, index, thread);
 }
 
@@ -299,6 +301,9 @@ bool session_finish(struct session *session, struct error *err)
 
 	follow_source(session);
 	timeline_finish(session->timeline, session->info->end_ns);
+	// Where every thread has exited, the time that dwell took to notice is no part of the recording.
+	if (session->options.live && session->rules.has_wall_time)
+		session->info->end_ns = MAX(session->info->start_ns, session->last_activity_ns);
 	complete_info(session);
 	return finished;
 }

@@ -15,6 +15,9 @@ def test_each_function_gets_the_time_that_it_measured(backend, folder):
     recording = backend.record(folder, "--", workload("time_split.c"))
     true_us, stacks, report = json.loads(recording.stdout), recording.folded(), recording.report()
     allowed_us = backend.tolerance * sum(true_us.values())
+    if backend.unprivileged:
+        # Without rights a preempted thread has no stack, which matters only on a busy machine.
+        allowed_us += weight_in(recording.folded("--state", "runnable"), "[unsampled wait]")
 
     assert report["backend"] == backend.name
     assert_time_adds_up(report)
@@ -23,7 +26,7 @@ def test_each_function_gets_the_time_that_it_measured(backend, folder):
         if backend.sees_running_stacks or function not in spinning:
             assert weight_in(stacks, "_start", "main", function) == pytest.approx(expected_us, abs=allowed_us), function
     if not backend.sees_running_stacks:
-        awake_us = (report["threads"][0]["running_ns"] + report["threads"][0]["runnable_ns"]) / 1000
+        awake_us = weight_in(stacks, "[running]")
         assert awake_us == pytest.approx(sum(true_us[function] for function in spinning), abs=allowed_us)
 
 

@@ -1,10 +1,4 @@
 // The containers, the cursor, safe text and safe files.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -16,6 +10,7 @@
 #include "base/text.h"
 #include "sources/order.h"
 #include "support/random.h"
+#include "support/unit.h"
 
 static void the_map_agrees_with_an_array(void **state)
 {

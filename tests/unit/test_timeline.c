@@ -1,13 +1,7 @@
 // The timeline's division of time, and the joining of deferred stacks.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "base/number.h"
 #include "support/random.h"
+#include "support/unit.h"
 #include "timeline/timeline.h"
 
 enum {
