@@ -140,11 +140,27 @@ void ledger_start(struct ledger *ledger, const struct ledger_rules *rules, struc
 	};
 }
 
+// What was written of the open wait after `end_ns` has since been declared lost. It must not count twice.
+static void forfeit_open_wait(struct ledger *ledger, uint64_t end_ns)
+{
+	uint64_t overshoot_ns = excess(ledger->open.written_ns, end_ns);
+
+	ledger->assigned_ns[STATE_BLOCKED] -= overshoot_ns;
+	ledger->assigned_ns[STATE_LOST] += overshoot_ns;
+	ledger->open = (struct open_wait){0};
+}
+
 void ledger_totals(struct ledger *ledger, const struct totals_event *totals)
 {
-	ledger->totals = *totals;
+	bool lost_more = totals->state == STATE_LOST ||
+	                 totals->state_ns[STATE_LOST] > ledger->totals.state_ns[STATE_LOST];
+
+	if (ledger->open.growing && lost_more &&
+	    (totals->since_ns != ledger->open.start_ns || totals->state != STATE_BLOCKED))
+		forfeit_open_wait(ledger, ledger->open.start_ns);
 	if (totals->since_ns != ledger->open.start_ns)
 		ledger->open.growing = false;
+	ledger->totals = *totals;
 }
 
 void ledger_sample(struct ledger *ledger, uint64_t time_ns, uint64_t running_ns, const struct place *place)
@@ -218,7 +234,7 @@ void ledger_wait(struct ledger *ledger, const struct wait_event *wait, const str
 	write_part(ledger, STATE_RUNNABLE, &wait->runnable, where);
 	ledger->last_wait_end_ns = MAX(wait->blocked.end_ns, wait->runnable.end_ns);
 	if (ledger->last_wait_end_ns > open->start_ns)
-		*open = (struct open_wait){0};
+		forfeit_open_wait(ledger, was_read ? ledger->last_wait_end_ns : open->written_ns);
 	ledger->waker = (struct waker){0};
 }
 

@@ -177,6 +177,12 @@ static void take_wall_time(struct track *track, const struct event *event, struc
 	} else if (event->type == EVENT_LOSS && has_switches(track)) {
 		switches_lose(&track->switches, event->loss.since_ns, to_ledger(track));
 	}
+
+	const struct totals_event *measured = &track->switches.totals;
+	if (has_switches(track) &&
+	    (measured->state == STATE_LOST ||
+	     measured->state_ns[STATE_LOST] > track->ledger.totals.state_ns[STATE_LOST]))
+		ledger_totals(&track->ledger, measured);
 }
 
 void track_feed(struct track *track, const struct event *event, stack_id stack)
