@@ -34,7 +34,7 @@ struct short_text page_weight(const struct page *page, uint64_t weight)
 
 	if (page->selection->in_ns)
 		return format_duration(weight);
-	if (weight < billion / 100)
+	if (weight < billion / 1000)
 		return format_count(weight);
 	snprintf(result.text, sizeof(result.text), "%.1f %s",
 	         (double)weight / (double)(weight < billion ? billion / 1000 : billion),

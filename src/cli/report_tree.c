@@ -9,7 +9,7 @@ enum {
 void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
 {
 	bool has_states = page->selection->counter == WALL_TIME;
-	AUTO(vector) VECTOR(int) indents = {0};
+	AUTO_FREE int *indents = allocate(rows->count + 1, sizeof(*indents)); // By depth.
 
 	page_heading(page, "%6s %9s  %s%s%s", "share", "total", has_states ? "running  " : "",
 	             top_down ? "     self  " : "",
@@ -17,12 +17,10 @@ void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
 	vector_for_each (row, rows) {
 		const struct function *function = &page->selection->paths->functions.items[row->function];
 		// A chain without forks stays in one column, so that deep stacks fit.
-		int indent = row->depth ? MIN(indents.items[row->depth - 1] + (row->only_child ? 0 : 2),
-		                              INDENT_MAX)
-		                        : 0;
+		int indent =
+		        row->depth ? MIN(indents[row->depth - 1] + (row->only_child ? 0 : 2), INDENT_MAX) : 0;
 
-		vector_resize(&indents, (size_t)row->depth + 1);
-		indents.items[row->depth] = indent;
+		indents[row->depth] = indent;
 		page_row(page, row->weight, page->selection->total.weight);
 		if (has_states)
 			fprintf(page->out, "%7s  ", format_share(row->running_weight, row->weight).text);

@@ -9,12 +9,13 @@ import pytest
 from harness import BUILD, DWELL, Recording, dwell
 
 MS = 1_000_000
-DATABASE = """
+STEP = "_start;__libc_start_main;main;libdb.so:step"
+DATABASE = f"""
 1 thread db
-1 run 0 20 _start;__libc_start_main;main;libdb.so:step;libdb.so:parse@7+skip@3 count=20
-1 run 20 30 _start;__libc_start_main;main;libdb.so:step;libdb.so:parse@9;libc.so.6:write;k:copy count=10
-1 wait 30 60 _start;__libc_start_main;main;libdb.so:step;libdb.so:;libc.so.6:fdatasync;k:io_schedule by=disk
-1 wait 60 100 _start;__libc_start_main;main;libdb.so:step;libdb.so:commit;libc.so.6:fdatasync;k:io_schedule by=disk
+1 run 0 20 {STEP};libdb.so:parse@7+skip@3 count=20
+1 run 20 30 {STEP};libdb.so:parse@9;libc.so.6:write;k:copy count=10
+1 wait 30 60 {STEP};libdb.so:;libc.so.6:fdatasync;k:io_schedule by=disk
+1 wait 60 100 {STEP};libdb.so:commit;libc.so.6:fdatasync;k:io_schedule by=disk
 1 call 60 100 main;libc.so.6:fdatasync call=fdatasync args=3
 """
 
@@ -36,7 +37,8 @@ def verdict(recording):
 
 def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
     recording = sketch(folder, DATABASE)
-    assert verdict(recording).startswith("70% of the time was spent waiting for the disk in fdatasync under step")
+    assert verdict(recording).startswith(
+        "70% of the time was spent waiting for the disk in fdatasync under step")
     text = recording.read("report")
     assert "disk: fdatasync, 2 waits, longest 40.0 ms" in text
     assert "57% main > step > commit > fdatasync" in text
@@ -54,13 +56,15 @@ def test_two_thousand_idle_threads_do_not_bury_the_rest(folder):
 
 
 def test_a_quiet_wait_is_shown_when_nothing_else_goes_on(folder):
-    recording = sketch(folder, "1 thread client\n1 wait 0 100 main;fetch;recv call=recvfrom\n" + pool(50, 100))
-    assert verdict(recording) == "100% of the time was spent waiting for a pipe or socket in recv under fetch."
+    story = "1 thread client\n1 wait 0 100 main;fetch;recv call=recvfrom\n" + pool(50, 100)
+    assert verdict(sketch(folder, story)) == (
+        "100% of the time was spent waiting for a pipe or socket in recv under fetch.")
 
 
 def test_five_hundred_short_processes_are_one_row_and_their_parent_is_idle(folder):
     story = "1 thread make\n" + "".join(
-        f"{pid} thread cc parent=1\n{pid} run {pid} {pid + 1} main;compile\n1 wait {pid} {pid + 1} wait4 by={pid}\n"
+        f"{pid} thread cc parent=1\n{pid} run {pid} {pid + 1} main;compile\n"
+        f"1 wait {pid} {pid + 1} wait4 by={pid}\n"
         for pid in range(2, 502))
     recording = sketch(folder, story)
     assert "cc (500 processes)" in recording.read("report")
@@ -79,23 +83,26 @@ def test_lock_waits_are_grouped_by_lock_and_charged_to_the_holder(folder):
     text = recording.read("report")
     assert "99% hog (mostly running): hog > hold > spin" in text
     assert "table_lock, 2 waits, longest 41.0 ms, 2 threads" in text
-    assert [(lock["name"], lock["weight"]) for lock in recording.report()["locks"]] == [("table_lock", 81 * MS)]
+    locks = recording.report()["locks"]
+    assert [(lock["name"], lock["weight"]) for lock in locks] == [("table_lock", 81 * MS)]
 
 
 def test_incomplete_stacks_are_listed_by_reason_and_binary_with_the_fix(folder):
     recording = sketch(folder, "1 thread a\n1 run 0 6 main\n1 run 6 9 ?;/lib/libasm.so:\n1 lost 9 10 [lost]")
     text = recording.read("report")
     assert "60% of the time has whole stacks; 1.00 ms (10%) was lost" in text
-    assert re.search(r"30% +3.00 ms +no unwind table or frame pointer, in libasm.so\n.*-fno-omit-frame-pointer", text)
+    assert re.search(r"30% +3.00 ms +no unwind table or frame pointer, in libasm.so\n"
+                     r".*-fno-omit-frame-pointer", text)
 
 
 def test_trees(folder):
     recording = sketch(folder, DATABASE)
 
     def tree(*options):
-        return [(row["depth"], row["function"], row["weight"] // MS) for row in recording.report(*options)["tree"]]
+        rows = recording.report(*options)["tree"]
+        return [(row["depth"], row["function"], row["weight"] // MS) for row in rows]
 
-    assert tree("--top-down")[-1] == (5, "write", 10)
+    assert "io_schedule" not in recording.read("report", "--top-down")
     assert tree("--top-down", "--kernel", "--min-percent", 35)[2:] == [
         (2, "main", 100), (3, "step", 100), (4, "commit", 40), (5, "fdatasync", 40), (6, "io_schedule", 40)]
     assert tree("--bottom-up")[:3] == [(0, "fdatasync", 70), (1, "commit", 40), (2, "step", 40)]
@@ -107,7 +114,8 @@ def test_trees(folder):
 def test_lines(folder):
     recording = sketch(folder, DATABASE)
     lines = recording.report("--lines", "parse")["lines"]
-    assert [(line["line"], line["weight"], line["self_weight"]) for line in lines] == [(7, 20 * MS, 0), (9, 10 * MS, 0)]
+    assert [(line["line"], line["weight"], line["self_weight"]) for line in lines] == [
+        (7, 20 * MS, 0), (9, 10 * MS, 0)]
     assert re.search(r"100% +20.0 ms +20.0 ms +source.c:3", recording.read("report", "--lines", "skip"))
     assert "build with -g" in recording.read("report", "--lines", "main")
     assert "did you mean 'parse'" in dwell("report", "-i", recording.path, "--lines", "pars", status=1).stderr
@@ -119,14 +127,17 @@ def test_a_recording_of_counters_alone_is_weighed_by_the_first_with_samples(fold
     assert "1,500 of page-faults" in recording.read("report")
     assert "for --event: cycles:u\n" in recording.read("report")
     assert recording.report("--event", "cycles")["weight"] == 7
-    assert "it has cpu-clock, page-faults, cycles:u" in dwell("report", recording.path, "--event", "x", status=1).stderr
+    refusal = dwell("report", recording.path, "--event", "x", status=1).stderr
+    assert "it has cpu-clock, page-faults, cycles:u" in refusal
     assert "--backend bpf" in dwell("report", recording.path, "--view", "blame", status=1).stderr
 
 
 def test_filters_and_standard_input(folder):
-    recording = sketch(folder, "1 thread a,b\n2 thread c pid=1\n3 thread d\n1 run 0 1 f\n2 run 0 2 f\n3 run 0 4 f")
-    for options, weight in ((("--pid", "1"), 3), (("--tid", "2, 3"), 6), (("--comm", "a,b"), 1), (("--comm", "c,d"), 6),
-                            (("--time", "1ms,"), 4), (("--time", ",0.001"), 3), (("--state", "blocked"), 0)):
+    recording = sketch(folder, "1 thread a,b\n2 thread c pid=1\n3 thread d\n"
+                               "1 run 0 1 f\n2 run 0 2 f\n3 run 0 4 f")
+    for options, weight in ((("--pid", "1"), 3), (("--tid", "2, 3"), 6), (("--comm", "a,b"), 1),
+                            (("--comm", "c,d"), 6), (("--time", "1ms,"), 4), (("--time", ",0.001"), 3),
+                            (("--state", "blocked"), 0)):
         assert recording.report(*options)["weight"] == weight * MS, options
     assert "nothing in the recording matches" in dwell("report", recording.path, "--pid", 9).stderr
     piped = dwell("report", "-i", "-", input=recording.path.read_bytes(), encoding=None)
@@ -134,11 +145,11 @@ def test_filters_and_standard_input(folder):
     assert recording.report("-i", recording.path)["weight"] == 14 * MS
 
 
-@pytest.mark.parametrize("options", ["--state asleep", "--pid x", "--pid 1,", "--time 3", "--time 3,2", "--view up",
-                                     "--itrace=i10", "--symfs /nonexistent", "-n 0", "--min-percent nan",
-                                     "--top-down --bottom-up"])
+@pytest.mark.parametrize("options", [
+    "--state asleep", "--pid x", "--pid 1,", "--time 3", "--time 3,2", "--view up", "--itrace=i10",
+    "--symfs /nonexistent", "--limit 0", "--min-percent nan", "--top-down --bottom-up"])
 def test_bad_options_are_usage_errors(options):
-    assert options.split()[0].split("=")[0].replace("-n", "--limit") in dwell("report", *options.split(), status=2).stderr
+    assert re.split("[ =]", options)[0] in dwell("report", *options.split(), status=2).stderr
 
 
 def test_unreadable_inputs_say_why(folder):
@@ -154,14 +165,16 @@ def parse_script(text):
     entries = []
     for block in text.split("\n\n")[:-1]:
         header, *lines = block.split("\n")
-        comm, time, weight, event = re.match(r"([^\s#].+?)\s+\d+/\d+\s+(\d+\.\d+):\s+(\d+) (\S+): ", header).groups()
+        match = re.match(r"([^\s#].+?)\s+\d+/\d+\s+(\d+\.\d+):\s+(\d+) (\S+): ", header)
+        comm, time, weight, event = match.groups()
         frames = [re.fullmatch(r"\s+[0-9a-f]+ (.+) \((\S*)\)", line)[1] for line in lines]
         entries.append((comm.strip(), float(time), int(weight), event, frames))
     return entries
 
 
 def test_script_has_every_sample_wait_and_call_once_in_time_order(folder):
-    entries = parse_script(sketch(folder, DATABASE + "2 thread other\n2 run 5 15 spin count=4").read("script"))
+    recording = sketch(folder, DATABASE + "2 thread other\n2 run 5 15 spin count=4")
+    entries = parse_script(recording.read("script"))
     assert [entry[1] for entry in entries] == sorted(entry[1] for entry in entries)
     assert [entry[3] for entry in entries] == ["wall-time"] * 36 + ["syscall"]
     assert sum(entry[2] for entry in entries[:-1]) == 110 * MS
@@ -178,9 +191,10 @@ def test_hostile_names_stay_text(folder):
         2 wait 0 10 {name};pthread_mutex_lock by=1 lock={name}
         2 call 0 10 {name} call={name} args={name}
         2 count 1 1 {name} event={name} weight=1""")
-    for command in ("report", "report --all", "report --top-down", "report --bottom-up --kernel", "report --json",
-                    "report --view critical-path", "report --view blame", "script"):
-        assert not re.search("[\x00-\x08\x0b-\x1f\u202e]|^\\\\xff", recording.read(*command.split()), re.M), command
+    for command in ("report", "report --all", "report --top-down", "report --bottom-up --kernel",
+                    "report --json", "report --view critical-path", "report --view blame", "script"):
+        text = recording.read(*command.split())
+        assert not re.search("[\x00-\x08\x0b-\x1f\u202e]|^\\\\xff", text, re.M), command
     assert len(parse_script(recording.read("script"))) == 4
 
 

@@ -22,21 +22,22 @@ def test_lock_waiting_is_charged_to_the_long_holder(folder, backend):
     blamed = recording.folded("--view", "blame", "--comm", "reader")
     assert sum(blamed.values()) == pytest.approx(sum(blocked.values()), rel=0.001)
 
-    # On a busy machine a brief holder that waits for a CPU truly keeps the others waiting, and perf has no stack
-    # for some preemptions of the long one.
+    # On a busy machine a brief holder that waits for a CPU truly keeps the others waiting, and perf has
+    # no stack for some preemptions of the long one.
     queued = recording.folded("--view", "blame", "--comm", "reader", "--state", "runnable")
     noise = sum(queued.values()) - weight_in(queued, "rebuild_table")
     assert weight_in(blamed, "rebuild_table") >= 0.95 * (weight_in(blocked, "look_up") - noise)
 
     report = recording.report()
     assert report["locks"][0]["name"] == "table_lock"
-    running = [culprit for culprit in report["causes"][0]["culprits"] if "[unsampled wait]" not in culprit["path"]]
-    assert "rebuild_table" in running[0]["path"]
+    paths = [culprit["path"] for culprit in report["causes"][0]["culprits"]]
+    assert "rebuild_table" in next(path for path in paths if "[unsampled wait]" not in path)
 
 
 def assert_critical_path(recording, gating, others):
     """The steps print their own times."""
-    lengths = {name: int(end) - int(start) for name, start, end in map(str.split, recording.stdout.splitlines())}
+    steps = map(str.split, recording.stdout.splitlines())
+    lengths = {name: int(end) - int(start) for name, start, end in steps}
     by_name = collections.Counter()
     for stack, weight in with_wakers(recording).folded("--view", "critical-path").items():
         by_name[stack[0]] += weight
@@ -51,7 +52,8 @@ def assert_critical_path(recording, gating, others):
 def test_critical_path_of_a_script_with_background_jobs(folder, backend):
     step = workload("step.c")
     script = f"{step} first 100; {step} slow 600 & {step} quick 200 & wait; {step} last 100"
-    assert_critical_path(backend.record(folder, "--", "sh", "-c", script), ["first", "slow", "last"], ["quick"])
+    recording = backend.record(folder, "--", "sh", "-c", script)
+    assert_critical_path(recording, ["first", "slow", "last"], ["quick"])
 
 
 @pytest.mark.skipif(not shutil.which("make"), reason="make is not installed")
