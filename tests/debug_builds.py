@@ -1,4 +1,4 @@
-"""Builds one program with its debug data kept in each of the ways that distributions and build systems use."""
+"""Builds one program with its debug data kept in each way that distributions and build systems use."""
 import re
 import shutil
 import subprocess
@@ -11,13 +11,15 @@ from harness import WORKLOADS
 def run(*command, **options):
     if not shutil.which(command[0]):
         pytest.skip(f"{command[0]} is not installed")
-    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True,
+                          **options).stdout
 
 
 def compile_inlines(folder, *flags, compiler="gcc"):
     folder.mkdir(parents=True, exist_ok=True)
     for name, defines in (("second", ["-DSECOND_UNIT"]), ("first", [])):
-        run(compiler, "-O2", "-g", *flags, *defines, "-c", WORKLOADS / "inlines.c", "-o", f"{name}.o", cwd=folder)
+        run(compiler, "-O2", "-g", *flags, *defines, "-c", WORKLOADS / "inlines.c", "-o", f"{name}.o",
+            cwd=folder)
     run(compiler, "-Wl,--build-id", *flags, "second.o", "first.o", "-o", "inlines", cwd=folder)
     return folder / "inlines"
 

@@ -161,13 +161,19 @@ void namer_free(struct namer *namer)
 	free(namer);
 }
 
+static struct address_space recorded_kernel(struct namer *namer)
+{
+	kernel_names_set_origin(namer->kernel, catalog_text(namer->catalog, namer->info->host),
+	                        catalog_text(namer->catalog, namer->info->kernel_release));
+	return machine_kernel_space(resolver_machine(namer->resolver));
+}
+
 void namer_expect_kernel(struct namer *namer)
 {
 	if (namer->options.live)
 		kernel_names_prefetch(namer->kernel);
 	else
-		kernel_names_prefetch_recorded(namer->kernel,
-		                               machine_kernel_space(resolver_machine(namer->resolver)));
+		kernel_names_prefetch_recorded(namer->kernel, recorded_kernel(namer));
 }
 
 void namer_use_kallsyms(struct namer *namer, char *text)
@@ -234,10 +240,8 @@ static const char *kernel_name(struct namer *namer, uint64_t address)
 {
 	if (namer->options.live)
 		return kernel_names_find(namer->kernel, address);
-	if (!namer->resolver)
-		return NULL;
-	struct address_space space = machine_kernel_space(resolver_machine(namer->resolver));
-	return kernel_names_find_recorded(namer->kernel, space, address);
+	return namer->resolver ? kernel_names_find_recorded(namer->kernel, recorded_kernel(namer), address)
+	                       : NULL;
 }
 
 void namer_name_frame(struct namer *namer, frame_id frame)

@@ -47,6 +47,8 @@ static void append(const char *piece, size_t size, void *context)
 	struct output *out = context;
 	size_t room = NAME_BYTES_MAX - sizeof(CUT_SUFFIX PLT_SUFFIX) - out->length;
 
+	if (!size) // `piece` may then be NULL.
+		return;
 	memcpy(out->text + out->length, piece, MIN(size, room));
 	out->length += MIN(size, room);
 	out->text[out->length] = '\0';

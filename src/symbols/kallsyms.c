@@ -31,7 +31,7 @@ static char *read_address(char *text, uint64_t *address)
 static bool parse_line(char *text, struct line *line)
 {
 	text = read_address(text, &line->address);
-	if (!line->address || text[0] != ' ' || !text[1] || text[2] != ' ' || !text[3])
+	if (!line->address || text[0] != ' ' || !text[1] || text[2] != ' ' || !text[3] || text[3] == '\t')
 		return false;
 	char *tab = strchrnul(text + 3, '\t');
 

@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/utsname.h>
 
 #include "base/cursor.h"
 #include "base/file.h"
@@ -25,7 +26,7 @@ enum {
 struct kernel_names {
 	struct kallsyms symbols;
 	pthread_t reader;
-	bool is_reading, is_loaded, is_supplied;
+	bool is_reading, is_loaded, is_supplied, is_from_here;
 	_Atomic bool is_unwanted;
 	uint64_t loaded_ns, reload_after_ns;
 	struct id_map
@@ -152,28 +153,43 @@ static bool notes_hold_build_id(const char *path, const struct build_id *wanted)
 	return false;
 }
 
-static bool is_running_kernel(const struct mapping *mapping)
+void kernel_names_set_origin(struct kernel_names *names, const char *host, const char *release)
 {
-	return mapping->binary && mapping->file_offset &&
-	       starts_with(binary_path(mapping->binary), KERNEL_PATH) &&
-	       notes_hold_build_id("/sys/kernel/notes", binary_build_id(mapping->binary));
+	struct utsname here;
+
+	names->is_from_here =
+	        uname(&here) == 0 && strcmp(host, here.nodename) == 0 && strcmp(release, here.release) == 0;
+}
+
+// perf writes no build IDs to a pipe or a compressed file.
+static bool may_be_running_kernel(const struct kernel_names *names, const struct mapping *mapping)
+{
+	if (!mapping->binary || !mapping->file_offset ||
+	    !starts_with(binary_path(mapping->binary), KERNEL_PATH))
+		return false;
+	const struct build_id *id = binary_build_id(mapping->binary);
+	return id->size ? notes_hold_build_id("/sys/kernel/notes", id) : names->is_from_here;
 }
 
 void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_space space)
 {
 	for (size_t i = 0; i < space.count && !names->is_loaded; i++)
-		if (is_running_kernel(&space.mappings[i]))
+		if (may_be_running_kernel(names, &space.mappings[i]))
 			kernel_names_prefetch(names);
 }
 
 // perf ends the kernel's path with the name of a symbol, and gives that symbol's address as the file offset.
 static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
 {
-	if (!is_running_kernel(mapping) || !has_symbols(names))
+	if (!may_be_running_kernel(names, mapping) || !has_symbols(names))
 		return 0;
 	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
 	uint64_t now =
 	        strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
+	// A release may be rebuilt under its old name, so without an ID the kernel must not have moved
+	// either.
+	if (!binary_build_id(mapping->binary)->size && now != mapping->file_offset)
+		return 0;
 	return now ? mapping->start + now - mapping->file_offset : 0;
 }
 

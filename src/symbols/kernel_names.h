@@ -6,6 +6,8 @@
 struct kernel_names *kernel_names_new(void);
 void kernel_names_free(struct kernel_names *names);
 
+// Where a perf.data was recorded, which stands in for a missing build ID.
+void kernel_names_set_origin(struct kernel_names *names, const char *host, const char *release);
 // Starts to read /proc/kallsyms on another thread. The kernel takes tens of milliseconds to write it.
 void kernel_names_prefetch(struct kernel_names *names);
 // The same, if the recorded kernel is the running one.

@@ -17,8 +17,9 @@ from harness import BUILD, WORKLOADS, started, workload
 
 
 def ask(program, addresses, *symfs, prefix=()):
-    return subprocess.run([*prefix, BUILD / "name_addresses", program, *symfs], capture_output=True, text=True,
-                          input="".join(f"{address:x}\n" for address in addresses), check=True, timeout=60)
+    return subprocess.run([*prefix, BUILD / "name_addresses", program, *symfs], capture_output=True,
+                          input="".join(f"{address:x}\n" for address in addresses), text=True,
+                          check=True, timeout=60)
 
 
 def look_up(program, addresses, *symfs, field="function", prefix=()):
@@ -65,8 +66,10 @@ def sample_addresses(program):
 def disputed(tool, program, owners):
     """The addresses where the tool differs. The real function may go by any of its aliases."""
     ours, theirs = look_up(program, owners, field="symbol"), addr2line(tool, program, owners)
-    return {address: symbols for (address, symbols), mine, other in zip(owners.items(), ours, theirs, strict=True)
-            if mine[-1][0].split("@")[0] not in symbols or (mine[:-1], mine[-1][1:]) != (other[:-1], other[-1][1:])}
+    return {address: symbols
+            for (address, symbols), mine, other in zip(owners.items(), ours, theirs, strict=True)
+            if mine[-1][0].split("@")[0] not in symbols
+            or (mine[:-1], mine[-1][1:]) != (other[:-1], other[-1][1:])}
 
 
 def test_agrees_with_elfutils_on_10000_addresses_of_the_cpp_library():
@@ -92,7 +95,8 @@ def test_debug_data_gives_the_same_wherever_it_is_kept(folder, layout, flags):
     compiler, layout_flags, _ = LAYOUTS[layout]
     if compiler == "clang":
         flags = () if flags else ("-ffunction-sections",)
-    plain = compile_inlines(folder / "plain", *flags, *set(layout_flags) - {debug_builds.SPLIT}, compiler=compiler)
+    plain = compile_inlines(folder / "plain", *flags, *set(layout_flags) - {debug_builds.SPLIT},
+                            compiler=compiler)
     addresses = section(plain, ".text")
     expected = look_up(plain, addresses)
     assert ("innermost", "middle", "outer") in chains(expected)
@@ -119,7 +123,8 @@ def test_a_stripped_function_does_not_get_an_exported_neighbours_name(folder):
     symbols = functions(program)
     run("strip", program)
     for name, extent in symbols:
-        assert chains(look_up(program, extent)) == {(name,) if name in ("main", "second_unit", "_start") else ()}
+        exported = name in ("main", "second_unit", "_start")
+        assert chains(look_up(program, extent)) == {(name,) if exported else ()}
 
 
 @pytest.mark.parametrize("layout,victim", [("debuglink", "inlines.debug"), ("dwz", "common.debug"),
@@ -147,13 +152,23 @@ def test_the_c_library_has_its_public_names():
     assert [answer[-1][0] for answer in look_up(library, [exported[name][0] for name in wanted])] == wanted
 
 
+def test_the_vdsos_exported_function_names_the_one_that_it_jumps_to(folder, monkeypatch):
+    library = workload("jumping_vdso.c", ("-O2", "-shared", "-fPIC"))
+    symbols = dict(functions(library))
+    monkeypatch.chdir(folder)
+    run("strip", library, "-o", "[vdso]")
+    for function in ("__vdso_clock_gettime", "internal"):
+        assert chains(look_up("[vdso]", symbols[function])) == {("__vdso_clock_gettime",)}
+    assert chains(look_up("[vdso]", symbols["helper"])) == {()}
+
+
 CALLS = ["abort", "clock_gettime", "strtol"]
 
 
 @pytest.mark.parametrize("flags", [
     "-Wl,-z,lazy", "-Wl,-z,now", "-fcf-protection -Wl,-z,ibtplt", "-no-pie", "-fuse-ld=gold", "-fuse-ld=lld",
-    "-fuse-ld=lld -Wl,-z,force-ibt", "-fuse-ld=lld -Wl,-z,retpolineplt", "-fuse-ld=mold", "-fuse-ld=mold -Wl,-z,now",
-    "-m32", "-m32 -no-pie -fno-pie", "-m32 -fuse-ld=mold"])
+    "-fuse-ld=lld -Wl,-z,force-ibt", "-fuse-ld=lld -Wl,-z,retpolineplt", "-fuse-ld=mold",
+    "-fuse-ld=mold -Wl,-z,now", "-m32", "-m32 -no-pie -fno-pie", "-m32 -fuse-ld=mold"])
 def test_each_call_through_the_plt_has_its_targets_name(folder, flags):
     try:
         program = compile_inlines(folder, *flags.split(), "-Wl,--emit-relocs")
@@ -180,7 +195,8 @@ def test_stripped_go_agrees_with_its_own_dwarf(folder, flags):
     program = folder / "inlines"
     run("go", "build", "-o", program, *flags, WORKLOADS / "inlines.go")
     symbols = dict(functions(program))
-    addresses = [address for name in ("main.outer", "runtime.mallocgc", "time.Now") for address in symbols[name]]
+    addresses = [address for name in ("main.outer", "runtime.mallocgc", "time.Now")
+                 for address in symbols[name]]
     expected = addr2line("llvm-addr2line", program, addresses)
     run("strip", program)
     ours = look_up(program, addresses)
@@ -203,9 +219,11 @@ def served(folder):
     script = f"ip link set lo up && echo ready && exec debuginfod -p 8002 -d :memory: -F {folder}/served"
     with started("unshare", "-n", "sh", "-c", script, stderr=subprocess.DEVNULL) as server:
         assert server.stdout.readline() == "ready\n"
-        prefix = ["nsenter", "-n", "-t", str(server.pid), "env", "no_proxy=*", "DEBUGINFOD_URLS=http://127.0.0.1:8002"]
+        prefix = ["nsenter", "-n", "-t", str(server.pid), "env", "no_proxy=*",
+                  "DEBUGINFOD_URLS=http://127.0.0.1:8002"]
         for attempt in range(300):
-            probe = [f"DEBUGINFOD_CACHE_PATH={folder}/probe{attempt}", "debuginfod-find", "debuginfo", program]
+            probe = [f"DEBUGINFOD_CACHE_PATH={folder}/probe{attempt}", "debuginfod-find", "debuginfo",
+                     program]
             if subprocess.run(prefix + probe, capture_output=True).returncode == 0:
                 break
             time.sleep(0.1)

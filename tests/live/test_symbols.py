@@ -65,16 +65,21 @@ def test_a_containers_binary_and_its_debug_file_by_build_id(folder, backend):
     need_namespaces()
     program = debug_builds.compile_inlines(folder / "build", "-static")
     debug_builds.by_build_id(program, folder / "build")
-    script = f"mount -t tmpfs tmpfs /mnt && cp -r {program.parent}/. /mnt && exec chroot /mnt /inlines 10000000"
+    script = f"mount -t tmpfs tmpfs /mnt && cp -r {program.parent}/. /mnt && exec chroot /mnt /inlines 999999"
     with started(*CONTAINER, "sh", "-c", script) as container:
         children = Path(f"/proc/{container.pid}/task/{container.pid}/children")
-        while not any(Path(f"/proc/{pid}/comm").read_text() == "inlines\n" for pid in children.read_text().split()):
+        while not any(Path(f"/proc/{pid}/comm").read_text() == "inlines\n"
+                      for pid in children.read_text().split()):
             assert container.poll() is None
             time.sleep(0.02)
         pid = int(children.read_text())
         recording = backend.record(folder, "-p", pid, "--for", "300ms")
     assert [thread["pid"] for thread in recording.report()["threads"]] == [pid]
     assert share(running(recording), *INLINED) > 0.7
+
+
+def test_a_lock_is_named_by_the_variable_that_it_lies_in(folder):
+    assert "accounts+0x10" in record(folder, "--", workload("static_lock.c")).read("report")
 
 
 def assert_each_generation_has_its_name(stacks):
@@ -101,8 +106,9 @@ def test_a_jitdump_does_so_even_when_it_is_written_at_exit(folder, mode):
 @pytest.mark.parametrize("mode", ["late-map", "late-dump"])
 def test_jit_files_in_a_containers_own_tmp(folder, backend, mode):
     need_namespaces()
-    script = f"exec 3<{workload('jit.c')} && mount -t tmpfs tmpfs /tmp && cd /tmp && cat <&3 >jit && chmod +x jit"
-    recording = backend.record(folder, "--", *CONTAINER, "sh", "-c", f"{script} && exec ./jit {mode}")
+    script = f"exec 3<{workload('jit.c')} && mount -t tmpfs tmpfs /tmp && cd /tmp && cat <&3 >jit"
+    script += f" && chmod +x jit && exec ./jit {mode}"
+    recording = backend.record(folder, "--", *CONTAINER, "sh", "-c", script)
     assert recording.stdout == "1\n"
     stacks = running(recording)
     assert weight_in(stacks, "run_second", "second_[j]") > 0.7 * weight_in(stacks, "run_second") > 0
@@ -134,7 +140,8 @@ def test_a_typed_map(folder):
 @pytest.mark.parametrize("plant,reason", [
     ("ln -s $(realpath --relative-to=/tmp private) $map", "is a link"), ("ln private $map", "is a link"),
     ("mkfifo $map", "not a regular file"), ("cp private $map; chown 12345 $map", "another user"),
-    ("cp private $map; touch -d yesterday $map", "has no names")], ids=["symlink", "link", "fifo", "owner", "stale"])
+    ("cp private $map; touch -d yesterday $map", "has no names")],
+    ids=["symlink", "link", "fifo", "owner", "stale"])
 def test_a_planted_map_is_refused(folder, plant, reason):
     if "chown" in plant and os.geteuid():
         pytest.skip("giving a file away needs root")

@@ -22,14 +22,16 @@ COMPILING = threading.Lock()
 
 def core_tests():
     """Collecting every live test would take the guest longer than running the few that it needs."""
-    files = [path for path in sorted((ROOT / "tests/live").glob("test_*.py")) if "mark.core" in path.read_text()]
+    files = [path for path in sorted((ROOT / "tests/live").glob("test_*.py"))
+             if "mark.core" in path.read_text()]
     return ["-m", "core", "tests/vm", *(str(path.relative_to(ROOT)) for path in files)]
 
 
 def qemu_command(kernel, initramfs, exchange):
-    command = ["qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "4", "-m", "1536",
-               "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
-               "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initramfs, "-append", KERNEL_OPTIONS]
+    command = ["qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "4",
+               "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
+               "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initramfs,
+               "-append", KERNEL_OPTIONS]
     for tag, path in {"usr": "/usr", "source": ROOT, "build": BUILD.resolve(), "exchange": exchange}.items():
         access = "off" if path == exchange else "on"
         command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},readonly={access},"

@@ -19,7 +19,7 @@ def current_package(meta_package):
     listing = subprocess.run(["apt-cache", "depends", meta_package], capture_output=True, text=True).stdout
     found = re.search(r": (linux-image-\d\S+)", listing)
     if not found:
-        sys.exit(f"apt does not know {meta_package}; run `apt-get update`, with Debian 12's security updates on")
+        sys.exit(f"apt does not know {meta_package}; add Debian 12's security updates to its sources")
     return found[1]
 
 
@@ -37,7 +37,8 @@ def fetch_kernel(series, cache):
         sys.exit(f"{download.stderr}cannot download {package}; run `apt-get update` and try again")
     archive, = partial.glob("*.deb")
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE) as unpacker:
-        subprocess.run(["tar", "-x", "--wildcards", *UNPACKED], stdin=unpacker.stdout, cwd=partial, check=True)
+        subprocess.run(["tar", "-x", "--wildcards", *UNPACKED], stdin=unpacker.stdout,
+                       cwd=partial, check=True)
     archive.unlink()
     return partial.rename(folder)
 
@@ -69,6 +70,7 @@ def pack_initramfs(kernel, staging):
     shutil.copy(Path(__file__).with_name("init"), staging)
     archive = staging.with_suffix(".cpio")
     listing = "".join(f"{path.relative_to(staging)}\n" for path in sorted(staging.rglob("*")))
-    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", archive], input=listing, text=True,
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", archive], input=listing,
+                   text=True,
                    cwd=staging, check=True)
     return archive

@@ -160,8 +160,8 @@ def test_kernel_modules_have_names(folder, backend):
 def test_a_perf_data_of_this_kernel_has_its_names_and_its_modules(folder):
     if not Path("/usr/bin/perf").exists():
         pytest.skip("linux-perf is not installed")
-    subprocess.run(["perf", "record", "-g", "-N", "--no-bpf-event", "-c", "1", "-e", "context-switches", "--", *IN_MODULES], cwd=folder,
-                   check=True)
+    subprocess.run(["perf", "record", "-g", "-N", "--no-bpf-event", "-c", "1", "-e", "context-switches", "--",
+                    *IN_MODULES], cwd=folder, check=True)
     stacks = Recording(folder / "perf.data").folded()
     assert weight_in(stacks, "do_syscall_64_[k]") > 0
     assert_names_modules(stacks)

@@ -36,6 +36,11 @@ static struct stub decode(struct cursor *code, uint64_t address, bool is_32_bit)
 		                     cursor_u32(code) / (is_32_bit ? sizeof(Elf32_Rel) : 1)};
 	if (take(code, "\xe9"))
 		return (struct stub){STUB_JUMP, relative_target(code, address)};
+	if (take(code, "\xeb")) {
+		int8_t distance = (int8_t)cursor_u8(code);
+
+		return (struct stub){STUB_JUMP, address + code->position + distance};
+	}
 	return (struct stub){STUB_NONE, 0};
 }
 
