@@ -9,6 +9,8 @@
 
 enum {
 	TRIALS_MAX = 32,
+	CACHE_LINE_BYTES = 64,
+	PREFETCHED_BYTES = 2048,
 	// A frame further than this beyond the end of a cut copy is taken for a stray pointer.
 	FRAME_BYTES_MAX = 8 << 20,
 };
@@ -286,9 +288,18 @@ void walk_begin(struct walker *walker, struct address_space space, const struct 
 	walker->count = 0;
 }
 
+// Each return address says where the next is, so a copy that another CPU wrote would cost a miss a frame.
+static void prefetch(const struct stack_piece *piece)
+{
+	for (size_t offset = 0; offset < MIN(piece->size, PREFETCHED_BYTES); offset += CACHE_LINE_BYTES)
+		__builtin_prefetch(piece->bytes + offset);
+}
+
 struct walk walker_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack)
 {
 	walk_begin(walker, space, stack);
+	if (stack->piece_count)
+		prefetch(&stack->pieces[0]);
 	enum walk_end end = walk_from_leaf(walker, stack->registers);
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// Coroutines' stacks are made and moved at any time, so their tops say nothing of later ones.

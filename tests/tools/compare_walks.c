@@ -1,12 +1,14 @@
 // Stops a program at many points and checks dwell's walks there. Prints counts as JSON, and each wrong walk.
 //
 //   compare_walks libdw SEED POINTS COMMAND...    seeded stops, each followed by single steps, against libdw
-//   compare_walks calls SKIP POINTS COMMAND...    every instruction after SKIP, against the calls seen so far
+//   compare_walks calls FROM POINTS COMMAND...    every instruction, against the calls seen so far
 //
+// FROM is "exec", or "main" to run at full speed until the program raises SIGUSR2.
 // Each point is walked twice: with all registers, and with only SP and IP, as procfs gives a sleeper's.
 // DWELL_CALL_GRAPH=sframe puts .sframe first.
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
+#include <signal.h>
 
 #include "base/json.h"
 #include "base/number.h"
@@ -169,10 +171,27 @@ static void follow_calls(struct comparison *state, const struct registers *befor
 	}
 }
 
-static void compare_with_calls(struct comparison *state, uint64_t skipped, uint64_t points)
+// The calls made before the stepping starts are taken from a walk: only later ones are put to the test.
+static void skip_to_signal(struct comparison *state)
 {
+	while (state->tracee.pending_signal != SIGUSR2)
+		if (!tracee_run_for(&state->tracee, RUN_US_MAX))
+			return;
+	state->tracee.pending_signal = 0;
+	tracee_capture(&state->tracee);
+	struct walk walk = walker_walk(state->walker, machine_space(state->tracee.machine, state->tracee.pid),
+	                               &state->tracee.stack);
+
+	for (uint32_t i = walk.count; i-- > 1;)
+		vector_push(&state->calls, (struct call){walk.frames[i].ip, walk.frames[i].sp - 1});
+}
+
+static void compare_with_calls(struct comparison *state, bool from_signal, uint64_t points)
+{
+	if (from_signal)
+		skip_to_signal(state);
 	state->truth_is_exact = true;
-	for (uint64_t steps = 0; state->points < points; steps++) {
+	while (state->points < points) {
 		struct registers before = state->tracee.stack.registers;
 		bool is_signalled = state->tracee.pending_signal;
 
@@ -183,8 +202,7 @@ static void compare_with_calls(struct comparison *state, uint64_t skipped, uint6
 		vector_push(&state->truth, state->tracee.stack.registers.value[REGISTER_IP]);
 		for (size_t i = state->calls.count; i--;)
 			vector_push(&state->truth, state->calls.items[i].return_address);
-		if (steps >= skipped)
-			judge_point(state);
+		judge_point(state);
 	}
 }
 
@@ -210,7 +228,7 @@ int main(int argc, char **argv)
 	if (strcmp(argv[1], "libdw") == 0)
 		compare_with_peer(&state, (unsigned)strtoul(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
 	else
-		compare_with_calls(&state, strtoull(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
+		compare_with_calls(&state, strcmp(argv[2], "main") == 0, strtoull(argv[3], NULL, 10));
 	json_object(&json, NULL);
 	json_unsigned(&json, "points", state.points);
 	print_tally(&json, "all_registers", &state.all_registers);

@@ -53,6 +53,8 @@ NAMED static void on_signal(int number)
 
 int main(void)
 {
+	signal(SIGUSR2, SIG_IGN);
+	raise(SIGUSR2);
 	realigned(100 + sink);
 	recurse(3);
 	recurse(1);

@@ -7,6 +7,7 @@
 
 enum {
 	INSTRUCTIONS_MAX = 4096,
+	GENERAL_REGISTERS = ZYDIS_REGISTER_R15 - ZYDIS_REGISTER_RAX + 1,
 	CALL_ALIGNMENT = 16,
 	PUSH_MEMORY_BYTES = 6,
 	// The PLT's header calls the dynamic linker with the symbol's index and the module on the stack.
@@ -27,6 +28,7 @@ struct value {
 struct path {
 	uint64_t address;
 	struct value sp, fp;
+	struct value loaded[GENERAL_REGISTERS]; // What the other registers were last loaded with.
 	struct value pushed_fp_slot, pushed_fp; // Where this path itself saved FP, and what it held.
 	struct value sp_at_call;                // At the path's first call.
 };
@@ -99,8 +101,17 @@ static struct value result_of(const struct path *path, const struct instruction 
 	}
 }
 
+static struct value *last_loaded(struct path *path, ZydisRegister name)
+{
+	return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
+	               ? &path->loaded[name - ZYDIS_REGISTER_RAX]
+	               : NULL;
+}
+
 static void pop_into(struct path *path, ZydisRegister name, int64_t word)
 {
+	if (last_loaded(path, name))
+		*last_loaded(path, name) = load(path, path->sp);
 	if (name == ZYDIS_REGISTER_RBP)
 		path->fp = load(path, path->sp);
 	path->sp = name == ZYDIS_REGISTER_RSP ? (struct value){0} : moved(path->sp, word);
@@ -128,6 +139,8 @@ static void execute(struct path *path, const struct instruction *instruction, in
 	} else {
 		struct value result = result_of(path, instruction);
 
+		if (last_loaded(path, first) && instruction_writes(instruction, first))
+			*last_loaded(path, first) = result;
 		if (instruction_writes(instruction, ZYDIS_REGISTER_RSP))
 			path->sp = first == ZYDIS_REGISTER_RSP ? moved(result, 0) : (struct value){0};
 		if (instruction_writes(instruction, ZYDIS_REGISTER_RBP))
@@ -159,6 +172,28 @@ static enum outcome conclude(const struct following *following, const struct pat
 	*following->rules = rules_for_frame(cfa.base, cfa.offset, is_32_bit);
 	following->rules->registers[REGISTER_FP] = place_of_fp(path->fp, cfa);
 	rules_forget_others(following->rules);
+	return RETURNS;
+}
+
+// GCC realigns a stack below a copy of the return address, and keeps the true CFA in the frame.
+static enum outcome conclude_linked(const struct following *following, struct path *path)
+{
+	struct instruction next;
+
+	if (!instruction_decode(following->binary, path->address, &next) ||
+	    next.decoded.mnemonic != ZYDIS_MNEMONIC_LEA ||
+	    operand_register(&next.operands[0]) != ZYDIS_REGISTER_RSP ||
+	    next.operands[1].mem.disp.value != -following->word)
+		return conclude(following, path, path->sp);
+	const struct value *cfa = last_loaded(path, operand_base(&next.operands[1]));
+
+	if (!cfa || cfa->kind != VALUE_LOADED)
+		return STOPS;
+	*following->rules = rules_for_frame_pointer(is_32_bit_code(following->binary));
+	following->rules->cfa =
+	        (struct place){.kind = PLACE_AT_REGISTER, .base = cfa->base, .offset = cfa->offset};
+	following->rules->registers[REGISTER_FP] =
+	        (struct place){.kind = PLACE_AT_REGISTER, .base = REGISTER_FP};
 	return RETURNS;
 }
 
@@ -241,7 +276,7 @@ static enum outcome follow_instruction(struct following *following, struct path 
 	// return.
 	if (path->fp.kind == VALUE_LOADED && path->fp.base == REGISTER_FP && path->fp.offset == 0 &&
 	    same_sum(path->sp, (struct value){VALUE_SUM, REGISTER_FP, following->word}))
-		return conclude(following, path, path->sp);
+		return conclude_linked(following, path);
 	return GOES_ON;
 }
 

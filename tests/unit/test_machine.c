@@ -1,0 +1,198 @@
+// Address spaces through mmap, fork, exec and exit, and binaries whose files change.
+#include <fcntl.h>
+#include <link.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "binary/machine.h"
+#include "support/unit.h"
+
+enum {
+	PAGE = 4096,
+	PARENT = 5000001, // Above any real PID.
+	CHILD
+};
+
+static const struct binary_home HERE = {.root_fd = AT_FDCWD};
+
+static void map_pages(struct machine *machine, int32_t pid, uint64_t first, uint64_t count, const char *path)
+{
+	machine_map(machine, pid, &(struct mapping_report){first * PAGE, count * PAGE, .path = path});
+}
+
+static const char *path_at(const struct machine *machine, int32_t pid, uint64_t page)
+{
+	const struct mapping *mapping = address_space_find(machine_space(machine, pid), page * PAGE);
+
+	return !mapping ? "nothing" : mapping->binary ? binary_path(mapping->binary) : "jit";
+}
+
+static void the_latest_mapping_of_each_page_wins(void **state)
+{
+	enum {
+		PAGES = 40
+	};
+	static const char *const paths[] = {"/a", "/b", "/c"};
+	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
+	const char *owners[2 * PAGES] = {0};
+	uint64_t offsets[2 * PAGES];
+	unsigned seed = 1;
+
+	(void)state;
+	for (int round = 0; round < 500; round++) {
+		uint64_t first = rand_r(&seed) % PAGES, count = rand_r(&seed) % 9;
+
+		map_pages(machine, PARENT, first, count, paths[round % 3]);
+		for (uint64_t i = 0; i < count; i++) {
+			owners[first + i] = paths[round % 3];
+			offsets[first + i] = i * PAGE;
+		}
+		for (uint64_t page = 0; page < 2 * PAGES; page++) {
+			const struct mapping *mapping =
+			        address_space_find(machine_space(machine, PARENT), page * PAGE);
+
+			assert_string_equal(path_at(machine, PARENT, page),
+			                    owners[page] ? owners[page] : "nothing");
+			if (mapping)
+				assert_int_equal(mapping_file_offset(mapping, page * PAGE), offsets[page]);
+		}
+	}
+}
+
+static void a_child_has_its_parents_mappings_until_it_calls_exec(void **state)
+{
+	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
+
+	(void)state;
+	map_pages(machine, PARENT, 1, 1, "/program (deleted)");
+	machine_fork(machine, CHILD, PARENT);
+	map_pages(machine, PARENT, 1, 1, "//anon");
+	assert_string_equal(path_at(machine, CHILD, 1), "/program");
+	machine_exec(machine, CHILD);
+	assert_string_equal(path_at(machine, CHILD, 1), "nothing");
+	assert_string_equal(path_at(machine, PARENT, 1), "jit");
+}
+
+static void a_storm_of_processes_leaves_only_what_is_alive_or_kept(void **state)
+{
+	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
+
+	(void)state;
+	machine_add_thread(machine, PARENT, PARENT);
+	machine_add_thread(machine, PARENT, 7);
+	map_pages(machine, PARENT, 1, 1, "/alive");
+	machine_exit_thread(machine, PARENT, PARENT);
+	map_pages(machine, CHILD, 1, 1, "/kept");
+	map_pages(machine, CHILD, 2, 1, "/work/jit-12.dump");
+	struct binary *kept = machine_space(machine, CHILD).mappings[0].binary;
+	const struct jit_process *jit = machine_keep_jit_process(machine, CHILD);
+
+	machine_keep_binary(machine, kept);
+	for (int32_t pid = CHILD; pid < CHILD + 3000; pid++) {
+		AUTO_FREE char *path = format_string("/conftest%d", pid);
+
+		map_pages(machine, pid, 1, 1, path);
+		machine_exit_thread(machine, pid, pid);
+		assert_string_equal(path_at(machine, pid, 1), path);
+	}
+	assert_int_equal(machine_space(machine, CHILD).count, 0);
+	assert_string_equal(path_at(machine, PARENT, 1), "/alive");
+	assert_string_equal(binary_path(kept), "/kept");
+	assert_true(jit->ended);
+	assert_string_equal(jit->dump_path, "/work/jit-12.dump");
+}
+
+static int map_own_code(struct dl_phdr_info *info, size_t size, void *machine)
+{
+	(void)size;
+	for (const ElfW(Phdr) *header = info->dlpi_phdr; header < info->dlpi_phdr + info->dlpi_phnum;
+	     header++)
+		if (header->p_type == PT_LOAD && (header->p_flags & PF_X))
+			machine_map(machine, PARENT,
+			            &(struct mapping_report){info->dlpi_addr + header->p_vaddr,
+			                                     header->p_memsz, header->p_offset,
+			                                     .path = "/proc/self/exe"});
+	return 1;
+}
+
+static void a_variable_in_bss_belongs_to_its_binary(void **state)
+{
+	static int lock;
+	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
+	uint64_t address;
+
+	dl_iterate_phdr(map_own_code, machine);
+	assert_non_null(address_space_find_data(machine_space(machine, PARENT), (uintptr_t)&lock, &address));
+	assert_int_equal(address, (uintptr_t)&lock - _r_debug.r_map->l_addr);
+	assert_null(address_space_find_data(machine_space(machine, PARENT), (uintptr_t)&state, &address));
+}
+
+static void a_file_with_another_build_id_is_refused(void **state)
+{
+	struct error err;
+
+	(void)state;
+	assert_null(binary_open("/proc/self/exe", &(struct build_id){2, {0xab, 0xcd}}, HERE, &err));
+	assert_non_null(strstr(err.message, "but abcd ran"));
+}
+
+static void write_copy(int fd, const char *path)
+{
+	size_t size;
+	AUTO_FREE char *bytes = file_read_path(path, SIZE_MAX / 2, &size, NULL);
+
+	assert_int_equal(pwrite(fd, bytes, size, 0), size);
+}
+
+// Loads a nameless copy of a program, and returns the descriptor to change it through.
+static int load_copy(struct binary *binary)
+{
+	int fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+
+	write_copy(fd, "/bin/sh");
+	assert_true(binary_load_file(binary, fd, NULL));
+	return fd;
+}
+
+static void a_file_cut_short_reads_as_zeros_and_is_dropped(void **state)
+{
+	AUTO(binary) struct binary *binary = binary_new("copy", NULL, HERE);
+	AUTO_CLOSE int fd = load_copy(binary);
+	struct section code = binary_section(binary, ".text");
+
+	(void)state;
+	assert_int_equal(ftruncate(fd, PAGE), 0);
+	assert_int_equal(code.bytes[code.size - 1], 0);
+	assert_false(binary_load(binary));
+	assert_string_equal(binary_missing_reason(binary), "the file was overwritten in place");
+}
+
+static void a_file_overwritten_in_place_is_dropped_unless_detached(void **state)
+{
+	(void)state;
+	for (int detaches = 0; detaches < 2; detaches++) {
+		AUTO(binary) struct binary *binary = binary_new("copy", NULL, HERE);
+		AUTO_CLOSE int fd = load_copy(binary);
+
+		binary_detach(binary, detaches ? SIZE_MAX : 0);
+		write_copy(fd, "/bin/ls");
+		assert_int_equal(binary_load(binary), detaches);
+		assert_int_equal(binary_section(binary, ".text").bytes != NULL, detaches);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+	        cmocka_unit_test(the_latest_mapping_of_each_page_wins),
+	        cmocka_unit_test(a_child_has_its_parents_mappings_until_it_calls_exec),
+	        cmocka_unit_test(a_storm_of_processes_leaves_only_what_is_alive_or_kept),
+	        cmocka_unit_test(a_variable_in_bss_belongs_to_its_binary),
+	        cmocka_unit_test(a_file_with_another_build_id_is_refused),
+	        cmocka_unit_test(a_file_cut_short_reads_as_zeros_and_is_dropped),
+	        cmocka_unit_test(a_file_overwritten_in_place_is_dropped_unless_detached),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
