@@ -30,7 +30,7 @@ struct trace_clock {
 	uint8_t mtc, mtc_mask;           // The mask has the bits of `mtc` that are known; 0 for none.
 };
 
-void tsc_scale_set_near(struct tsc_scale *scale, uint64_t time_ns);
+void tsc_scale_set_near(struct tsc_scale *tsc, uint64_t time_ns);
 
 void trace_clock_take_tsc(struct trace_clock *clock, const struct trace_timing *timing, uint64_t low_bytes);
 void trace_clock_take_tma(struct trace_clock *clock, const struct trace_timing *timing, uint16_t ctc,

@@ -92,7 +92,7 @@ void flow_end_runs(struct flow *flow, uint64_t time_ns)
 	// Threads are switched in the kernel, so the trace's time was too coarse to tell where.
 	if (runs_user_code(flow))
 		lose_track(flow);
-	run_queue_pass(&flow->runs, time_ns, !flow->in_gap);
+	run_queue_pass(&flow->runs, time_ns, !flow->in_gap && flow->state != FLOW_LOST);
 	choose_stack(flow);
 }
 

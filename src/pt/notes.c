@@ -66,12 +66,10 @@ void trace_notes_finish(const struct trace_notes *notes, struct missing_code mis
 		emit(notes, format_string("Intel PT: %s more errors are not listed",
 		                          format_count(notes->listed - LISTED_ERRORS_MAX).text));
 	if (missing.binaries)
-		emit(notes,
-		     format_string(
-		             "Intel PT: the trace cannot be decoded where its binaries are missing (%zu "
-		             "found so), as %s is: %s; give their folder with --symfs",
-		             missing.binaries, binary_path(missing.first_binary),
-		             binary_missing_reason(missing.first_binary)));
+		emit(notes, format_string("Intel PT: the trace cannot be decoded, as binaries are missing: "
+		                          "at least %zu, such as %s (%s); give their folder with --symfs",
+		                          missing.binaries, binary_path(missing.first_binary),
+		                          binary_missing_reason(missing.first_binary)));
 	if (missing.kernel)
 		emit(notes,
 		     copy_string("Intel PT: the kernel was traced, but its code is missing; record with "

@@ -126,9 +126,11 @@ static bool seek_pause(struct flow *flow, uint64_t time_ns)
 		struct outlook outlook = look_ahead(flow);
 
 		if (outlook.end_ns >= time_ns)
-			return !is_gap && !outlook.pauses && flow->state == FLOW_PAUSED;
+			return !is_gap && outlook.end_ns != UINT64_MAX && !outlook.pauses &&
+			       flow->state == FLOW_PAUSED;
 	}
-	return flow->state == FLOW_PAUSED;
+	// The end of the trace says nothing of how long a pause lasted.
+	return flow->state == FLOW_PAUSED && flow_landmark(flow);
 }
 
 bool seek_sample(struct flow *flow, struct sample_place sample)

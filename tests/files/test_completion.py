@@ -17,8 +17,11 @@ ENVIRONMENT = {"PATH": f"{harness.PROGRAMS}:{os.environ['PATH']}", "TERM": "dumb
 ZSH_SET_UP = f"""
 fpath=({shlex.quote(str(COMPLETIONS))} $fpath); autoload compinit; compinit -u -d {harness.PROGRAMS}/zcompdump
 zstyle ':completion:*' list-grouped no
-compadd() {{ local -a found; builtin compadd -O found "$@"; (( $@[(I)-[ODA]] )) || print -rl -- '' '<'${{^found}}'>'
-    builtin compadd "$@" }}
+compadd() {{
+    local -a found; builtin compadd -O found "$@"
+    (( $@[(I)-[ODA]] )) || print -rl -- '' '<'${{^found}}'>'
+    builtin compadd "$@"
+}}
 finish() {{ zle complete-word; print; print END$((1 + 1)) }}; zle -N finish; bindkey '^T' finish
 """
 
@@ -26,7 +29,8 @@ finish() {{ zle complete-word; print; print END$((1 + 1)) }}; zle -N finish; bin
 def in_bash(line):
     words = re.findall(r"=|[^ =]+", line) + [""] * line.endswith(" ")
     script = (f". {shlex.quote(str(COMPLETIONS / 'dwell.bash'))}; COMP_LINE={shlex.quote(line)}; "
-              f"COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; _dwell; echo \"${{COMPREPLY[*]}}\"")
+              f"COMP_WORDS=({shlex.join(words)}); COMP_CWORD={len(words) - 1}; "
+              '_dwell; echo "${COMPREPLY[*]}"')
     return set(subprocess.check_output(["bash", "-c", script], env=ENVIRONMENT, text=True).split())
 
 

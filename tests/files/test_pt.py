@@ -16,6 +16,7 @@ from pt.recording import Recorder, Style
 
 pytestmark = pytest.mark.skipif(not processor.has_libipt(), reason="libipt is not installed")
 FRAME = re.compile(r"^\s+([0-9a-f]+) .*\((.*)\)$")
+DAMAGE = ["overflow", "lost", "garbage"]
 PER_CPU = {"cpus": 2, "timing": "mtc"}
 
 
@@ -34,8 +35,8 @@ def read_stacks(text):
     """Each sample's frames as Sample.stack has them, and whether it is marked as truncated."""
     for block in (block for block in text.strip().split("\n\n") if "cycles:" in block):
         frames = [FRAME.match(line) for line in block.splitlines()[1:] if "[truncated]" not in line]
-        yield (tuple(int(frame[1], 16) if len(frame[1]) == 16 else (frame[2], int(frame[1], 16)) for frame in frames),
-               "[truncated]" in block)
+        places = ((frame[2], int(frame[1], 16)) for frame in frames)
+        yield tuple(at if at >> 63 else (path, at) for path, at in places), "[truncated]" in block
 
 
 def decode(path, *options):
@@ -83,8 +84,8 @@ def test_every_sample_has_its_true_stack(folder, scene, style):
     assert count_truncated(samples, decode(folder / "data")) == 0
 
 
-def test_the_dynamic_linker_is_followed_from_the_first_instruction(folder):
-    log = stepping.step_through(shutil.which("true"), spacing=211, with_dynamic_linker=True)
+def test_exec_and_the_dynamic_linker_are_followed(folder):
+    log = log_of("plain", "execs", shutil.which("true"), spacing=101)
     assert count_truncated(write(folder, log, **PER_CPU), decode(folder / "data")) == 0
 
 
@@ -92,14 +93,15 @@ def test_the_dynamic_linker_is_followed_from_the_first_instruction(folder):
 @pytest.mark.parametrize("style", [{}, {"cpus": 1, "timing": "mtc", "defers": True}, {"window_bytes": 1024},
                                    {"window_bytes": 1024, "timing": None}])
 def test_perf_finds_the_same_callers(folder, style):
-    """perf leaves out the sample's own address, and gives return addresses where dwell gives the byte before.
+    """perf leaves out the sample's own address, and gives return addresses, not the byte before.
 
-    It drops a frame at a sample that falls on one of the stack's return addresses, and all at a change of CPU.
+    It drops a frame at a sample on one of the stack's return addresses, and all at a change of CPU.
     """
-    write(folder, [entry for entry in log_of("threads") if entry[0] != "point" or entry[2] - 1 not in entry[3]],
-          **style)
-    done = subprocess.run(["perf", "script", "-i", folder / "data", "--itrace=G1024e", "--max-stack=1024", "--no-inline",
-                           "-F", "tid,event,ip,sym,dso"], capture_output=True, text=True, check=True)
+    log = [entry for entry in log_of("threads") if entry[0] != "point" or entry[2] - 1 not in entry[3]]
+    write(folder, log, **style)
+    done = subprocess.run(["perf", "script", "-i", folder / "data", "--itrace=G1024e", "--max-stack=1024",
+                           "--no-inline", "-F", "tid,event,ip,sym,dso"],
+                          capture_output=True, text=True, check=True)
     assert "trace error" not in done.stdout + done.stderr
     ours, theirs = decode(folder / "data"), list(read_stacks(done.stdout))
     assert len(ours) == len(theirs)
@@ -115,12 +117,14 @@ def test_a_sample_in_an_untraced_kernel_gets_its_user_stack(folder, style):
     assert count_truncated(samples, decode(folder / "data")) == 0
 
 
-@pytest.mark.parametrize("style", [{"timing": "mtc"}, PER_CPU, {"window_bytes": 2048, "cpus": 1, "timing": "mtc"}])
+@pytest.mark.parametrize("style", [{"timing": "mtc"}, PER_CPU, {**PER_CPU, "cpus": 1, "window_bytes": 2048}])
 @pytest.mark.parametrize("scene", ["threads", "signals"])
 def test_kernel_frames_come_from_kcore_without_those_of_the_sampling_interrupt(folder, scene, style):
     samples = write(folder, log_of(scene), kernel=Kernel(folder / "kcore_dir"), **style)
     assert sum(isinstance(sample.stack[0], int) for sample in samples) > 5
     assert count_truncated(samples, decode(folder)) == 0
+    folded = harness.Recording(folder).folded("--event", "cycles")
+    assert harness.weight_in(folded, "main", "entry_[k]", "dispatch_[k]", "work_[k]") > 0
 
 
 def test_a_traced_kernel_without_kcore_is_explained(folder):
@@ -152,7 +156,7 @@ def test_separate_windows_give_true_inner_parts(folder, style):
 
 
 @pytest.mark.parametrize("style", [{}, PER_CPU, {"timing": None}])
-@pytest.mark.parametrize("damage", ["overflow", "lost", "garbage"])
+@pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_leaves_true_inner_parts_and_its_cost_is_told(folder, damage, style):
     samples = write(folder, log_of("threads"), damage=((damage, 0.3), (damage, 0.6)), **style)
     truncated = count_truncated(samples, decode(folder / "data"))
@@ -166,9 +170,17 @@ def test_no_mix_of_styles_and_damage_gives_a_false_frame(folder):
     for _ in range(12):
         style = {"cpus": choose.choice([0, 1, 3]), "timing": choose.choice(["tsc", "mtc"]),
                  "defers": choose.random() < 0.5, "sample_every": choose.choice([1, 2, 4]),
-                 "damage": tuple((choose.choice(["overflow", "lost", "garbage"]), choose.random()) for _ in range(3))}
+                 "damage": tuple((choose.choice(DAMAGE), choose.random()) for _ in range(3))}
         scene = choose.choice(["threads", "jumps", "exceptions", "signals", "forks"])
         count_truncated(write(folder, log_of(scene), **style), decode(folder / "data"))
+
+
+def test_a_file_cut_inside_its_trace_gives_no_false_frame(folder):
+    samples = write(folder, log_of("threads"), form=perf_file.pipe_form, samples_syscalls=True, **PER_CPU)
+    data = (folder / "data").read_bytes()
+    for missing_bytes in (1500, 4000, 9000):
+        (folder / "data").write_bytes(data[:-missing_bytes])
+        assert count_truncated(samples, decode(folder / "data")) > 0
 
 
 def test_errors_are_listed_on_request(folder):
@@ -190,7 +202,8 @@ def test_itrace_limits_the_depth(folder):
 def test_a_pipe_gives_the_same(folder, style):
     samples = write(folder, log_of("threads"), form=perf_file.pipe_form, **WHOLE_STYLES[style])
     decode(folder / "data")
-    piped = harness.dwell("script", "--no-inline", "-i", "-", input=(folder / "data").read_bytes(), encoding=None)
+    data = (folder / "data").read_bytes()
+    piped = harness.dwell("script", "--no-inline", "-i", "-", input=data, encoding=None)
     assert count_truncated(samples, list(read_stacks(piped.stdout.decode()))) == 0
 
 

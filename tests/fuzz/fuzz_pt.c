@@ -64,7 +64,8 @@ static bool refill(void *context, int32_t cpu_or_tid, struct step_queue *queue)
 	size_t size = MIN(cursor_left(trace), PIECE_BYTES);
 
 	(void)cpu_or_tid;
-	step_queue_feed(queue, cursor_take(trace, size), size);
+	if (HAVE_PT)
+		step_queue_feed(queue, cursor_take(trace, size), size);
 	return size;
 }
 
@@ -142,7 +143,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	take_samples(stacks, in);
 	pt_stacks_finish(stacks);
 	pt_stacks_free(stacks);
-	if (delivered != SAMPLES)
+	if (HAVE_PT && delivered != SAMPLES)
 		abort();
 	return 0;
 }

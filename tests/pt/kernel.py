@@ -21,7 +21,8 @@ class Kernel:
         (folder / "modules").write_text("")
 
     def mapping(self, event):
-        return event.other(1, words(2**32 - 1, TEXT, 1 << 16, TEXT) + padded("[kernel.kallsyms]_text"), 0, 0, misc=1)
+        fields = words(2**32 - 1, TEXT, 1 << 16, TEXT) + padded("[kernel.kallsyms]_text")
+        return event.other(1, fields, 0, 0, misc=1)
 
     def calls(self, recorder, *returns):
         for name in returns:
@@ -50,8 +51,8 @@ class Kernel:
         self.calls(recorder, "entry_done", "dispatched", "speculation")
         self.returns(recorder, "work")
         if user_stack:
-            self.interrupt(recorder, (self.at["working"], self.at["dispatched"] - 1, self.at["entry_done"] - 1,
-                                      *user_stack))
+            callers = self.at["dispatched"] - 1, self.at["entry_done"] - 1
+            self.interrupt(recorder, (self.at["working"], *callers, *user_stack))
         self.returns(recorder, "dispatched")
 
     def switch_out(self, recorder):

@@ -24,7 +24,8 @@ def encoder():
     library = ctypes.CDLL(ctypes.util.find_library("ipt"))
     library.pt_alloc_encoder.restype = ctypes.c_void_p
     space = ctypes.create_string_buffer(32)
-    config = struct.pack("<3Q", 128, ctypes.addressof(space), ctypes.addressof(space) + len(space)).ljust(128, b"\0")
+    start = ctypes.addressof(space)
+    config = struct.pack("<3Q104x", 128, start, start + len(space))
     return library, ctypes.c_void_p(library.pt_alloc_encoder(config)), space
 
 
@@ -38,7 +39,7 @@ def packet(kind, *payload):
 
 
 class Processor:
-    """`timing` is "mtc", "tsc" (at every pause) or None. With `defers`, targets wait for a full TNT packet."""
+    """`timing` is "mtc", "tsc" (at every pause) or None. With `defers`, targets wait for a full TNT."""
 
     def __init__(self, timing, defers, psb_bytes):
         self.timing, self.defers, self.psb_bytes = timing, defers, psb_bytes

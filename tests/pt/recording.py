@@ -1,4 +1,4 @@
-"""Replays a stepped program on imaginary processors, and writes the perf.data that perf record would."""
+"""Replays a stepped program on imaginary processors, into the perf.data that perf record would write."""
 import struct
 from dataclasses import dataclass
 
@@ -10,7 +10,8 @@ from pt.processor import FUP, TIP, TIP_PGE, Processor
 PMU_TYPE, TRACE_ID, FIRST_SAMPLED_ID = 8, 1, 2
 BRANCH_BITS, TSC_BIT, NO_COMPRESSION_BIT, MTC_BIT, MTC_PERIOD_BITS = 0x2001, 0x400, 0x800, 0x200, 0x3C000
 EXCLUDE_KERNEL, AUX_FIELD = 1 << 5, 1 << 20
-FORK, EXIT, MMAP2, AUX, ITRACE_START, SWITCH, ID_INDEX, AUXTRACE_INFO, AUXTRACE = 7, 4, 10, 11, 12, 14, 69, 70, 71
+COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START, SWITCH = 3, 4, 7, 9, 10, 11, 12, 14
+ID_INDEX, AUXTRACE_INFO, AUXTRACE = 69, 70, 71
 BRANCH_NS, KERNEL_NS, START_NS = 5, 700, 10**9
 
 
@@ -70,7 +71,8 @@ class Recorder:
 
     def note(self, kind, body, misc=0):
         self.now += 1
-        self.records.append(self.tracer.other(kind, body, self.now, self.tid, self.cpu, misc, self.pids[self.tid]))
+        pid = self.pids[self.tid]
+        self.records.append(self.tracer.other(kind, body, self.now, self.tid, self.cpu, misc, pid))
 
     def locate(self, address):
         if address >> 63:
@@ -85,7 +87,7 @@ class Recorder:
             self.trace.flush()
             window = bytes(self.trace.data[-self.style.window_bytes:]).rjust(self.style.window_bytes, b"\0")
             body += words(len(window)) + window
-        self.records.append(record(9, body, 1 if stack[0] >> 63 else 2))
+        self.records.append(record(SAMPLE, body, 1 if stack[0] >> 63 else 2))
         self.samples.append(Sample(self.tid, self.now, tuple(map(self.locate, stack))))
 
     def switch_to(self, tid):
@@ -169,11 +171,12 @@ class Recorder:
     def on_map(self, start, size, offset, path):
         pid = self.pids[self.tid]
         self.maps[pid].append((start, size, offset, path))
-        self.note(MMAP2, words(pid | self.tid << 32, start, size, offset, 0, 0, 0, 5 | 2 << 32) + padded(path), 2)
+        fields = words(pid | self.tid << 32, start, size, offset, 0, 0, 0, 5 | 2 << 32)
+        self.note(MMAP2, fields + padded(path), 2)
 
     def on_exec(self):
         self.maps[self.pids[self.tid]] = []
-        self.note(3, words(self.pids[self.tid] | self.tid << 32) + padded("traced"), 1 << 13)
+        self.note(COMM, words(self.pids[self.tid] | self.tid << 32) + padded("traced"), 1 << 13)
 
     def on_fork(self, pid, tid):
         self.pids[tid] = pid
@@ -220,13 +223,14 @@ class Recorder:
             for start, end in zip(cuts, cuts[1:]):
                 data = trace.data[start:end] + bytes((start - end) % 8)
                 reference = processor.FIRST_TSC + 2 * self.now
-                yield record(AUXTRACE, struct.pack("<3QIii4x", len(data), start, reference, index, tid, cpu)) + data
+                fields = struct.pack("<3QIii4x", len(data), start, reference, index, tid, cpu)
+                yield record(AUXTRACE, fields) + data
 
     def contents(self, form=perf_file.file_form):
         style = self.style
-        info = words(1, PMU_TYPE, processor.TIME_SHIFT, processor.TIME_MULTIPLIER, processor.TIME_ZERO, 1, TSC_BIT,
-                     NO_COMPRESSION_BIT, 2 if style.cpus else 0, 0, bool(style.cpus), MTC_BIT, MTC_PERIOD_BITS,
-                     processor.TSC_PER_CTC, 1, 2, 20, 0)
+        info = words(1, PMU_TYPE, processor.TIME_SHIFT, processor.TIME_MULTIPLIER, processor.TIME_ZERO, 1,
+                     TSC_BIT, NO_COMPRESSION_BIT, 2 if style.cpus else 0, 0, bool(style.cpus), MTC_BIT,
+                     MTC_PERIOD_BITS, processor.TSC_PER_CTC, 1, 2, 20, 0)
         events, places = [self.tracer], b""
         for index, key in enumerate(list(self.traces)[:None if style.window_bytes else 1]):
             events.append(perf_file.Event("cycles", FIRST_SAMPLED_ID + index, 0, 0, 1, self.sampled_fields))

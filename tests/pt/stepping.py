@@ -1,7 +1,7 @@
 """Single-steps a program, one thread at a time, and logs its branches and its true stacks.
 
-The true stack does not come from pairing calls with returns, as a decoder's does: a frame lasts until the stack
-pointer passes its return address.
+The true stack does not come from pairing calls with returns, as a decoder's does: a frame lasts until
+the stack pointer passes its return address.
 """
 import concurrent.futures
 import ctypes
@@ -43,7 +43,7 @@ def classify(code):
 class Thread:
     pid: int
     tid: int
-    frames: list = field(default_factory=list)  # Each is (the highest SP that it lasts to, an address in its call).
+    frames: list = field(default_factory=list)  # Each is the highest SP it lasts to, and its call's address.
     signal: int = 0
     in_kernel: bool = True
 
@@ -61,7 +61,8 @@ class Stepper:
         self.log, self.spacing, self.steps = [], spacing, 0
         self.registers = (ctypes.c_uint64 * 27)()
         self.kinds, self.mapped = {}, {}
-        self.process = subprocess.Popen(command, env={}, preexec_fn=lambda: libc.ptrace(TRACEME, 0, None, None))
+        self.process = subprocess.Popen(command, env={},
+                                        preexec_fn=lambda: libc.ptrace(TRACEME, 0, None, None))
         self.threads = [Thread(self.process.pid, self.process.pid)]
         os.waitpid(self.process.pid, 0)
         libc.ptrace(SET_OPTIONS, self.process.pid, None, FOLLOW_AND_KILL)
@@ -105,8 +106,9 @@ class Stepper:
         tid = message.value
         os.waitpid(tid, ALL_CHILDREN)
         is_thread = os.path.exists(f"/proc/{parent.pid}/task/{tid}")
-        self.threads.append(Thread(parent.pid, tid) if is_thread else Thread(tid, tid, list(parent.frames)))
-        self.log.append(("fork", parent.tid, self.threads[-1].pid, tid))
+        child = Thread(parent.pid, tid) if is_thread else Thread(tid, tid, list(parent.frames))
+        self.threads.append(child)
+        self.log.append(("fork", parent.tid, child.pid, tid))
 
     def single_step(self, thread):
         """Returns the signal that stopped the thread, or None if it has ended."""
@@ -131,7 +133,7 @@ class Stepper:
         return self.kinds[ip]
 
     def prepare_syscall(self, thread):
-        """Turns a wait on a futex into a spurious wake-up. Returns whether the thread wants another to run."""
+        """Turns a futex wait into a spurious wake-up. Returns whether the thread wants another to run."""
         registers = self.registers
         if registers[AX] == FUTEX and registers[SI] & 0x7F in (0, 9):
             registers[AX] = YIELD
@@ -164,7 +166,7 @@ class Stepper:
             return False
         yields = kind == "syscall" and self.prepare_syscall(thread)
         is_point = self.steps >= self.spacing
-        callers = tuple(address for _, address in reversed(thread.frames)) if is_point or kind == "syscall" else ()
+        callers = tuple(call for _, call in reversed(thread.frames)) if is_point or kind == "syscall" else ()
         stop = self.single_step(thread)
         if stop not in (signal.SIGTRAP, None):
             self.enter_handler(thread, stop, ip)
@@ -212,15 +214,14 @@ class Stepper:
         return self.log
 
 
-def run_stepper(command, spacing, with_dynamic_linker):
+def run_stepper(command, spacing):
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # Waking another CPU for each step is slow.
     stepper = Stepper(command, spacing)
-    if not with_dynamic_linker:
-        stepper.skip_dynamic_linker()
+    stepper.skip_dynamic_linker()
     return stepper.run()
 
 
-def step_through(*command, spacing=37, with_dynamic_linker=False):
-    """The log of a Stepper, with a point every `spacing` instructions."""
+def step_through(*command, spacing=37):
+    """The log of a Stepper, from the program's entry point on, with a point every `spacing` instructions."""
     with concurrent.futures.ProcessPoolExecutor(1) as pool:
-        return pool.submit(run_stepper, list(map(str, command)), spacing, with_dynamic_linker).result()
+        return pool.submit(run_stepper, list(map(str, command)), spacing).result()

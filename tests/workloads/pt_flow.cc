@@ -175,6 +175,8 @@ int main(int, char **arguments)
 			exceptions();
 		if (!strcmp(*name, "signals"))
 			signals();
+		if (!strcmp(*name, "execs"))
+			execv(name[1], name + 1);
 		if (!strcmp(*name, "forks"))
 			forks();
 	}
