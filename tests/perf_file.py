@@ -7,7 +7,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PUBLIC = Path(os.environ.get("DWELL_PERF_DATA", ROOT.parent / "shared" / "perf-data"))
 
-IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK = (1 << n for n in range(12))
+IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_STACK = (1 << n
+                                                                                       for n in range(12))
 IDENTIFIER = 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
 SAMPLE_ID_ALL, CONTEXT_SWITCH = 1 << 18, 1 << 26
@@ -48,36 +49,42 @@ def compressed(data, newer=False, piece=100):
     blocks = (data[at:at + 1000] for at in range(0, len(data), 1000))
     frame = b"\x28\xb5\x2f\xfd\x00\x58" + b"".join((len(b) << 3).to_bytes(3, "little") + b for b in blocks)
     pieces = (frame[at:at + piece] for at in range(0, len(frame), piece))
-    return b"".join(record(83, words(len(p)) + p + bytes(-len(p) % 8)) if newer else record(81, p) for p in pieces)
+    return b"".join(
+        record(83,
+               words(len(p)) + p + bytes(-len(p) % 8)) if newer else record(81, p) for p in pieces)
 
 
 class Event:
     """An event, which makes the records that the kernel would write for it."""
 
-    def __init__(self, name="cpu-clock", id=1, kind=1, config=0, period=MS, fields=USUAL, flags=0, read_format=0,
-                 branch_type=0, size=128):
+    def __init__(self, name="cpu-clock", id=1, kind=1, config=0, period=MS, fields=USUAL, flags=0,
+                 read_format=0, branch_type=0, size=128):
         self.name, self.id, self.fields = name, id, fields
-        attr = struct.pack("<IIQQQQQ24xQ", kind, size, config, period, fields, read_format, flags | SAMPLE_ID_ALL,
-                           branch_type)
+        attr = struct.pack("<IIQQQQQ24xQ", kind, size, config, period, fields, read_format,
+                           flags | SAMPLE_ID_ALL, branch_type)
         self.attr = attr.ljust(size, b"\0")[:size]
 
-    def sample(self, time, tid, chain=(USER, 0x1000), cpu=0, period=MS, values=(), raw=None, branches=None, pid=None):
-        body = words(self.id, next((ip for ip in chain if ip < DEFERRED), 0), (pid or tid) | tid << 32, time, cpu,
-                     period, *values)
+    def sample(self, time, tid, chain=(USER, 0x1000), cpu=0, period=MS, values=(), raw=None, branches=None,
+               pid=None):
+        body = words(self.id, next((ip for ip in chain if ip < DEFERRED), 0), (pid or tid) | tid << 32, time,
+                     cpu, period, *values)
         if self.fields & CALLCHAIN:
             body += words(len(chain), *chain)
         if raw is not None:
             raw += bytes(-(len(raw) + 4) % 8)
             body += struct.pack("<I", len(raw)) + raw
         if branches is not None:
-            body += words(len(branches), *(word for source, target in branches for word in (source, target, 0)))
+            body += words(len(branches),
+                          *(word for source, target in branches for word in (source, target, 0)))
         return record(9, body, 1 if chain and chain[0] == KERNEL else 2)
 
     def other(self, kind, body, time, tid, cpu=0, misc=0, pid=None):
         return record(kind, body + words((pid or tid) | tid << 32, time, cpu, self.id), misc)
 
     def comm(self, time, tid, name, is_exec=False, pid=None):
-        return self.other(3, words((pid or tid) | tid << 32) + padded(name), time, tid, misc=is_exec << 13, pid=pid)
+        return self.other(3,
+                          words((pid or tid) | tid << 32) + padded(name), time, tid, misc=is_exec << 13,
+                          pid=pid)
 
     def mmap(self, time, pid, path, start=0, size=1 << 20, offset=0):
         return self.other(1, words(pid | pid << 32, start, size, offset) + padded(path), time, pid, misc=2)

@@ -22,7 +22,8 @@ def rows(folder: Path) -> Iterator[Row]:
     commands = {"dwell": (DWELL, "export", "--format", "folded", "--no-inline", "-i", data),
                 "perf script --no-inline": (perf, "script", "--no-inline", "-i", data)}
     if shutil.which("samply"):
-        commands["samply import --save-only"] = ("samply", "import", "--save-only", "-o", folder / "out.json", data)
+        commands["samply import --save-only"] = ("samply", "import", "--save-only", "-o", folder / "out.json",
+                                                 data)
     times = interleave(5, {name: lambda command=command: run(*command, keep_output=False).wall_s
                            for name, command in commands.items()})
     work = f"A {os.path.getsize(data) / 1e6:.0f} MB dwarf perf.data of Python to folded stacks"

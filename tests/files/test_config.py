@@ -43,10 +43,16 @@ def test_ways_of_writing_the_file(path, text):
 
 
 @pytest.mark.parametrize("line, message", [
-    ("frequncy = 9", 'unknown key "record.frequncy"'), ("backend = ebpf", '"ebpf"; use auto, bpf, perf or poll'),
-    ("frequency = 0", "from 1 to"), ("frequency = 1,000", '"1,000"'), ("wait-threshold = 5", "with its unit"),
-    ("call-graph.record-mode = fp,later", '"fp,later"'), ("frequency", "key = value"), ("[record", "[section]"),
-    ("backend = " + "x" * 500, "too long"), ("backend = \x1b[2J", "\\x1b[2J"),
+    ("frequncy = 9", 'unknown key "record.frequncy"'),
+    ("backend = ebpf", '"ebpf"; use auto, bpf, perf or poll'),
+    ("frequency = 0", "from 1 to"),
+    ("frequency = 1,000", '"1,000"'),
+    ("wait-threshold = 5", "with its unit"),
+    ("call-graph.record-mode = fp,later", '"fp,later"'),
+    ("frequency", "key = value"),
+    ("[record", "[section]"),
+    ("backend = " + "x" * 500, "too long"),
+    ("backend = \x1b[2J", "\\x1b[2J"),
 ])
 @pytest.mark.parametrize("command", [("config",), ("record", "true")])
 def test_a_mistake_is_named_with_its_line(path, line, message, command):

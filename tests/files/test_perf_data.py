@@ -8,7 +8,8 @@ import pytest
 
 import perf_file as perf
 from harness import Recording, dwell
-from perf_file import DEFERRED, KERNEL, MS, ROUND, USER, Event, compressed, file_form, pipe_form, record, words
+from perf_file import (DEFERRED, KERNEL, MS, ROUND, USER, Event, compressed, file_form, pipe_form, record,
+                       words)
 
 CLOCK = Event()
 START = [CLOCK.comm(0, 7, "app"), CLOCK.mmap(0, 7, "/missing/app")]
@@ -107,11 +108,17 @@ def test_a_file_that_perf_never_finished(save):
 
 @BOTH_FORMS
 def test_unknown_and_damaged_records_are_skipped_and_counted(save, form):
-    records = [record(50, words(1)), CLOCK.sample(1, 7), record(200), record(9, words(1, 2)), CLOCK.sample(2, 7)]
+    records = [
+        record(50, words(1)),
+        CLOCK.sample(1, 7),
+        record(200),
+        record(9, words(1, 2)),
+        CLOCK.sample(2, 7)
+    ]
     recording = save(form([CLOCK], records, {77: words(1)}))
     assert samples(recording.report()) == {"cpu-clock": 2}
-    for note in ("records of unknown kinds that were skipped: 2", "sections of unknown kinds that were skipped: 1",
-                 "damaged records that were skipped: 1"):
+    for note in ("records of unknown kinds that were skipped: 2",
+                 "sections of unknown kinds that were skipped: 1", "damaged records that were skipped: 1"):
         assert note in told(recording)
 
 
@@ -142,7 +149,9 @@ def test_a_directory_of_parts_is_merged(tmp_path):
 
 def test_kernel_names_come_from_a_kcore_directory(tmp_path):
     text = IN_KERNEL - 0x10
-    kernel = CLOCK.other(1, words(2**32 - 1, text, 0x1000, text) + perf.padded("[kernel.kallsyms]_text"), 0, 0, misc=1)
+    kernel = CLOCK.other(1,
+                         words(2**32 - 1, text, 0x1000, text) + perf.padded("[kernel.kallsyms]_text"), 0, 0,
+                         misc=1)
     (tmp_path / "data").write_bytes(file_form([CLOCK], [kernel, CLOCK.sample(1, 7, (KERNEL, IN_KERNEL))]))
     (tmp_path / "kcore_dir").mkdir()
     (tmp_path / "kcore_dir" / "kallsyms").write_text(
@@ -154,8 +163,11 @@ def test_a_groups_members_are_weighed_by_the_values_that_its_leader_reads(save):
     group = {"fields": perf.USUAL | perf.READ, "read_format": 0b1101}
     leader, member = Event(**group), Event("page-faults", id=2, config=2, period=0, **group)
     readings = [(0x10, 100, 5), (0x20, 250, 5), (0x10, 300, 12)]
-    recording = save(file_form([leader, member], START + [
-        leader.sample(clock, 7, (USER, ip), values=(2, 999, clock, 1, faults, 2)) for ip, clock, faults in readings]))
+    recording = save(
+        file_form([leader, member], START + [
+            leader.sample(clock, 7, (USER, ip), values=(2, 999, clock, 1, faults, 2))
+            for ip, clock, faults in readings
+        ]))
     assert samples(recording.report()) == {"cpu-clock": 3}
     assert user_frames(recording.folded()) == {("app", 0x10): 150, ("app", 0x20): 150}
     assert user_frames(recording.folded("--event", "page-faults")) == {("app", 0x10): 12}
@@ -178,17 +190,35 @@ def test_deferred_stacks_join_across_events_cpus_and_threads(save):
         return event.sample(time, tid, (KERNEL, IN_KERNEL, DEFERRED, cookie), cpu, period)
 
     marker_like = USER
-    recording = save(file_form([CLOCK, faults, dummy], START + [
-        CLOCK.comm(0, 8, "other"), CLOCK.mmap(0, 8, "/missing/app"),
-        sample(CLOCK, 10, 7, 5, 1), sample(faults, 11, 7, 5, 2), sample(CLOCK, 12, 8, 5, 4),
-        sample(CLOCK, 21, 7, 5, 8),  # After its record.
-        sample(CLOCK, 30, 7, 6, 16), sample(CLOCK, 31, 7, marker_like, 32),  # The first never gets a record.
-        CLOCK.sample(50, 7, (USER, 0x50), period=64), sample(CLOCK, 60, 8, 9, 128), ROUND,
-        dummy.deferred(20, 7, 5, (0x10, 0x21), cpu=1), dummy.deferred(22, 8, 5, (0x30,), cpu=1),
-        dummy.deferred(40, 7, marker_like, (0x40,), cpu=1), dummy.deferred(61, 8, 9, (0xbad,), misc=1 << 14)]))
+    recording = save(
+        file_form(
+            [CLOCK, faults, dummy],
+            START + [
+                CLOCK.comm(0, 8, "other"),
+                CLOCK.mmap(0, 8, "/missing/app"),
+                sample(CLOCK, 10, 7, 5, 1),
+                sample(faults, 11, 7, 5, 2),
+                sample(CLOCK, 12, 8, 5, 4),
+                sample(CLOCK, 21, 7, 5, 8),  # After its record.
+                sample(CLOCK, 30, 7, 6, 16),
+                sample(CLOCK, 31, 7, marker_like, 32),  # The first never gets a record.
+                CLOCK.sample(50, 7, (USER, 0x50), period=64),
+                sample(CLOCK, 60, 8, 9, 128),
+                ROUND,
+                dummy.deferred(20, 7, 5, (0x10, 0x21), cpu=1),
+                dummy.deferred(22, 8, 5, (0x30,), cpu=1),
+                dummy.deferred(40, 7, marker_like, (0x40,), cpu=1),
+                dummy.deferred(61, 8, 9, (0xbad,), misc=1 << 14)
+            ]))
     assert samples(recording.report()) == {"cpu-clock": 7, "page-faults": 1}
     assert user_frames(recording.folded()) == {
-        ("app", 0x20, 0x10): 9, ("other", 0x30): 4, ("app",): 16, ("app", 0x40): 32, ("app", 0x50): 64, ("other",): 128}
+        ("app", 0x20, 0x10): 9,
+        ("other", 0x30): 4,
+        ("app",): 16,
+        ("app", 0x40): 32,
+        ("app", 0x50): 64,
+        ("other",): 128
+    }
     assert user_frames(recording.folded("--event", "page-faults")) == {("app", 0x20, 0x10): 2}
 
 
@@ -198,21 +228,28 @@ def test_random_deferred_samples_all_get_their_own_stack(save):
         time, tid, address = 100 * cookie, chance.choice((7, 8, 9)), chance.randrange(1, 9)
         for offset in range(chance.randrange(1, 4)):
             cpu = chance.randrange(3)
-            cpus[cpu].append(CLOCK.sample(time + offset, tid, (KERNEL, IN_KERNEL, DEFERRED, cookie), cpu, 1, pid=7))
+            cpus[cpu].append(
+                CLOCK.sample(time + offset, tid, (KERNEL, IN_KERNEL, DEFERRED, cookie), cpu, 1, pid=7))
             expected["app", address] = expected.get(("app", address), 0) + 1
         cpus[chance.randrange(3)].append(CLOCK.other(22, words(cookie, 1, address), time + 5, tid, pid=7))
     names = [CLOCK.comm(0, tid, "app", pid=7) for tid in (8, 9)]
     assert user_frames(save(file_form([CLOCK], START + names + sum(cpus, []))).folded()) == expected
 
 
-FORMATS = {1: perf.tracing_data({300: ("sched_switch", ("common_flags", "common_pid", "prev_state", "next_pid")),
-                                 301: ("sched_waking", ("common_flags", "common_pid", "pid"))})}
+FORMATS = {
+    1:
+    perf.tracing_data({
+        300: ("sched_switch", ("common_flags", "common_pid", "prev_state", "next_pid")),
+        301: ("sched_waking", ("common_flags", "common_pid", "pid"))
+    })
+}
 SWITCH = Event("sched:sched_switch", 2, 2, 300, 1, perf.USUAL | perf.RAW)
 WAKING = Event("sched:sched_waking", 3, 2, 301, 1, perf.USUAL | perf.RAW)
 
 
 def sched_switch(ms, tid, state, next_tid, address=0x1000):
-    return SWITCH.sample(ms * MS, tid, (USER, address), period=1, raw=struct.pack("<4I", 0, tid, state, next_tid))
+    return SWITCH.sample(ms * MS, tid, (USER, address), period=1,
+                         raw=struct.pack("<4I", 0, tid, state, next_tid))
 
 
 def sched_waking(ms, tid, woken):
@@ -222,55 +259,85 @@ def sched_waking(ms, tid, woken):
 @BOTH_FORMS
 def test_switch_records_give_wall_time(save, form):
     clock = Event(flags=perf.CONTEXT_SWITCH)
-    recording = save(form([clock, SWITCH, WAKING], [
-        clock.comm(100 * MS, 7, "app", is_exec=True), clock.mmap(100 * MS, 7, "/missing/app"),
-        clock.sample(101 * MS, 7, (USER, 0x10)), clock.sample(102 * MS, 7, (USER, 0x10)),
-        sched_switch(102, 7, 1, 0, 0x20), clock.switch(102 * MS, 7, "block"), sched_waking(122, 8, 7),
-        clock.switch(125 * MS, 7, "run"), clock.switch(126 * MS, 7, "preempt"), clock.switch(130 * MS, 7, "run"),
-        clock.exit(131 * MS, 7)], FORMATS))
+    recording = save(
+        form([clock, SWITCH, WAKING], [
+            clock.comm(100 * MS, 7, "app", is_exec=True),
+            clock.mmap(100 * MS, 7, "/missing/app"),
+            clock.sample(101 * MS, 7, (USER, 0x10)),
+            clock.sample(102 * MS, 7, (USER, 0x10)),
+            sched_switch(102, 7, 1, 0, 0x20),
+            clock.switch(102 * MS, 7, "block"),
+            sched_waking(122, 8, 7),
+            clock.switch(125 * MS, 7, "run"),
+            clock.switch(126 * MS, 7, "preempt"),
+            clock.switch(130 * MS, 7, "run"),
+            clock.exit(131 * MS, 7)
+        ], FORMATS))
     assert states_ms(recording, 7) == (4, 7, 20, 0)
     assert user_frames(recording.folded("--state", "blocked", "--tid", "7")) == {("app", 0x20): 20000}
 
 
 @BOTH_FORMS
 def test_sched_switch_on_whole_cpus_gives_wall_time(save, form):
-    recording = save(form([SWITCH, WAKING], [
-        SWITCH.comm(0, 7, "app"), SWITCH.comm(0, 8, "other"), sched_switch(100, 0, 0, 7), sched_switch(103, 7, 1, 8),
-        sched_waking(110, 8, 7), sched_switch(112, 8, 0x100, 7), SWITCH.exit(115 * MS, 7), sched_switch(115, 7, 32, 8),
-        sched_switch(120, 8, 1, 0)], FORMATS))
+    recording = save(
+        form([SWITCH, WAKING], [
+            SWITCH.comm(0, 7, "app"),
+            SWITCH.comm(0, 8, "other"),
+            sched_switch(100, 0, 0, 7),
+            sched_switch(103, 7, 1, 8),
+            sched_waking(110, 8, 7),
+            sched_switch(112, 8, 0x100, 7),
+            SWITCH.exit(115 * MS, 7),
+            sched_switch(115, 7, 32, 8),
+            sched_switch(120, 8, 1, 0)
+        ], FORMATS))
     assert states_ms(recording, 7) == (6, 2, 7, 0)
     assert states_ms(recording, 8) == (14, 3, 0, 0)
 
 
 def test_lost_switches_make_lost_time(save):
     clock = Event(flags=perf.CONTEXT_SWITCH)
-    recording = save(file_form([clock], [
-        clock.comm(100 * MS, 7, "app", is_exec=True), clock.switch(102 * MS, 7, "block"), clock.lost(140 * MS, 7, 12),
-        clock.switch(140 * MS, 7, "run"), clock.exit(141 * MS, 7), clock.other(13, words(12), 0, 0)]))
+    recording = save(
+        file_form([clock], [
+            clock.comm(100 * MS, 7, "app", is_exec=True),
+            clock.switch(102 * MS, 7, "block"),
+            clock.lost(140 * MS, 7, 12),
+            clock.switch(140 * MS, 7, "run"),
+            clock.exit(141 * MS, 7),
+            clock.other(13, words(12), 0, 0)
+        ]))
     assert states_ms(recording, 7) == (3, 0, 0, 38)
     assert recording.report()["lost_records"] == 12
 
 
 @pytest.mark.parametrize("in_raw_data", [False, True])
 def test_off_cpu_samples_give_wall_time(save, in_raw_data):
-    off_cpu = Event("offcpu-time", 2, 1, 10, 1, perf.USUAL ^ (perf.CALLCHAIN | perf.RAW if in_raw_data else 0))
+    off_cpu = Event("offcpu-time", 2, 1, 10, 1,
+                    perf.USUAL ^ (perf.CALLCHAIN | perf.RAW if in_raw_data else 0))
 
     def sleep(time, ms, address):
         if in_raw_data:
             return off_cpu.sample(time, 0, period=1, raw=words(7 | 7 << 32, ms * MS, 2, USER, address, 0))
         return off_cpu.sample(time, 7, (USER, address), period=ms * MS)
 
-    recording = save(file_form([CLOCK, off_cpu], [
-        CLOCK.comm(100 * MS, 7, "app", is_exec=True), CLOCK.mmap(100 * MS, 7, "/missing/app"),
-        CLOCK.sample(101 * MS, 7, (USER, 0x10)), CLOCK.sample(102 * MS, 7, (USER, 0x10)), sleep(150 * MS, 40, 0x20),
-        CLOCK.exit(200 * MS, 7), sleep(2**64 - 2**32, 55, 0x30)]))
+    recording = save(
+        file_form([CLOCK, off_cpu], [
+            CLOCK.comm(100 * MS, 7, "app", is_exec=True),
+            CLOCK.mmap(100 * MS, 7, "/missing/app"),
+            CLOCK.sample(101 * MS, 7, (USER, 0x10)),
+            CLOCK.sample(102 * MS, 7, (USER, 0x10)),
+            sleep(150 * MS, 40, 0x20),
+            CLOCK.exit(200 * MS, 7),
+            sleep(2**64 - 2**32, 55, 0x30)
+        ]))
     assert states_ms(recording, 7) == (2, 0, 95, 3)
     assert user_frames(recording.folded("--state", "running,blocked")) == {
         ("app", 0x10): 2000, ("app", 0x20): 40000, ("app", 0x30): 55000}
 
 
 def test_import_keeps_everything(save, tmp_path):
-    original = save(file_form([CLOCK], START + [CLOCK.sample(n + 1, 7, (USER, n % 5 + 1, 0x99)) for n in range(50)]))
+    original = save(
+        file_form([CLOCK], START + [CLOCK.sample(n + 1, 7, (USER, n % 5 + 1, 0x99)) for n in range(50)]))
     assert "50 samples" in dwell("import", cwd=tmp_path).stderr
     imported = Recording(tmp_path / "dwell.data")
     assert imported.folded() == original.folded()

@@ -16,8 +16,14 @@ def test_it_agrees_with_recording(backend, folder):
     automatic, abilities = abilities_of(backend)
     as_user = {"prefix": backend.prefix, **backend.user}
     assert record(folder, "true", **as_user).report()["backend"] == automatic
-    for name, options in {"bpf": "--backend=bpf", "perf": "--backend=perf", "poll": "--backend=poll",
-                          "counters": "-ecycles:u", "lbr": "--call-graph=lbr", "pt": "--call-graph=pt"}.items():
+    for name, options in {
+            "bpf": "--backend=bpf",
+            "perf": "--backend=perf",
+            "poll": "--backend=poll",
+            "counters": "-ecycles:u",
+            "lbr": "--call-graph=lbr",
+            "pt": "--call-graph=pt"
+    }.items():
         done = dwell("record", options, "true", status=None, cwd=folder, **as_user)
         assert (done.returncode == 0) == abilities[name]["works"], name
 
@@ -37,4 +43,5 @@ def test_each_missing_ability_has_a_cause_and_a_remedy(backend):
 def test_in_a_container_only_poll_is_left(backend):
     automatic, abilities = abilities_of(backend)
     assert automatic == "poll"
-    assert not any(abilities[name]["works"] for name in ("bpf", "perf", "kernel-frames", "wakers", "kernel-defer"))
+    assert not any(abilities[name]["works"]
+                   for name in ("bpf", "perf", "kernel-frames", "wakers", "kernel-defer"))

@@ -53,14 +53,16 @@ def samples_in(script):
     "piped" if value is True else " ".join(value[4:]))
 def test_samples_and_stacks_agree_with_perf_script(folder, options, flags, piped):
     recording = perf_record(folder, *options, flags=flags, piped=piped)
-    theirs = samples_in(subprocess.run(["perf", "script", "--no-inline", "-i", recording.path], capture_output=True,
-                                       text=True, check=True).stdout)
+    theirs = samples_in(
+        subprocess.run(["perf", "script", "--no-inline", "-i", recording.path], capture_output=True,
+                       text=True, check=True).stdout)
     ours = samples_in(recording.read("script", "--no-inline"))
     assert [head for head, _ in ours] == [head for head, _ in theirs]
     assert any(stack[:3] == ["spin", "spin", "work"] for _, stack in theirs)
     # perf's unwinder gives up early in a few places, such as the PLT.
     assert all(our[:len(their)] == their for (_, our), (_, their) in zip(ours, theirs))
-    assert sum(our == their for our, their in zip(ours, theirs)) >= (1 if flags == FRAME_POINTERS else 0.9) * len(ours)
+    assert sum(our == their
+               for our, their in zip(ours, theirs)) >= (1 if flags == FRAME_POINTERS else 0.9) * len(ours)
     counts = {event["name"]: event["samples"] for event in recording.report()["events"] if event["samples"]}
     assert counts == collections.Counter(head[3] for head, _ in theirs)
 
@@ -73,9 +75,11 @@ def test_stack_copies_are_whole_and_survive_import(folder):
 
 
 @needs_root
-@pytest.mark.parametrize("waits", [("-e", "sched:sched_switch", "-e", "sched:sched_waking"), ("-e", "cs/period=1/")])
+@pytest.mark.parametrize("waits", [("-e", "sched:sched_switch", "-e", "sched:sched_waking"),
+                                   ("-e", "cs/period=1/")])
 def test_switch_records_give_sleeps_their_time_and_stack(folder, waits):
-    recording = perf_record(folder, "-e", "cpu-clock/freq=999/", *waits, "--switch-events", "--call-graph", "dwarf")
+    recording = perf_record(folder, "-e", "cpu-clock/freq=999/", *waits, "--switch-events", "--call-graph",
+                            "dwarf")
     slept_us = int(re.search(r"slept (\d+)", recording.stderr)[1])
     assert weight_in(recording.folded(), "work", "nap") == pytest.approx(slept_us, rel=0.05)
     assert weight_in(recording.folded("--state", "blocked"), "work", "nap") > 0.95 * 200_000
