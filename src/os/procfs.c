@@ -21,6 +21,15 @@ static const char *task_path(char path[PATH_BYTES], int32_t pid, int32_t tid, co
 	return path;
 }
 
+bool procfs_is_own(void)
+{
+	char text[16] = "";
+	uint64_t pid;
+
+	return readlink("/proc/self", text, sizeof(text) - 1) > 0 &&
+	       parse_number(text, getpid(), getpid(), &pid);
+}
+
 int procfs_open(int32_t pid, int32_t tid, const char *name)
 {
 	char path[PATH_BYTES];

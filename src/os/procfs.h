@@ -4,6 +4,9 @@
 #include "base/error.h"
 #include "os/procfs_parse.h"
 
+// Whether /proc is mounted, and numbers processes as dwell's own PID namespace does.
+bool procfs_is_own(void);
+
 // Opens /proc/PID/task/TID/NAME, or returns -1.
 int procfs_open(int32_t pid, int32_t tid, const char *name);
 // Reads an open file afresh from its start, as a string of fewer than `size` bytes.

@@ -262,11 +262,11 @@ static bool can_record(const struct record_options *options, struct error *err)
 		            options->counters[0]);
 	if (options->stacks.call_graph == CALL_GRAPH_LBR || options->stacks.call_graph == CALL_GRAPH_PT)
 		return fail(err, "--call-graph lbr and pt need the perf back end");
+	if (!procfs_is_own())
+		return fail(err, "/proc is missing or belongs to another PID namespace; mount this one's, as "
+		                 "unshare --mount-proc does");
 	if (!procfs_read_schedstat(getpid(), getpid(), &own) || !own.arrivals)
-		return fail(err,
-		            "there is no /proc/%d/schedstat to read; mount this PID namespace's /proc, on a "
-		            "kernel with CONFIG_SCHED_INFO",
-		            getpid());
+		return fail(err, "this kernel has no /proc/PID/schedstat, which needs CONFIG_SCHED_INFO");
 	return true;
 }
 
