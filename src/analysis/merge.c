@@ -10,6 +10,7 @@
 struct translation {
 	uint32_t *strings, *modules, *frames, *stacks, *threads, *counters;
 	uint64_t shift_ns; // Wraps around for a move backwards.
+	bool follows_gap;  // It carries on from the part before, but not at once.
 };
 
 static void translation_free(struct translation *to)
@@ -147,11 +148,12 @@ static bool carries_on(const struct profile *part, const struct profile *earlier
 	return false;
 }
 
-static void extend_thread(struct profile *into, uint32_t index, const struct thread *later)
+static void extend_thread(struct profile *into, uint32_t index, const struct thread *later, bool follows_gap)
 {
 	struct thread *thread = &into->threads.items[index];
 
-	if (into->info.has_wall_time && later->start_ns > thread->end_ns) {
+	// Without a gap, a piece begins a thread late only by the sums that the one before it still carried.
+	if (follows_gap && into->info.has_wall_time && later->start_ns > thread->end_ns) {
 		stack_id lost = catalog_stack(into->catalog, 0, catalog_label(into->catalog, LABEL_LOST));
 
 		vector_push(&into->spans, (struct span){.start_ns = thread->end_ns,
@@ -179,11 +181,11 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 		uint64_t same = id_map_get(known, thread_key(&thread));
 
 		thread.name = to->strings[thread.name];
-		thread.start_ns = MAX(thread.start_ns, part->info.start_ns) + to->shift_ns;
-		thread.end_ns = MAX(thread.start_ns, thread.end_ns + to->shift_ns);
+		thread.start_ns += to->shift_ns;
+		thread.end_ns += to->shift_ns;
 		to->threads[i] = (uint32_t)(same ? same - 1 : into->threads.count);
 		if (same)
-			extend_thread(into, to->threads[i], &thread);
+			extend_thread(into, to->threads[i], &thread, to->follows_gap);
 		else
 			vector_push(&into->threads, thread);
 	}
@@ -246,6 +248,8 @@ struct profile *merge_profiles(struct profile **parts, size_t count)
 		} else if (!carries_on(parts[i], parts[i - 1], &known)) {
 			shift_ns = merged->info.start_ns - parts[i]->info.start_ns;
 			id_map_free(&known);
+		} else {
+			to.follows_gap = parts[i]->info.start_ns > parts[i - 1]->info.end_ns;
 		}
 		to.shift_ns = shift_ns;
 		add_info(merged, parts[i], &to);

@@ -111,24 +111,6 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	}
 }
 
-static void print_overview(const struct page *page)
-{
-	if (page->selection->total.weight) {
-		if (page->selection->counter == WALL_TIME)
-			fputc('\n', page->out);
-		print_verdict(page, "");
-		if (page->selection->query->view == VIEW_CRITICAL_PATH)
-			print_steps(page);
-		else
-			print_crews(page);
-		print_hotspots(page);
-		print_causes(page);
-		print_locks(page);
-	}
-	print_calls(page);
-	print_quality(page);
-}
-
 static tree_rows build_tree(const struct report_options *report, const struct selection *selection)
 {
 	uint64_t least = scale(selection->total.weight, (uint64_t)(report->least_percent * 1e6), 100000000);

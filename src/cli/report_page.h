@@ -54,6 +54,7 @@ void print_hotspots(const struct page *page);
 void print_causes(const struct page *page);
 void print_locks(const struct page *page);
 void print_calls(const struct page *page);
-void print_quality(const struct page *page);
+// All of the above but the title, then how far to trust them.
+void print_overview(const struct page *page);
 void print_tree(const struct page *page, const tree_rows *rows, bool top_down);
 void print_lines(const struct page *page, const char *function, const line_times *lines);

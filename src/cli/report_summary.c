@@ -1,4 +1,4 @@
-// The parts of the report that speak of the whole: its title, and how far to trust it.
+// The parts of the report that speak of the whole: its title, its order, and how far to trust it.
 #include "cli/report_summary.h"
 
 #include "base/number.h"
@@ -101,7 +101,7 @@ static void print_other_events(const struct page *page)
 		fputc('\n', page->out);
 }
 
-void print_quality(const struct page *page)
+static void print_quality(const struct page *page)
 {
 	const struct gaps *gaps = &page->overview->gaps;
 	const struct profile_info *info = &page->selection->profile->info;
@@ -122,6 +122,24 @@ void print_quality(const struct page *page)
 
 		page_paragraph(page, "      ", line);
 	}
+}
+
+void print_overview(const struct page *page)
+{
+	if (page->selection->total.weight) {
+		if (page->selection->counter == WALL_TIME)
+			fputc('\n', page->out);
+		print_verdict(page, "");
+		if (page->selection->query->view == VIEW_CRITICAL_PATH)
+			print_steps(page);
+		else
+			print_crews(page);
+		print_hotspots(page);
+		print_causes(page);
+		print_locks(page);
+	}
+	print_calls(page);
+	print_quality(page);
 }
 
 void report_print_summary(FILE *out, const struct profile *profile)

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, DWELL, Recording, dwell
+from harness import DWELL, dwell
+from stories import HOSTILE_NAMES, MS, hostile_story, is_safe, sketch
 
-MS = 1_000_000
 STEP = "_start;__libc_start_main;main;libdb.so:step"
 DATABASE = f"""
 1 thread db
@@ -18,11 +18,6 @@ DATABASE = f"""
 1 wait 60 100 {STEP};libdb.so:commit;libc.so.6:fdatasync;k:io_schedule by=disk
 1 call 60 100 main;libc.so.6:fdatasync call=fdatasync args=3
 """
-
-
-def sketch(folder, story, name="dwell.data"):
-    (folder / name).write_bytes(subprocess.check_output([BUILD / "sketch_recording"], input=story.encode()))
-    return Recording(folder / name)
 
 
 def pool(size, end):
@@ -183,19 +178,15 @@ def test_script_has_every_sample_wait_and_call_once_in_time_order(folder):
 
 
 def test_hostile_names_stay_text(folder):
-    name = r"#\x1b[2J\x0a\xff%s%n\xe2\x80\xae" + "\u00e9" * 300
-    recording = sketch(folder, f"""
-        1 thread {name}
-        2 thread {name} pid=1
-        1 run 0 10 ?;{name}:{name};k:{name}
-        2 wait 0 10 {name};pthread_mutex_lock by=1 lock={name}
-        2 call 0 10 {name} call={name} args={name}
-        2 count 1 1 {name} event={name} weight=1""")
+    name = r"#\x1b[2J\x0a" + "\u00e9" * 300
+    recording = sketch(folder, hostile_story() + f"""
+        90 thread {name}
+        90 wait 0 10 ?;{name};pthread_mutex_lock by=1 lock={name}""")
     for command in ("report", "report --all", "report --top-down", "report --bottom-up --kernel",
-                    "report --json", "report --view critical-path", "report --view blame", "script"):
-        text = recording.read(*command.split())
-        assert not re.search("[\x00-\x08\x0b-\x1f\u202e]|^\\\\xff", text, re.M), command
-    assert len(parse_script(recording.read("script"))) == 4
+                    "report --json", "report --view critical-path", "report --view blame"):
+        assert is_safe(recording.read(*command.split())), command
+    script = recording.read("script").replace("\t", " ")
+    assert is_safe(script) and len(parse_script(script)) == 4 * len(HOSTILE_NAMES) + 1
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

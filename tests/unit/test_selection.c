@@ -1,18 +1,11 @@
 // Selections in all three views, kinds of waits, and merging.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "analysis/chains.h"
 #include "analysis/exits.h"
 #include "analysis/merge.h"
 #include "analysis/selection.h"
 #include "base/number.h"
 #include "support/sketch.h"
-
-#undef fail
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define MS NS_PER_MS
 

@@ -1,0 +1,54 @@
+// Whatever the reader accepts, the report can merge, follow and show. The input is one unpacked chunk.
+#include "analysis/exits.h"
+#include "analysis/merge.h"
+#include "cli/report_json.h"
+#include "cli/report_page.h"
+#include "store/records.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static struct profile *read_chunk(const uint8_t *bytes, size_t size)
+{
+	AUTO(record_reader)
+	struct record_reader reader = {.profile = profile_new(), .allowance_bytes = 1 << 16};
+
+	records_read(&reader, cursor_over(bytes, size), NULL);
+	return records_finish(&reader);
+}
+
+static void show(const struct profile *profile, struct query query)
+{
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+
+	if (!selection)
+		return;
+
+	AUTO_FILE FILE *out = fopen("/dev/null", "w");
+	AUTO(vector) tree_rows down = tree_top_down(selection, 0, true);
+	AUTO(vector) tree_rows up = tree_bottom_up(selection, 0, false);
+	AUTO(vector) line_times lines = {0};
+	AUTO(overview)
+	struct overview *overview = overview_new(selection, (struct overview_options){.few = 2, .causes = 3});
+	struct page page = page_open(out, overview, 0);
+	lines_of_function(selection, "serve", &lines, NULL);
+	print_title(&page);
+	print_overview(&page);
+	print_tree(&page, &down, true);
+	print_lines(&page, "serve", &lines);
+	report_write_json(out, overview, SIZE_MAX, &up, &lines);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	AUTO(profile) struct profile *profile = read_chunk(bytes, size);
+
+	if (!profile)
+		return 0;
+	infer_exit_wakers(profile);
+	show(profile, (struct query){0});
+
+	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){profile, profile}, 2);
+	show(merged, (struct query){.view = VIEW_BLAME, .from_ns = size % 2 ? 0 : 30000000});
+	show(merged, (struct query){.view = VIEW_CRITICAL_PATH});
+	return 0;
+}
