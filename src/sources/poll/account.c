@@ -263,7 +263,9 @@ void account_awake(struct account *account, const struct look *look)
 	// What is left over stays open: it may be the counters' lag.
 	if (excess(look->time_ns, account->stamp_ns) >= TOTALS_INTERVAL_NS) {
 		add_counted_time(account, look);
-		emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)}, NULL);
+		if (!account->is_sampled)
+			emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)},
+			          NULL);
 		account->stamp_ns = look->time_ns;
 		emit_totals(account);
 	}
@@ -271,8 +273,8 @@ void account_awake(struct account *account, const struct look *look)
 	account->last = *look;
 }
 
-void account_stop(struct account *account, const struct look *look, const struct stop *stop,
-                  const struct raw_stack *stack)
+uint64_t account_stop(struct account *account, const struct look *look, const struct stop *stop,
+                      const struct raw_stack *stack)
 {
 	static const char *const stop_frames[] = {"ptrace_stop"};
 	bool was_off_cpu = look->counters.arrivals != account->last.counters.arrivals;
@@ -299,6 +301,7 @@ void account_stop(struct account *account, const struct look *look, const struct
 	stopped.kernel_count = COUNT_OF(stop_frames);
 	emit_wait(account, (struct wait_event){.blocked = summed_part(account, stopped_ns, 1)}, &stopped);
 	emit_totals(account);
+	return stopped_ns;
 }
 
 void account_close(struct account *account, const struct look *look)

@@ -19,6 +19,7 @@ struct account {
 	struct event_sink sink;
 	int32_t pid, tid;
 	uint64_t wait_threshold_ns;
+	bool is_sampled; // Stops will show where it was preempted.
 
 	struct totals_event totals;
 	struct procfs_schedstat counted; // How much of the counters the totals hold.
@@ -61,8 +62,9 @@ struct measured_wait account_open_wait(const struct account *account);
 // The thread is not in a known wait, and was found blocked, awake, or stopped by dwell.
 void account_begin_wait(struct account *account, const struct look *look);
 void account_awake(struct account *account, const struct look *look);
-void account_stop(struct account *account, const struct look *look, const struct stop *stop,
-                  const struct raw_stack *stack);
+// Returns how long the stop took.
+uint64_t account_stop(struct account *account, const struct look *look, const struct stop *stop,
+                      const struct raw_stack *stack);
 
 // Emits the last totals of a thread that is not waiting, up to `look->time_ns`.
 void account_close(struct account *account, const struct look *look);

@@ -21,7 +21,8 @@ static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t 
 	        .account = {.sink = poller->sink,
 	                    .pid = pid,
 	                    .tid = tid,
-	                    .wait_threshold_ns = poller->options->wait_threshold_ns},
+	                    .wait_threshold_ns = poller->options->wait_threshold_ns,
+	                    .is_sampled = poller->options->allow_stops},
 	        .process = process,
 	        .schedstat_fd = poller->descriptors_left ? procfs_open(pid, tid, "schedstat") : -1,
 	        .start_ticks = stat->start_ticks};

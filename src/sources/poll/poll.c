@@ -18,6 +18,7 @@
 #define LONGEST_NAP_NS (10 * NS_PER_MS)
 #define FIRST_STOP_NAP_NS (20 * NS_PER_US)
 #define LONGEST_STOP_NAP_NS (320 * NS_PER_US)
+#define LONGEST_SAMPLE_NS (250 * NS_PER_MS)
 #define LAST_STOPS_NS (50 * NS_PER_MS)
 
 enum {
@@ -25,7 +26,6 @@ enum {
 
 	QUEUE_LIMIT_BYTES = 32 << 20,
 	PUMP_WAIT_MS = 20,
-	LONGEST_SAMPLE_MS = 100,
 };
 
 struct learned_top {
@@ -285,15 +285,14 @@ struct source *poll_source_open(const struct record_options *options, struct err
 
 	struct poll_source *self = NEW(struct poll_source);
 
-	self->source = (struct source){
-	        &operations,
-	        {.backend = "poll",
-	         .counters = counters,
-	         .counter_count = COUNT_OF(counters),
-	         .period_ns = NS_PER_S / options->frequency_hz,
-	         .longest_sample_ns = options->allow_stops ? LONGEST_SAMPLE_MS * NS_PER_MS : 1,
-	         .has_wall_time = true,
-	         .sums = true}};
+	self->source = (struct source){&operations,
+	                               {.backend = "poll",
+	                                .counters = counters,
+	                                .counter_count = COUNT_OF(counters),
+	                                .period_ns = NS_PER_S / options->frequency_hz,
+	                                .longest_sample_ns = options->allow_stops ? LONGEST_SAMPLE_NS : 1,
+	                                .has_wall_time = true,
+	                                .sums = true}};
 	self->pids = TAKE_AS(pids, (pid_list){0});
 	self->queue = order_new();
 	self->sorted = order_new();

@@ -82,7 +82,7 @@ void census_sweep(struct poller *poller);
 // Tells the sink of a thread, whose account has been started.
 void watch_announce(struct watched_thread *thread, struct thread_event how);
 void watch_look(struct poller *poller, struct watched_thread *thread);
-void watch_stopped(void *poller, const struct stop *stop, const struct registers *registers);
+void watch_stopped(void *context, const struct stop *stop, const struct registers *registers);
 void watch_finish(struct poller *poller, struct watched_thread *thread, uint64_t end_ns);
 
 // program.c

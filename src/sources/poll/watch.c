@@ -6,7 +6,12 @@
 
 // A stop costs the thread two context switches and the wait for dwell, so they are rarer than looks.
 #define SHORTEST_STOP_INTERVAL_NS (4 * NS_PER_MS)
+#define LONGEST_STOP_INTERVAL_NS (50 * NS_PER_MS)
 #define USUAL_READING_NS (40 * NS_PER_US)
+
+enum {
+	STOPPED_PERCENT = 2 // Where stops take long, as on a busy machine, they become rarer.
+};
 
 void watch_announce(struct watched_thread *thread, struct thread_event how)
 {
@@ -239,7 +244,12 @@ void watch_stopped(void *context, const struct stop *stop, const struct register
 	// It blocked uninterruptibly before it could stop.
 	if (account_is_waiting(&thread->account))
 		report_call(poller, thread, account_end_wait(&thread->account, &look), false);
-	account_stop(&thread->account, &look, stop, &stack);
+
+	uint64_t stopped_ns = account_stop(&thread->account, &look, stop, &stack);
+
+	thread->next_stop_ns =
+	        MAX(thread->next_stop_ns,
+	            look.time_ns + MIN(stopped_ns * 100 / STOPPED_PERCENT, LONGEST_STOP_INTERVAL_NS));
 }
 
 // Such a thread's wait would be over before it was read. If this one is longer, the next look finds it.
