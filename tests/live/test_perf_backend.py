@@ -1,10 +1,15 @@
 """What is particular to the perf back end. The suite for all back ends has the rest."""
 import json
+import os
 import resource
+import shutil
+import signal
+import subprocess
 
 import pytest
 
-from harness import FRAME_POINTERS, started, weight_in, whole_share, workload
+from harness import (FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
+                     whole_share, workload)
 
 pytestmark = pytest.mark.backends("perf", "perf-user")
 root_only = pytest.mark.backends("perf")
@@ -34,12 +39,31 @@ def test_stacks_follow_time_and_not_switches(backend, folder):
     assert weight_in(waits, "ping") + weight_in(waits, "pong") > 3 * weight_in(waits, "[short waits]")
 
 
+def test_samples_get_no_time_across_lost_switches(backend, folder):
+    """At 20 Hz the samples fit their ring while dwell is stopped, and the switches do not."""
+    path = folder / "dwell.data"
+    script = ("sh", "-c", 'read go; exec "$0"', workload("time_split.c", FRAME_POINTERS))
+    command = backend.command("record", "-q", "--buffer", 16, "-F", 20, "--call-graph", "fp", "-o", path,
+                              "--", *script)
+    with started(*command, stdin=subprocess.PIPE, **backend.user) as recorder:
+        wait_until_recording(path)
+        recorder.send_signal(signal.SIGSTOP)
+        print(file=recorder.stdin, flush=True)
+        true_us = json.loads(recorder.stdout.readline())
+        recorder.send_signal(signal.SIGCONT)
+        assert recorder.wait(60) == 0
+    report = Recording(path).report()
+    assert_time_adds_up(report, lost_allowed=True)
+    assert report["threads"][0]["lost_ns"] / 1000 >= true_us["alternate_spin"] + true_us["alternate_sleep"]
+    assert weight_in(Recording(path).folded(), "alternate_spin") == 0
+
+
 def test_threads_that_start_during_attach_count_once(backend, folder):
     pages = 4
     with started(workload("late_threads.c", FRAME_POINTERS), pages, **backend.user) as target:
         assert target.stdout.readline() == "ready\n"
-        recording = backend.record(folder, "-p", target.pid, "-e", "page-faults", "-c", 1, "--call-graph", "fp",
-                                   "--", "sh", "-c", f"kill -USR1 {target.pid}; exec sleep 60")
+        recording = backend.record(folder, "-p", target.pid, "-e", "page-faults", "-c", 1, "--call-graph",
+                                   "fp", "--", "sh", "-c", f"kill -USR1 {target.pid}; exec sleep 60")
         count = int(target.stdout.readline())
     threads = recording.report()["threads"]
     assert count + 1 <= len(threads) == len({thread["tid"] for thread in threads})
@@ -89,5 +113,14 @@ def test_little_locked_memory_is_enough(backend, folder):
 def test_too_few_descriptors_are_refused_with_the_limit(backend, folder):
     with started(workload("late_threads.c"), **backend.user) as target:
         assert target.stdout.readline() == "ready\n"
-        message = backend.record(folder, "-p", target.pid, status=1, **limited(resource.RLIMIT_NOFILE, 150)).stderr
+        few_files = limited(resource.RLIMIT_NOFILE, 150)
+        message = backend.record(folder, "-p", target.pid, status=1, **few_files).stderr
     assert "the limit is 150" in message and "ulimit" in message
+
+
+@user_only
+def test_a_program_that_the_kernel_hides_is_explained(backend, folder):
+    program = shutil.copy(shutil.which("true"), folder)
+    os.chmod(program, 0o111)
+    assert "unreadable program" in backend.record(folder, "--", program).stderr
+    assert "unreadable program" not in backend.record(folder, "--", "true").stderr

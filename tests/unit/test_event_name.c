@@ -3,13 +3,7 @@
 
 #include "base/number.h"
 #include "perfabi/event_name.h"
-
-// cmocka.h needs these first, and has a fail() of its own.
-#include <setjmp.h>
-#include <stdarg.h>
-#undef fail
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 static struct perf_event_attr parse(const char *name, const char *expected_tracepoint)
 {

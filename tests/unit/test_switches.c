@@ -1,12 +1,7 @@
 // The per-thread state machine, told as stories.
 #include "base/number.h"
+#include "support/unit.h"
 #include "timeline/switches.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
 
 enum {
 	THRESHOLD = 1000,

@@ -3,6 +3,7 @@
 
 #include "sources/attach.h"
 #include "sources/order.h"
+#include "sources/perf/note.h"
 
 static struct event_sink sink_of(void (*deliver)(void *context, const struct event *event), void *context)
 {
@@ -157,12 +158,17 @@ void census_exec(struct census *census, struct event *event)
 		return;
 	member->kept.time_ns = member->stack_top = 0;
 	member->exec_ns = event->time_ns;
+	member->awaits_code = true;
 	sleeper_forget(census->sleeper, member->tid);
 	event_emit(census->sink, event);
 }
 
 void census_exit(struct census *census, struct member *member, uint64_t time_ns)
 {
+	if (member->awaits_code)
+		emit_note(census->sink, time_ns,
+		          "a setuid or unreadable program is not recorded, as the kernel drops perf events "
+		          "at its exec; use sudo and --backend bpf");
 	calls_abandon(census->calls, member, time_ns);
 	event_emit(census->sink, &(struct event){.type = EVENT_EXIT,
 	                                         .pid = member->pid,

@@ -2,8 +2,7 @@
 #include "sources/perf/collector.h"
 
 #include "base/number.h"
-#include "sources/perf/intake.h"
-#include "sources/perf/merge.h"
+#include "sources/perf/losses.h"
 #include "sources/perf/note.h"
 #include "sources/perf/watcher.h"
 
@@ -14,7 +13,6 @@
 #define QUIET_AFTER_NS (100 * NS_PER_MS)
 
 #define PUBLISH_INTERVAL_NS (15 * NS_PER_MS)
-#define RESCAN_INTERVAL_NS (500 * NS_PER_MS)
 
 enum {
 	// Each such step of events that wait to be unwound halves the samples that are kept.
@@ -36,95 +34,23 @@ struct collector {
 	struct watcher watcher;
 	struct wakes wakes;
 	struct gears gears;
+	struct losses losses;
 
 	uint64_t drained_ns, published_ns, missed_ns;
-	uint64_t gap_since_ns, gap_until_ns; // Switches were lost between these, and that is not yet mended.
-	bool needs_rescan;
-	uint64_t rescanned_ns;
 };
-
-static void declare_loss(struct collector *collector, uint64_t time_ns, struct loss_event loss)
-{
-	event_emit(collector->sink,
-	           &(struct event){.type = EVENT_LOSS, .cpu = -1, .time_ns = time_ns, .loss = loss});
-}
-
-static void lose_all_threads(struct collector *collector, uint64_t time_ns, uint64_t since_ns)
-{
-	struct roster *roster = &collector->census.roster;
-
-	declare_loss(collector, time_ns, (struct loss_event){.since_ns = since_ns});
-	id_map_for_each (entry, &roster->members) {
-		struct member *member = entry->pointer;
-
-		if (member->exited)
-			continue;
-		if (member->first_state == STATE_LOST)
-			member->first_state = STATE_BLOCKED;
-		member->wait_is_sampled = false;
-		calls_lose_switches(&collector->calls, member);
-		roster_set_state(roster, member, since_ns, STATE_LOST);
-	}
-}
-
-static void open_gap(struct collector *collector, uint64_t since_ns, uint64_t until_ns)
-{
-	if (!collector->gap_until_ns)
-		collector->gap_since_ns = since_ns;
-	collector->gap_until_ns = MAX(collector->gap_until_ns, until_ns);
-	lose_all_threads(collector, since_ns, since_ns);
-}
-
-// What other CPUs' rings told of a thread during the gap may have been followed by switches that were lost.
-static void close_gap_by(struct collector *collector, uint64_t time_ns)
-{
-	if (!collector->gap_until_ns || time_ns < collector->gap_until_ns)
-		return;
-	lose_all_threads(collector, TAKE_AS(collector->gap_until_ns, 0), collector->gap_since_ns);
-	collector->needs_rescan = true;
-}
-
-static void forget_calls(struct collector *collector, uint64_t until_ns)
-{
-	struct roster *roster = &collector->census.roster;
-
-	collector->calls.blind_until_ns = MAX(collector->calls.blind_until_ns, until_ns);
-	id_map_for_each (entry, &roster->members) {
-		struct member *member = entry->pointer;
-
-		if (!member->exited && member->state == STATE_BLOCKED)
-			roster_set_unread(roster, member, true);
-	}
-	emit_note(collector->sink, collector->drained_ns,
-	          "system calls came faster than they could be read, so some slow ones may be missing");
-}
 
 static void on_overflow(void *context, const struct overflow *overflow)
 {
 	struct collector *collector = context;
-	bool of_wakes = overflow->lane == LANE_WAKES || overflow->lane == LANE_OUTER_WAKES;
 
-	if (of_wakes)
-		wakes_count(&collector->wakes, overflow->lane, overflow->records);
-	if (of_wakes || overflow->lane == LANE_WAIT_STACKS)
-		return;
-	if (overflow->records)
-		declare_loss(collector, collector->drained_ns,
-		             (struct loss_event){.records = overflow->records});
-	if (overflow->until_ns && overflow->lane == LANE_TASKS)
-		open_gap(collector, overflow->since_ns, overflow->until_ns);
-	if (overflow->until_ns && overflow->lane == LANE_CLOCK)
-		intake_lose_samples(&collector->intake, overflow->cpu, overflow->since_ns,
-		                    overflow->until_ns);
-	if (overflow->until_ns && overflow->lane == LANE_CALLS)
-		forget_calls(collector, overflow->until_ns);
+	losses_take_overflow(&collector->losses, overflow, collector->drained_ns);
 }
 
 static void on_record(void *context, const struct stream *stream, const struct perf_record *record)
 {
 	struct collector *collector = context;
 
-	close_gap_by(collector, record->time_ns);
+	losses_advance(&collector->losses, record->time_ns);
 	intake_record(&collector->intake, stream, record);
 }
 
@@ -135,7 +61,7 @@ static void drain(void *context)
 	collector->drained_ns = monotonic_ns();
 	handoff_advance(collector->handoff, collector->drained_ns);
 	merge_drain(collector->merge, collector->drained_ns);
-	close_gap_by(collector, collector->drained_ns);
+	losses_advance(&collector->losses, collector->drained_ns);
 }
 
 static void connect_parts(struct collector *collector, uint64_t start_ns)
@@ -168,6 +94,7 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	                                    .wakes = &collector->wakes,
 	                                    .census = &collector->census,
 	                                    .thinning = 1};
+	collector->losses = (struct losses){.intake = &collector->intake, .calls = &collector->calls};
 	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
@@ -214,15 +141,6 @@ static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
 	collector->intake.thinning = thinning;
 }
 
-static void rescan_if_due(struct collector *collector)
-{
-	if (!collector->needs_rescan || collector->drained_ns - collector->rescanned_ns < RESCAN_INTERVAL_NS)
-		return;
-	census_rescan(&collector->census, collector->drained_ns);
-	collector->needs_rescan = false;
-	collector->rescanned_ns = collector->drained_ns;
-}
-
 static bool has_no_target_left(const struct collector *collector)
 {
 	const struct roster *roster = &collector->census.roster;
@@ -262,24 +180,33 @@ static uint64_t next_pause_ns(struct collector *collector)
 	return longest_ns - now_ns % 61 * longest_ns / 256;
 }
 
+// Returns true if more waits are due to be read.
+static bool collect(struct collector *collector)
+{
+	uint64_t previous_ns = collector->drained_ns;
+
+	if (taps_follow_cpus(collector->taps))
+		on_overflow(collector, &(struct overflow){.lane = LANE_TASKS,
+		                                          .since_ns = previous_ns,
+		                                          .until_ns = monotonic_ns()});
+	drain(collector);
+
+	uint64_t now_ns = collector->drained_ns;
+
+	wakes_keep_to_budget(&collector->wakes, now_ns, now_ns - previous_ns);
+	gears_keep_to_budget(&collector->gears, now_ns, now_ns - previous_ns);
+	losses_mend(&collector->losses, now_ns);
+	return !collector->intake.blind_until_ns && watcher_read(&collector->watcher);
+}
+
 uint64_t collector_round(struct collector *collector)
 {
 	size_t backlog_bytes = handoff_backlog_bytes(collector->handoff);
-	uint64_t previous_ns = collector->drained_ns;
-	bool more_to_read = false;
 
-	if (backlog_bytes < BACKLOG_BYTES_MAX) {
-		thin_by_backlog(collector, backlog_bytes);
-		if (taps_follow_cpus(collector->taps))
-			open_gap(collector, previous_ns, monotonic_ns());
-		drain(collector);
-		wakes_keep_to_budget(&collector->wakes, collector->drained_ns,
-		                     collector->drained_ns - previous_ns);
-		gears_keep_to_budget(&collector->gears, collector->drained_ns,
-		                     collector->drained_ns - previous_ns);
-		rescan_if_due(collector);
-		more_to_read = !collector->gap_until_ns && watcher_read(&collector->watcher);
-	}
+	thin_by_backlog(collector, backlog_bytes);
+
+	bool more_to_read = backlog_bytes < BACKLOG_BYTES_MAX && collect(collector);
+
 	if (monotonic_ns() - collector->published_ns >= PUBLISH_INTERVAL_NS || has_no_target_left(collector))
 		collector_publish(collector);
 	return more_to_read ? 0 : next_pause_ns(collector);

@@ -80,9 +80,8 @@ void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint
 
 static void take_switch(struct intake *intake, struct member *member, const struct event *event)
 {
-	// /proc shows a thread that waits for a CPU as running. Nothing has been said of it since, so it is
-	// not
-	// too late to put that right.
+	// /proc shows a thread that waits for a CPU as running. Nothing has been said of it since, so
+	// it is not too late to put that right.
 	if (member->is_unheard && member->state == STATE_RUNNING && event->to.state == STATE_RUNNING) {
 		struct event correction = *event;
 
@@ -135,7 +134,8 @@ static void take_sample(struct intake *intake, struct member *member, const stru
 	const struct record_options *options = intake->plan->options;
 	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 
-	enter_state(intake, member, event, STATE_RUNNING);
+	if (!intake->blind_until_ns)
+		enter_state(intake, member, event, STATE_RUNNING);
 	if (options->syscalls && in_kernel && !event->stack->cookie) {
 		kept_stack_set(&member->kept, event->time_ns, event->stack);
 		calls_seen_running(intake->census->calls, member);
@@ -172,12 +172,14 @@ static void take_call_edge(struct intake *intake, struct member *member, const s
 
 static void take_about_member(struct intake *intake, struct member *member, const struct event *event)
 {
-	if (event->type == EVENT_SWITCH)
-		take_switch(intake, member, event);
-	else if (event->type == EVENT_EXIT)
+	if (event->type == EVENT_MAP)
+		member->awaits_code = false;
+	if (event->type == EVENT_EXIT)
 		census_exit(intake->census, member, event->time_ns);
-	else
+	else if (event->type != EVENT_SWITCH)
 		event_emit(intake->census->sink, event);
+	else if (!intake->blind_until_ns)
+		take_switch(intake, member, event);
 }
 
 static void take_from_tasks(struct intake *intake, const struct stream *stream,
@@ -219,7 +221,8 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 		if (member)
 			trim_copy(member, &stack);
 		wakes_take(intake->wakes, stream, record, &event, &stack);
-	} else if (member && !is_repeat(intake, member, stream, record)) {
+	} else if (member && !is_repeat(intake, member, stream, record) &&
+	           (!intake->blind_until_ns || stream->kind == STREAM_COUNTER)) {
 		trim_copy(member, &stack);
 		if (stream->lane == LANE_WAIT_STACKS)
 			take_wait_sample(intake, member, stream, &event);

@@ -11,8 +11,9 @@ struct intake {
 	struct wakes *wakes;
 	struct gears *gears;
 	struct id_map unsampled_until_ns; // By CPU: the end of the last gap in its clock's samples.
-	uint32_t thinning;                // One sample in this many is kept.
-	bool missed_a_wait;               // A thread has blocked without a sample.
+	uint64_t blind_until_ns; // Not 0: switches are being lost, so no record tells a thread's state.
+	uint32_t thinning;       // One sample in this many is kept.
+	bool missed_a_wait;      // A thread has blocked without a sample.
 };
 
 // The clock's samples of this CPU were lost between these times. So is the time that threads ran there, which

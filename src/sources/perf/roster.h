@@ -25,6 +25,7 @@ struct member {
 
 	uint64_t stack_top; // A walk has found the root frame below this.
 	uint64_t exec_ns;
+	bool awaits_code; // It has mapped nothing since that exec.
 	struct kept_stack kept;
 	struct id_map event_ids; // By stream and CPU: the one event whose records count.
 	struct call_state *call; // Made by the calls module, and released with free().

@@ -54,7 +54,6 @@ static void use_reading(struct census *census, struct member *member, const stru
 	const struct record_options *options = census->calls->options;
 	struct event event = reading->event;
 	struct raw_stack stack = *event.stack;
-
 	bool is_sampled_wait = enrich(&stack, member);
 
 	event.stack = &stack;
@@ -131,8 +130,7 @@ bool watcher_read(struct watcher *watcher)
 	if (now_ns < watcher->paused_until_ns) {
 		emit_note(watcher->census->sink, monotonic_ns(),
 		          "too many threads wait at once for all to be read, so more of the shorter waits "
-		          "have no "
-		          "stack; --backend bpf has no such limit");
+		          "have no stack; --backend bpf has no such limit");
 		return false;
 	}
 

@@ -1,0 +1,153 @@
+// The perf back end's pairing of system calls, and its batches of events.
+#include "base/number.h"
+#include "sources/perf/calls.h"
+#include "sources/perf/handoff.h"
+#include "support/unit.h"
+
+static const struct record_options options = {.syscalls = true, .syscall_threshold_ns = 100};
+
+struct scene {
+	struct roster roster;
+	struct member *thread;
+	struct calls calls;
+	VECTOR(struct event) events; // Their pointers only say whether there was something.
+};
+
+static void keep(void *context, const struct event *event)
+{
+	vector_push(&((struct scene *)context)->events, *event);
+}
+
+static int set_up(void **state)
+{
+	struct scene *scene = *state = NEW(struct scene);
+
+	roster_init(&scene->roster);
+	scene->thread = roster_add(&scene->roster, INT32_MAX, INT32_MAX, 1, STATE_RUNNING);
+	scene->calls =
+	        (struct calls){.options = &options, .sink = {keep, scene}, .traced = true, .start_ns = 1};
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct scene *scene = *state;
+
+	roster_free(&scene->roster);
+	vector_free(&scene->events);
+	free(scene);
+	return 0;
+}
+
+static void enter(struct scene *scene, uint64_t time_ns, const char *name)
+{
+	calls_enter(scene->thread, time_ns, &(struct syscall_call){.number = syscall_number(name, false)});
+}
+
+static void only_a_slow_call_is_reported_with_its_states(void **state)
+{
+	struct scene *scene = *state;
+
+	enter(scene, 10, "getppid");
+	calls_exit(&scene->calls, scene->thread, 109, 1);
+	enter(scene, 200, "sched_yield");
+	roster_set_state(&scene->roster, scene->thread, 210, STATE_BLOCKED);
+	kept_stack_set(&scene->thread->kept, 210, &(struct raw_stack){0});
+	roster_set_state(&scene->roster, scene->thread, 400, STATE_RUNNING);
+	calls_exit(&scene->calls, scene->thread, 405, -4);
+
+	assert_int_equal(scene->events.count, 1);
+	const struct syscall_event *call = &scene->events.items[0].syscall;
+	assert_string_equal(call->name, "sched_yield");
+	assert_int_equal(call->result, -4);
+	assert_int_equal(call->duration_ns, 205);
+	assert_int_equal(call->state_ns[STATE_RUNNING], 15);
+	assert_int_equal(call->state_ns[STATE_BLOCKED], 190);
+	assert_non_null(scene->events.items[0].stack);
+}
+
+static void a_stack_from_outside_the_call_is_not_borrowed(void **state)
+{
+	struct scene *scene = *state;
+
+	kept_stack_set(&scene->thread->kept, 5, &(struct raw_stack){0});
+	enter(scene, 10, "sched_yield");
+	calls_exit(&scene->calls, scene->thread, 500, 0);
+	assert_int_equal(scene->events.count, 1);
+	assert_null(scene->events.items[0].stack);
+}
+
+static void nothing_is_paired_across_a_loss(void **state)
+{
+	struct scene *scene = *state;
+
+	enter(scene, 10, "getppid");
+	scene->calls.blind_until_ns = 1000;
+	calls_exit(&scene->calls, scene->thread, 500, 1);
+	enter(scene, 600, "getppid");
+	calls_exit(&scene->calls, scene->thread, 1100, 1);
+	calls_exit(&scene->calls, scene->thread, 1300, 1);
+	assert_int_equal(scene->events.count, 0);
+
+	enter(scene, 1400, "getppid");
+	calls_abandon(&scene->calls, scene->thread, 1600);
+	assert_int_equal(scene->events.count, 1);
+	assert_true(scene->events.items[0].syscall.unfinished);
+}
+
+static void a_reading_of_a_later_wait_makes_no_call(void **state)
+{
+	struct scene *scene = *state;
+
+	scene->calls.traced = false;
+	roster_set_state(&scene->roster, scene->thread, 10, STATE_BLOCKED);
+	calls_seen_blocked(&scene->calls, scene->thread,
+	                   &(struct syscall_call){.number = syscall_number("pause", false)});
+	calls_resume(&scene->calls, scene->thread, 500); // Long before the reading, which was taken just now.
+	assert_int_equal(scene->events.count, 0);
+}
+
+static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
+{
+	static const struct event events[] = {
+	        {.type = EVENT_SWITCH, .time_ns = 20}, {.type = EVENT_WAIT_STACK, .time_ns = 60},
+	        {.type = EVENT_SAMPLE, .time_ns = 30}, {.type = EVENT_SWITCH, .time_ns = 40},
+	        {.type = EVENT_THREAD, .time_ns = 20},
+	};
+	static const enum event_type expected[] = {EVENT_THREAD, EVENT_SWITCH, EVENT_SAMPLE, EVENT_SWITCH,
+	                                           EVENT_WAIT_STACK};
+	struct scene *scene = *state;
+	struct handoff *handoff = handoff_new(NULL);
+	bool is_last;
+
+	handoff_advance(handoff, 50);
+	for (size_t i = 0; i < COUNT_OF(events); i++)
+		event_emit(handoff_sink(handoff), &events[i]);
+	assert_non_null(handoff_publish(handoff, false));
+	handoff_advance(handoff, 70);
+	assert_null(handoff_publish(handoff, true));
+	assert_int_equal(handoff_deliver(handoff, scene->calls.sink, &is_last), 50);
+	assert_int_equal(scene->events.count, 4);
+	assert_non_null(handoff_publish(handoff, true));
+	assert_int_equal(handoff_deliver(handoff, scene->calls.sink, &is_last), 70);
+	assert_true(is_last);
+	assert_int_equal(scene->events.count, COUNT_OF(expected));
+	for (size_t i = 0; i < COUNT_OF(expected); i++)
+		assert_int_equal(scene->events.items[i].type, expected[i]);
+	handoff_free(handoff);
+}
+
+#define IN_SCENE(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+	        IN_SCENE(only_a_slow_call_is_reported_with_its_states),
+	        IN_SCENE(a_stack_from_outside_the_call_is_not_borrowed),
+	        IN_SCENE(nothing_is_paired_across_a_loss),
+	        IN_SCENE(a_reading_of_a_later_wait_makes_no_call),
+	        IN_SCENE(a_batch_comes_in_time_order_and_stops_at_its_horizon),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
