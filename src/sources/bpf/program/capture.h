@@ -151,6 +151,22 @@ INLINE bool can_defer(const struct thread *thread, const struct saved_registers 
 	       call_keeps_stack(registers);
 }
 
+// Looking costs other programs a page fault or two, so after a few misses it is only done now and then.
+INLINE uint64_t find_go_thread(struct task_struct *task, struct thread *thread,
+                               const struct saved_registers *registers)
+{
+	enum {
+		EAGER_LOOKS = 16,
+		LOOK_INTERVAL = 32
+	};
+
+	if (thread->go_misses < EAGER_LOOKS || thread->go_misses % LOOK_INTERVAL == 0)
+		thread->go_thread =
+		        go_thread(thread_pointer(task), go_register(registers)) ?: thread->go_thread;
+	thread->go_misses = thread->go_thread ? 0 : thread->go_misses + 1;
+	return thread->go_thread;
+}
+
 // Returns the current thread's enum user_side, having written the pages of a copy, or -1 for lack of room.
 __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 {
@@ -177,7 +193,7 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 		outcome = copy_stack(thread->tid, now_ns, sp, alternate_top);
 		sp = interrupted_sp(alternate_top);
 	}
-	uint64_t m = sp ? go_thread(thread_pointer(task), go_register(&registers)) : 0;
+	uint64_t m = sp ? find_go_thread(task, thread, &registers) : 0;
 	if (m) {
 		outcome |= copy_go_stacks(thread->tid, now_ns, sp, m);
 	} else if (sp) {

@@ -31,6 +31,8 @@ struct thread {
 	uint64_t sampled_ns; // Running time that samples have accounted for.
 	uint64_t dropped_ns[MEASURED_STATES];
 	uint32_t stride, skipped; // A deep stack is copied for one sample in `stride`.
+	uint32_t go_misses;
+	uint64_t go_thread; // Its `m` in Go's runtime, once found.
 	uint64_t born_ns, exec_id;
 	int32_t pid, tid, parent_pid, parent_tid;
 	bool forked;

@@ -183,6 +183,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		return 0;
 	if (thread && thread->tid == thread->pid) {
 		thread->exec_id = task->self_exec_id;
+		thread->go_thread = thread->go_misses = 0;
 		return 0;
 	}
 	if (thread) {
