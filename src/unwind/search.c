@@ -8,7 +8,6 @@
 enum {
 	SEARCHED_FRAME_BYTES = 1024,
 	REALIGNED_FRAME_BYTES = 8192,
-	TAIL_CALLS_MAX = 16,
 	// How far into a function without a table entry an address can be and still count as part of it.
 	UNLISTED_FUNCTION_BYTES = 4096,
 };
@@ -58,37 +57,17 @@ static bool function_of(const struct walk_frame *frame, struct address_range *fu
 	                                            &function->start, &function->end);
 }
 
-// Whether the function at `start`, or one that it jumps to, may hold `goal`.
-static bool may_lead_to(struct site start, struct site goal, struct address_range from, unsigned *budget)
-{
-	struct address_range function;
-	struct site next = start;
-
-	if (!start.address || !*budget)
-		return true;
-	if (!unwind_function_range(start.binary, start.address, &function.start, &function.end))
-		return start.binary == goal.binary &&
-		       !unwind_function_range(goal.binary, goal.address, &function.start, &function.end);
-	if (start.binary == goal.binary && function.start <= goal.address && goal.address < function.end)
-		return true;
-	--*budget;
-	// A jump back to where this one came from is that of a cold part.
-	for (uint64_t position = function.start;
-	     code_next_exit(start.binary, function, &position, &next.address);)
-		if (next.address - from.start >= from.end - from.start &&
-		    may_lead_to(next, goal, function, budget))
-			return true;
-	return false;
-}
-
-// False only where the caller's call provably leads somewhere else.
+// False only where the caller's call provably leads somewhere else, tail calls included.
 static bool may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
 {
 	struct site callee = caller->is_caller ? called_by(caller) : (struct site){0}, here = site_of(frame);
-	unsigned budget = TAIL_CALLS_MAX;
+	struct address_range goal = {0};
 
-	here.address -= frame->is_caller;
-	return may_lead_to(callee, here, (struct address_range){0}, &budget);
+	if (!callee.binary)
+		return true;
+	if (here.binary == callee.binary && !function_of(frame, &goal))
+		goal = (struct address_range){here.address, here.address + 1};
+	return code_may_reach(callee.binary, callee.address, goal);
 }
 
 static bool read_return_site(struct walker *walker, uint64_t slot, unsigned word, struct walk_frame *caller)

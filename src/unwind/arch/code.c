@@ -1,6 +1,8 @@
 // Reads calls, jumps and prologues.
 #include "unwind/arch/code.h"
 
+#include "base/id_map.h"
+#include "base/vector.h"
 #include "unwind/arch/decode.h"
 
 enum {
@@ -8,7 +10,7 @@ enum {
 	CALL_BYTES_MIN = 2,
 	CALL_BYTES_MAX = 8,
 	PROLOGUE_INSTRUCTIONS_MAX = 64,
-	SWEPT_FUNCTION_BYTES_MAX = 16384,
+	REACHED_INSTRUCTIONS_MAX = 4096,
 	PROBED_PAGE_BYTES = 4096, // Stack clash protection takes a large frame a page at a time.
 };
 
@@ -55,25 +57,31 @@ bool code_follows_call(const struct binary *binary, uint64_t return_address, uin
 	return false;
 }
 
-bool code_next_exit(const struct binary *binary, struct address_range function, uint64_t *position,
-                    uint64_t *target)
+bool code_may_reach(const struct binary *binary, uint64_t start, struct address_range goal)
 {
+	AUTO(id_map) struct id_map visited = {0};
+	AUTO(vector) VECTOR(uint64_t) pending = {0};
 	struct instruction next;
+	uint64_t target;
 
-	while (*position < function.end) {
-		*target = 0;
-		if (function.end - function.start > SWEPT_FUNCTION_BYTES_MAX ||
-		    !instruction_decode(binary, *position, &next)) {
-			*position = function.end;
+	vector_push(&pending, start);
+	while (pending.count) {
+		uint64_t address = pending.items[--pending.count];
+
+		if (address - goal.start < goal.end - goal.start || visited.count == REACHED_INSTRUCTIONS_MAX)
 			return true;
-		}
+		if (id_map_get(&visited, address) || !instruction_decode(binary, address, &next))
+			continue;
+		id_map_set(&visited, address, true);
 		ZydisInstructionCategory category = next.decoded.meta.category;
 
-		*position = next.next_address;
-		if ((category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) &&
-		    (!instruction_target(&next, target) || *target < function.start ||
-		     *target >= function.end))
-			return true;
+		if (category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) {
+			if (!instruction_target(&next, &target))
+				return true;
+			vector_push(&pending, target);
+		}
+		if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET)
+			vector_push(&pending, next.next_address);
 	}
 	return false;
 }

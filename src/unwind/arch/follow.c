@@ -30,6 +30,7 @@ struct path {
 	struct value sp, fp;
 	struct value loaded[GENERAL_REGISTERS]; // What the other registers were last loaded with.
 	struct value pushed_fp_slot, pushed_fp; // Where this path itself saved FP, and what it held.
+	struct value link;                      // Where FP pointed when the caller's was loaded through it.
 	struct value sp_at_call;                // At the path's first call.
 };
 
@@ -41,6 +42,7 @@ struct following {
 	// turn.
 	VECTOR(struct path) ready, past_call;
 	struct rules *rules;
+	bool has_fallback; // The rules hold, unless a path that returns gives better ones.
 };
 
 enum outcome {
@@ -112,9 +114,19 @@ static void pop_into(struct path *path, ZydisRegister name, int64_t word)
 {
 	if (last_loaded(path, name))
 		*last_loaded(path, name) = load(path, path->sp);
-	if (name == ZYDIS_REGISTER_RBP)
+	if (name == ZYDIS_REGISTER_RBP) {
+		path->link = same_sum(path->sp, path->fp) ? path->fp : (struct value){0};
 		path->fp = load(path, path->sp);
+	}
 	path->sp = name == ZYDIS_REGISTER_RSP ? (struct value){0} : moved(path->sp, word);
+}
+
+static bool loads_fp_through_fp(const struct instruction *instruction)
+{
+	const ZydisDecodedOperand *source = &instruction->operands[1];
+
+	return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_MOV &&
+	       operand_base(source) == ZYDIS_REGISTER_RBP && !source->mem.disp.value;
 }
 
 static void execute(struct path *path, const struct instruction *instruction, int64_t word)
@@ -143,8 +155,11 @@ static void execute(struct path *path, const struct instruction *instruction, in
 			*last_loaded(path, first) = result;
 		if (instruction_writes(instruction, ZYDIS_REGISTER_RSP))
 			path->sp = first == ZYDIS_REGISTER_RSP ? moved(result, 0) : (struct value){0};
-		if (instruction_writes(instruction, ZYDIS_REGISTER_RBP))
+		if (instruction_writes(instruction, ZYDIS_REGISTER_RBP)) {
+			path->link =
+			        loads_fp_through_fp(instruction) ? moved(path->fp, 0) : (struct value){0};
 			path->fp = first == ZYDIS_REGISTER_RBP ? result : (struct value){0};
+		}
 	}
 }
 
@@ -187,7 +202,7 @@ static enum outcome conclude_linked(const struct following *following, struct pa
 		return conclude(following, path, path->sp);
 	const struct value *cfa = last_loaded(path, operand_base(&next.operands[1]));
 
-	if (!cfa || cfa->kind != VALUE_LOADED)
+	if (!cfa || cfa->kind != VALUE_LOADED || path->link.base != REGISTER_FP)
 		return STOPS;
 	*following->rules = rules_for_frame_pointer(is_32_bit_code(following->binary));
 	following->rules->cfa =
@@ -207,11 +222,17 @@ static bool follows_push_of_memory(const struct following *following, const stru
 }
 
 // A jump through a fixed slot, as in the GOT, is a tail call. Any other may be a switch.
-static enum outcome jump_indirectly(const struct following *following, const struct path *path,
+static enum outcome jump_indirectly(struct following *following, const struct path *path,
                                     const struct instruction *jump)
 {
 	const ZydisDecodedOperand *slot = &jump->operands[0];
 	ZydisRegister base = operand_base(slot);
+
+	// V8's bytecode handlers unlink their frames with a move, as a walk down a list might, and jump to
+	// the next.
+	if (path->link.kind == VALUE_SUM && !following->has_fallback)
+		following->has_fallback =
+		        conclude(following, path, moved(path->link, following->word)) == RETURNS;
 
 	if (slot->type != ZYDIS_OPERAND_TYPE_MEMORY || slot->mem.index != ZYDIS_REGISTER_NONE ||
 	    (is_32_bit_code(following->binary) ? base != ZYDIS_REGISTER_RBX && base != ZYDIS_REGISTER_NONE
@@ -220,6 +241,13 @@ static enum outcome jump_indirectly(const struct following *following, const str
 	int64_t words = follows_push_of_memory(following, jump) ? LAZY_BINDING_WORDS : 0;
 
 	return conclude(following, path, moved(path->sp, words * following->word));
+}
+
+// Whether the path has pointed FP at where it was pushed, by the path itself or just before it.
+static bool has_linked(const struct path *path)
+{
+	return same_sum(path->fp, path->pushed_fp_slot) ||
+	       same_sum(path->fp, (struct value){VALUE_SUM, REGISTER_SP, 0});
 }
 
 static enum outcome pass_call(struct following *following, struct path *path, const struct instruction *call)
@@ -231,7 +259,8 @@ static enum outcome pass_call(struct following *following, struct path *path, co
 		path->sp = moved(path->sp, -following->word);
 		return GOES_ON;
 	}
-	if (path->sp_at_call.kind == VALUE_UNKNOWN && !is_32_bit_code(following->binary))
+	// V8 does not align its stack, but links every frame that makes a call.
+	if (path->sp_at_call.kind == VALUE_UNKNOWN && !has_linked(path) && !is_32_bit_code(following->binary))
 		path->sp_at_call = path->sp;
 	vector_push(&following->past_call, *path);
 	return STOPS;
@@ -274,8 +303,7 @@ static enum outcome follow_instruction(struct following *following, struct path 
 	}
 	// Once the caller's FP is loaded through ours, the frame is a linked one, however it goes on to
 	// return.
-	if (path->fp.kind == VALUE_LOADED && path->fp.base == REGISTER_FP && path->fp.offset == 0 &&
-	    same_sum(path->sp, (struct value){VALUE_SUM, REGISTER_FP, following->word}))
+	if (same_sum(path->sp, moved(path->link, following->word)))
 		return conclude_linked(following, path);
 	return GOES_ON;
 }
@@ -303,5 +331,5 @@ bool code_follow_to_return(const struct binary *binary, uint64_t address, bool a
 	id_map_free(&following.visited);
 	vector_free(&following.ready);
 	vector_free(&following.past_call);
-	return outcome == RETURNS;
+	return outcome == RETURNS || following.has_fallback;
 }
