@@ -28,8 +28,8 @@ const WIDTHS = [
 
 /** @param {Comparison} comparison */
 async function readComparison({strings}) {
-  const nodes = await readTable('nodes', ['distance', 'name', 'isKernel']);
-  const leaves = await readTable('leaves', ['node', 'state', 'old', 'new']);
+  const nodes = await readTable('nodes', ['distance', 'name', 'isKernel'], []);
+  const leaves = await readTable('leaves', ['node', 'state', 'old', 'new'], ['old', 'new']);
   // Each name makes two functions, the second for the kernel, and each function is one site.
   const functions = strings.flatMap(name =>
     [false, true].map(isKernel => ({name: visible(name), module: '', isKernel, isInlined: false})));
@@ -37,7 +37,7 @@ async function readComparison({strings}) {
     functions,
     siteFunction: Uint32Array.from(functions.keys()),
     placeOf: () => '',
-    nodeDistance: new Uint32Array(nodes.distance),
+    nodeDistance: nodes.distance,
     nodeSite: Uint32Array.from(nodes.name, (name, i) => 2 * name + nodes.isKernel[i]),
   };
   const node = [...leaves.node, ...leaves.node];

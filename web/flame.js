@@ -19,7 +19,7 @@ import {change, numberList} from './settings.js';
  * @property {(box: Box) => (Node | string)[]} details
  */
 
-const BOX_PX = 20;
+const BOX_PX = 20, ROWS_AHEAD = 8;
 const FLAME_FONT = '12px system-ui, sans-serif';
 
 /**
@@ -54,7 +54,7 @@ export class Flame {
     this.cursor = null;
     this.width = 0;
     new ResizeObserver(() => this.layOut()).observe(this.scroller);
-    this.scroller.onscroll = () => this.paint();
+    this.scroller.onscroll = () => this.layOut();
     this.scroller.onkeydown = event => this.press(event);
     this.canvas.onmousemove = event => this.hover(event);
     this.canvas.onmouseleave = hideTooltip;
@@ -88,10 +88,13 @@ export class Flame {
       return;
     const {tree, zoomed} = this.shown, extent = byId('flame-extent');
     this.width = extent.clientWidth;
-    this.rows = zoomed.width ? tree.layOut(zoomed, this.width) : [];
-    extent.style.height = `${Math.max(this.rows.length * BOX_PX, this.scroller.clientHeight)}px`;
+    const height = this.scroller.clientHeight;
+    const top = moved ? Math.max(0, zoomed.level * BOX_PX - height / 3) : this.scroller.scrollTop;
+    // Rows are added as they come near, which keeps a zoom quick in a deep graph.
+    this.rows = zoomed.width ? tree.layOut(zoomed, this.width, (top + height) / BOX_PX + ROWS_AHEAD) : [];
+    extent.style.height = `${Math.max(this.rows.length * BOX_PX, height)}px`;
     if (moved)
-      this.scroller.scrollTop = Math.max(0, zoomed.level * BOX_PX - this.scroller.clientHeight / 3);
+      this.scroller.scrollTop = top;
     this.paint();
   }
 
@@ -198,6 +201,6 @@ export class Flame {
     this.cursor = neighbours[event.key] || box;
     showStatus(this.describe(this.cursor));
     reveal(this.scroller, this.cursor.level * BOX_PX, BOX_PX);
-    this.paint();
+    this.layOut();
   }
 }

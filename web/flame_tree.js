@@ -28,13 +28,16 @@ export class FlameTree {
     this.stacks = stacks;
     this.inverted = inverted;
     this.widthOf = widthOf;
-    this.order = new Uint32Array(stacks.weight.length).map((_, entry) => entry).filter(entry => stacks.weight[entry]);
+    this.order = new Uint32Array(stacks.weight.length);
     this.spare = new Uint32Array(this.order.length);
-    this.functions = new Int32Array(this.order.length);
+    this.partOfEntry = new Uint32Array(this.order.length);
+    this.partOfFunction = new Uint32Array(stacks.code.functions.length + 1);
     this.root = this.newBox(null, -1);
-    for (const entry of this.order)
+    for (let entry = 0; entry < stacks.weight.length; entry++) {
       this.root.mix[stacks.category[entry]] += stacks.weight[entry];
-    this.root.count = this.order.length;
+      if (stacks.weight[entry])
+        this.order[this.root.count++] = entry;
+    }
     this.root.width = widthOf(this.root.mix);
     this.categoryOrder = largestFirst(this.root.mix);
   }
@@ -54,26 +57,27 @@ export class FlameTree {
    * @param {Box} box
    */
   divide(box) {
-    const {stacks, order, functions} = this;
+    const {stacks, order, spare, partOfEntry, partOfFunction} = this, end = box.from + box.count;
     const outermost = stacks.group.length ? 0 : 1;
-    /** @type {Map<number, Box>} */
-    const parts = new Map();
-    for (let i = box.from; i < box.from + box.count; i++) {
+    /** @type {Box[]} */
+    const parts = [];
+    for (let i = box.from; i < end; i++) {
       const entry = order[i];
       const func = functionAt(stacks, entry, this.inverted ? box.level : stacks.depth[entry] - outermost - box.level);
-      let part = parts.get(func);
-      if (!part)
-        parts.set(func, part = this.newBox(box, func));
-      functions[i] = func;
-      part.count++;
-      part.mix[stacks.category[entry]] += stacks.weight[entry];
+      let index = partOfFunction[func + 1]; // Left over from another box, unless that part has this function.
+      if (index >= parts.length || parts[index].func !== func)
+        index = partOfFunction[func + 1] = parts.push(this.newBox(box, func)) - 1;
+      partOfEntry[i] = index;
+      parts[index].count++;
+      parts[index].mix[stacks.category[entry]] += stacks.weight[entry];
     }
-    let end = box.from;
-    for (const part of parts.values())
-      part.from = end += part.count;
+    let filled = box.from;
+    for (const part of parts)
+      part.from = filled += part.count;
+    for (let i = end - 1; i >= box.from; i--)
+      spare[--parts[partOfEntry[i]].from] = order[i];
     for (let i = box.from; i < end; i++)
-      this.spare[--(/** @type {Box} */ (parts.get(functions[i])).from)] = order[i];
-    order.set(this.spare.subarray(box.from, end), box.from);
+      order[i] = spare[i];
     return parts;
   }
 
@@ -84,7 +88,7 @@ export class FlameTree {
    */
   childrenOf(box) {
     if (!box.children) {
-      const children = [...this.divide(box).values()].filter(child => child.func >= 0);
+      const children = this.divide(box).filter(child => child.func >= 0);
       const ranked = children.map(child => {
         child.width = this.widthOf(child.mix);
         return {child, rank: this.rankOf(child.mix)};
@@ -118,20 +122,22 @@ export class FlameTree {
    * Rows of boxes from the root down, with `zoomed` as wide as the graph.
    * @param {Box} zoomed
    * @param {number} width
+   * @param {number} rowCount Deeper rows are left out.
    * @returns {Placed[][]}
    */
-  layOut(zoomed, width) {
+  layOut(zoomed, width, rowCount) {
     const rows = boxesTo(zoomed).map(box => [{box, x: 0, width}]);
     const scale = width / zoomed.width;
-    for (let row = rows[zoomed.level]; ; rows.push(row)) {
+    for (let row = rows[zoomed.level]; rows.length < rowCount; rows.push(row)) {
       row = row.flatMap(({box, x}) => this.childrenOf(box).flatMap(child => {
         const placed = {box: child, x, width: child.width * scale};
         x += placed.width;
         return placed.width >= NARROWEST_PX ? [placed] : [];
       }));
       if (!row.length)
-        return rows;
+        break;
     }
+    return rows;
   }
 }
 

@@ -17,6 +17,8 @@ export async function readMeta() {
 
 /** @param {number} code */
 export function unzigzag(code) {
+  if (code < 2 ** 31)
+    return code >> 1 ^ -(code & 1);
   return code % 2 ? -(code + 1) / 2 : code / 2;
 }
 
@@ -24,7 +26,7 @@ export function unzigzag(code) {
  * Fills `numbers` from the varints at `position`, and returns the position after them.
  * @param {Uint8Array} bytes
  * @param {number} position
- * @param {Float64Array} numbers
+ * @param {Float64Array | Uint32Array} numbers
  */
 function readNumbers(bytes, position, numbers) {
   for (let i = 0; i < numbers.length; i++) {
@@ -38,14 +40,22 @@ function readNumbers(bytes, position, numbers) {
   return position;
 }
 
+/** @param {Float64Array | Uint32Array} differences */
+function addUp(differences) {
+  for (let i = 0, sum = 0; i < differences.length; i++)
+    differences[i] = sum += unzigzag(differences[i]);
+}
+
 /**
  * A table as docs/file-format.md describes them.
  * @template {string} Column
+ * @template {Column} Wide
  * @param {string} name
  * @param {readonly Column[]} columns
- * @returns {Promise<Record<Column, Float64Array> & {length: number}>}
+ * @param {readonly Wide[]} wide Those that need more than 32 bits.
+ * @returns {Promise<Record<Exclude<Column, Wide>, Uint32Array> & Record<Wide, Float64Array> & {length: number}>}
  */
-export async function readTable(name, columns) {
+export async function readTable(name, columns, wide) {
   const bytes = new Uint8Array(await (await unpack(name)).arrayBuffer());
   const header = new Float64Array(2);
   let position = readNumbers(bytes, 0, header.subarray(0, 1));
@@ -53,15 +63,16 @@ export async function readTable(name, columns) {
   /** @type {any} */
   const table = {length};
   for (const column of columns) {
-    const numbers = table[column] = new Float64Array(length);
+    const numbers = table[column] =
+      wide.some(each => each === column) ? new Float64Array(length) : new Uint32Array(length);
     if (!length)
       continue;
     position = readNumbers(bytes, position, header);
     const [isDelta, size] = header;
     if (size)
       position = readNumbers(bytes, position, numbers);
-    for (let i = 0, sum = 0; isDelta && i < length; i++)
-      numbers[i] = sum += unzigzag(numbers[i]);
+    if (isDelta)
+      addUp(numbers);
   }
   return table;
 }

@@ -34,9 +34,9 @@ const FUNCTION_KERNEL = 1;
  */
 async function readCode(meta) {
   const [functions, sites, nodes] = await Promise.all([
-    readTable('functions', ['name', 'module', 'kind', 'inlined', 'named']),
-    readTable('sites', ['function', 'file', 'line']),
-    readTable('nodes', ['distance', 'site']),
+    readTable('functions', ['name', 'module', 'kind', 'inlined', 'named'], []),
+    readTable('sites', ['function', 'file', 'line'], []),
+    readTable('nodes', ['distance', 'site'], []),
   ]);
   return {
     functions: Array.from(functions.name, (name, i) => ({
@@ -46,10 +46,10 @@ async function readCode(meta) {
       isInlined: functions.inlined[i] > 0,
       isAddress: !functions.named[i],
     })),
-    siteFunction: new Uint32Array(sites.function),
+    siteFunction: sites.function,
     placeOf: site => sites.file[site] ? `${meta.strings[sites.file[site]]}:${sites.line[site]}` : '',
-    nodeDistance: new Uint32Array(nodes.distance),
-    nodeSite: new Uint32Array(nodes.site),
+    nodeDistance: nodes.distance,
+    nodeSite: nodes.site,
   };
 }
 
@@ -58,8 +58,8 @@ export async function readRecording(meta) {
   meta.strings = meta.strings.map(visible);
   const [code, threads, calls] = await Promise.all([
     readCode(meta),
-    readTable('threads', ['pid', 'tid', 'parent', 'name', 'idle']),
-    readTable('calls', ['thread', 'start', 'duration', 'node', 'syscall', 'arguments', 'result']),
+    readTable('threads', ['pid', 'tid', 'parent', 'name', 'idle'], []),
+    readTable('calls', ['thread', 'start', 'duration', 'node', 'syscall', 'arguments', 'result'], ['start', 'duration']),
   ]);
   return {
     meta,
@@ -84,7 +84,7 @@ export async function readDataset(recording, index) {
   const about = recording.meta.datasets[index];
   const slices = await readTable(`slices-${index}`, [
     'thread', 'name', 'waiter', 'start', 'end', 'weight', 'node', 'category', 'count', 'flags', 'syscall', 'lock',
-    'wakerThread', 'wakerName', 'wakerNode']);
+    'wakerThread', 'wakerName', 'wakerNode'], ['start', 'end', 'weight']);
   const {thread, waiter, start, end, weight} = slices;
   const first = new Uint32Array(recording.threads.length + 1);
   for (let i = 0, time = 0; i < slices.length; i++) {

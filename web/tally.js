@@ -16,7 +16,10 @@ function groupNames({meta, code}, data) {
   /** @type {Map<string, number[]>} */
   const pools = new Map();
   const groupOfName = new Int32Array(meta.strings.length);
-  for (const name of new Set(data.name.filter((each, i) => each !== data.name[i - 1]))) {
+  const isUsed = new Uint8Array(meta.strings.length);
+  for (let i = 0; i < data.length; i++)
+    isUsed[data.name[i]] = 1;
+  for (let name = 0; (name = isUsed.indexOf(1, name)) >= 0; name++) {
     const pattern = meta.strings[name].replace(/\d+$/, '*'), pool = pools.get(pattern) || [];
     pool.push(name);
     pools.set(pattern, pool);
@@ -49,8 +52,8 @@ export function findEntries(recording, data) {
     for (let steps = 0; entry >= 0 && (category[entry] !== data.category[i] || group[entry] !== ownGroup); steps++)
       entry = steps < LOOK_BACK ? earlier[entry] : -1;
     if (entry < 0) {
-      entry = node.push(data.node[i] | 0) - 1;
-      category.push(data.category[i] | 0);
+      entry = node.push(data.node[i]) - 1;
+      category.push(data.category[i]);
       group.push(ownGroup);
       earlier.push(latest[data.node[i]]);
       latest[data.node[i]] = entry;

@@ -69,6 +69,7 @@ export class Timeline {
     /** @type {import('./rows.js').Row[]} */
     this.rows = [];
     this.counted = new Uint8Array(0);
+    this.drawnFor = '';
     this.ownHeight = '';
     this.current = -1; // The thread that the keyboard is on.
     /** @type {number[][]} */
@@ -103,8 +104,16 @@ export class Timeline {
     const {threads, calls} = this.recording, settings = currentSettings(), {from, to} = this.scale();
     const slice = indexIn(settings.slice, data.length), call = indexIn(settings.call, calls.length);
     const chosen = slice >= 0 ? data.thread[slice] : call >= 0 ? calls.thread[call] : -1;
-    const isAlive = (/** @type {number} */ thread) => data.start[data.first[thread]] <= to &&
-      data.end.subarray(data.first[thread], data.first[thread + 1]).some(end => end >= from);
+    const isAlive = (/** @type {number} */ thread) => {
+      let last = data.first[thread + 1] - 1;
+      while (last >= data.first[thread] && data.end[last] < from)
+        last--;
+      return last >= data.first[thread] && data.start[data.first[thread]] <= to;
+    };
+    const drawnFor = [settings.range, slice, settings.woke, call, document.documentElement.dataset.theme].join();
+    if (data === this.data && counted === this.counted && drawnFor === this.drawnFor)
+      return;
+    this.drawnFor = drawnFor;
     this.data = data;
     this.counted = counted;
     this.rows = arrangeRows(threads, (thread, isLeader) => thread === chosen || (isAlive(thread) &&
