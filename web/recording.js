@@ -59,7 +59,8 @@ export async function readRecording(meta) {
   const [code, threads, calls] = await Promise.all([
     readCode(meta),
     readTable('threads', ['pid', 'tid', 'parent', 'name', 'idle'], []),
-    readTable('calls', ['thread', 'start', 'duration', 'node', 'syscall', 'arguments', 'result'], ['start', 'duration']),
+    readTable('calls', ['thread', 'start', 'duration', 'node', 'syscall', 'arguments', 'result'],
+      ['start', 'duration']),
   ]);
   return {
     meta,

@@ -10,6 +10,7 @@
 #define LEAST_NS 10e6
 #define LEAST_NEW_SLEEP_NS 1e6
 #define DEVICE_NOISE 4.0 // Disks and other processes vary this many times more than running does.
+#define MOST 0.75        // Of a run.
 #define SLACK 1.25       // A knock-on wait may be this much longer than its cause.
 
 struct judge {
@@ -18,11 +19,24 @@ struct judge {
 	double work[SIDE_COUNT]; // Time that was not spent waiting for a CPU or for other threads.
 };
 
-// The time of such waits depends on what other threads do.
-static bool waits_for_others(const struct diff_leaf *leaf)
+// As a watchdog's or a ticker's does, which lasts as long as the program.
+static bool fills_both_runs(const struct diff *diff, const struct diff_leaf *leaf)
 {
-	return leaf->state == STATE_BLOCKED && leaf->wait_kind != WAIT_SLEEP &&
-	       leaf->wait_kind != WAIT_DISK && leaf->wait_kind != WAIT_PAGE_FAULT;
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+		if ((double)leaf->weight[side] <=
+		    MOST * leaf->threads[side] * (double)diff_elapsed_ns(diff, side))
+			return false;
+	return true;
+}
+
+// The time of such waits depends on what other threads do.
+static bool waits_for_others(const struct diff *diff, const struct diff_leaf *leaf)
+{
+	if (leaf->state != STATE_BLOCKED || leaf->wait_kind == WAIT_DISK ||
+	    leaf->wait_kind == WAIT_PAGE_FAULT)
+		return false;
+	return leaf->wait_kind != WAIT_SLEEP ||
+	       (diff->sides[SIDE_NEW]->profile->threads.count > 1 && fills_both_runs(diff, leaf));
 }
 
 static double size_of(const struct diff_leaf *amount)
@@ -35,8 +49,8 @@ static bool stands_out(const struct judge *judge, const struct diff_leaf *amount
 	bool is_blocked = amount->state == STATE_BLOCKED,
 	     is_sleep = is_blocked && amount->wait_kind == WAIT_SLEEP;
 	double smaller = (double)MIN(amount->weight[SIDE_OLD], amount->weight[SIDE_NEW]);
-	double noise =
-	        judge->noise * (is_blocked && !is_sleep && !waits_for_others(amount) ? DEVICE_NOISE : 1);
+	double noise = judge->noise *
+	               (is_blocked && !is_sleep && !waits_for_others(judge->diff, amount) ? DEVICE_NOISE : 1);
 	// A program sleeps because it was told to, so even a short sleep in a new place is no accident.
 	double least = is_sleep && judge->diff->sides[SIDE_NEW]->counter == WALL_TIME
 	                       ? (smaller ? LEAST_NS : LEAST_NEW_SLEEP_NS)
@@ -102,13 +116,14 @@ static void explain_waits(const struct judge *judge, int sign)
 	size_t kept = 0;
 
 	vector_for_each (change, &diff->changes)
-		if (!waits_for_others(&change->amount) && change_delta(&change->amount) * (double)sign > 0)
+		if (!waits_for_others(diff, &change->amount) &&
+		    change_delta(&change->amount) * (double)sign > 0)
 			causes += size_of(&change->amount);
 	double explained = SLACK * (fmax(causes, work) + queueing_change(diff, sign));
 	vector_for_each (change, &diff->changes) {
 		const struct diff_leaf *amount = &change->amount;
 
-		if (waits_for_others(amount) && change_delta(amount) * (double)sign > 0) {
+		if (waits_for_others(diff, amount) && change_delta(amount) * (double)sign > 0) {
 			double each =
 			        size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
 
@@ -150,7 +165,7 @@ struct diff *diff_new(const struct selection *old, const struct selection *new, 
 		diff_tree_add(&diff->tree, side, diff->sides[side]);
 		vector_for_each (leaf, &diff->tree.leaves)
 			if (leaf->state == STATE_RUNNING ||
-			    (leaf->state == STATE_BLOCKED && !waits_for_others(leaf)))
+			    (leaf->state == STATE_BLOCKED && !waits_for_others(diff, leaf)))
 				judge.work[side] += (double)leaf->weight[side];
 	}
 	judge.least = fmax(LEAST_SHARE * fmax(run_length(&judge, SIDE_OLD), run_length(&judge, SIDE_NEW)),

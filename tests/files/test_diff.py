@@ -48,6 +48,15 @@ def test_a_busy_machine_is_not_a_change(folder):
     assert changes(folder, program(5000, 0), program(6000, 0), "--noise", "5")[0] == ("work", 1000)
 
 
+def test_a_watchdog_that_sleeps_for_as_long_as_the_program_runs_is_not_a_change(folder):
+    def program(queued):
+        return run(("run", 500, "main"), ("queue", queued, "main")) + run(
+            ("wait", 500 + queued, f"tick {SLEEP}"), tid=2)
+
+    assert not changes(folder, program(10), program(2000))
+    assert changes(folder, run(("wait", 100, f"nap {SLEEP}")), run(("wait", 300, f"nap {SLEEP}"))) == [("nap", 200)]
+
+
 def test_a_few_samples_more_are_not_a_change(folder):
     assert not changes(folder, run(("run", 10, "main;rare")), run(("run", 25, "main;rare")))
 
