@@ -157,7 +157,9 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 
 int command_diff(int argc, char **argv)
 {
-	struct diff_request request = {.fail_above_percent = INFINITY, .noise_percent = DIFF_NOISE_PERCENT};
+	struct diff_request request = {.reading.sums_suffice = true,
+	                               .fail_above_percent = INFINITY,
+	                               .noise_percent = DIFF_NOISE_PERCENT};
 	double growth_percent = 0;
 	struct error err;
 

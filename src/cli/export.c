@@ -78,6 +78,7 @@ int command_export(int argc, char **argv)
 	struct error err;
 
 	argp_parse(&export_argp, argc, argv, 0, NULL, &request);
+	request.reading.sums_suffice = !request.exporter->has_timeline;
 	bool done = export(&request, &err);
 	reading_free(&request.reading);
 	return done ? finish_output() : print_error(&err);

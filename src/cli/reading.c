@@ -222,7 +222,10 @@ void reading_free(struct reading *reading)
 static struct profile *load(const struct reading *reading, const char *const *paths, size_t count,
                             struct error *err)
 {
-	struct load_options load_options = {.read = reading->read, .progress = status_progress()};
+	struct load_options load_options = {.read = reading->read,
+	                                    .progress = status_progress(),
+	                                    .sums_suffice = reading->sums_suffice &&
+	                                                    !reading->query.from_ns && !reading->query.to_ns};
 	struct profile *profile = load_profiles(paths, count, &load_options, err);
 
 	status_clear();

@@ -10,6 +10,7 @@ struct reading {
 	VECTOR(const char *) inputs; // Of -i; none means dwell.data.
 	struct query query;
 	struct read_options read;
+	bool sums_suffice; // The command never asks when a sample was taken.
 	struct arena texts;
 };
 

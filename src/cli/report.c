@@ -169,7 +169,7 @@ int command_report(int argc, char **argv)
 	                          .args_doc = "[FILE...]",
 	                          .doc = "Shows where the time in a recording went.",
 	                          .children = children};
-	struct report_options report = {.least_percent = 1};
+	struct report_options report = {.reading.sums_suffice = true, .least_percent = 1};
 	struct error err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &report);

@@ -11,6 +11,7 @@ struct exporter {
 	const char *name;
 	const char *suffixes[4]; // Of the file names that imply it.
 	bool is_binary;
+	bool has_timeline; // Otherwise it needs only each stack's sum.
 	export_function *write;
 };
 

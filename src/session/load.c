@@ -45,11 +45,13 @@ struct session_options load_session_options(const struct perfdata_input *input)
 	};
 }
 
-static struct profile *read_perf_data(const struct perfdata_input *input, struct error *err)
+static struct profile *read_perf_data(const struct perfdata_input *input, bool sums_suffice,
+                                      struct error *err)
 {
 	AUTO(source) struct source *source = perfdata_source_open(input, err);
 	struct session_options options = load_session_options(input);
 
+	options.sums_suffice = sums_suffice;
 	return source ? session_read(&options, source, err) : NULL;
 }
 
@@ -94,7 +96,7 @@ static struct profile *read_either(const struct perfdata_input *input, const str
 	if (memcmp(input->magic, STORE_MAGIC, STORE_MAGIC_SIZE) == 0)
 		return read_recording(input->fd, options, err);
 	if (perfdata_has_magic(input->magic))
-		return read_perf_data(input, err);
+		return read_perf_data(input, options->sums_suffice, err);
 	error_set(err, "it is neither a dwell recording nor a perf.data");
 	return NULL;
 }

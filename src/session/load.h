@@ -10,6 +10,7 @@
 struct load_options {
 	struct read_options read;
 	struct progress progress;
+	bool sums_suffice; // A perf.data's samples may be added up by stack, which loses their times.
 };
 
 // Reads a dwell.data or a perf.data, told apart by content. "-" is standard input.

@@ -335,6 +335,17 @@ def test_off_cpu_samples_give_wall_time(save, in_raw_data):
         ("app", 0x10): 2000, ("app", 0x20): 40000, ("app", 0x30): 55000}
 
 
+def test_samples_are_added_up_only_where_their_times_do_not_matter(save, tmp_path):
+    records = [CLOCK.sample((n + 1) * MS, 7 + n % 2, (USER, n % 5 + 1), period=n + 1) for n in range(1000)]
+    original = save(file_form([CLOCK], START + records))
+    dwell("import", cwd=tmp_path)
+    imported = Recording(tmp_path / "dwell.data")
+    assert original.report() == imported.report()
+    assert sum(original.folded().values()) == sum(range(1001))
+    assert sum(original.folded("--time", "0.0995,0.1995").values()) == sum(range(101, 201))
+    assert original.read("script").count("cpu-clock") == 1000
+
+
 def test_import_keeps_everything(save, tmp_path):
     original = save(
         file_form([CLOCK], START + [CLOCK.sample(n + 1, 7, (USER, n % 5 + 1, 0x99)) for n in range(50)]))

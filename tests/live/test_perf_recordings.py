@@ -67,6 +67,13 @@ def test_samples_and_stacks_agree_with_perf_script(folder, options, flags, piped
     assert counts == collections.Counter(head[3] for head, _ in theirs)
 
 
+@needs_root
+@pytest.mark.parametrize("piped", [False, True])
+def test_kernel_frames_have_names_even_without_build_ids(folder, piped):
+    recording = perf_record(folder, "-e", "cs", "-c", "1", "-g", piped=piped)
+    assert weight_in(recording.folded(), "do_nanosleep_[k]", "schedule_[k]") >= 10
+
+
 def test_stack_copies_are_whole_and_survive_import(folder):
     recording = perf_record(folder, "-e", "cpu-clock:u", "-F", "2000", "--call-graph", "dwarf")
     assert whole_share(recording.folded()) > 0.98
