@@ -67,13 +67,16 @@ static bool may_have_called(const struct walk_frame *caller, const struct walk_f
 		return true;
 	if (here.binary == callee.binary && !function_of(frame, &goal))
 		goal = (struct address_range){here.address, here.address + 1};
-	return code_may_reach(callee.binary, callee.address, goal);
+	return tables_may_reach(callee.binary, callee.address, goal);
 }
 
 static bool read_return_site(struct walker *walker, uint64_t slot, unsigned word, struct walk_frame *caller)
 {
 	uint64_t value;
 
+	if (!walker->slots_left)
+		return false;
+	walker->slots_left--;
 	return stack_copy_read(&walker->copy, slot, word, &value) && walk_locate(walker, value, true, caller);
 }
 
@@ -187,7 +190,7 @@ bool search_finds_frame_linked(struct walker *walker, const struct registers *re
 	for (uint64_t slot = frame->sp; slot < fp; slot += word)
 		if (read_return_site(walker, slot, word, &caller) && caller.mapping->binary)
 			return false;
-	return true;
+	return walker->slots_left;
 }
 
 static bool calls_agree(const struct walker *walker, uint32_t first)
@@ -282,7 +285,7 @@ enum walk_end search_frame_pointer(struct walker *walker, const struct registers
 	bool may_guess = true;
 	struct walk_frame caller;
 
-	for (uint64_t fp = lowest; fp < limit && walker->trials_left; fp += word) {
+	for (uint64_t fp = lowest; fp < limit && walker->trials_left && walker->slots_left; fp += word) {
 		if (!is_credible_link(walker, frame, fp, word, &caller))
 			continue;
 		bool is_named = calls_function(&caller, frame);
@@ -296,7 +299,9 @@ enum walk_end search_frame_pointer(struct walker *walker, const struct registers
 			return end;
 		if (end == WALK_ROOT && (fp == lowest || !leads_back_to(walker, frame, word))) {
 			guess = fp;
-			limit = walker->count > count + 1 ? walker->frames[count + 1].sp - 2 * word : 0;
+			limit = walker->count > count + 1
+			                ? MIN(limit, walker->frames[count + 1].sp - 2 * word)
+			                : 0;
 		}
 		// A walk that ends for want of tables or of bytes may have been the true one.
 		may_guess &= !guess && fp != lowest && frame->step->kind != STEP_UNKNOWN &&

@@ -20,6 +20,7 @@ struct tables {
 	struct binary *binary;
 	struct arena steps;
 	struct intern_table rules;
+	struct id_map reachability;
 
 	struct cfi_index eh_frame, debug_frame;
 	struct sframe sframe;
@@ -34,6 +35,7 @@ static void tables_free(void *state)
 	struct tables *tables = state;
 
 	id_map_free(&tables->cache.steps);
+	id_map_free(&tables->reachability);
 	arena_free(&tables->steps);
 	intern_table_free(&tables->rules);
 	cfi_index_free(&tables->eh_frame);
@@ -264,6 +266,16 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 	*start = function.range.start;
 	*end = function.range.end;
 	return true;
+}
+
+bool tables_may_reach(struct binary *binary, uint64_t start, struct address_range goal)
+{
+	struct id_map *answers = &find_or_make(binary)->reachability;
+	uint64_t key = start << 32 ^ goal.start;
+
+	if (!id_map_get(answers, key))
+		id_map_set(answers, key, 1 + code_may_reach(binary, start, goal));
+	return id_map_get(answers, key) > 1;
 }
 
 const char *tables_complaint(struct binary *binary)

@@ -53,5 +53,7 @@ void step_set_rules(struct step *step, const struct rules *rules);
 
 // The ELF addresses that the table entry for `address` covers.
 bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end);
+// code_may_reach(), remembered.
+bool tables_may_reach(struct binary *binary, uint64_t start, struct address_range goal);
 // Why a table that was wanted could not be used, or NULL.
 const char *tables_complaint(struct binary *binary);

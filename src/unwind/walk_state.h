@@ -14,7 +14,7 @@ struct walker {
 	struct step_cache *steps;
 	struct stack_copy copy;
 	bool copy_is_cut, has_left_stack;
-	unsigned trials_left;
+	unsigned trials_left, slots_left; // What this walk's searches may still spend.
 
 	uint32_t count;
 	struct walk_frame frames[USER_DEPTH_MAX + 1];

@@ -9,6 +9,7 @@
 
 enum {
 	TRIALS_MAX = 32,
+	SEARCHED_SLOTS_MAX = STACK_COPY_MAX / 4,
 	CACHE_LINE_BYTES = 64,
 	PREFETCHED_BYTES = 2048,
 	// A frame further than this beyond the end of a cut copy is taken for a stray pointer.
@@ -285,6 +286,7 @@ void walk_begin(struct walker *walker, struct address_space space, const struct 
 	walker->copy_is_cut = stack->copy_is_cut;
 	walker->has_left_stack = false;
 	walker->trials_left = TRIALS_MAX;
+	walker->slots_left = SEARCHED_SLOTS_MAX;
 	walker->count = 0;
 }
 
