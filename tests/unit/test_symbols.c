@@ -1,18 +1,13 @@
 // Symbol tables, demangling, kallsyms and the files of JIT runtimes.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-#undef fail
-
 #include "base/number.h"
 #include "symbols/jit_runtime.h"
 #include "symbols/jitdump.h"
 #include "symbols/kallsyms.h"
 #include "symbols/kernel_names.h"
 #include "symbols/perf_map.h"
+
+#include "support/random.h"
+#include "support/unit.h"
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
@@ -126,15 +121,16 @@ TEST(hidden_kernel_addresses_name_nothing_and_are_explained)
 TEST(jit_code_agrees_with_a_search_of_every_piece)
 {
 	AUTO(jit_code) struct jit_code code = {0};
-	unsigned seed = 1;
+	uint64_t seed = 1;
 
 	for (uint64_t time_ns = 0; time_ns < 500; time_ns++) {
-		uint64_t start = rand_r(&seed) % (1 << 22), size = 1 + rand_r(&seed) % (1 << time_ns % 22);
+		uint64_t start = random_below(&seed, 1 << 22),
+		         size = 1 + random_below(&seed, 1 << time_ns % 22);
 
 		jit_code_add(&code, (struct jit_piece){start, size, time_ns, "f"}, 1);
 	}
 	for (int i = 0; i < 5000; i++) {
-		uint64_t address = rand_r(&seed) % (1 << 23), time_ns = rand_r(&seed) % 500;
+		uint64_t address = random_below(&seed, 1 << 23), time_ns = random_below(&seed, 500);
 		const struct jit_piece *expected = NULL;
 
 		vector_for_each (piece, &code.pieces)
