@@ -294,6 +294,8 @@ static inline void take_traced_branch(struct flow *flow)
 		go_to_successor(flow, taken);
 	else if (taken && flow->return_count)
 		take_return(flow, take_expected_return(flow));
+	else if (taken && flow->has_gaps)
+		lose_track(flow); // Its call was in a gap that has been reported.
 	else
 		fall_into_gap(flow, GAP_MISMATCH);
 }
