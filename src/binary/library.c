@@ -19,7 +19,7 @@ enum {
 
 struct holding {
 	struct binary *binary;
-	uint64_t identity;
+	uint64_t identities[2]; // As it was reported, and by its build ID.
 	bool kept, marked;
 };
 
@@ -126,6 +126,19 @@ static bool serves(const struct library *library, struct binary *binary, int32_t
 	return true;
 }
 
+// /proc reports a file by its inode, and the kernel's records of later processes by its build ID.
+static void enter(struct library *library, struct holding *holding, uint64_t identity)
+{
+	struct mapping_report later = {.build_id = *binary_build_id(holding->binary)};
+
+	holding->identities[0] = identity;
+	holding->identities[1] =
+	        later.build_id.size ? identity_of(binary_path(holding->binary), &later) : identity;
+	id_map_put(&library->by_identity, identity, holding);
+	if (!id_map_find(&library->by_identity, holding->identities[1]))
+		id_map_put(&library->by_identity, holding->identities[1], holding);
+}
+
 struct binary *library_find(struct library *library, int32_t tid, int root_fd,
                             const struct mapping_report *report)
 {
@@ -141,9 +154,8 @@ struct binary *library_find(struct library *library, int32_t tid, int root_fd,
 
 	if (!holding || !serves(library, holding->binary, tid, report)) {
 		holding = add_holding(library, root_fd, path, report);
-		holding->identity = identity;
-		id_map_put(&library->by_identity, identity, holding);
 		hold(library, holding->binary, tid, report);
+		enter(library, holding, identity);
 	}
 	// Some runtimes generate code into a memfd, and some programs are run from one.
 	if (starts_with(path, "/memfd:") && !report->build_id.size && !binary_load(holding->binary))
@@ -187,8 +199,9 @@ void library_sweep(struct library *library)
 		struct holding *holding = *entry;
 
 		if (!holding->marked && !holding->kept) {
-			if (id_map_find(&library->by_identity, holding->identity) == holding)
-				id_map_remove(&library->by_identity, holding->identity);
+			for (size_t i = 0; i < COUNT_OF(holding->identities); i++)
+				if (id_map_find(&library->by_identity, holding->identities[i]) == holding)
+					id_map_remove(&library->by_identity, holding->identities[i]);
 			holding_free(holding);
 			continue;
 		}

@@ -228,10 +228,9 @@ static struct walk walk_user_side(struct resolver *resolver, const struct event 
 		walk.end = stack->user_count > 1 ? WALK_CHAIN_ENDED : WALK_UNSUPPORTED;
 	// The kernel has dropped the old program and not yet started the new one: there is no user side.
 	if (walk.count && id_map_get(&resolver->in_exec, (uint32_t)event->pid)) {
-		if (walk.count == 1 && walk.end != WALK_ROOT && stack->kernel_count && walker_can_walk(stack))
+		if (!walk.frames[0].mapping && stack->kernel_count && walker_can_walk(stack))
 			return (struct walk){.end = WALK_ROOT};
-		if (walk.end == WALK_ROOT)
-			id_map_remove(&resolver->in_exec, (uint32_t)event->pid);
+		id_map_remove(&resolver->in_exec, (uint32_t)event->pid);
 	}
 	return walk;
 }

@@ -8,6 +8,7 @@
 #include "unwind/arch/landmarks.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_program.h"
+#include "unwind/function_starts.h"
 #include "unwind/go.h"
 #include "unwind/sframe.h"
 
@@ -25,6 +26,7 @@ struct tables {
 	struct cfi_index eh_frame, debug_frame;
 	struct sframe sframe;
 	struct go_table go;
+	struct function_starts starts;
 	bool are_open, has_go, debug_frame_is_open, prefers_sframe;
 	struct error refusal; // Of the .sframe.
 	bool sframe_was_wanted;
@@ -36,6 +38,7 @@ static void tables_free(void *state)
 
 	id_map_free(&tables->cache.steps);
 	id_map_free(&tables->reachability);
+	function_starts_free(&tables->starts);
 	arena_free(&tables->steps);
 	intern_table_free(&tables->rules);
 	cfi_index_free(&tables->eh_frame);
@@ -54,14 +57,6 @@ static struct tables *find_or_make(struct binary *binary)
 		*slot = (struct binary_slot){tables, tables_free};
 	}
 	return slot->state;
-}
-
-struct step_cache *tables_of(struct binary *binary, enum call_graph preference)
-{
-	struct tables *tables = find_or_make(binary);
-
-	tables->prefers_sframe = preference == CALL_GRAPH_SFRAME;
-	return &tables->cache;
 }
 
 static struct section segment_contents(const struct binary *binary, uint32_t type)
@@ -110,6 +105,17 @@ static bool open_tables(struct tables *tables)
 	return true;
 }
 
+struct step_cache *tables_of(struct binary *binary, enum call_graph preference)
+{
+	struct tables *tables = find_or_make(binary);
+
+	// A file that was out of reach through one process may have been found through another.
+	if (!tables->are_open && tables->cache.steps.count && open_tables(tables))
+		id_map_free(&tables->cache.steps);
+	tables->prefers_sframe = preference == CALL_GRAPH_SFRAME;
+	return &tables->cache;
+}
+
 static struct cfi_index *debug_frame(struct tables *tables)
 {
 	if (!tables->debug_frame_is_open) {
@@ -144,6 +150,15 @@ static bool rules_from_tables(struct tables *tables, uint64_t address, struct ru
 	       rules_from_cfi(&tables->eh_frame, address, rules) ||
 	       rules_from_cfi(debug_frame(tables), address, rules) ||
 	       rules_from_sframe(tables, address, rules);
+}
+
+static bool rules_from_code(struct tables *tables, uint64_t address, bool is_caller, struct rules *rules)
+{
+	uint64_t start;
+
+	return code_follow_to_return(tables->binary, address, is_caller, rules) ||
+	       (function_starts_find(&tables->starts, tables->binary, address - is_caller, &start) &&
+	        code_follow_from_start(tables->binary, start, address, rules));
 }
 
 static bool is_simple(const struct rules *rules)
@@ -227,7 +242,7 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		step->is_from_table = true;
 		share_rules(tables, step, &rules);
 	} else if ((step->is_return_site || !is_caller) &&
-	           code_follow_to_return(binary, address, is_caller, &rules)) {
+	           rules_from_code(tables, address, is_caller, &rules)) {
 		share_rules(tables, step, &rules);
 	}
 }

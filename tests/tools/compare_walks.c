@@ -5,7 +5,6 @@
 //
 // FROM is "exec", or "main" to run at full speed until the program raises SIGUSR2.
 // Each point is walked twice: with all registers, and with only SP and IP, as procfs gives a sleeper's.
-// DWELL_CALL_GRAPH=sframe puts .sframe first.
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <signal.h>
@@ -219,12 +218,10 @@ int main(int argc, char **argv)
 {
 	struct comparison state = {0};
 	struct json json = {.out = stdout};
-	const char *method = getenv("DWELL_CALL_GRAPH");
 
 	if (argc < 5 || !tracee_start(&state.tracee, argv + 4))
 		return 1;
-	state.walker =
-	        walker_new(method && strcmp(method, "sframe") == 0 ? CALL_GRAPH_SFRAME : CALL_GRAPH_AUTO);
+	state.walker = walker_new(CALL_GRAPH_AUTO);
 	if (strcmp(argv[1], "libdw") == 0)
 		compare_with_peer(&state, (unsigned)strtoul(argv[2], NULL, 10), strtoull(argv[3], NULL, 10));
 	else

@@ -1,4 +1,4 @@
-// Unwinds code without tables, by following it to its return while tracking the stack and frame pointers.
+// Unwinds code without tables, by following it while tracking the stack and frame pointers.
 #include "base/cleanup.h"
 #include "base/id_map.h"
 #include "base/vector.h"
@@ -42,13 +42,14 @@ struct following {
 	// turn.
 	VECTOR(struct path) ready, past_call;
 	struct rules *rules;
+	uint64_t goal;     // Not 0: the following is from a function's start to here, not to a return.
 	bool has_fallback; // The rules hold, unless a path that returns gives better ones.
 };
 
 enum outcome {
 	GOES_ON,
 	STOPS,
-	RETURNS
+	CONCLUDES
 };
 
 static struct value moved(struct value value, int64_t distance)
@@ -178,7 +179,7 @@ static enum outcome conclude(const struct following *following, const struct pat
 	struct value cfa = moved(slot, following->word), at_call = path->sp_at_call;
 	bool is_32_bit = is_32_bit_code(following->binary);
 
-	if (cfa.kind != VALUE_SUM || slot.offset < 0)
+	if (following->goal || cfa.kind != VALUE_SUM || slot.offset < 0)
 		return STOPS;
 	// Running on into the next function looks like a return from a misaligned frame.
 	if (at_call.kind == VALUE_SUM && at_call.base == cfa.base &&
@@ -187,7 +188,7 @@ static enum outcome conclude(const struct following *following, const struct pat
 	*following->rules = rules_for_frame(cfa.base, cfa.offset, is_32_bit);
 	following->rules->registers[REGISTER_FP] = place_of_fp(path->fp, cfa);
 	rules_forget_others(following->rules);
-	return RETURNS;
+	return CONCLUDES;
 }
 
 // GCC realigns a stack below a copy of the return address, and keeps the true CFA in the frame.
@@ -202,14 +203,14 @@ static enum outcome conclude_linked(const struct following *following, struct pa
 		return conclude(following, path, path->sp);
 	const struct value *cfa = last_loaded(path, operand_base(&next.operands[1]));
 
-	if (!cfa || cfa->kind != VALUE_LOADED || path->link.base != REGISTER_FP)
+	if (following->goal || !cfa || cfa->kind != VALUE_LOADED || path->link.base != REGISTER_FP)
 		return STOPS;
 	*following->rules = rules_for_frame_pointer(is_32_bit_code(following->binary));
 	following->rules->cfa =
 	        (struct place){.kind = PLACE_AT_REGISTER, .base = cfa->base, .offset = cfa->offset};
 	following->rules->registers[REGISTER_FP] =
 	        (struct place){.kind = PLACE_AT_REGISTER, .base = REGISTER_FP};
-	return RETURNS;
+	return CONCLUDES;
 }
 
 static bool follows_push_of_memory(const struct following *following, const struct instruction *jump)
@@ -232,7 +233,7 @@ static enum outcome jump_indirectly(struct following *following, const struct pa
 	// the next.
 	if (path->link.kind == VALUE_SUM && !following->has_fallback)
 		following->has_fallback =
-		        conclude(following, path, moved(path->link, following->word)) == RETURNS;
+		        conclude(following, path, moved(path->link, following->word)) == CONCLUDES;
 
 	if (slot->type != ZYDIS_OPERAND_TYPE_MEMORY || slot->mem.index != ZYDIS_REGISTER_NONE ||
 	    (is_32_bit_code(following->binary) ? base != ZYDIS_REGISTER_RBX && base != ZYDIS_REGISTER_NONE
@@ -266,6 +267,25 @@ static enum outcome pass_call(struct following *following, struct path *path, co
 	return STOPS;
 }
 
+// Here values are in terms of the registers at the function's start, when SP pointed at the return address.
+static enum outcome arrive(const struct following *following, const struct path *path)
+{
+	struct value slot = path->pushed_fp_slot;
+	bool is_linked = same_sum(path->fp, slot);
+	struct value base = is_linked ? slot : path->sp;
+
+	if (base.kind != VALUE_SUM || base.base != REGISTER_SP || base.offset > 0)
+		return STOPS;
+	*following->rules = rules_for_frame(is_linked ? REGISTER_FP : REGISTER_SP,
+	                                    following->word - base.offset, is_32_bit_code(following->binary));
+	if (slot.kind == VALUE_SUM && slot.offset >= base.offset)
+		following->rules->registers[REGISTER_FP] = place_at(slot.offset - following->word);
+	else if (!same_sum(path->fp, (struct value){VALUE_SUM, REGISTER_FP, 0}))
+		following->rules->registers[REGISTER_FP].kind = PLACE_UNDEFINED;
+	rules_forget_others(following->rules);
+	return CONCLUDES;
+}
+
 static bool is_trap(ZydisMnemonic mnemonic)
 {
 	return mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_INT3 ||
@@ -277,6 +297,8 @@ static enum outcome follow_instruction(struct following *following, struct path 
 	struct instruction instruction;
 	uint64_t target;
 
+	if (following->goal && path->address == following->goal)
+		return arrive(following, path);
 	if (following->visited.count >= INSTRUCTIONS_MAX || id_map_get(&following->visited, path->address) ||
 	    !instruction_decode(following->binary, path->address, &instruction) ||
 	    is_trap(instruction.decoded.mnemonic))
@@ -308,11 +330,11 @@ static enum outcome follow_instruction(struct following *following, struct path 
 	return GOES_ON;
 }
 
-bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
-                           struct rules *rules)
+static bool follow(const struct binary *binary, uint64_t address, uint64_t goal, bool after_call,
+                   struct rules *rules)
 {
 	struct following following = {
-	        .binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules};
+	        .binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules, .goal = goal};
 	struct path path = {
 	        .address = address, .sp = {VALUE_SUM, REGISTER_SP}, .fp = {VALUE_SUM, REGISTER_FP}};
 	enum outcome outcome = STOPS;
@@ -321,7 +343,7 @@ bool code_follow_to_return(const struct binary *binary, uint64_t address, bool a
 		path.sp_at_call = path.sp;
 	vector_push(&following.ready, path);
 	for (size_t taken = 0;
-	     outcome != RETURNS && (following.ready.count || taken < following.past_call.count);) {
+	     outcome != CONCLUDES && (following.ready.count || taken < following.past_call.count);) {
 		path = following.ready.count ? following.ready.items[--following.ready.count]
 		                             : following.past_call.items[taken++];
 		do
@@ -331,5 +353,17 @@ bool code_follow_to_return(const struct binary *binary, uint64_t address, bool a
 	id_map_free(&following.visited);
 	vector_free(&following.ready);
 	vector_free(&following.past_call);
-	return outcome == RETURNS || following.has_fallback;
+	return outcome == CONCLUDES || following.has_fallback;
+}
+
+bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
+                           struct rules *rules)
+{
+	return follow(binary, address, 0, after_call, rules);
+}
+
+bool code_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
+                            struct rules *rules)
+{
+	return follow(binary, function_start, address, false, rules);
 }
