@@ -5,7 +5,8 @@
 #include "base/number.h"
 
 enum {
-	STEP_LIMIT = 1 << 17, // Shares are shown in whole percents, for which this is plenty.
+	STEP_LIMIT = 1 << 17, // Shares are shown in whole percents, for which these two are plenty.
+	SLICES_MAX = 1 << 15,
 	MOST_PERCENT = 70,
 	SMALLEST_PERCENT = 1, // Of the time that is not idle.
 };
@@ -72,19 +73,29 @@ static int compare_culprits(const void *left, const void *right)
 	return COMPARE(b->weight, a->weight) ?: COMPARE(a->outline, b->outline);
 }
 
-// Leaves out the slices of thread `except`.
+// Leaves out the slices of thread `except`. Of very many, each that passes a grain stands for the light ones
+// before it.
 static struct cause sum_up(struct outlines *outlines, const slice_list *slices, uint32_t except)
 {
 	struct grouping grouping = {.paths = outlines->paths};
 	struct cause cause = {0};
+	uint64_t owed = 0;
 
-	vector_for_each (slice, slices) {
-		if (slice->thread == except)
+	vector_for_each (slice, slices)
+		cause.weight += slice->thread == except ? 0 : slice->weight;
+
+	uint64_t grain = slices->count > SLICES_MAX ? cause.weight / SLICES_MAX + 1 : 1;
+	vector_for_each (each, slices) {
+		struct slice slice = *each;
+
+		owed += slice.thread == except ? 0 : slice.weight;
+		slice.weight = owed - owed % grain;
+		owed -= slice.weight;
+		if (!slice.weight)
 			continue;
 
-		path_id outline = outline_of(outlines, paths_of_stack(outlines->paths, slice->stack));
-		add_to_group(&grouping, slice, outline_library_entry(outlines->paths, outline));
-		cause.weight += slice->weight;
+		path_id outline = outline_of(outlines, paths_of_stack(outlines->paths, slice.stack));
+		add_to_group(&grouping, &slice, outline_library_entry(outlines->paths, outline));
 	}
 	deepen_outlines(&grouping);
 	vector_for_each (group, &grouping.groups)
