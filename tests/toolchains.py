@@ -57,7 +57,8 @@ def runtime(name):
         "cgo": (["go", "build", "-o", program, "through_c.go"], [program]),
         "python": (None, ["/usr/bin/python3", sources / "busy.py"]),
         "node": (None, ["node", "--perf-basic-prof", sources / "busy.js"]),
-        "java": (["javac", "-d", program, "Busy.java"], ["java", "-XX:+PreserveFramePointer", "-cp", program, "Busy"]),
+        "java": (["javac", "-d", program, "Busy.java"],
+                 ["java", "-XX:+PreserveFramePointer", "-cp", program, "Busy"]),
     }[name]
     need((build or command)[0])
     if build:

@@ -27,9 +27,10 @@ def frame_rows() -> Iterator[Row]:
     warm = [list(map(float, line.split())) for line in output.splitlines()]
     ours, theirs = (statistics.median(line[column] for line in warm) for column in (0, 2))
     times = statistics.median(line[2] / line[0] for line in warm)
-    yield Row("Unwinding Python's C frames with a warm cache, a frame", f"{ours:.1f} ns", "", "at most 25 ns", ours <= 25)
-    yield Row("The same samples, speed against libunwind's remote unwinding", f"{times:.0f}×", f"libunwind {theirs:.0f} ns",
-              "at least 10×", times >= 10)
+    yield Row("Unwinding Python's C frames with a warm cache, a frame", f"{ours:.1f} ns", "",
+              "at most 25 ns", ours <= 25)
+    yield Row("The same samples, speed against libunwind's remote unwinding", f"{times:.0f}×",
+              f"libunwind {theirs:.0f} ns", "at least 10×", times >= 10)
 
 
 def watch_peak_mb(process: subprocess.Popen) -> float:
@@ -44,11 +45,12 @@ def watch_peak_mb(process: subprocess.Popen) -> float:
 
 def compiler_rows(folder: Path) -> Iterator[Row]:
     compiler = (need("clang++"), "-O2", "-c", BUSY / "busy.cpp", "-o", folder / "busy.o")
-    with harness.started(harness.DWELL, "record", "-q", "-o", folder / "clang.data", "--", sys.executable, "-c", WRAPPER,
-                         COMPILE_SECONDS, *compiler) as recorder:
+    with harness.started(harness.DWELL, "record", "-q", "-o", folder / "clang.data", "--",
+                         sys.executable, "-c", WRAPPER, COMPILE_SECONDS, *compiler) as recorder:
         peak_mb = watch_peak_mb(recorder)
         late_s = time.monotonic() - float(recorder.stdout.read())
-    yield Row("Recording clang compiling C++, time from its end to dwell's", f"{late_s:.2f} s", "", "at most 1 s", late_s <= 1)
+    yield Row("Recording clang compiling C++, time from its end to dwell's", f"{late_s:.2f} s", "",
+              "at most 1 s", late_s <= 1)
     yield Row("The same, the recorder's peak memory", f"{peak_mb:.0f} MB", "", "under 200 MB", peak_mb < 200)
 
 

@@ -2,7 +2,8 @@
 #include "unwind/chain.h"
 
 #include "base/number.h"
-#include "unwind/search.h"
+#include "unwind/site.h"
+#include "unwind/walk_state.h"
 
 enum {
 	// LBR gives a call's own address, and a walk the address after it.
@@ -82,7 +83,7 @@ static enum walk_end append(struct walker *walker, const struct raw_stack *stack
 static bool add_skipped_caller(struct walker *walker, const struct raw_stack *stack, uint32_t next)
 {
 	struct walk_frame *frame = locate_entry(walker, stack, next);
-	uint64_t function = frame->mapping ? search_called_function(frame) : 0;
+	uint64_t function = frame->mapping ? site_called_address(frame) : 0;
 
 	if (!function || !walk_locate(walker, function, false, frame))
 		return false;

@@ -1,4 +1,4 @@
-// Checked searches of the stack, for frames whose rules are missing or lack a register.
+// Checked searches of the stack, for frames whose rules are missing or wrong.
 // Each starts at the walker's last frame, which has these registers.
 #pragma once
 
@@ -11,11 +11,3 @@ bool search_finds_frame_linked(struct walker *walker, const struct registers *re
 // For STEP_SYSTEM_STACK: rules that lead to the caller, on whichever stack it is.
 bool search_system_stack_caller(struct walker *walker, const struct registers *registers,
                                 struct rules *rules);
-// For a linked frame whose FP is unknown: finds the link that leads on to the root, and finishes the walk.
-enum walk_end search_frame_pointer(struct walker *walker, const struct registers *registers);
-// For a frame whose CFA is in an unknown register, or below a copy that begins at SP: finds a call that leads
-// to this function and on to the root, and finishes the walk.
-enum walk_end search_cfa(struct walker *walker, const struct registers *registers);
-
-// The runtime address that a caller's call names, or 0.
-uint64_t search_called_function(const struct walk_frame *caller);

@@ -28,3 +28,20 @@ bool walk_locate(struct walker *walker, uint64_t ip, bool is_caller, struct walk
 bool walk_enter(struct walker *walker, const struct registers *registers, bool is_caller);
 // Goes on from the last frame, whose registers these are, to the end.
 enum walk_end walk_on(struct walker *walker, struct registers registers);
+
+// Whether the word at `slot` could be a return address. Counts against the walk's budget.
+static inline bool walk_read_caller(struct walker *walker, uint64_t slot, unsigned word,
+                                    struct walk_frame *caller)
+{
+	uint64_t value;
+
+	if (!walker->slots_left)
+		return false;
+	walker->slots_left--;
+	return stack_copy_read(&walker->copy, slot, word, &value) && walk_locate(walker, value, true, caller);
+}
+
+static inline const struct walk_frame *walk_last_frame(const struct walker *walker)
+{
+	return &walker->frames[walker->count - 1];
+}

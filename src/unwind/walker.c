@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "unwind/apply.h"
 #include "unwind/arch/landmarks.h"
+#include "unwind/recover.h"
 #include "unwind/search.h"
 
 enum {
@@ -226,14 +227,14 @@ enum walk_end walk_on(struct walker *walker, struct registers registers)
 		if (step->rules && try_rules(walker, step->rules, &registers))
 			continue;
 		if (has_lost_cfa(walker, step, &registers))
-			return search_cfa(walker, &registers);
+			return recover_cfa(walker, &registers);
 		end = reason_for_stop(walker, step);
 		if (end != WALK_NO_RULE)
 			return end;
 		if (try_without_rules(walker, &registers))
 			continue;
 		if (needs_lost_frame_pointer(step, &registers))
-			return search_frame_pointer(walker, &registers);
+			return recover_frame_pointer(walker, &registers);
 		return step->rules ? WALK_NO_RULE : reason_for_stop(walker, step);
 	}
 }

@@ -9,7 +9,7 @@ from toolchains import built, need
 
 
 def callers(program):
-    lines = subprocess.run([BUILD / "table_callers", program], capture_output=True, text=True, check=True).stdout
+    lines = subprocess.check_output([BUILD / "table_callers", program], text=True)
     return dict(line.split() for line in lines.splitlines())
 
 
@@ -25,7 +25,7 @@ def without_eh_frame(program, folder):
     return folder / "blanked"
 
 
-# The files were made from one small program by binutils 2.40, 2.45 and 2.46. Only the last covers realigned frames.
+# Binutils 2.40, 2.45 and 2.46 made the files. Only the last covers realigned frames.
 @pytest.mark.parametrize("version, share", [(1, 0.3), (2, 0.3), (3, 1), ("installed", 0.6)])
 def test_sframe(folder, version, share):
     saved = ROOT / "tests" / "fuzz" / "inputs" / "walk" / f"sframe_{version}"

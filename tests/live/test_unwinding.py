@@ -11,7 +11,8 @@ import pytest
 from harness import PROGRAMS, Recording, record, started, weight_in, whole_share
 from toolchains import built, need, runtime
 
-SCENES = "same_stack alternate_stack clock_loop with_vfork assembly coroutine deep deepest large_array".split()
+SCENES = ("same_stack", "alternate_stack", "clock_loop", "with_vfork", "assembly", "coroutine", "deep",
+          "deepest", "large_array")
 ONE_OF_EACH_KIND = pytest.mark.backends("bpf", "perf", "poll")
 
 
@@ -72,11 +73,13 @@ def test_vdso_frames_have_names_and_callers(backend):
 @pytest.mark.backends("bpf", "perf")
 @pytest.mark.parametrize("build", ["lazy", "now", "ibtplt", "lld", "mold"])
 def test_plt_stubs_have_names_and_callers(backend, build):
-    assert_callers(play(backend, build, "plt_loop", "plain"), "_start", "main", "plt_loop", "pthread_getconcurrency@plt")
+    stacks = play(backend, build, "plt_loop", "plain")
+    assert_callers(stacks, "_start", "main", "plt_loop", "pthread_getconcurrency@plt")
 
 
 @ONE_OF_EACH_KIND
-@pytest.mark.parametrize("build", ["lld", "mold", "no-pie", "static", "static-pie", "debug-frame", "no-tables"])
+@pytest.mark.parametrize("build", ["lld", "mold", "no-pie", "static", "static-pie",
+                                   "debug-frame", "no-tables"])
 def test_every_way_of_linking_gives_the_same_stacks(backend, build):
     assert_scene(play(backend, build, "plain"), backend, "_start", "main", "plain", "work_and_rest")
 
@@ -91,7 +94,7 @@ def test_assembly_has_its_callers(backend, function):
 def test_both_sides_of_vfork_are_whole(backend):
     stacks = under(play(backend, "gcc", *SCENES), "with_vfork")
     assert_scene(stacks, backend, "_start", "main", "with_vfork")
-    assert any("vfork" in stack[stack.index("with_vfork") + 1] for stack in stacks if stack[-1] != "with_vfork")
+    assert weight_in(stacks, "with_vfork", "vfork") + weight_in(stacks, "with_vfork", "__vfork")
 
 
 def test_a_coroutine_is_whole_at_its_own_root(backend):
@@ -126,13 +129,15 @@ def test_a_binary_deleted_before_attach_is_the_build_that_ran(backend, folder):
 @pytest.mark.backends("bpf", "perf-user", "poll")
 def test_a_binary_changed_after_it_ran_is_the_build_that_ran(backend, folder, change):
     script = f"cp {built('odd_frames.c', 'gcc')} . && ./odd_frames plain && sleep 1 && {change} odd_frames"
-    assert_scene(backend.record(folder, "--", "sh", "-c", script).folded(), backend, "_start", "main", "plain")
+    stacks = backend.record(folder, "--", "sh", "-c", script).folded()
+    assert_scene(stacks, backend, "_start", "main", "plain")
 
 
 def test_an_unknown_sframe_version_is_refused_by_name(folder):
     need("objcopy")
     program, section = folder / "odd_frames", folder / "section"
-    subprocess.run(["objcopy", "--dump-section", f".sframe={section}", built("odd_frames.c", "sframe"), program], check=True)
+    original = built("odd_frames.c", "sframe")
+    subprocess.run(["objcopy", "--dump-section", f".sframe={section}", original, program], check=True)
     table = section.read_bytes()
     program.write_bytes(program.read_bytes().replace(table, table[:2] + b"\x09" + table[3:]))
     recording = record(folder, "--call-graph", "sframe", "--", program, "plain")
@@ -141,23 +146,23 @@ def test_an_unknown_sframe_version_is_refused_by_name(folder):
 
 
 def running_stacks(recording: Recording):
-    return recording.folded("--state", "running", "--no-inline")
+    """Leaves out threads too brief for any sample, whose share grows with the machine's load."""
+    stacks = recording.folded("--state", "running", "--no-inline")
+    return {stack: weight for stack, weight in stacks.items() if stack[1] != "[running]"}
 
 
 @pytest.mark.backends("bpf")
 @pytest.mark.parametrize("name, least", [("c++", 0.995), ("rust", 0.995), ("go", 0.995), ("python", 0.995),
                                          ("node", 0.97), ("java", 0.97)])
 def test_running_time_has_whole_stacks(backend, folder, name, least):
-    stacks = running_stacks(backend.record(folder, "--", *runtime(name), 1500))
-    sampled = {stack: weight for stack, weight in stacks.items() if stack[1] != "[running]"}
-    assert whole_share(sampled) >= least
+    assert whole_share(running_stacks(backend.record(folder, "--", *runtime(name), 1500))) >= least
 
 
 @pytest.mark.backends("bpf", "perf")
 def test_openssl_speed_has_whole_stacks(backend, folder):
     need("openssl")
-    stacks = running_stacks(backend.record(folder, "--", "openssl", "speed", "-seconds", 1, "-bytes", 4096, "sha512", "rsa2048"))
-    assert whole_share({stack: weight for stack, weight in stacks.items() if stack[1] != "[running]"}) >= 0.995
+    command = ("openssl", "speed", "-seconds", 1, "-bytes", 4096, "sha512", "rsa2048")
+    assert whole_share(running_stacks(backend.record(folder, "--", *command))) >= 0.995
 
 
 @pytest.mark.backends("bpf")

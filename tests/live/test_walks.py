@@ -1,4 +1,4 @@
-"""Stops programs at many points, and compares each walk with libdw's or with the calls that were really made."""
+"""Stops programs at many points, and compares each walk with libdw's or with the calls really made."""
 import json
 import subprocess
 
@@ -9,7 +9,8 @@ from toolchains import built, need, runtime
 
 
 def compare(*arguments):
-    done = subprocess.run([BUILD / "compare_walks", *map(str, arguments)], capture_output=True, text=True, timeout=300)
+    done = subprocess.run([BUILD / "compare_walks", *map(str, arguments)], capture_output=True, text=True,
+                          timeout=300)
     assert done.returncode == 0, done.stderr
     counts = json.loads(done.stdout)
     assert counts["all_registers"]["wrong"] == 0 and counts["sleeper"]["wrong"] == 0, done.stderr
@@ -20,7 +21,9 @@ def compare(*arguments):
 def test_seeded_stops_agree_with_libdw(name):
     if name == "openssl":
         need("openssl")
-    command = ["openssl", "speed", "-seconds", 60, "rsa2048"] if name == "openssl" else [*runtime(name), 600_000]
+        command = ["openssl", "speed", "-seconds", 60, "rsa2048"]
+    else:
+        command = [*runtime(name), 600_000]
     points, whole = compare("libdw", 1, 1200, *command)
     assert points == 1200 and whole >= 0.995
 

@@ -40,7 +40,8 @@ static void map_code(struct scene *scene, uint64_t start, uint64_t size, uint64_
                      const char *path)
 {
 	resolver_observe(scene->resolver,
-	                 &(struct event){EVENT_MAP, PID, .text = path, .map = {start, size, file_offset}});
+	                 &(struct event){EVENT_MAP, PID, .text = path,
+	                                 .map = {.start = start, .size = size, .file_offset = file_offset}});
 }
 
 static int map_own_code(struct dl_phdr_info *info, size_t size, void *context)

@@ -336,7 +336,7 @@ static bool follow(const struct binary *binary, uint64_t address, uint64_t goal,
 	struct following following = {
 	        .binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules, .goal = goal};
 	struct path path = {
-	        .address = address, .sp = {VALUE_SUM, REGISTER_SP}, .fp = {VALUE_SUM, REGISTER_FP}};
+	        .address = address, .sp = {VALUE_SUM, REGISTER_SP, 0}, .fp = {VALUE_SUM, REGISTER_FP, 0}};
 	enum outcome outcome = STOPS;
 
 	if (after_call && !is_32_bit_code(binary))
