@@ -76,9 +76,10 @@ static path_id extend_outline(struct paths *paths, path_id outline, function_id 
 
 static path_id outline_without_user_side(struct paths *paths, path_id path)
 {
-	static const char *const scheduler[] = {"schedule",    "__schedule",       "finish_task_switch",
-	                                        "io_schedule", "preempt_schedule", "bpf_",
-	                                        "__bpf_",      "__traceiter_",     "perf_trace_"};
+	static const char *const scheduler[] = {
+	        "schedule", "__schedule", "finish_task_switch",    "io_schedule",        "preempt_schedule",
+	        "bpf_",     "__bpf_",     "__traceiter_",          "perf_trace_",        "try_to_wake_up",
+	        "wake_up",  "__wake_up",  "default_wake_function", "child_wait_callback"};
 	const struct path_node *nodes = paths->nodes.items;
 
 	while (nodes[path].caller &&

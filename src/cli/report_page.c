@@ -130,13 +130,18 @@ void page_path(const struct page *page, const char *lead, string_id name, const 
 
 void page_paragraph(const struct page *page, const char *indent, const char *text)
 {
-	for (size_t room = page->width; strlen(text) > room; room = page->width - strlen(indent)) {
-		const char *space = memrchr(text, ' ', room + 1);
+	size_t start = 0, length = strlen(text);
 
-		if (!space || space < text + strspn(text, " "))
+	for (size_t room = page->width; length - start > room; room = page->width - strlen(indent)) {
+		size_t end = start + room;
+
+		while (end > start && text[end] != ' ')
+			end--;
+		if (end == start)
 			break;
-		fprintf(page->out, "%.*s\n%s", (int)(space - text), text, indent);
-		text = space + 1;
+		fprintf(page->out, "%.*s\n%s", (int)(end - start), text + start, indent);
+		start = end + 1;
 	}
-	fprintf(page->out, "%s\n", text);
+	fputs(text + start, page->out);
+	fputc('\n', page->out);
 }
