@@ -38,7 +38,8 @@ def test_orphans_are_followed(backend, folder):
 
 
 @polling
-def test_an_exec_by_another_thread_than_the_first(backend, folder):
+@pytest.mark.parametrize("attempt", range(3))  # What poll sees of it depends on the moment.
+def test_an_exec_by_another_thread_than_the_first(backend, folder, attempt):
     recording = backend.record(folder, workload("unruly.c"), "exec")
     stacks = {stack: weight for stack, weight in recording.folded().items() if stack[0] == "sleep"}
     assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
 
@@ -16,6 +17,7 @@ enum {
 };
 
 static atomic_int interrupted, cut_short, large_calls;
+static atomic_bool ending;
 static int silent[2];
 
 INLINED void wait_for_nothing(int poller, int timeout_ms)
@@ -27,7 +29,7 @@ INLINED void wait_for_nothing(int poller, int timeout_ms)
 
 INLINED void wait_for_ever(void)
 {
-	for (int poller = epoll_create1(0); poller >= 0;)
+	for (int poller = epoll_create1(0); !ending;)
 		wait_for_nothing(poller, -1);
 }
 
@@ -100,7 +102,7 @@ static NAMED void *move_much(void *unused)
 {
 	static char bytes[LARGE_BYTES];
 
-	for (int zero = open("/dev/zero", O_RDONLY), random = open("/dev/urandom", O_WRONLY); random >= 0;
+	for (int zero = open("/dev/zero", O_RDONLY), random = open("/dev/urandom", O_WRONLY); !ending;
 	     large_calls++) {
 		cut_short += read(zero, bytes, sizeof(bytes)) != sizeof(bytes);
 		cut_short += write(random, bytes, sizeof(bytes) / 16) != sizeof(bytes) / 16;
@@ -110,7 +112,7 @@ static NAMED void *move_much(void *unused)
 
 static NAMED void *poll_often(void *unused)
 {
-	for (int poller = epoll_create1(0); poller >= 0;) {
+	for (int poller = epoll_create1(0); !ending;) {
 		spin_us(50);
 		wait_for_nothing(poller, 1);
 	}
@@ -145,6 +147,7 @@ int main(int argc, char **argv)
 	}
 	say_ready();
 	getchar();
+	ending = true;
 	printf("{\"interrupted\": %d, \"cut_short\": %d, \"large_calls\": %d}\n", interrupted, cut_short,
 	       large_calls);
 	return 0;

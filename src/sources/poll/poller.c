@@ -26,14 +26,8 @@ void poller_init(struct poller *poller, const struct record_options *options, st
 
 void poller_free(struct poller *poller)
 {
-	vector_for_each (thread, &poller->threads)
-		(*thread)->ended = true;
-	census_sweep(poller);
-	vector_free(&poller->threads);
+	discovery_free(poller);
 	vector_free(&poller->stops.pending);
-	id_map_free(&poller->threads_by_id);
-	id_map_free(&poller->processes);
-	id_map_free(&poller->older_children);
 	sleeper_free(poller->sleeper);
 }
 
@@ -59,10 +53,10 @@ void poller_start(struct poller *poller, const pid_list *pids)
 {
 	poller->start_ns = poller->round_ns = poller->settled_ns = monotonic_ns();
 	poller->may_read = true;
-	census_exclude_children(poller, getpid());
+	discovery_exclude_children(poller, getpid());
 	vector_for_each (pid, pids) {
-		census_exclude_children(poller, *pid);
-		census_add_process(poller, *pid);
+		discovery_exclude_children(poller, *pid);
+		discovery_add_process(poller, *pid);
 	}
 }
 
@@ -98,8 +92,8 @@ static void look_at_threads(struct poller *poller, size_t dormant_looks)
 		poller->look_count++;
 		stops_collect(&poller->stops);
 	}
-	census_update(poller);
-	census_sweep(poller);
+	discovery_update(poller);
+	discovery_sweep(poller);
 }
 
 void poller_round(struct poller *poller)
@@ -119,6 +113,7 @@ uint64_t poller_finish(struct poller *poller)
 	uint64_t end_ns = monotonic_ns();
 
 	vector_for_each (thread, &poller->threads)
-		watch_finish(poller, *thread, end_ns);
+		if (!(*thread)->ended)
+			watch_finish(poller, *thread, end_ns);
 	return end_ns;
 }

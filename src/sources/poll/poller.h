@@ -29,7 +29,7 @@ struct watched_thread {
 	struct watched_process *process;
 	int schedstat_fd; // -1 once too many are open.
 	char name[PROCFS_NAME_BYTES];
-	uint64_t start_ticks, faults, next_stop_ns, next_stop_running_ns;
+	uint64_t start_ticks, faults, next_stop_ns, running_at_stop_ns;
 	bool held;       // The command before its exec, which the sink has not been told of.
 	bool ran, ended; // `ran` as in its process.
 	bool wants_reading;
@@ -53,7 +53,7 @@ struct poller {
 	bool may_stop, refusal_noted;
 
 	int64_t newest_id;
-	uint64_t next_census_ns;
+	uint64_t next_listing_ns;
 	bool ids_changed;
 };
 
@@ -69,14 +69,15 @@ void poller_note(struct poller *poller, const char *text);
 // Between three and five quarters of `ns`, so that looks cannot lock to a program's rhythm.
 uint64_t poller_jitter(struct poller *poller, uint64_t ns);
 
-// census.c
+// discovery.c
 // Watches the threads of a process that existed at the start.
-void census_add_process(struct poller *poller, int32_t pid);
-void census_exclude_children(struct poller *poller, int32_t pid);
+void discovery_add_process(struct poller *poller, int32_t pid);
+void discovery_exclude_children(struct poller *poller, int32_t pid);
 // Finds and looks at the threads and processes that have begun since the last call.
-void census_update(struct poller *poller);
+void discovery_update(struct poller *poller);
 // Frees the threads that have ended.
-void census_sweep(struct poller *poller);
+void discovery_sweep(struct poller *poller);
+void discovery_free(struct poller *poller);
 
 // watch.c
 // Tells the sink of a thread, whose account has been started.

@@ -61,11 +61,12 @@ static bool release_if_ended(struct stop *stop)
 	siginfo_t end = {0};
 
 	if (waitid(P_PID, stop->tid, &end, PEEK) != 0) {
-		// It is gone, unless it called exec and so took its leader's ID.
+		// It is gone, unless it called exec and so took its leader's ID, perhaps before the
+		// interrupt.
 		bool was_leader = stop->tid == stop->pid;
 
 		stop->tid = stop->pid;
-		return was_leader || waitid(P_PID, stop->tid, &end, PEEK) != 0;
+		return was_leader || ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL) != 0;
 	}
 	if (!end.si_pid || end.si_code == CLD_TRAPPED)
 		return false;

@@ -205,17 +205,17 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 	const struct account *account = &thread->account;
 	uint64_t interval_ns = MAX(NS_PER_S / poller->options->frequency_hz, SHORTEST_STOP_INTERVAL_NS);
 	uint64_t running_ns = account->last.counters.running_ns;
+	// Such a thread would otherwise spend each turn that it gets on stopping.
+	bool is_starved = running_ns - thread->running_at_stop_ns < interval_ns / 4;
 	// A process that is traced as it calls exec gets no setuid rights, and a new one is likely to call
 	// it.
 	bool is_new = stat->awaits_exec && account->tid == account->pid &&
 	              running_ns < 2 * SHORTEST_STOP_INTERVAL_NS;
 
-	if (now_ns < thread->next_stop_ns || running_ns < thread->next_stop_running_ns || is_new ||
-	    stat->kernel_thread || !poller->may_read)
+	if (now_ns < thread->next_stop_ns || is_starved || is_new || stat->kernel_thread || !poller->may_read)
 		return;
 	thread->next_stop_ns = now_ns + poller_jitter(poller, interval_ns);
-	// A thread that is starved of CPU would otherwise spend each turn that it gets on stopping.
-	thread->next_stop_running_ns = running_ns + interval_ns / 4;
+	thread->running_at_stop_ns = running_ns;
 	if (stops_request(&poller->stops, account->pid, account->tid))
 		stops_collect(&poller->stops);
 	else if (errno != ESRCH && stat->code_start > 1 && procfs_check_access(account->pid, NULL))

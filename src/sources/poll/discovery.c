@@ -4,7 +4,7 @@
 #include "sources/poll/poller.h"
 
 // Lists are read whenever the kernel has handed out an ID, and this often otherwise.
-#define CENSUS_INTERVAL_NS (100 * NS_PER_MS)
+#define LISTING_INTERVAL_NS (100 * NS_PER_MS)
 
 static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t tid,
                                     const struct procfs_stat *stat)
@@ -72,8 +72,10 @@ static void add_thread(struct poller *poller, int32_t pid, int32_t tid, struct t
 	now.time_ns = monotonic_ns();
 	now.waits = status.waits;
 
+	// A leader's ID returns when another thread calls exec, and must not overlap its former life.
+	bool returns = tid == pid && id_map_find(&poller->processes, pid);
+	struct look first = returns ? now : first_look(poller, now, &stat, !how.forked);
 	struct watched_thread *thread = watch(poller, pid, tid, &stat);
-	struct look first = first_look(poller, now, &stat, !how.forked);
 
 	if (tid != pid || !how.parent_tid)
 		how.parent_pid = how.parent_tid = tid == pid ? stat.parent_pid : pid;
@@ -96,7 +98,7 @@ static void add_threads(struct poller *poller, int32_t pid, struct thread_event 
 		add_thread(poller, pid, *tid, how);
 }
 
-void census_add_process(struct poller *poller, int32_t pid)
+void discovery_add_process(struct poller *poller, int32_t pid)
 {
 	add_threads(poller, pid, (struct thread_event){0});
 }
@@ -128,7 +130,7 @@ static void add_children(struct poller *poller, int32_t pid, int32_t tid)
 	add_new_processes(poller, &children, pid, tid);
 }
 
-void census_exclude_children(struct poller *poller, int32_t pid)
+void discovery_exclude_children(struct poller *poller, int32_t pid)
 {
 	AUTO(vector) pid_list tids = {0}, children = {0};
 
@@ -155,7 +157,7 @@ static void add_descendants(struct poller *poller)
 	}
 }
 
-static bool is_census_due(struct poller *poller)
+static bool is_listing_due(struct poller *poller)
 {
 	int64_t newest_id = 0;
 	bool changed =
@@ -163,17 +165,18 @@ static bool is_census_due(struct poller *poller)
 
 	poller->newest_id = newest_id;
 	// An ID is handed out a little before its thread is listed, so look once more after a change.
-	return TAKE_AS(poller->ids_changed, changed) || changed || poller->round_ns >= poller->next_census_ns;
+	return TAKE_AS(poller->ids_changed, changed) || changed ||
+	       poller->round_ns >= poller->next_listing_ns;
 }
 
-void census_update(struct poller *poller)
+void discovery_update(struct poller *poller)
 {
 	const struct target *target = &poller->options->target;
 	AUTO(vector) pid_list members = {0};
 
-	if (!is_census_due(poller))
+	if (!is_listing_due(poller))
 		return;
-	poller->next_census_ns = poller->round_ns + CENSUS_INTERVAL_NS;
+	poller->next_listing_ns = poller->round_ns + LISTING_INTERVAL_NS;
 	add_descendants(poller);
 	// As a subreaper, dwell inherits the command's orphans.
 	if (target->kind == TARGET_COMMAND)
@@ -195,23 +198,57 @@ static void release(struct poller *poller, struct watched_thread *thread)
 	free(thread->call);
 	free(thread);
 	process->lost_thread = true;
-	if (--process->thread_count)
+	process->thread_count--;
+}
+
+static void release_if_empty(struct poller *poller, int32_t pid)
+{
+	struct watched_process *process = id_map_find(&poller->processes, pid);
+
+	if (!process || process->thread_count)
 		return;
-	sleeper_forget(poller->sleeper, process->pid);
-	id_map_remove(&poller->processes, process->pid);
+	sleeper_forget(poller->sleeper, pid);
+	id_map_remove(&poller->processes, pid);
 	id_map_free(&process->maps);
 	free(process);
 }
 
-void census_sweep(struct poller *poller)
+void discovery_sweep(struct poller *poller)
 {
+	AUTO(vector) pid_list bereft = {0};
 	size_t kept = 0;
 
 	vector_for_each (thread, &poller->threads) {
-		if ((*thread)->ended)
-			release(poller, *thread);
-		else
+		if (!(*thread)->ended) {
 			poller->threads.items[kept++] = *thread;
+			continue;
+		}
+		if (!bereft.count || bereft.items[bereft.count - 1] != (*thread)->process->pid)
+			vector_push(&bereft, (*thread)->process->pid);
+		release(poller, *thread);
 	}
 	poller->threads.count = kept;
+	vector_for_each (pid, &bereft) {
+		// An exec by another thread ends the leader and then takes its ID, so the process may live
+		// on. That can happen in the middle of one listing, but not of two.
+		for (int i = 0; i < 2 && id_map_find(&poller->processes, *pid) &&
+		                !id_map_find(&poller->threads_by_id, *pid);
+		     i++)
+			add_threads(poller, *pid, (struct thread_event){.forked = true});
+		release_if_empty(poller, *pid);
+	}
+}
+
+void discovery_free(struct poller *poller)
+{
+	vector_for_each (thread, &poller->threads) {
+		int32_t pid = (*thread)->process->pid;
+
+		release(poller, *thread);
+		release_if_empty(poller, pid);
+	}
+	vector_free(&poller->threads);
+	id_map_free(&poller->threads_by_id);
+	id_map_free(&poller->processes);
+	id_map_free(&poller->older_children);
 }
