@@ -33,8 +33,12 @@ def chromium(width=1280, height=800):
         for flag in (*FLAGS, f"--user-data-dir={folder}", *(["--no-sandbox"] if os.geteuid() == 0 else [])):
             options.add_argument(flag)
         with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
-            driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
-                                   {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})
+            driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
+                "width": width,
+                "height": height,
+                "deviceScaleFactor": 1,
+                "mobile": False
+            })
             yield driver
 
 
@@ -68,8 +72,9 @@ class Page:
 
     def totals(self):
         """The legend's exact weights, by name."""
-        return {name: float(weight) for name, weight in self.driver.execute_script(
-            "return [...document.querySelectorAll('#states button')].map(b => [b.dataset.name, b.dataset.weight])")}
+        states = self.driver.execute_script(
+            "return [...document.querySelectorAll('#states button')].map(each => ({...each.dataset}))")
+        return {state["name"]: float(state["weight"]) for state in states}
 
     def mouse(self, kind, point, modifiers=0):
         self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
@@ -106,7 +111,8 @@ class Page:
         """Clicks the first such element whose text starts so."""
         index = [each.startswith(text) for each in self.texts(selector)].index(True)
         box = self.driver.execute_script(
-            "return document.querySelectorAll(arguments[0])[arguments[1]].getBoundingClientRect()", selector, index)
+            "return document.querySelectorAll(arguments[0])[arguments[1]].getBoundingClientRect()", selector,
+            index)
         self.click((box["left"] + min(box["width"] / 2, 30), box["top"] + box["height"] / 2), shift)
 
     def press(self, selector, *keys):

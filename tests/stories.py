@@ -11,7 +11,8 @@ SERVER = """
 2 thread writer pid=1 parent=1
 3 thread spare pid=1 parent=1
 1 run 0 20 main;serve@10;parse@7+skip@3 count=20
-1 wait 20 70 main;serve@11;libc.so.6:pthread_mutex_lock;k:futex_wait by=2 waker=start;save;unlock call=futex lock=table
+1 wait 20 70 main;serve@11;libc.so.6:pthread_mutex_lock;k:futex_wait by=2 \
+waker=start;save;unlock call=futex lock=table
 1 queue 70 75 main;serve@11;libc.so.6:pthread_mutex_lock;k:futex_wait
 1 run 75 100 main;serve@12;reply;libc.so.6:write;k:copy weight=15 count=15
 1 short 75 100 main;serve@12;reply;libc.so.6:write;k:pipe_write weight=10 count=40
@@ -25,9 +26,11 @@ SERVER = """
 2 count 6 6 start;save event=page-faults weight=100
 """
 
-HOSTILE_NAMES = [b"</script><script>document.title='owned'</script>", b"<img src=x onerror=alert(1)>", b"<!--",
-                 b"\"quotes' and \\", b"semi;colon 12", b"new\nline 34\r", b"\x1b[2J\x1b]0;title\x07",
-                 b"bad\xff\xc0\xafbytes\xe2\x82", "caf\u00e9 \u202eevil\u2028".encode(), b"__proto__", b"%s%n{marker}"]
+HOSTILE_NAMES = [
+    b"</script><script>document.title='owned'</script>", b"<img src=x onerror=alert(1)>", b"<!--",
+    b"\"quotes' and \\", b"semi;colon 12", b"new\nline 34\r", b"\x1b[2J\x1b]0;title\x07",
+    b"bad\xff\xc0\xafbytes\xe2\x82", "caf\u00e9 \u202eevil\u2028".encode(), b"__proto__", b"%s%n{marker}"
+]
 
 
 def sketch(folder, story, name="dwell.data"):
@@ -36,7 +39,7 @@ def sketch(folder, story, name="dwell.data"):
 
 
 def hostile_story(length_ms=10):
-    """A thread for each hostile name, which is also that of its functions, binary, call, lock and an event."""
+    """A thread for each hostile name, which its function, binary, call, lock and event have too."""
     story = ""
     for tid, name in enumerate(HOSTILE_NAMES, 1):
         word = "".join(f"\\x{byte:02x}" for byte in name)

@@ -1,5 +1,8 @@
 """The HTML page of a large recording: its size, and how soon it draws and zooms."""
 import statistics
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
 
 import browser
 from harness import BUILD, DWELL
@@ -18,11 +21,12 @@ new MutationObserver(() => document.body.getAttribute('aria-busy') === 'false' &
 """
 
 
-def visit(driver, path):
+def visit(driver: Any, path: Path) -> list[float]:
     """Milliseconds to draw, then for each of a few zooms."""
-    def times_after(count):
-        return browser.WebDriverWait(driver, 60).until(
+    def times_after(count: int) -> list[float]:
+        times: list[float] = browser.WebDriverWait(driver, 60).until(
             lambda _: driver.execute_script("return times.length > arguments[0] && times", count))
+        return times
 
     page = browser.Page(driver, path)
     times = times_after(0)
@@ -32,7 +36,7 @@ def visit(driver, path):
     return times
 
 
-def rows(folder):
+def rows(folder: Path) -> Iterator[Row]:
     if browser.obstacle():
         raise Skip(browser.obstacle())
     path = folder / "large.html"
@@ -43,7 +47,7 @@ def rows(folder):
         visits = [visit(driver, path) for _ in range(5)]
     size_mb, draw_s = path.stat().st_size / 1e6, statistics.median(times[0] for times in visits) / 1000
     zoom_ms = statistics.median(max(times[1:]) for times in visits)
-    yield Row(f"The page of {SAMPLES:,} samples in {THREADS} threads", f"{size_mb:.1f} MB, made in {export_s:.1f} s",
-              target="under 15 MB", met=size_mb < 15)
+    yield Row(f"The page of {SAMPLES:,} samples in {THREADS} threads",
+              f"{size_mb:.1f} MB, made in {export_s:.1f} s", target="under 15 MB", met=size_mb < 15)
     yield Row("Opening it in headless Chromium", f"{draw_s:.2f} s", target="under 2 s", met=draw_s < 2)
     yield Row("Its slowest of four zooms", f"{zoom_ms:.0f} ms", target="under 100 ms", met=zoom_ms < 100)

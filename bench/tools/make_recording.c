@@ -86,7 +86,9 @@ static void make_wait(struct maker *maker, struct span *span)
 	                   : choice == 3 ? WAKER_DISK
 	                                 : WAKER_TIMER;
 	if (span->waker_kind == WAKER_THREAD) {
-		span->waker_thread = (span->thread + 1 + below(maker, 8)) % maker->thread_count;
+		span->waker_thread = span->thread + 1 + below(maker, 8);
+		if (span->waker_thread >= maker->thread_count)
+			span->waker_thread = 0;
 		span->waker_stack = maker->stacks[below(maker, 100)];
 	}
 }

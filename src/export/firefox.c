@@ -46,18 +46,26 @@ static void write_time(struct firefox *firefox, const char *key, uint64_t time_n
 static void write_categories(struct json *json)
 {
 	// The first grey one is the profiler's default.
-	static const char *const wait_colors[WAIT_KIND_COUNT] = {
-	        [WAIT_OTHER] = "grey",      [WAIT_DISK] = "blue",         [WAIT_LOCK] = "magenta",
-	        [WAIT_SLEEP] = "lightblue", [WAIT_POLL] = "darkgray",     [WAIT_PIPE_OR_SOCKET] = "green",
-	        [WAIT_CHILD] = "brown",     [WAIT_PAGE_FAULT] = "purple", [WAIT_CPU_QUEUE] = "yellow"};
-	static const char *const state_colors[STATE_COUNT] = {"orange", "yellow", NULL, "red"};
+	static const char *const colors[CATEGORY_COUNT] = {
+	        [CATEGORY_RUNNING] = "orange",
+	        [CATEGORY_RUNNABLE] = "yellow",
+	        [CATEGORY_BLOCKED + WAIT_OTHER] = "grey",
+	        [CATEGORY_BLOCKED + WAIT_DISK] = "blue",
+	        [CATEGORY_BLOCKED + WAIT_LOCK] = "magenta",
+	        [CATEGORY_BLOCKED + WAIT_SLEEP] = "lightblue",
+	        [CATEGORY_BLOCKED + WAIT_POLL] = "darkgray",
+	        [CATEGORY_BLOCKED + WAIT_PIPE_OR_SOCKET] = "green",
+	        [CATEGORY_BLOCKED + WAIT_CHILD] = "brown",
+	        [CATEGORY_BLOCKED + WAIT_PAGE_FAULT] = "purple",
+	        [CATEGORY_BLOCKED + WAIT_CPU_QUEUE] = "yellow",
+	        [CATEGORY_LOST] = "red",
+	};
 
 	json_array(json, "categories");
 	for (unsigned i = 0; i < CATEGORY_COUNT; i++) {
 		json_object(json, NULL);
 		json_string(json, "name", category_name(i));
-		json_string(json, "color",
-		            state_colors[category_state(i)] ?: wait_colors[i - CATEGORY_BLOCKED]);
+		json_string(json, "color", colors[i]);
 		FIREFOX_COLUMN(json, "subcategories", 1, json_string(json, NULL, "Other"));
 		json_end_object(json);
 	}

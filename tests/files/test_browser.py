@@ -108,7 +108,8 @@ def test_a_wait_leads_to_its_waker(driver, server):
     assert "50.0 ms blocked: lock" in page.text("#panel") and "In futex on table" in page.text("#panel")
     assert page.texts("#panel li") == ["pthread_mutex_lock", "serve source.c:11", "main"]
     page.choose("#jump")
-    assert page.text("#panel h2") == "writer (2) woke server (1)" and page.text(".thread.current") == "writer2"
+    assert page.text("#panel h2") == "writer (2) woke server (1)" and page.text(
+        ".thread.current") == "writer2"
     assert page.texts("#panel li") == ["unlock", "save", "start"]
     page.choose("#panel button", "The waker's last wait")
     assert "40.0 ms blocked: disk" in page.text("#panel") and "Woken by disk" in page.text("#panel")
@@ -184,8 +185,9 @@ def test_a_page_with_rounded_times_keeps_exact_totals(driver, folder):
 
 
 def test_the_differential_flame_graph(driver, folder):
-    old, new = (sketch(folder, f"1 thread a\n1 run 0 100 main;work count=100\n{more}", name) for name, more in (
-        ("old", "1 run 100 150 main;gone count=50"), ("new", "1 wait 100 400 main;load;usleep call=nanosleep")))
+    old, new = (sketch(folder, f"1 thread a\n1 run 0 100 main;work count=100\n{more}", name)
+                for name, more in (("old", "1 run 100 150 main;gone count=50"),
+                                   ("new", "1 wait 100 400 main;load;usleep call=nanosleep")))
     dwell("diff", old.path, new.path, "-o", folder / "diff.html")
     page = Page(driver, folder / "diff.html")
     assert page.texts("#changes button") == ["usleep ← load ← main", "gone ← main"]
@@ -195,9 +197,10 @@ def test_the_differential_flame_graph(driver, folder):
     assert page.text("#status") == "usleep: +300 ms (0 ns → 300 ms)"
 
 
-# From perf's text, speedscope takes the time between samples, so the last one's millisecond is missing.
-@pytest.mark.parametrize("command, file, total", [(("export", "--format", "speedscope"), "a.json", "100.00ms"),
-                                                  (("script",), "a.txt", "99.00ms")])
+# From perf's text, speedscope takes the time between samples, so the last millisecond is missing.
+@pytest.mark.parametrize("command, file, total",
+                         [(("export", "--format", "speedscope"), "a.json", "100.00ms"),
+                          (("script", ), "a.txt", "99.00ms")])
 def test_speedscope_has_the_same_totals(driver, server, folder, command, file, total):
     program = shutil.which("speedscope") or pytest.skip("it needs speedscope, from npm")
     content = base64.b64encode(server.read(*command, "--tid", "1").encode()).decode()

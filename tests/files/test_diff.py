@@ -27,7 +27,8 @@ def changes(folder, old, new, *options):
 
 def test_a_new_sleep_comes_before_the_waits_that_it_lengthens(folder):
     def program(sleep):
-        pool = "".join(run(("wait", 500 + sleep, "idle;pthread_cond_wait call=futex"), tid=tid) for tid in range(3, 9))
+        pool = "".join(
+            run(("wait", 500 + sleep, "idle;pthread_cond_wait call=futex"), tid=tid) for tid in range(3, 9))
         return run(("wait", 500 + sleep, JOIN)) + pool + run(
             ("run", 500, "start;work"), ("wait", sleep, f"start;load;usleep;k:do_nanosleep {SLEEP}"), tid=2)
 
@@ -40,7 +41,8 @@ def test_a_new_sleep_comes_before_the_waits_that_it_lengthens(folder):
 
 def test_a_busy_machine_is_not_a_change(folder):
     def program(running, queued):
-        return run(("wait", running + queued, JOIN)) + run(("run", running, "work"), ("queue", queued, "work"), tid=2)
+        return run(("wait", running + queued, JOIN)) + run(("run", running, "work"),
+                                                           ("queue", queued, "work"), tid=2)
 
     done = diff(folder, program(1000, 10), program(1200, 3000), "--fail-above", "0")
     assert done.stdout.startswith("Nothing notable") and "--state runnable" in done.stdout
@@ -54,7 +56,8 @@ def test_a_watchdog_that_sleeps_for_as_long_as_the_program_runs_is_not_a_change(
             ("wait", 500 + queued, f"tick {SLEEP}"), tid=2)
 
     assert not changes(folder, program(10), program(2000))
-    assert changes(folder, run(("wait", 100, f"nap {SLEEP}")), run(("wait", 300, f"nap {SLEEP}"))) == [("nap", 200)]
+    assert changes(folder, run(("wait", 100, f"nap {SLEEP}")), run(
+        ("wait", 300, f"nap {SLEEP}"))) == [("nap", 200)]
 
 
 def test_a_few_samples_more_are_not_a_change(folder):
@@ -100,7 +103,8 @@ def test_it_compares_the_last_two_recordings_by_default(folder):
 
 
 def test_different_events_are_refused(folder):
-    done = diff(folder, run(("run", 10, "main")), "1 thread a\n1 count 1 1 main event=cycles weight=9", status=1)
+    done = diff(folder, run(("run", 10, "main")), "1 thread a\n1 count 1 1 main event=cycles weight=9",
+                status=1)
     assert "measures wall-time" in done.stderr and "--event" in done.stderr
 
 

@@ -14,20 +14,20 @@ from stories import HOSTILE_NAMES, MS, SERVER, hostile_story, is_safe, sketch
 
 FORMATS = ("folded", "html", "pprof", "firefox", "speedscope", "perfetto")
 
-# The columns that the Firefox Profiler's types require in version 48 of its processed format, each with the table
-# that it indexes, if any.
+# The columns that the Firefox Profiler's types require in version 48 of its processed format, each with
+# the table that it indexes, if any.
 FIREFOX_TABLES = {
-    "samples": {"stack": "stackTable", "time": None, "weight": None},
-    "markers": {"name": "stringArray", "startTime": None, "endTime": None, "phase": None, "category": "categories",
-                "data": None},
-    "stackTable": {"frame": "frameTable", "prefix": "stackTable", "category": "categories", "subcategory": None},
-    "frameTable": {"func": "funcTable", "category": "categories", "subcategory": None, "line": None, "column": None,
-                   "address": None, "inlineDepth": None, "nativeSymbol": "nativeSymbols", "innerWindowID": None,
-                   "implementation": "stringArray"},
-    "funcTable": {"name": "stringArray", "fileName": "stringArray", "resource": "resourceTable", "isJS": None,
-                  "relevantForJS": None, "lineNumber": None, "columnNumber": None},
-    "resourceTable": {"name": "stringArray", "type": None, "lib": None, "host": "stringArray"},
-    "nativeSymbols": {"libIndex": None, "address": None, "name": None, "functionSize": None},
+    "samples": dict(stack="stackTable", time=None, weight=None),
+    "markers": dict(name="stringArray", startTime=None, endTime=None, phase=None, category="categories",
+                    data=None),
+    "stackTable": dict(frame="frameTable", prefix="stackTable", category="categories", subcategory=None),
+    "frameTable": dict(func="funcTable", category="categories", subcategory=None, line=None, column=None,
+                       address=None, inlineDepth=None, nativeSymbol="nativeSymbols", innerWindowID=None,
+                       implementation="stringArray"),
+    "funcTable": dict(name="stringArray", fileName="stringArray", resource="resourceTable", isJS=None,
+                      relevantForJS=None, lineNumber=None, columnNumber=None),
+    "resourceTable": dict(name="stringArray", type=None, lib=None, host="stringArray"),
+    "nativeSymbols": dict(libIndex=None, address=None, name=None, functionSize=None),
 }
 
 
@@ -37,12 +37,15 @@ def need(program):
 
 def unmarked(folded):
     """Folded stacks in nanoseconds, without the marks after names."""
-    return {tuple(re.sub(r"_\[.\]$", "", name) for name in stack): weight * 1000 for stack, weight in folded.items()}
+    return {
+        tuple(re.sub(r"_\[.\]$", "", name) for name in stack): weight * 1000
+        for stack, weight in folded.items()
+    }
 
 
 def pprof(folder, *options):
-    return subprocess.run([need("go"), "tool", "pprof", *options, folder / "out.pb.gz"], check=True, encoding="utf-8",
-                          capture_output=True, env={**os.environ, "HOME": folder}).stdout
+    return subprocess.run([need("go"), "tool", "pprof", *options, folder / "out.pb.gz"], check=True,
+                          encoding="utf-8", capture_output=True, env={**os.environ, "HOME": folder}).stdout
 
 
 def firefox_stacks(profile):
@@ -54,8 +57,10 @@ def firefox_stacks(profile):
         for table, columns in FIREFOX_TABLES.items():
             for column, target in columns.items():
                 assert len(thread[table][column]) == lengths[table]
-                assert not target or all(row is None or -1 <= row < lengths[target] for row in thread[table][column])
-        assert thread["samples"]["time"] == sorted(thread["samples"]["time"]) and isinstance(thread["pid"], str)
+                assert not target or all(row is None or -1 <= row < lengths[target]
+                                         for row in thread[table][column])
+        assert thread["samples"]["time"] == sorted(thread["samples"]["time"])
+        assert isinstance(thread["pid"], str)
         for node, weight in zip(thread["samples"]["stack"], thread["samples"]["weight"]):
             names = []
             while node is not None:
@@ -107,7 +112,8 @@ def test_firefox_has_the_same_stacks_with_categories_and_markers(folder):
     server, writer, _ = profile["threads"]
     assert server["isMainThread"] and not writer["isMainThread"]
     markers = server["markers"]
-    assert (markers["startTime"][0], markers["endTime"][0], markers["data"][0]["detail"]) == (20, 70, "writer")
+    assert (markers["startTime"][0], markers["endTime"][0]) == (20, 70)
+    assert markers["data"][0]["detail"] == "writer"
     assert profile["meta"]["categories"][markers["category"][0]]["name"] == "lock"
     assert [data["type"] for data in writer["markers"]["data"]] == ["Wait", "SystemCall"]
 
@@ -126,7 +132,8 @@ def test_the_firefox_profilers_own_loader_has_the_same_totals(folder):
             if not done.returncode:
                 break
             time.sleep(0.3)
-        assert re.search(r"lock .* 50 +50.0%", done.stdout) and re.search(r"main - total: 100(\.0*)?ms", done.stdout)
+        assert re.search(r"lock .* 50 +50.0%", done.stdout)
+        assert re.search(r"main - total: 100(\.0*)?ms", done.stdout)
     finally:
         cli("stop", "test")
 
@@ -160,8 +167,8 @@ def test_hostile_names_stay_text_in_pprof(folder):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-@pytest.mark.parametrize("options", [("--view", "critical-path"), ("--event", "page-faults"), ("--comm", "nobody"),
-                                     ("--time", "0.03,0.08", "--no-inline")])
+@pytest.mark.parametrize("options", [("--view", "critical-path"), ("--event", "page-faults"),
+                                     ("--comm", "nobody"), ("--time", "0.03,0.08", "--no-inline")])
 def test_every_format_takes_every_kind_of_selection(folder, name, options):
     def export(*given):
         return dwell("export", "--format", name, *given, cwd=folder, encoding=None).stdout
@@ -181,8 +188,10 @@ def test_mistakes_are_named(folder):
     sketch(folder, SERVER)
     assert "speedscope" in dwell("export", "-o", "a.json", cwd=folder, status=2).stderr
     assert "'svg' is not a format" in dwell("export", "--format", "svg", cwd=folder, status=2).stderr
-    assert "No space left" in dwell("export", "--format", "html", "-o", "/dev/full", cwd=folder, status=1).stderr
-    assert "is the recording" in dwell("export", "--format", "html", "-o", "./dwell.data", cwd=folder, status=1).stderr
+    assert "No space left" in dwell("export", "--format", "html", "-o", "/dev/full", cwd=folder,
+                                    status=1).stderr
+    assert "is the recording" in dwell("export", "--format", "html", "-o", "./dwell.data", cwd=folder,
+                                       status=1).stderr
 
 
 def test_view_prints_the_path_where_there_is_no_display(folder):
@@ -197,5 +206,6 @@ def test_view_opens_the_browser(folder):
     os.mkfifo(folder / "opened")
     (folder / "browser").write_text('#!/bin/sh\necho "$@" > opened\n')
     (folder / "browser").chmod(0o755)
-    done = dwell("view", "-o", "my page.html", cwd=folder, env={"DISPLAY": ":0", "BROWSER": folder / "browser"})
+    done = dwell("view", "-o", "my page.html", cwd=folder,
+                 env={"DISPLAY": ":0", "BROWSER": folder / "browser"})
     assert not done.stderr and (folder / "opened").read_text() == f"{folder}/my page.html\n"

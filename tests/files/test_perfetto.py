@@ -21,7 +21,8 @@ def schema(tmp_path_factory):
     if not shutil.which("protoc"):
         pytest.skip("it needs protobuf-compiler")
     folder = tmp_path_factory.mktemp("schema")
-    subprocess.run(["protoc", f"--python_out={folder}", "perfetto.proto"], cwd=Path(__file__).parent, check=True)
+    subprocess.run(["protoc", f"--python_out={folder}", "perfetto.proto"], cwd=Path(__file__).parent,
+                   check=True)
     spec = importlib.util.spec_from_file_location("perfetto_pb2", folder / "perfetto_pb2.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -32,7 +33,8 @@ class Trace:
     """Everything must be described before it is used, and a track's slices must not overlap."""
 
     def __init__(self, schema, recording, *options):
-        content = dwell("export", "--format", "perfetto", "-i", recording.path, *options, encoding=None).stdout
+        content = dwell("export", "--format", "perfetto", "-i", recording.path, *options,
+                        encoding=None).stdout
         trace = schema.Trace.FromString(content)
         trace.DiscardUnknownFields()
         assert trace.ByteSize() == len(content)
@@ -53,9 +55,11 @@ class Trace:
         assert not self.open
 
     def stack(self, iid):
-        frames = [self.tables["frames"][each] for each in self.tables["callstacks"][iid].frame_ids] if iid else []
+        frames = [self.tables["frames"][each]
+                  for each in self.tables["callstacks"][iid].frame_ids] if iid else []
         for frame in frames:
-            assert self.tables["mapping_paths"][self.tables["mappings"][frame.mapping_id].path_string_ids[0]].str
+            path, = self.tables["mappings"][frame.mapping_id].path_string_ids
+            assert self.tables["mapping_paths"][path].str
         return tuple(self.tables["function_names"][frame.function_name_id].str.decode() for frame in frames)
 
     def add_event(self, event, time):
@@ -64,8 +68,8 @@ class Trace:
         if event.type == event.TYPE_SLICE_BEGIN:
             assert owner not in self.open and time >= self.ends.get(owner, 0)
             notes = {note.name: note.string_value for note in event.debug_annotations}
-            self.open[owner] = Slice(owner, event.name, *event.categories, time, None, self.stack(event.callstack_iid),
-                                     notes)
+            self.open[owner] = Slice(owner, event.name, *event.categories, time, None,
+                                     self.stack(event.callstack_iid), notes)
         elif event.type == event.TYPE_SLICE_END:
             self.slices.append(self.open.pop(owner)._replace(end=time))
             self.ends[owner] = time
@@ -86,12 +90,15 @@ def test_it_has_states_samples_calls_and_flows(schema, folder):
     trace.check_totals(recording)
     assert {(track.thread.pid, track.thread.tid, track.thread.thread_name) for track in trace.tracks.values()
             if track.thread.tid} == {(1, 1, "server"), (1, 2, "writer"), (1, 3, "spare")}
-    assert Slice(1, "lock", "blocked", 20 * MS, 70 * MS, ("main", "serve", "pthread_mutex_lock", "futex_wait"),
+    assert Slice(1, "lock", "blocked", 20 * MS, 70 * MS,
+                 ("main", "serve", "pthread_mutex_lock", "futex_wait"),
                  {"syscall": "futex", "woken by": "writer"}) in trace.slices
-    assert Slice((2, "system calls"), "fdatasync", "system call", 24 * MS, 66 * MS, ("start", "save", "fdatasync"),
+    assert Slice((2, "system calls"), "fdatasync", "system call", 24 * MS, 66 * MS,
+                 ("start", "save", "fdatasync"),
                  {"arguments": "3</data/log>", "result": "0"}) in trace.slices
     assert trace.samples.count((1, ("main", "serve", "parse", "skip"))) == 20
-    assert list(trace.flows.values()) == [[(2, 70 * MS, True, ("start", "save", "unlock")), (1, 70 * MS, False, ())]]
+    assert list(trace.flows.values()) == [[(2, 70 * MS, True, ("start", "save", "unlock")),
+                                           (1, 70 * MS, False, ())]]
 
 
 def test_overlapping_spans_are_laid_out_around_exact_waits(schema, folder):
@@ -117,5 +124,6 @@ def test_hostile_names_stay_text(schema, folder):
 
 
 def test_blame_is_refused_with_a_way_out(folder):
-    done = dwell("export", "--format", "perfetto", "--view", "blame", "-i", sketch(folder, SERVER).path, status=1)
+    done = dwell("export", "--format", "perfetto", "--view", "blame", "-i",
+                 sketch(folder, SERVER).path, status=1)
     assert "--format html" in done.stderr

@@ -1,11 +1,6 @@
 // Merging slices to keep a page small.
-#include <setjmp.h>
-#include <stdarg.h>
-
 #include "export/coarsen.h"
-
-#undef fail
-#include <cmocka.h>
+#include "support/unit.h"
 
 enum {
 	THREADS = 3,

@@ -1,8 +1,6 @@
 // The recording file: round trips, damage and limits.
 #include <errno.h>
 #include <fcntl.h>
-#include <setjmp.h>
-#include <stdarg.h>
 #include <sys/mman.h>
 #include <xxhash.h>
 #include <zstd.h>
@@ -13,9 +11,7 @@
 #include "store/reader.h"
 #include "store/table.h"
 #include "store/writer.h"
-
-#undef fail
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define SAME(a, b, field) assert_int_equal((a)->field, (b)->field)
 
