@@ -7,7 +7,8 @@
 #include "unwind/site.h"
 
 enum {
-	REALIGNED_FRAME_BYTES = 8192
+	REALIGNED_FRAME_BYTES = 8192,
+	ALIGNMENT_BYTES_MAX = 256
 };
 
 static bool calls_agree(const struct walker *walker, uint32_t first)
@@ -130,6 +131,17 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 	return give_up(walker, count);
 }
 
+// GCC copies the return address to just below where it realigns the stack.
+static bool is_copy(struct walker *walker, uint64_t slot, unsigned word, uint64_t return_address)
+{
+	uint64_t value;
+
+	for (uint64_t above = slot + word; above <= slot + ALIGNMENT_BYTES_MAX; above += word)
+		if (stack_copy_read(&walker->copy, above, word, &value) && value == return_address)
+			return true;
+	return false;
+}
+
 enum walk_end recover_cfa(struct walker *walker, const struct registers *registers)
 {
 	unsigned word = word_bytes(registers->is_32_bit);
@@ -140,9 +152,10 @@ enum walk_end recover_cfa(struct walker *walker, const struct registers *registe
 	for (int64_t size = word; size <= REALIGNED_FRAME_BYTES && walker->trials_left; size += word) {
 		struct walk_frame caller;
 		struct registers found;
+		uint64_t slot = frame->sp + (uint64_t)size - word;
 
-		if (!walk_read_caller(walker, frame->sp + (uint64_t)size - word, word, &caller) ||
-		    !site_may_have_called(&caller, frame))
+		if (!walk_read_caller(walker, slot, word, &caller) ||
+		    is_copy(walker, slot, word, caller.ip) || !site_may_have_called(&caller, frame))
 			continue;
 		rules.cfa = (struct place){.kind = PLACE_REGISTER, .base = REGISTER_SP, .offset = size};
 		walker->count = count;

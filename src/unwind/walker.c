@@ -159,7 +159,10 @@ static enum walk_end reason_for_stop(const struct walker *walker, const struct s
 
 static bool needs_lost_frame_pointer(const struct step *step, const struct registers *registers)
 {
-	return !register_is_known(registers, REGISTER_FP) && (step->from_fp || step->kind == STEP_UNKNOWN);
+	// A realigned frame's CFA is loaded through FP.
+	return !register_is_known(registers, REGISTER_FP) &&
+	       (step->from_fp || step->kind == STEP_UNKNOWN ||
+	        (step->rules && step->rules->cfa.kind != PLACE_REGISTER));
 }
 
 static bool has_lost_cfa(const struct walker *walker, const struct step *step,
@@ -169,9 +172,8 @@ static bool has_lost_cfa(const struct walker *walker, const struct step *step,
 		return false;
 	if (step->rules->cfa.kind == PLACE_REGISTER)
 		return !register_is_known(registers, step->rules->cfa.base);
-	return walker->copy.has_failed
-	               ? registers->value[REGISTER_SP] - walker->copy.failed_address <= RED_ZONE_BYTES
-	               : !register_is_known(registers, REGISTER_FP);
+	return walker->copy.has_failed &&
+	       registers->value[REGISTER_SP] - walker->copy.failed_address <= RED_ZONE_BYTES;
 }
 
 // What is left to try where the step's own rules led nowhere. True if that found the caller.

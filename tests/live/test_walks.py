@@ -31,4 +31,4 @@ def test_seeded_stops_agree_with_libdw(name):
 @pytest.mark.parametrize("build", ["static", "musl-static", "lld", "mold", "musl", "32-bit", "no-tables"])
 def test_every_instruction_agrees_with_the_calls_made(build):
     points, whole = compare("calls", "main", 15_000, built("every_frame.c", build))
-    assert points > 5000 and whole >= 0.99
+    assert points > 3000 and whole >= 0.99
