@@ -27,7 +27,7 @@ def test_the_command_keeps_its_streams_and_status(backend, folder):
 
 
 def test_the_command_inherits_nothing_of_dwell(backend, folder):
-    command = ("sh", "-c", "ls /proc/$$/fd; grep -E '^Sig(Blk|Ign)' /proc/$$/status; ulimit -Sn")
+    command = ("sh", "-c", "ls /proc/$$/fd; ulimit -Sn; exec grep -E '^Sig(Blk|Ign)' /proc/self/status")
     alone = subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     assert backend.record(folder, "--", *command).stdout == alone

@@ -67,8 +67,10 @@ def test_threads_total_the_whole_window_whenever_they_block(backend, folder, lea
         assert threads[name]["wall_ns"] == pytest.approx(report["wall_ns"], rel=0.02), name
     assert threads["always"]["blocked_ns"] == threads["always"]["wall_ns"]
     for name, function in [("always", "always_blocked"), ("wakes", "before_waking"), ("blocks", "after_blocking")]:
+        # The stops of --allow-stops are blocked time too, under the code that was running.
+        stopped_us = weight_in({s: w for s, w in stacks.items() if s[0] == name}, "ptrace_stop_[k]")
         assert threads[name]["blocked_ns"] > 150e6
-        assert weight_in(stacks, function) * 1000 >= 0.95 * threads[name]["blocked_ns"], name
+        assert weight_in(stacks, function) >= 0.95 * (threads[name]["blocked_ns"] / 1000 - stopped_us), name
     assert whole_share(Recording(path).folded("--state", "blocked")) > 0.98
 
 
