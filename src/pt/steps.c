@@ -251,6 +251,13 @@ void step_queue_add_gap(struct step_queue *queue, enum gap_cause cause)
 	lose_synchronisation(queue, cause);
 }
 
+bool step_queue_is_dated(const struct step_queue *queue, const uint8_t *bytes, size_t size)
+{
+	// One follows each PSB packet closely.
+	return queue->reader->timing->tsc.multiplier &&
+	       memmem(bytes, excess(size, 2 * sizeof(PSB)), PSB, sizeof(PSB));
+}
+
 size_t step_queue_padding(const struct step_queue *queue)
 {
 	return queue->reader->unread_bytes ? 0 : queue->reader->padding_bytes;

@@ -57,6 +57,8 @@ void step_queue_free(struct step_queue *queue);
 void step_queue_feed(struct step_queue *queue, const uint8_t *bytes, size_t size);
 // The next bytes do not follow the last. They are skipped up to a synchronisation point.
 void step_queue_add_gap(struct step_queue *queue, enum gap_cause cause);
+// Whether these bytes hold a whole time stamp, so that they occur only once in the trace.
+bool step_queue_is_dated(const struct step_queue *queue, const uint8_t *bytes, size_t size);
 // How many of the last bytes fed were padding.
 size_t step_queue_padding(const struct step_queue *queue);
 

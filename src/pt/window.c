@@ -59,7 +59,7 @@ bool window_feed(struct window *last, struct step_queue *queue, const uint8_t *b
 	// Padding at the end may be the sample's and not the trace's.
 	last->bytes.count = 0;
 	vector_append(&last->bytes, bytes, excess(size, step_queue_padding(queue)));
-	return is_ambiguous;
+	return is_ambiguous && !step_queue_is_dated(queue, bytes, overlap);
 }
 
 #endif

@@ -4,7 +4,7 @@
 #include "pt/steps.h"
 
 enum {
-	OVERLAP_MIN_BYTES = 16
+	OVERLAP_MIN_BYTES = 32 // Shorter runs recur by chance, as of MTC packets.
 };
 
 // The last window. A zeroed one is empty.
