@@ -25,10 +25,19 @@ def workload_from_host(source, flags=harness.NO_FRAME_POINTERS, compiler="gcc"):
     return Path(shutil.copytree(EXCHANGE / f"{name}.reply", harness.PROGRAMS / name)) / Path(source).stem
 
 
+class PromptFailures:
+    """A guest takes minutes, so it tells why a test failed at once, not in a summary."""
+
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            print(f"\n{report.longreprtext}\n{report.capstderr}", flush=True)
+
+
 def main():
     harness.workload = workload_from_host
-    status = int(pytest.main(["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v", "--durations=5",
-                              *json.loads((EXCHANGE / "arguments").read_text())]))
+    arguments = ["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v", "--no-summary"]
+    arguments += json.loads((EXCHANGE / "arguments").read_text())
+    status = int(pytest.main(arguments, plugins=[PromptFailures()]))
     (EXCHANGE / "status").write_text(str(status))
     return status
 
