@@ -34,8 +34,7 @@ bool punctual_start(pthread_t *thread, void *(*run)(void *context), void *contex
 
 void punctual_claim_cpu(void)
 {
-	// Only root may raise its priority. From Linux 6.12 anyone may ask for short slices, which come
-	// sooner.
+	// Only root may raise its priority. From Linux 6.12, anyone may ask for short, prompt slices.
 	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
 	if (sched_getscheduler(0) != SCHED_OTHER)
 		return;

@@ -1,5 +1,4 @@
-// Reads perf's names for events, such as `page-faults`, `cycles:u`, `LLC-load-misses` or
-// `sched:sched_wakeup`.
+// Reads perf's names for events, such as `page-faults`, `cycles:u` or `sched:sched_wakeup`.
 #include "perfabi/event_name.h"
 
 #include <stdlib.h>

@@ -190,8 +190,8 @@ static bool lists_cpu(const struct cpu_list *cpus, int number)
 	return false;
 }
 
-// An event dies with its CPU and stays dead when the CPU returns, so close it. The others' numbers leave
-// `online`.
+// An event dies with its CPU and stays dead when the CPU returns, so close it. Afterwards `online` has only
+// the CPUs without an event.
 static void drop_dead_events(struct cpu_counter *counter, struct cpu_list *online)
 {
 	AUTO(cpu_list) struct cpu_list covered = {0};

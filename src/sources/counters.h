@@ -8,9 +8,9 @@
 #include "base/error.h"
 #include "base/vector.h"
 
-// Fills in what perf's `name` selects, disabled and on CLOCK_MONOTONIC. It samples every `period` events, or
-// with a period of 0 at `frequency_hz` (a tracepoint: every time). The frequency is cut to the kernel's
-// limit.
+// Fills in what perf's `name` selects, disabled and on CLOCK_MONOTONIC. It samples every `period` events.
+// With a period of 0, a tracepoint samples every time, and any other event at `frequency_hz` or the
+// kernel's limit, whichever is lower.
 bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, struct perf_event_attr *attr,
                       struct error *err);
 

@@ -21,8 +21,7 @@ struct ring {
 // Set `ring_bytes` and `poll_fd`, and zero the rest.
 struct rings {
 	size_t ring_bytes; // Rounded down to a power of two, and halved while locked memory runs short.
-	int poll_fd;       // An epoll instance, or -1. It polls readable once each time a ring passes its
-	                   // watermark.
+	int poll_fd;       // An epoll instance, or -1. Readable once each time a ring passes its watermark.
 	VECTOR(struct ring) all;
 };
 
