@@ -17,6 +17,7 @@ struct judge {
 	struct diff *diff;
 	double noise, least;
 	double work[SIDE_COUNT]; // Time that was not spent waiting for a CPU or for other threads.
+	double blocked_gain, stackless_gain; // In all blocked time, and in that which has no stack.
 };
 
 // As a watchdog's or a ticker's does, which lasts as long as the program.
@@ -44,6 +45,23 @@ static double size_of(const struct diff_leaf *amount)
 	return fabs((double)change_delta(amount));
 }
 
+// How much of a wait's change may come from how it was recorded.
+static double recording_error(const struct judge *judge, const struct diff_leaf *amount)
+{
+	const struct selection *old = judge->diff->sides[SIDE_OLD], *new = judge->diff->sides[SIDE_NEW];
+	double sign = change_delta(amount) > 0 ? 1 : -1, queued = 0;
+
+	// A wait may have got its stack in one run and not in the other.
+	if (judge->diff->tree.nodes.items[amount->node].is_label)
+		return sign * judge->blocked_gain > size_of(amount) / 2 ? 0 : INFINITY;
+	// Without wakers, the delay between a wake-up and getting a CPU may count as part of the wait.
+	if (amount->weight[SIDE_OLD] && amount->weight[SIDE_NEW] &&
+	    !(old->profile->info.has_wakers && new->profile->info.has_wakers))
+		queued = (double)MAX(old->total.state_weight[STATE_RUNNABLE],
+		                     new->total.state_weight[STATE_RUNNABLE]);
+	return fmax(0, -sign * judge->stackless_gain) + queued;
+}
+
 static bool stands_out(const struct judge *judge, const struct diff_leaf *amount)
 {
 	bool is_blocked = amount->state == STATE_BLOCKED,
@@ -56,6 +74,8 @@ static bool stands_out(const struct judge *judge, const struct diff_leaf *amount
 	                       ? (smaller ? LEAST_NS : LEAST_NEW_SLEEP_NS)
 	                       : judge->least;
 
+	if (is_blocked)
+		least += recording_error(judge, amount);
 	return size_of(amount) >= least &&
 	       size_of(amount) > noise * smaller + DEVIATIONS * sqrt(amount->variance);
 }
@@ -90,7 +110,7 @@ static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_
 		amount.wait_kind = wait_kind;
 		if (!nodes[node].is_kernel && stands_out(judge, &amount))
 			vector_push(&diff->changes, (struct change){.amount = amount});
-		else if (node)
+		else if (node && !nodes[node].is_label)
 			add_amount(&rest[nodes[node].caller], &amount);
 	}
 }
@@ -167,6 +187,12 @@ struct diff *diff_new(const struct selection *old, const struct selection *new, 
 			if (leaf->state == STATE_RUNNING ||
 			    (leaf->state == STATE_BLOCKED && !waits_for_others(diff, leaf)))
 				judge.work[side] += (double)leaf->weight[side];
+	}
+	vector_for_each (leaf, &diff->tree.leaves) {
+		double gain = leaf->state == STATE_BLOCKED ? (double)change_delta(leaf) : 0;
+
+		judge.blocked_gain += gain;
+		judge.stackless_gain += diff->tree.nodes.items[leaf->node].is_label ? gain : 0;
 	}
 	judge.least = fmax(LEAST_SHARE * fmax(run_length(&judge, SIDE_OLD), run_length(&judge, SIDE_NEW)),
 	                   new->in_ns ? LEAST_NS : 1);

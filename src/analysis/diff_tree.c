@@ -58,7 +58,7 @@ static uint32_t *add_paths(struct diff_tree *tree, const struct paths *paths)
 		const struct path_node *from = &paths->nodes.items[path];
 		const struct function *function = path_function(paths, path);
 		struct diff_node node = {nodes[from->caller], names[from->function],
-		                         function->kind == FUNCTION_KERNEL};
+		                         function->kind == FUNCTION_KERNEL, function->kind == FUNCTION_LABEL};
 		bool repeats =
 		        node.caller && !function->named && tree->nodes.items[node.caller].name == node.name;
 

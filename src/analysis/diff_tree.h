@@ -12,7 +12,7 @@ enum diff_side {
 struct diff_node {
 	uint32_t caller; // 0 at the root. Always less than the node's own index.
 	uint32_t name;
-	bool is_kernel;
+	bool is_kernel, is_label;
 };
 
 // The weight that ends at one node, in one state and kind of wait.

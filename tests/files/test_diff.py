@@ -60,6 +60,19 @@ def test_a_watchdog_that_sleeps_for_as_long_as_the_program_runs_is_not_a_change(
         ("wait", 300, f"nap {SLEEP}"))) == [("nap", 200)]
 
 
+def test_a_wait_that_missed_its_stack_in_one_run_is_not_a_change(folder):
+    seen, missed = (run(("run", 500, "main"), ("wait", 80, rest)) for rest in (f"nap {SLEEP}", "[unsampled]"))
+    assert not changes(folder, seen, missed) and not changes(folder, missed, seen)
+
+
+def test_without_wakers_a_wait_may_grow_with_the_load(folder):
+    def program(slept, waker=""):
+        return run(("queue", 300, "main"), ("wait", slept, f"nap {SLEEP}{waker}"))
+
+    assert not changes(folder, program(400), program(600))
+    assert changes(folder, program(400, " by=timer"), program(600, " by=timer")) == [("nap", 200)]
+
+
 def test_a_few_samples_more_are_not_a_change(folder):
     assert not changes(folder, run(("run", 10, "main;rare")), run(("run", 25, "main;rare")))
 
