@@ -37,10 +37,19 @@ static uint64_t lowest_frame_pointer(const struct walk_frame *frame, unsigned wo
 	struct address_range function;
 	struct site here = site_of(frame);
 
-	if (!site_function(frame, &function))
+	if (!site_function(frame, &function) || site_is_in_fragment(frame))
 		return frame->sp;
 	return frame->sp +
 	       excess(code_read_prologue(here.binary, function.start, here.address).frame_bytes, 2 * word);
+}
+
+// A link beyond the function's largest frame is an outer function's, and taking it would skip callers.
+static bool may_be_own_link(const struct walk_frame *frame, uint64_t fp)
+{
+	struct address_range function;
+
+	return !site_function(frame, &function) || site_is_in_fragment(frame) ||
+	       fp - frame->sp < code_largest_frame_bytes(frame->mapping->binary, function);
 }
 
 // The end of what was copied above the address, holes included.
@@ -110,6 +119,8 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 
 		if (!is_named && !may_guess)
 			continue;
+		if (fp != lowest && !may_be_own_link(frame, fp))
+			break;
 		walker->trials_left--;
 		enum walk_end end = try_link(walker, count, *registers, last_tried = fp);
 

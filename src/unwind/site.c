@@ -41,13 +41,22 @@ bool site_function(const struct walk_frame *frame, struct address_range *functio
 	                                            &function->start, &function->end);
 }
 
+bool site_is_in_fragment(const struct walk_frame *frame)
+{
+	struct address_range function;
+
+	return site_function(frame, &function) &&
+	       tables_starts_inside_frame(frame->mapping->binary, function.start);
+}
+
 bool site_may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
 {
 	struct site callee = caller->is_caller ? site_called_by(caller) : (struct site){0},
 	            here = site_of(frame);
 	struct address_range goal = {0};
 
-	if (!callee.binary)
+	// An exception may lead to a fragment that no jump does.
+	if (!callee.binary || (here.binary == callee.binary && site_is_in_fragment(frame)))
 		return true;
 	if (here.binary == callee.binary && !site_function(frame, &goal))
 		goal = (struct address_range){here.address, here.address + 1};

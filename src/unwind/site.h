@@ -12,6 +12,8 @@ struct site {
 struct site site_of(const struct walk_frame *frame);
 // The ELF addresses that the frame's table entry covers.
 bool site_function(const struct walk_frame *frame, struct address_range *function);
+// Whether that entry is for a part split off a function, such as `main.cold`.
+bool site_is_in_fragment(const struct walk_frame *frame);
 // The function that a caller's call names; no binary where the call is indirect or unknown.
 struct site site_called_by(const struct walk_frame *caller);
 // The same as a runtime address, or 0.

@@ -15,7 +15,8 @@ struct stack_copy {
 
 static inline bool stack_piece_holds(const struct stack_piece *piece, uint64_t address, size_t size)
 {
-	return address - piece->address < piece->size && piece->size - (address - piece->address) >= size;
+	return piece->bytes && address - piece->address < piece->size &&
+	       piece->size - (address - piece->address) >= size;
 }
 
 // `size` is at most 8.

@@ -283,6 +283,18 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 	return true;
 }
 
+bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
+{
+	uint64_t file_offset;
+	const struct rules *rules =
+	        binary_address_to_offset(binary, start, &file_offset)
+	                ? tables_step(&find_or_make(binary)->cache, file_offset, false)->rules
+	                : NULL;
+
+	return rules && (rules->cfa.kind != PLACE_REGISTER || rules->cfa.base != REGISTER_SP ||
+	                 rules->cfa.offset > word_bytes(rules->flags & RULE_32_BIT));
+}
+
 bool tables_may_reach(struct binary *binary, uint64_t start, struct address_range goal)
 {
 	struct id_map *answers = &find_or_make(binary)->reachability;

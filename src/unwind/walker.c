@@ -168,7 +168,7 @@ static bool needs_lost_frame_pointer(const struct step *step, const struct regis
 static bool has_lost_cfa(const struct walker *walker, const struct step *step,
                          const struct registers *registers)
 {
-	if (step->kind != STEP_GENERAL || step->from_fp || (step->rules->flags & RULE_SWITCHES_STACK))
+	if (!step->rules || step->from_fp || (step->rules->flags & RULE_SWITCHES_STACK))
 		return false;
 	if (step->rules->cfa.kind == PLACE_REGISTER)
 		return !register_is_known(registers, step->rules->cfa.base);

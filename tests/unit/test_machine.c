@@ -36,7 +36,7 @@ static void the_latest_mapping_of_each_page_wins(void **state)
 	static const char *const paths[] = {"/a", "/b", "/c"};
 	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
 	const char *owners[2 * PAGES] = {0};
-	uint64_t offsets[2 * PAGES];
+	uint64_t offsets[2 * PAGES] = {0};
 	unsigned seed = 1;
 
 	(void)state;

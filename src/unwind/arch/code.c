@@ -146,6 +146,39 @@ struct prologue code_read_prologue(const struct binary *binary, uint64_t functio
 	return prologue;
 }
 
+static bool may_grow_stack(const struct binary *binary, const struct instruction *instruction)
+{
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+	struct instruction next;
+
+	if (operand_register(&instruction->operands[0]) != ZYDIS_REGISTER_RSP)
+		return false;
+	if (mnemonic != ZYDIS_MNEMONIC_MOV)
+		return mnemonic == ZYDIS_MNEMONIC_SUB || mnemonic == ZYDIS_MNEMONIC_AND;
+	// Clang's alloca ends in a move, and so do some epilogues.
+	return !instruction_decode(binary, instruction->next_address, &next) ||
+	       (next.decoded.mnemonic != ZYDIS_MNEMONIC_POP && next.decoded.mnemonic != ZYDIS_MNEMONIC_RET);
+}
+
+uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_range function)
+{
+	unsigned word = word_bytes(is_32_bit_code(binary));
+	struct instruction next = {.next_address = function.start};
+	uint64_t total = word, bytes;
+
+	for (int i = 0; next.next_address < function.end; i++) {
+		if (i == REACHED_INSTRUCTIONS_MAX || !instruction_decode(binary, next.next_address, &next))
+			return UINT64_MAX;
+		if (next.decoded.mnemonic == ZYDIS_MNEMONIC_PUSH)
+			total += word;
+		else if (lowers_stack(&next, &bytes) && bytes != PROBED_PAGE_BYTES)
+			total += bytes;
+		else if (may_grow_stack(binary, &next))
+			return UINT64_MAX;
+	}
+	return total;
+}
+
 bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address)
 {
 	struct instruction next = {.next_address = function_start};

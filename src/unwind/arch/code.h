@@ -17,6 +17,8 @@ struct prologue {
 
 // What the function has put on the stack by `address`, judged by its opening instructions.
 struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address);
+// A bound on the distance from SP to the CFA anywhere in the function; UINT64_MAX where there is none.
+uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_range function);
 // Whether the instructions from the start of a function up to `address` write to FP.
 bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address);
 // Finds the rules by following the code from `address` to where it returns.
