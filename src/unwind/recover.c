@@ -166,16 +166,15 @@ enum walk_end recover_cfa(struct walker *walker, const struct registers *registe
 		uint64_t slot = frame->sp + (uint64_t)size - word;
 
 		if (!walk_read_caller(walker, slot, word, &caller) ||
-		    is_copy(walker, slot, word, caller.ip) || !site_may_have_called(&caller, frame))
+		    site_call_reaches(&caller, frame) != REACH_SURELY ||
+		    is_copy(walker, slot, word, caller.ip))
 			continue;
 		rules.cfa = (struct place){.kind = PLACE_REGISTER, .base = REGISTER_SP, .offset = size};
 		walker->count = count;
 		walker->trials_left--;
 		if (rules_apply(&rules, registers, &walker->copy, &found) &&
 		    walk_enter(walker, &found, true) && finish_trial(walker, count, &found) == WALK_ROOT)
-			return site_called_by(&caller).binary == frame->mapping->binary
-			               ? WALK_ROOT
-			               : give_up(walker, count);
+			return WALK_ROOT;
 	}
 	return give_up(walker, count);
 }

@@ -44,6 +44,13 @@ struct address_range {
 	uint64_t start, end;
 };
 
+// Whether jumps lead from one place to another.
+enum reach {
+	REACH_NEVER = 1,
+	REACH_PERHAPS,
+	REACH_SURELY
+};
+
 static inline unsigned word_bytes(bool is_32_bit)
 {
 	return is_32_bit ? 4 : 8;

@@ -49,7 +49,7 @@ bool site_is_in_fragment(const struct walk_frame *frame)
 	       tables_starts_inside_frame(frame->mapping->binary, function.start);
 }
 
-bool site_may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
+enum reach site_call_reaches(const struct walk_frame *caller, const struct walk_frame *frame)
 {
 	struct site callee = caller->is_caller ? site_called_by(caller) : (struct site){0},
 	            here = site_of(frame);
@@ -57,10 +57,10 @@ bool site_may_have_called(const struct walk_frame *caller, const struct walk_fra
 
 	// An exception may lead to a fragment that no jump does.
 	if (!callee.binary || (here.binary == callee.binary && site_is_in_fragment(frame)))
-		return true;
+		return REACH_PERHAPS;
 	if (here.binary == callee.binary && !site_function(frame, &goal))
 		goal = (struct address_range){here.address, here.address + 1};
-	return tables_may_reach(callee.binary, callee.address, goal);
+	return tables_reach(callee.binary, callee.address, goal);
 }
 
 bool site_calls_function(const struct walk_frame *caller, const struct walk_frame *frame)

@@ -20,5 +20,10 @@ struct site site_called_by(const struct walk_frame *caller);
 uint64_t site_called_address(const struct walk_frame *caller);
 // Whether the caller's call names the frame's function.
 bool site_calls_function(const struct walk_frame *caller, const struct walk_frame *frame);
-// False only where the caller's call provably leads somewhere else, tail calls included.
-bool site_may_have_called(const struct walk_frame *caller, const struct walk_frame *frame);
+// Whether the caller's call leads to the frame's function, tail calls included.
+enum reach site_call_reaches(const struct walk_frame *caller, const struct walk_frame *frame);
+
+static inline bool site_may_have_called(const struct walk_frame *caller, const struct walk_frame *frame)
+{
+	return site_call_reaches(caller, frame) != REACH_NEVER;
+}

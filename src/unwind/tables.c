@@ -295,14 +295,14 @@ bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
 	                 rules->cfa.offset > word_bytes(rules->flags & RULE_32_BIT));
 }
 
-bool tables_may_reach(struct binary *binary, uint64_t start, struct address_range goal)
+enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal)
 {
 	struct id_map *answers = &find_or_make(binary)->reachability;
 	uint64_t key = start << 32 ^ goal.start;
 
 	if (!id_map_get(answers, key))
-		id_map_set(answers, key, 1 + code_may_reach(binary, start, goal));
-	return id_map_get(answers, key) > 1;
+		id_map_set(answers, key, code_reach(binary, start, goal));
+	return (enum reach)id_map_get(answers, key);
 }
 
 const char *tables_complaint(struct binary *binary)

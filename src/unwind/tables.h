@@ -55,7 +55,7 @@ void step_set_rules(struct step *step, const struct rules *rules);
 bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end);
 // Whether the tables say that more than a return address is on the stack at a table entry's start.
 bool tables_starts_inside_frame(struct binary *binary, uint64_t start);
-// code_may_reach(), remembered.
-bool tables_may_reach(struct binary *binary, uint64_t start, struct address_range goal);
+// code_reach(), remembered.
+enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal);
 // Why a table that was wanted could not be used, or NULL.
 const char *tables_complaint(struct binary *binary);

@@ -57,33 +57,37 @@ bool code_follows_call(const struct binary *binary, uint64_t return_address, uin
 	return false;
 }
 
-bool code_may_reach(const struct binary *binary, uint64_t start, struct address_range goal)
+enum reach code_reach(const struct binary *binary, uint64_t start, struct address_range goal)
 {
 	AUTO(id_map) struct id_map visited = {0};
 	AUTO(vector) VECTOR(uint64_t) pending = {0};
 	struct instruction next;
 	uint64_t target;
+	enum reach reach = REACH_NEVER;
 
 	vector_push(&pending, start);
-	while (pending.count) {
-		uint64_t address = pending.items[--pending.count];
+	for (size_t i = 0; i < pending.count; i++) {
+		uint64_t address = pending.items[i];
 
-		if (address - goal.start < goal.end - goal.start || visited.count == REACHED_INSTRUCTIONS_MAX)
-			return true;
+		if (address - goal.start < goal.end - goal.start)
+			return REACH_SURELY;
+		if (visited.count == REACHED_INSTRUCTIONS_MAX)
+			return REACH_PERHAPS;
 		if (id_map_get(&visited, address) || !instruction_decode(binary, address, &next))
 			continue;
 		id_map_set(&visited, address, true);
 		ZydisInstructionCategory category = next.decoded.meta.category;
 
 		if (category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR) {
-			if (!instruction_target(&next, &target))
-				return true;
-			vector_push(&pending, target);
+			if (instruction_target(&next, &target))
+				vector_push(&pending, target);
+			else
+				reach = REACH_PERHAPS;
 		}
 		if (category != ZYDIS_CATEGORY_UNCOND_BR && category != ZYDIS_CATEGORY_RET)
 			vector_push(&pending, next.next_address);
 	}
-	return false;
+	return reach;
 }
 
 // 32-bit code learns its own address by calling `mov (%esp), %reg; ret`.

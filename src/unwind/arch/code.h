@@ -6,8 +6,8 @@
 
 // Whether a call ends just before the address. `target` is 0 unless the call names a function of this binary.
 bool code_follows_call(const struct binary *binary, uint64_t return_address, uint64_t *target);
-// False where no path of jumps leads from `start` into `goal`.
-bool code_may_reach(const struct binary *binary, uint64_t start, struct address_range goal);
+// Whether a path of jumps leads from `start` into `goal`.
+enum reach code_reach(const struct binary *binary, uint64_t start, struct address_range goal);
 
 struct prologue {
 	uint64_t frame_bytes; // From SP to the CFA, without what alloca or realignment adds.
