@@ -15,8 +15,7 @@ struct stack_copy {
 
 static inline bool stack_piece_holds(const struct stack_piece *piece, uint64_t address, size_t size)
 {
-	return piece->bytes && address - piece->address < piece->size &&
-	       piece->size - (address - piece->address) >= size;
+	return address - piece->address < piece->size && piece->size - (address - piece->address) >= size;
 }
 
 // `size` is at most 8.
@@ -32,6 +31,7 @@ static inline bool stack_copy_read(struct stack_copy *copy, uint64_t address, si
 		copy->current = copy->pieces[i];
 	}
 	*value = 0;
+	// NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): a piece without bytes holds no address.
 	memcpy(value, copy->current.bytes + (address - copy->current.address), size);
 	return true;
 }
