@@ -47,27 +47,26 @@ static bool check_rights(struct error *err)
 	return false;
 }
 
-// Looks for the name in the raw bytes, as parsing them takes several times as long.
-static bool btf_has_name(int fd, const char *name, size_t name_size)
+// Looks for its name in the raw BTF, as parsing that takes several times as long.
+static bool has_resume_tracepoint(int fd)
 {
+	static const char name[] = "btf_trace_sched_exit_tp";
 	enum {
 		BLOCK_BYTES = 1 << 16
 	};
-	AUTO_FREE char *block = allocate(BLOCK_BYTES + name_size, 1);
+	char block[sizeof(name) + BLOCK_BYTES] = {0};
 	ssize_t got;
 
-	while ((got = read(fd, block + name_size, BLOCK_BYTES)) > 0) {
-		if (memmem(block, name_size + (size_t)got, name, name_size))
+	while ((got = read(fd, block + sizeof(name), BLOCK_BYTES)) > 0) {
+		if (memmem(block, sizeof(name) + (size_t)got, name, sizeof(name)))
 			return true;
-		memmove(block, block + got, name_size);
+		memmove(block, block + got, sizeof(name));
 	}
 	return false;
 }
 
 bool support_check(bool *needs_probe, struct error *err)
 {
-	static const char hook[] = "btf_trace_sched_exit_tp";
-
 	libbpf_set_print(log_message);
 	if (!check_rights(err))
 		return false;
@@ -77,7 +76,7 @@ bool support_check(bool *needs_probe, struct error *err)
 		error_advise(err, "mount sysfs, or use a kernel with CONFIG_DEBUG_INFO_BTF");
 		return false;
 	}
-	*needs_probe = !btf_has_name(btf, hook, sizeof(hook));
+	*needs_probe = !has_resume_tracepoint(btf);
 	return true;
 }
 
