@@ -23,7 +23,8 @@ print(time.monotonic())
 
 
 def frame_rows() -> Iterator[Row]:
-    output = run(harness.BUILD / "unwind_speed", 1000, 15, need("python3"), BUSY / "busy.py", 60_000).stdout
+    python = need("/usr/bin/python3")  # The one on PATH may be a shell script.
+    output = run(harness.BUILD / "unwind_speed", 1000, 15, python, BUSY / "busy.py", 60_000).stdout
     warm = [list(map(float, line.split())) for line in output.splitlines()]
     ours, theirs = (statistics.median(line[column] for line in warm) for column in (0, 2))
     times = statistics.median(line[2] / line[0] for line in warm)
