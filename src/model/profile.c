@@ -118,24 +118,27 @@ static void sort_spans(struct profile *profile)
 
 static bool continues(const struct span *wait, const struct span *piece)
 {
-	return wait && wait->thread == piece->thread && wait->state == piece->state &&
-	       wait->end_ns == piece->start_ns;
+	return wait && (piece->flags & SPAN_CONTINUED) && wait->thread == piece->thread &&
+	       wait->state == piece->state && wait->end_ns == piece->start_ns;
 }
 
 // The last piece knows the most, as only it has the waker.
-static void join_piece(const struct catalog *catalog, struct span *wait, const struct span *piece)
+bool profile_join_piece(const struct catalog *catalog, struct span *wait, const struct span *piece)
 {
 	struct span whole = *piece;
 
+	if (!continues(wait, piece))
+		return false;
 	whole.start_ns = wait->start_ns;
 	whole.weight += wait->weight;
 	whole.count = 1;
 	whole.flags =
 	        (piece->flags & ~SPAN_CONTINUED) | (wait->flags & (SPAN_BEGAN_EARLIER | SPAN_CONTINUED));
-	if (!catalog_stack_is_complete(catalog, piece->stack) &&
+	if (piece->stack != wait->stack && !catalog_stack_is_complete(catalog, piece->stack) &&
 	    catalog_stack_is_complete(catalog, wait->stack))
 		whole.stack = wait->stack;
 	*wait = whole;
+	return true;
 }
 
 static void join_pieces(struct profile *profile)
@@ -143,10 +146,8 @@ static void join_pieces(struct profile *profile)
 	struct span *kept = profile->spans.items, *unfinished = NULL;
 
 	vector_for_each (span, &profile->spans) {
-		if ((span->flags & SPAN_CONTINUED) && continues(unfinished, span)) {
-			join_piece(profile->catalog, unfinished, span);
+		if (profile_join_piece(profile->catalog, unfinished, span))
 			continue;
-		}
 		if (span->flags & SPAN_UNFINISHED)
 			unfinished = kept;
 		*kept++ = *span;

@@ -77,7 +77,7 @@ struct profile_info {
 	bool finished; // False where the recorder was killed or the file is cut.
 	VECTOR(struct counter) counters;
 	VECTOR(string_id)
-	        notes; // What the back end could not see, and anything else that the user should know.
+	notes; // What the back end could not see, and anything else that the user should know.
 };
 
 // Receives a recording as it is made: to write it, to keep it, or to print it.
@@ -108,5 +108,7 @@ void profile_note(struct catalog *catalog, struct profile_info *info, const char
 
 // A sink that appends to the profile.
 struct profile_sink profile_sink(struct profile *profile);
+// Makes `piece` part of `wait`, if it is that wait's next piece. `wait` may be NULL.
+bool profile_join_piece(const struct catalog *catalog, struct span *wait, const struct span *piece);
 // Sorts, joins the pieces of waits, sums each thread's states, and extends its end to its last span.
 void profile_finish(struct profile *profile);

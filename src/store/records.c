@@ -11,6 +11,9 @@
 
 enum {
 	ROW_BYTES = 96, // About what a row of any kind takes in memory.
+	// A piece of a wait joins the one before, so it takes no memory and only a little time.
+	PIECE_COST_BYTES = 2,
+	PIECE_UNPACKED_BYTES_MAX = 32,
 };
 
 struct rows {
@@ -18,6 +21,7 @@ struct rows {
 	struct profile *profile;
 	struct catalog *catalog;
 	uint64_t previous_end_ns;
+	uint64_t joined_pieces;
 };
 
 static bool is_string(const struct rows *rows, uint64_t id)
@@ -161,6 +165,22 @@ static bool read_thread(struct rows *rows, const uint64_t *row)
 	return true;
 }
 
+// A sleeping thread has a piece of its wait in every flush, so they must not be kept apart.
+static void keep_span(struct rows *rows, const struct span *span)
+{
+	struct profile *profile = rows->profile;
+	struct id_map *open_waits = &rows->reader->open_waits;
+	uint64_t number = span->flags & SPAN_CONTINUED ? id_map_get(open_waits, span->thread) : 0;
+
+	if (number && profile_join_piece(rows->catalog, &profile->spans.items[number - 1], span)) {
+		rows->joined_pieces++;
+		return;
+	}
+	vector_push(&profile->spans, *span);
+	if (span->flags & SPAN_UNFINISHED)
+		id_map_set(open_waits, span->thread, profile->spans.count);
+}
+
 static bool read_span(struct rows *rows, const uint64_t *row)
 {
 	struct profile *profile = rows->profile;
@@ -176,27 +196,27 @@ static bool read_span(struct rows *rows, const uint64_t *row)
 		return false;
 	rows->previous_end_ns = start_ns + row[SPAN_LENGTH];
 	// A later release may know more kinds of wait and of waker.
-	vector_push(&profile->spans,
-	            (struct span){
-	                    .start_ns = start_ns,
-	                    .end_ns = rows->previous_end_ns,
-	                    .weight = row[SPAN_LENGTH] + unzigzag(row[SPAN_EXTRA_WEIGHT]),
-	                    .thread = row[SPAN_THREAD],
-	                    .name = row[SPAN_NAME],
-	                    .stack = row[SPAN_STACK],
-	                    .count = row[SPAN_COUNT],
-	                    .counter = row[SPAN_COUNTER] - 1,
-	                    .cpu = (int16_t)(row[SPAN_CPU] - 1),
-	                    .state = row[SPAN_STATE],
-	                    .flags = row[SPAN_FLAGS],
-	                    .wait_kind = row[SPAN_WAIT_KIND] < WAIT_KIND_COUNT ? row[SPAN_WAIT_KIND] : 0,
-	                    .waker_kind = row[SPAN_WAKER_KIND] < WAKER_KIND_COUNT ? row[SPAN_WAKER_KIND] : 0,
-	                    .waker_thread = woken_by_thread ? row[SPAN_WAKER_THREAD] : 0,
-	                    .waker_name = row[SPAN_WAKER_NAME],
-	                    .waker_stack = row[SPAN_WAKER_STACK],
-	                    .syscall = row[SPAN_SYSCALL],
-	                    .lock = row[SPAN_LOCK],
-	            });
+	keep_span(rows,
+	          &(struct span){
+	                  .start_ns = start_ns,
+	                  .end_ns = rows->previous_end_ns,
+	                  .weight = row[SPAN_LENGTH] + unzigzag(row[SPAN_EXTRA_WEIGHT]),
+	                  .thread = row[SPAN_THREAD],
+	                  .name = row[SPAN_NAME],
+	                  .stack = row[SPAN_STACK],
+	                  .count = row[SPAN_COUNT],
+	                  .counter = row[SPAN_COUNTER] - 1,
+	                  .cpu = (int16_t)(row[SPAN_CPU] - 1),
+	                  .state = row[SPAN_STATE],
+	                  .flags = row[SPAN_FLAGS],
+	                  .wait_kind = row[SPAN_WAIT_KIND] < WAIT_KIND_COUNT ? row[SPAN_WAIT_KIND] : 0,
+	                  .waker_kind = row[SPAN_WAKER_KIND] < WAKER_KIND_COUNT ? row[SPAN_WAKER_KIND] : 0,
+	                  .waker_thread = woken_by_thread ? row[SPAN_WAKER_THREAD] : 0,
+	                  .waker_name = row[SPAN_WAKER_NAME],
+	                  .waker_stack = row[SPAN_WAKER_STACK],
+	                  .syscall = row[SPAN_SYSCALL],
+	                  .lock = row[SPAN_LOCK],
+	          });
 	return true;
 }
 
@@ -254,12 +274,15 @@ static bool read_table(struct record_reader *reader, const struct row_kind *kind
 	struct rows rows = {
 	        .reader = reader, .profile = reader->profile, .catalog = reader->profile->catalog};
 	struct table table = table_open(in, kind->column_count);
+	uint64_t unpacked_bytes_each =
+	        MIN(cursor_left(&in) / MAX(table.rows_left, 1), PIECE_UNPACKED_BYTES_MAX);
 
 	if (!records_spend(reader, table.rows_left, ROW_BYTES, err))
 		return false;
 	while (table_next(&table))
 		if (!kind->read(&rows, table.row))
 			return fail(err, "an invalid %s", kind->name);
+	reader->allowance_bytes += rows.joined_pieces * (ROW_BYTES + unpacked_bytes_each - PIECE_COST_BYTES);
 	return !table.failed || fail(err, "an invalid %s table", kind->name);
 }
 
@@ -331,4 +354,5 @@ void record_reader_free(struct record_reader *reader)
 	vector_free(&reader->depths);
 	vector_free(&reader->symbols);
 	id_map_free(&reader->notes);
+	id_map_free(&reader->open_waits);
 }

@@ -15,6 +15,7 @@ struct record_reader {
 
 	VECTOR(uint32_t) depths;       // Of each stack.
 	VECTOR(struct symbol) symbols; // Of the frame being named.
+	struct id_map open_waits;      // By thread: its last unfinished span's index, plus one.
 	struct id_map notes;
 };
 

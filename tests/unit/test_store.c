@@ -333,6 +333,44 @@ static void a_write_error_sticks(void **state)
 	assert_int_equal(lseek(roomy, 0, SEEK_END), 0);
 }
 
+static void sleepers_of_a_long_recording_take_one_span_each(void **state)
+{
+	enum {
+		THREADS = 10000,
+		FLUSHES = 400,
+		PIECE_NS = 250000000
+	};
+	AUTO(profile) struct profile *head = profile_new();
+	AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
+	AUTO(store_writer) struct store_writer *writer = store_writer_new(fd, head->catalog, &head->info);
+	struct profile_sink file = store_writer_sink(writer);
+	struct span piece = {
+	        .weight = PIECE_NS,
+	        .stack = catalog_stack(head->catalog, 0, catalog_kernel_function(head->catalog, "sleep")),
+	        .counter = WALL_TIME,
+	        .state = STATE_BLOCKED};
+	struct error err;
+
+	(void)state;
+	for (uint32_t index = 0; index < THREADS; index++)
+		file.thread(file.context, index,
+		            &(struct thread){.tid = (int32_t)index + 1, .parent = NO_THREAD});
+	for (int flush = 0; flush < FLUSHES; flush++) {
+		piece.start_ns = piece.end_ns;
+		piece.end_ns += PIECE_NS;
+		piece.flags = SPAN_EXACT | SPAN_UNFINISHED | (flush ? SPAN_CONTINUED : 0);
+		for (piece.thread = 0; piece.thread < THREADS; piece.thread++)
+			file.span(file.context, &piece);
+		assert_true(store_writer_flush(writer, &err));
+	}
+	lseek(fd, STORE_MAGIC_SIZE, SEEK_SET);
+	AUTO(profile) struct profile *profile = store_read(fd, (struct progress){0}, &err);
+	assert_non_null(profile);
+	assert_int_equal(profile->spans.capacity, THREADS);
+	vector_for_each (span, &profile->spans)
+		assert_int_equal(span->weight, piece.end_ns);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -343,6 +381,7 @@ int main(void)
 	        cmocka_unit_test(bombs_are_refused),
 	        cmocka_unit_test(absurd_depth_and_loops_of_parents_do_not_get_through),
 	        cmocka_unit_test(a_write_error_sticks),
+	        cmocka_unit_test(sleepers_of_a_long_recording_take_one_span_each),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
