@@ -20,6 +20,11 @@ static bool has_stack(const struct place *place)
 	return place->stack || place->cookie;
 }
 
+static bool is_whole(const struct ledger *ledger, const struct place *place)
+{
+	return place->stack && catalog_stack_is_complete(ledger->out->catalog, place->stack);
+}
+
 static struct span span_at(const struct ledger *ledger, enum thread_state state, const struct place *place)
 {
 	struct span span = {.name = ledger->name,
@@ -181,6 +186,9 @@ void ledger_sample(struct ledger *ledger, uint64_t time_ns, uint64_t running_ns,
 	}
 	write_sampled(ledger, span, place->cookie, time_ns);
 	ledger->last_sample = *place;
+	// The thread was read just as it woke, or on its way to a sleep that it did not take.
+	if (time_ns > ledger->open.start_ns)
+		ledger->open.growing = false;
 }
 
 void ledger_wake(struct ledger *ledger, const struct waker *waker)
@@ -224,8 +232,9 @@ void ledger_wait(struct ledger *ledger, const struct wait_event *wait, const str
 	bool was_read = open->known && open->start_ns == start_ns;
 	struct place where = *place;
 
-	if (was_read && (open->written_ns > start_ns ||
-	                 !catalog_stack_is_complete(ledger->out->catalog, place->stack) || !place->stack))
+	// The pieces of a wait keep one stack, unless only the last is whole.
+	if (was_read &&
+	    (!is_whole(ledger, place) || (open->written_ns > start_ns && is_whole(ledger, &open->place))))
 		where = open->place;
 	// Runnable time that follows no wait is that of a preempted thread, which only a sample could place.
 	if (!has_stack(&where) && !wait->blocked.weight_ns && !wait->runnable.count)

@@ -204,6 +204,39 @@ static void a_reading_is_discarded_if_the_thread_ran_meanwhile(void **state)
 	assert_int_equal(weight_of(story, "torn"), 0);
 }
 
+static void a_whole_stack_on_resuming_replaces_a_truncated_reading(void **state)
+{
+	struct story *story = *state;
+	struct wait_part ended = {START_NS, START_NS + 150, 150, 1, true};
+
+	story->rules.sums = true;
+	born(story, 0, STATE_BLOCKED);
+	reading(story, 1, 2, "?;poll");
+	timeline_checkpoint(story->timeline, START_NS + 100);
+	feed(story, 150, (struct event){.type = EVENT_WAIT, .wait.blocked = ended}, "main;poll", 0);
+	finish(story, 150);
+
+	assert_int_equal(weight_of(story, "main;poll"), 150);
+}
+
+static void a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running(void **state)
+{
+	struct story *story = *state;
+	struct totals_event totals = {{[STATE_RUNNING] = 100}, START_NS + 100, STATE_RUNNING};
+
+	story->rules.sums = true;
+	born(story, 0, STATE_BLOCKED);
+	reading(story, 1, 2, "main;poll");
+	feed(story, 100, (struct event){.type = EVENT_SAMPLE, .sample = {.running = true, .running_ns = 100}},
+	     "main;spin", 0);
+	timeline_checkpoint(story->timeline, START_NS + 100);
+	feed(story, 100, (struct event){.type = EVENT_TOTALS, .totals = totals}, NULL, 0);
+	finish(story, 100);
+
+	assert_int_equal(weight_of(story, "main;poll"), 0);
+	assert_int_equal(assert_adds_up(story->profile), 100);
+}
+
 static void samples_join_their_stack_whether_early_or_late(void **state)
 {
 	struct story *story = *state;
@@ -315,6 +348,8 @@ int main(void)
 	        STORY(time_without_a_stack_is_named_and_not_given_to_a_neighbour),
 	        STORY(a_wait_written_in_pieces_reads_as_one),
 	        STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),
+	        STORY(a_whole_stack_on_resuming_replaces_a_truncated_reading),
+	        STORY(a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running),
 	        STORY(samples_join_their_stack_whether_early_or_late),
 	        STORY(a_wrong_cookie_or_a_missing_stack_leaves_samples_truncated),
 	        STORY(exit_and_exec_in_mid_call_keep_their_samples),
