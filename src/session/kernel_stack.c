@@ -20,6 +20,11 @@ static const char *const interrupt_entries[] = {
         "apic_timer_interrupt", "ret_from_intr",        NULL,
 };
 
+// Deferred work of timers and disks, which any thread may run when it next allows that. The network's is
+// not here, as over loopback it is the sender's own.
+static const char *const borrowed_work[] = {"run_timer_softirq", "hrtimer_run_softirq", "blk_done_softirq",
+                                            "rcu_core",          "tasklet_action",      NULL};
+
 // After these, an interrupt is over and the thread is back at its own work, such as taking a signal.
 static const char *const interrupt_exits[] = {"irqentry_exit", "exit_to_user_mode", NULL};
 
@@ -117,7 +122,7 @@ enum waker_kind kernel_stack_waker(struct catalog *catalog, struct namer *namer,
 			break;
 		if (device == WAKER_INTERRUPT)
 			device = device_of(function);
-		if (!is_one_of(function, interrupt_entries))
+		if (!is_one_of(function, interrupt_entries) && !is_one_of(function, borrowed_work))
 			continue;
 		*stack = with_frames(catalog, 0, frames, count);
 		return device;
