@@ -68,6 +68,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->archive.path = arguments->shared.output ?: "dwell.data";
 		if (strcmp(arguments->archive.path, "-") == 0)
 			arguments->archive.path = "/dev/stdout";
+		arguments->shared.options.takes_standard_output =
+		        strcmp(arguments->archive.path, "/dev/stdout") == 0;
+		if (arguments->archive.rotate_ns && arguments->shared.options.takes_standard_output)
+			argp_error(state, "--rotate writes files, so -o must name one");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -119,12 +119,13 @@ static bool explain(const struct command *command, int problem, int *status, str
 	return fail_errno(err, "cannot run %s", command->name);
 }
 
-struct command *command_hold(char *const *argv, const char *user_name, int *status, struct error *err)
+struct command *command_hold(const struct command_options *options, int *status, struct error *err)
 {
-	const struct passwd *user = user_name ? find_user(user_name, err) : NULL;
+	char *const *argv = options->argv;
+	const struct passwd *user = options->user ? find_user(options->user, err) : NULL;
 	int channels[2], problem = 0;
 
-	if (user_name && !user)
+	if (options->user && !user)
 		return NULL;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channels) != 0) {
 		error_set_errno(err, "preparing to run %s", argv[0]);
@@ -133,6 +134,8 @@ struct command *command_hold(char *const *argv, const char *user_name, int *stat
 	pid_t pid = fork();
 	if (pid == 0) {
 		close(channels[0]);
+		if (options->output_to_standard_error)
+			dup2(STDERR_FILENO, STDOUT_FILENO);
 		run_child(argv, user, channels[1]);
 	}
 	if (pid < 0)

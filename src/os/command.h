@@ -7,10 +7,16 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 
+struct command_options {
+	char *const *argv;
+	const char *user; // NULL for dwell's own.
+	bool output_to_standard_error;
+};
+
 // The child keeps dwell's descriptors, limits and signal state as they are now, so call this before changing
-// them. It exits without running the command if dwell dies first. `user` may be NULL.
+// them. It exits without running the command if dwell dies first.
 // If it is the command that cannot be run, `*status` becomes 126 or 127, as in a shell.
-struct command *command_hold(char *const *argv, const char *user, int *status, struct error *err);
+struct command *command_hold(const struct command_options *options, int *status, struct error *err);
 // Never signals a command that has been released.
 void command_free(struct command *command);
 DEFINE_AUTO(command)

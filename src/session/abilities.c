@@ -187,7 +187,8 @@ bool abilities_try(struct ability abilities[ABILITY_COUNT], struct error *err)
 {
 	char *const arguments[] = {"/proc/self/exe", "--version", NULL};
 	int status;
-	AUTO(command) struct command *command = command_hold(arguments, NULL, &status, err);
+	AUTO(command)
+	struct command *command = command_hold(&(struct command_options){.argv = arguments}, &status, err);
 
 	if (!command)
 		return fail_while(err, "starting a process to try things on");

@@ -79,7 +79,9 @@ static bool hold_command(struct recording *recording, int *status, struct error 
 
 	if (!options->command)
 		return true;
-	recording->command = command_hold(options->command, options->user, status, err);
+	recording->command = command_hold(
+	        &(struct command_options){options->command, options->user, options->takes_standard_output},
+	        status, err);
 	if (!recording->command)
 		return false;
 	if (records_command(recording)) {
@@ -158,6 +160,16 @@ bool recording_start(struct recording *recording, struct catalog *catalog, struc
 	return !recording->command || command_release(recording->command, status, err);
 }
 
+// The terminal's signals and the command's own go to dwell's process group, which the command may have left,
+// as timeout(1) does. A hang-up goes only to the session's leader.
+static bool has_reached_command(const struct recording *recording, const struct signalfd_siginfo *signal)
+{
+	if ((int32_t)signal->ssi_pid == recording->command_pid)
+		return true;
+	return signal->ssi_code == SI_KERNEL && getpgid(recording->command_pid) == getpgrp() &&
+	       !(signal->ssi_signo == SIGHUP && getsid(0) == getpid());
+}
+
 static void take_signals(struct recording *recording)
 {
 	struct signalfd_siginfo signal;
@@ -165,12 +177,9 @@ static void take_signals(struct recording *recording)
 	while (read(recording->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
-		// The terminal's signals have reached the command already, and so have its own to its group.
-		bool reached_command =
-		        signal.ssi_code == SI_KERNEL || (int32_t)signal.ssi_pid == recording->command_pid;
 		if (!records_command(recording))
 			recording->interrupted = true;
-		else if (!reached_command)
+		else if (!has_reached_command(recording, &signal))
 			command_signal(recording->command, (int)signal.ssi_signo);
 	}
 }

@@ -15,7 +15,8 @@ struct recording_options {
 	bool call_graph_may_fall_back; // It is only the configured default.
 	char *const *command; // The target, or for an attached run the command that times it. May be NULL.
 	const char *user;     // Who runs the command; NULL for dwell's own user.
-	uint64_t duration_ns; // 0 for no limit.
+	bool takes_standard_output; // The recording is written there.
+	uint64_t duration_ns;       // 0 for no limit.
 	struct read_options read;
 	struct progress progress;
 };

@@ -142,3 +142,34 @@ def test_the_automatic_choice_says_what_it_cannot_see(folder):
 
     assert recording.report()["backend"] == "poll"
     assert "--allow-stops" in recording.stderr and "sudo" in recording.stderr
+
+
+def started_on_terminal(folder, *command):
+    """dwell as the leader of a terminal's session. The command says when it is ready."""
+    pid, terminal = pty.fork()
+    if not pid:
+        os.execv(DWELL, [DWELL, "record", "-q", "-o", str(folder / "data"), "--", *command])
+    screen = os.fdopen(terminal, "r+b", buffering=0)
+    assert b"ready" in screen.readline()
+    return pid, screen
+
+
+def test_ctrl_c_reaches_a_command_in_its_own_process_group(folder):
+    pid, screen = started_on_terminal(folder, "timeout", "20", "sh", "-c", "echo ready; exec sleep 100")
+    with screen:
+        screen.write(b"\x03")
+        assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGINT
+
+
+def test_a_hang_up_reaches_the_command(folder):
+    pid, screen = started_on_terminal(folder, "sh", "-c", "echo ready; exec sleep 20")
+    screen.close()
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 128 + signal.SIGHUP
+
+
+def test_the_commands_output_stays_out_of_a_recording_on_standard_output(folder):
+    done = dwell("record", "-q", "-o", "-", "--", "echo", "hello", encoding=None)
+    (folder / "data").write_bytes(done.stdout)
+    assert done.stderr == b"hello\n"
+    assert Recording(folder / "data").report()["threads"][0]["name"] == "echo"
+    assert "--rotate" in dwell("record", "-o", "-", "--rotate", "1", "--", "true", status=2).stderr
