@@ -289,7 +289,7 @@ static char *explain_module(struct namer *namer, module_id module)
 	}
 	if (state->jit && jit_files_problem(state->jit))
 		return copy_string(jit_files_problem(state->jit));
-	if (!state->lacks_jit_names || jit_files_exist(state->jit))
+	if (!origin.jit || !state->lacks_jit_names || jit_files_exist(state->jit))
 		return NULL;
 	const char *program = origin.jit->executable ? origin.jit->executable : "a process";
 	return format_string("the JIT code of %s has no names; %s", basename(program),
