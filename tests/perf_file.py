@@ -1,5 +1,6 @@
 """Writes perf.data files from scripted records, and finds the public ones."""
 import csv
+import ctypes
 import os
 import struct
 from pathlib import Path
@@ -140,3 +141,10 @@ def pipe_form(events, records, features=None):
         start.append(record(66, words(len(section))) + section if feature == 1 else
                      record(80, words(feature) + section))
     return b"PERFILE2" + words(16) + b"".join([*start, *records])
+
+
+def squeezed(data):
+    """Records that hold `data` as zstd compresses it."""
+    frame = ctypes.create_string_buffer(len(data) + 1000)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_compress(frame, len(frame), data, len(data), 3)
+    return b"".join(record(81, frame[at:min(at + 60000, size)]) for at in range(0, size, 60000))

@@ -5,6 +5,8 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "binary/machine.h"
+#include "session/allowance.h"
 #include "session/kernel_stack.h"
 #include "session/namer.h"
 #include "session/resolver.h"
@@ -24,6 +26,7 @@ struct session {
 	VECTOR(bool) is_complete; // By stack, so that counting them takes no walk.
 	struct profile_sink sink;
 	uint64_t last_activity_ns;
+	struct allowance allowance; // Only for files.
 };
 
 static frame_id find_lock(void *context, int32_t pid, uint64_t runtime_address)
@@ -169,6 +172,8 @@ struct session *session_new(const struct session_options *options, struct source
 		namer_use_kallsyms(session->namer, TAKE(source->info.kallsyms));
 	if (options->live)
 		describe_this_machine(catalog, info);
+	else
+		session->allowance = allowance_start();
 	if (options->live && source->info.has_wakers)
 		namer_expect_kernel(session->namer);
 	describe_source(session);
@@ -216,12 +221,51 @@ static stack_id intern_stack(struct session *session, struct event *event)
 	return kernel_stack_limit(session->catalog, stack, session->options.stacks.kernel_depth);
 }
 
+// Roughly what an event costs, where a file can make that large.
+static uint64_t steps_for(const struct session *session, const struct event *event)
+{
+	enum {
+		EVENT_STEPS = 16,
+		BYTES_A_STEP = 32,
+		MOVED_MAPPINGS_A_STEP = 16
+	};
+	const struct machine *machine = resolver_machine(session->resolver);
+	const struct raw_stack *stack = event->stack;
+	uint64_t steps = EVENT_STEPS + (event->text ? strlen(event->text) / BYTES_A_STEP : 0);
+
+	if (stack)
+		steps += stack->kernel_count + stack->user_count;
+	for (size_t i = 0; stack && i < stack->piece_count; i++)
+		steps += stack->pieces[i].size / BYTES_A_STEP;
+	if (event->type == EVENT_THREAD && event->pid == event->tid)
+		steps += machine_space(machine, event->thread.parent_pid).count;
+	if (event->type == EVENT_MAP)
+		steps += (event->map.kernel ? machine_kernel_space(machine)
+		                            : machine_space(machine, event->pid))
+		                 .count /
+		         MOVED_MAPPINGS_A_STEP;
+	if (event->type == EVENT_LOSS && event->loss.since_ns)
+		steps += timeline_thread_count(session->timeline) * EVENT_STEPS;
+	return steps;
+}
+
+static bool can_afford(struct session *session, const struct event *event)
+{
+	struct source_info *source = &session->source->info;
+
+	return session->options.live ||
+	       allowance_spend(&session->allowance, steps_for(session, event) + TAKE_AS(source->own_steps, 0),
+	                       source->input_bytes);
+}
+
 static void take_event(void *context, const struct event *original)
 {
 	struct session *session = context;
 	struct profile_info *info = session->info;
 	struct event event = *original;
 
+	if (!can_afford(session, &event))
+		return;
 	follow_source(session);
 	resolver_observe(session->resolver, &event);
 	if (event.type == EVENT_MAP && event.map.kernel)
@@ -299,6 +343,8 @@ bool session_finish(struct session *session, struct error *err)
 {
 	bool finished = session->source->operations->finish(session->source, err);
 
+	if (!allowance_check(&session->allowance, err))
+		return false;
 	follow_source(session);
 	timeline_finish(session->timeline, session->info->end_ns);
 	// Where every thread has exited, the time that dwell took to notice is no part of the recording.
@@ -321,6 +367,8 @@ bool session_run(const struct session_options *options, struct source *source, s
 
 	while (result == PUMP_MORE) {
 		result = session_pump(session, -1, err);
+		if (!allowance_check(&session->allowance, err))
+			return false;
 		if (catalog->stacks.count > FILE_CALL_PATHS_MAX)
 			return fail(err,
 			            "it has more than %d distinct call paths, which is dwell's limit; record "

@@ -5,7 +5,7 @@
 #include "sources/source.h"
 
 enum {
-	// Compressed data can describe far more than it weighs, and each path takes memory to the end.
+	// However large the file, as each path takes memory to the end. See also session/allowance.h.
 	FILE_CALL_PATHS_MAX = 1 << 24
 };
 

@@ -37,6 +37,8 @@ struct source_info {
 	const char *command, *host, *kernel_release;
 	char *kallsyms; // A saved copy of /proc/kallsyms, which the session takes over.
 	uint64_t start_unix_ns;
+	uint64_t input_bytes; // As stored; of a pipe, so far. They set session/allowance.h's limits.
+	uint64_t own_steps;   // Work that gave no events. The session takes it off as it charges for it.
 	bool foreign_architecture;
 	bool cut; // The file ends early.
 };

@@ -212,6 +212,11 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 	}
 }
 
+size_t timeline_thread_count(const struct timeline *timeline)
+{
+	return timeline->tracks.count;
+}
+
 void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns)
 {
 	id_map_for_each (entry, &timeline->tracks)

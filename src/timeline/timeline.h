@@ -26,6 +26,8 @@ DEFINE_AUTO(timeline)
 // `stack` is the event's, interned: only the kernel side if the event's stack has a cookie, 0 if it has none.
 // An EVENT_WAKE whose kind is WAKER_THREAD becomes WAKER_OUTSIDER if that thread is not recorded.
 void timeline_feed(struct timeline *timeline, const struct event *event, stack_id stack);
+// How many threads it holds, each of which an EVENT_LOSS visits.
+size_t timeline_thread_count(const struct timeline *timeline);
 // Writes what is held back for merging, and open waits up to `time_ns`.
 void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns);
 // Ends the sink's recording at `time_ns`, and carries on in `next` with the threads that are alive.

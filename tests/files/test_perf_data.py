@@ -1,5 +1,4 @@
 """Reading perf.data: the public files, and scripted ones for what this machine's perf cannot record."""
-import ctypes
 import json
 import random
 import struct
@@ -133,10 +132,10 @@ def test_unreadable_files_are_explained(save, data, cause):
 
 
 def test_a_compression_bomb_is_cut_off(save):
-    inner, frame = record(9) * 1_000_000, ctypes.create_string_buffer(60000)
-    size = ctypes.CDLL("libzstd.so.1").ZSTD_compress(frame, len(frame), inner, len(inner), 1)
-    recording = save(pipe_form([Event(fields=0)], [record(81, frame.raw[:size])]))
+    recording = save(pipe_form([Event(fields=0)], [perf.squeezed(record(9) * 1_000_000)]))
     assert "more records than perf could have written" in told(recording)
+    recording = save(pipe_form([CLOCK], [perf.squeezed(record(67, bytes(65000)) * 1000)]))
+    assert "more bytes than perf could have written" in told(recording)
 
 
 def test_a_directory_of_parts_is_merged(tmp_path):

@@ -19,14 +19,10 @@ static bool map_file(struct input *input, int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+	    !image_map(&input->image, fd, status.st_size, NULL))
 		return false;
-
-	void *bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
-
-	if (bytes == MAP_FAILED)
-		return false;
-	input->window = input->mapping = cursor_over(bytes, status.st_size);
+	input->window = input->mapping = cursor_over(input->image.bytes, input->image.size);
 	return true;
 }
 
@@ -43,8 +39,7 @@ void input_open(struct input *input, int fd, const void *start, size_t start_siz
 
 void input_free(struct input *input)
 {
-	if (input_is_mapped(input))
-		munmap((void *)input->mapping.bytes, input->mapping.size);
+	image_free(&input->image);
 	if (input->owns_fd)
 		close(input->fd);
 	vector_free(&input->buffer);
@@ -110,6 +105,13 @@ bool input_spool(struct input *input, struct error *err)
 	error_prefix(err, "this input must be read out of order, from a temporary copy in %s", folder);
 	error_advise(err, "set TMPDIR to a folder with room, or name the file with -i");
 	return false;
+}
+
+bool input_still_holds(const struct input *input, const void *bytes, size_t size)
+{
+	size_t offset = (const uint8_t *)bytes - input->mapping.bytes;
+
+	return size && size <= input->mapping.size - offset && !input_has_shrunk(input);
 }
 
 void input_touch(struct input *input, const void *bytes, size_t size)

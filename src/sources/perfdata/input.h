@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/vector.h"
+#include "binary/image.h"
 
 enum {
 	// The most that a pipe's buffer holds. Only the formats of tracepoints come near it.
@@ -17,7 +18,8 @@ struct input {
 	uint64_t window_offset;
 	int read_errno;
 
-	struct cursor mapping; // Empty for a pipe.
+	struct image image;
+	struct cursor mapping; // Over the image. Empty for a pipe.
 	size_t touched_bytes, resident_bytes_max;
 	const uint8_t *touched_from, *touched_to;
 
@@ -33,6 +35,12 @@ static inline bool input_is_mapped(const struct input *input)
 	return input->mapping.size;
 }
 
+// What lay past the file's new end then reads as zeros.
+static inline bool input_has_shrunk(const struct input *input)
+{
+	return image_was_cut(&input->image);
+}
+
 static inline uint64_t input_offset(const struct input *input)
 {
 	return input->window_offset + input->window.position;
@@ -43,6 +51,9 @@ bool input_spool(struct input *input, struct error *err);
 
 // The next `size` bytes, or NULL if the input ends first. A pipe's stay in place until the next call.
 const uint8_t *input_peek(struct input *input, uint64_t size);
+
+// Whether mapped bytes that were found earlier are all still there, as the file may have changed since.
+bool input_still_holds(const struct input *input, const void *bytes, size_t size);
 
 // Call it for mapped bytes that were read, so that their pages do not pile up in memory. They stay readable.
 void input_touch(struct input *input, const void *bytes, size_t size);

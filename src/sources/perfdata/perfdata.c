@@ -52,11 +52,16 @@ bool perfdata_has_magic(const uint8_t magic[PERFDATA_MAGIC_BYTES])
 static void deliver(void *context, const struct queued_record *record)
 {
 	struct perfdata *file = context;
+	struct input *input = &file->parts.items[record->stream].stream.input;
+	size_t size = record->header->size;
 
+	if (!record->block && !input_still_holds(input, record->header, size)) {
+		error_set(&file->warning, "it was cut short or changed while dwell read it");
+		return;
+	}
 	replay_record(&file->replay, record->header, record->event, record->time_ns);
 	if (!record->block)
-		input_touch(&file->parts.items[record->stream].stream.input, record->header,
-		            record->header->size);
+		input_touch(input, record->header, size);
 }
 
 // Records that perf made up have no ID, and are laid out as the first event's.
@@ -154,7 +159,7 @@ static struct part *part_behind(const struct perfdata *file)
 	return behind;
 }
 
-static void report_progress(const struct perfdata *file)
+static void report_progress(struct perfdata *file)
 {
 	uint64_t done = 0, total = 0;
 
@@ -162,6 +167,7 @@ static void report_progress(const struct perfdata *file)
 		done += input_offset(&part->stream.input);
 		total += part->stream.input.mapping.size;
 	}
+	file->source.info.input_bytes = MAX(done, total);
 	progress_report(file->input.progress, "reading", done, total);
 }
 
@@ -187,6 +193,7 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 	struct stream_record record;
 
 	(void)wake_fd;
+	report_progress(file);
 	for (int i = 0; i < RECORDS_PER_PUMP; i++) {
 		struct part *part = part_behind(file);
 
@@ -200,7 +207,6 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 	}
 	if (file->queue.delivered_ns)
 		tick(file);
-	report_progress(file);
 	return PUMP_MORE;
 }
 
@@ -218,6 +224,7 @@ static bool finish(struct source *source, struct error *err)
 	if (!file->description.events.count)
 		return fail(err, "it describes no events: %s",
 		            file->warning.message[0] ? file->warning.message : "perf wrote only its header");
+	report_progress(file);
 	queue_release(&file->queue, UINT64_MAX);
 	replay_finish(&file->replay, file->queue.delivered_ns);
 	source->info.cut = file->warning.message[0];

@@ -113,6 +113,7 @@ static void read_group(struct replay *replay, struct perf_record *sample, struct
 	while (perf_record_next_value(sample, &value)) {
 		const struct file_event *member = description_event(replay->description, value.id);
 
+		replay->info->own_steps++;
 		if (!member)
 			continue;
 

@@ -22,12 +22,13 @@ static struct perf_event_header header_at(const uint8_t *bytes)
 	return header;
 }
 
-static void give(struct stream *stream, const uint8_t *bytes, bool lasts, struct stream_record *record)
+static void give(struct stream *stream, const uint8_t *bytes, size_t size, bool lasts,
+                 struct stream_record *record)
 {
 	if ((uintptr_t)bytes % sizeof(uint64_t)) {
 		if (!stream->aligned)
 			stream->aligned = allocate(1, RECORD_BYTES_MAX);
-		bytes = memcpy(stream->aligned, bytes, header_at(bytes).size);
+		bytes = memcpy(stream->aligned, bytes, size);
 		lasts = false;
 	}
 	*record = (struct stream_record){.header = (const struct perf_event_header *)bytes, .lasts = lasts};
@@ -35,6 +36,8 @@ static void give(struct stream *stream, const uint8_t *bytes, bool lasts, struct
 
 static bool stop(struct stream *stream, const char *reason)
 {
+	if (input_has_shrunk(&stream->input))
+		reason = "it was cut short while dwell read it,";
 	return fail(&stream->problem, "%s at byte %" PRIu64, reason, input_offset(&stream->input));
 }
 
@@ -83,7 +86,7 @@ static bool next_stored(struct stream *stream, struct stream_record *record)
 	cursor_take(&input->window, header.size + payload);
 	if (input_is_mapped(input))
 		input_touch(input, bytes, header.size + payload);
-	give(stream, bytes, input_is_mapped(input), record);
+	give(stream, bytes, header.size, input_is_mapped(input), record);
 	record->payload = cursor_over(bytes + header.size, payload);
 	return true;
 }
@@ -119,6 +122,9 @@ static void inflate_more(struct stream *stream)
 	memmove(stream->inflated_bytes, stream->inflated_bytes + stream->inflated.position, held);
 	if (ZSTD_isError(ZSTD_decompressStream(stream->inflater, &out, &in)))
 		stop(stream, "its compressed data is damaged");
+	stream->inflated_total_bytes += out.pos - held;
+	if (stream->inflated_total_bytes > INFLATED_BYTES + stream->compressed_bytes * INFLATION_MAX)
+		stop(stream, "it inflates to more bytes than perf could have written");
 	stream->compressed.position = in.pos;
 	stream->inflated = cursor_over(stream->inflated_bytes, out.pos);
 	stream->inflater_is_full = out.pos == out.size;
@@ -142,7 +148,7 @@ static bool next_inflated(struct stream *stream, struct stream_record *record)
 	if (++stream->inflated_records >
 	    FREE_RECORDS + stream->compressed_bytes * RECORDS_PER_COMPRESSED_BYTE_MAX)
 		return stop(stream, "it inflates to more records than perf could have written");
-	give(stream, cursor_take(&stream->inflated, size), false, record);
+	give(stream, cursor_take(&stream->inflated, size), size, false, record);
 	return true;
 }
 

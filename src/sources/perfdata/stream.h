@@ -3,11 +3,14 @@
 
 #include <linux/perf_event.h>
 
+#include "base/number.h"
 #include "sources/perfdata/input.h"
 
 enum {
 	// Real records take several bytes each, however well they compress, as each has its own time.
 	RECORDS_PER_COMPRESSED_BYTE_MAX = 2,
+	// So even the largest, a copy of an unchanged stack, shrinks less than this.
+	INFLATION_MAX = 8192,
 };
 
 struct stream {
@@ -19,7 +22,7 @@ struct stream {
 	bool inflater_is_full; // It may have more to give without more input.
 	VECTOR(uint8_t) compressed_copy;
 	uint8_t *inflated_bytes;
-	uint64_t compressed_bytes, inflated_records;
+	uint64_t compressed_bytes, inflated_records, inflated_total_bytes;
 	uint64_t *aligned;
 };
 
@@ -35,5 +38,5 @@ void stream_free(struct stream *stream);
 
 static inline struct cursor stream_record_body(const struct stream_record *record)
 {
-	return cursor_over(record->header + 1, record->header->size - sizeof(*record->header));
+	return cursor_over(record->header + 1, excess(record->header->size, sizeof(*record->header)));
 }
