@@ -7,14 +7,14 @@ enum {
 	EXIT_NOT_FOUND = 127
 };
 
-int command_record(int argc, char **argv) __attribute__((weak));
-int command_report(int argc, char **argv) __attribute__((weak));
-int command_script(int argc, char **argv) __attribute__((weak));
-int command_stacks(int argc, char **argv) __attribute__((weak));
-int command_trace(int argc, char **argv) __attribute__((weak));
-int command_export(int argc, char **argv) __attribute__((weak));
-int command_view(int argc, char **argv) __attribute__((weak));
-int command_diff(int argc, char **argv) __attribute__((weak));
-int command_import(int argc, char **argv) __attribute__((weak));
-int command_check(int argc, char **argv) __attribute__((weak));
-int command_config(int argc, char **argv) __attribute__((weak));
+int command_record(int argc, char **argv);
+int command_report(int argc, char **argv);
+int command_script(int argc, char **argv);
+int command_stacks(int argc, char **argv);
+int command_trace(int argc, char **argv);
+int command_export(int argc, char **argv);
+int command_view(int argc, char **argv);
+int command_diff(int argc, char **argv);
+int command_import(int argc, char **argv);
+int command_check(int argc, char **argv);
+int command_config(int argc, char **argv);

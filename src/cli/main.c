@@ -50,7 +50,7 @@ static int run(const char *name, int argc, char **argv)
 	static char title[32];
 
 	for (size_t i = 0; i < COUNT_OF(commands); i++) {
-		if (strcmp(name, commands[i].name) != 0 || !commands[i].run)
+		if (strcmp(name, commands[i].name) != 0)
 			continue;
 		snprintf(title, sizeof(title), "dwell %s", commands[i].name);
 		argv[0] = title;

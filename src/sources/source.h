@@ -79,8 +79,6 @@ DEFINE_AUTO(source)
 
 // Opening acquires everything that may be refused, so that a caller can try the next back end on failure.
 // `options` must outlive the source.
-struct source *bpf_source_open(const struct record_options *options, struct error *err) __attribute__((weak));
-struct source *perf_source_open(const struct record_options *options, struct error *err)
-        __attribute__((weak));
-struct source *poll_source_open(const struct record_options *options, struct error *err)
-        __attribute__((weak));
+struct source *bpf_source_open(const struct record_options *options, struct error *err);
+struct source *perf_source_open(const struct record_options *options, struct error *err);
+struct source *poll_source_open(const struct record_options *options, struct error *err);

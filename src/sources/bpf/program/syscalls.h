@@ -54,12 +54,18 @@ __noinline int report_call(uint64_t now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
-	struct saved_registers registers;
+	// Not all of the registers: with those of the copy, they would pass the 512 bytes that a program's
+	// stack may take.
+	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
+	struct {
+		uint64_t syscall, cs;
+	} registers;
 
 	if (!thread)
 		return false;
-	read_registers(task, &registers);
-	uint64_t number = thread->call.number < 0 ? registers.syscall : thread->call.number;
+	bpf_probe_read_kernel(&registers.syscall, sizeof(registers.syscall), &saved->syscall);
+	bpf_probe_read_kernel(&registers.cs, sizeof(registers.cs), &saved->cs);
+	uint64_t number = thread->call.number < 0 ? registers.syscall : (uint64_t)thread->call.number;
 	if (number >= RECORD_SYSCALLS)
 		return false;
 	struct syscall_rule rule =
