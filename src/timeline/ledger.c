@@ -341,6 +341,23 @@ static uint64_t rest_ns(const struct ledger *ledger, enum thread_state state, ui
 	return MIN(unassigned_ns(ledger, state, time_ns), life_left_ns(ledger, time_ns));
 }
 
+// A wait is reported as its thread resumes. One that was woken and has not run since is still where it was
+// read.
+static void end_woken_wait(struct ledger *ledger)
+{
+	struct open_wait open = ledger->open;
+	uint64_t woken_ns = ledger->totals.since_ns;
+
+	if (!open.known || ledger->totals.state != STATE_RUNNABLE || ledger->waker.time_ns != woken_ns ||
+	    woken_ns <= open.start_ns)
+		return;
+	ledger_wait(
+	        ledger,
+	        &(struct wait_event){.blocked = {open.start_ns, woken_ns, woken_ns - open.start_ns, 1, true}},
+	        &open.place);
+	ledger_reading(ledger, woken_ns, &open.place);
+}
+
 uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns)
 {
 	const struct ledger_rules *rules = ledger->rules;
@@ -348,8 +365,10 @@ uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns)
 	uint64_t awake_ns = waiting ? MIN(ledger->totals.since_ns, time_ns) : time_ns;
 	uint64_t end_ns = ledger->start_ns;
 
-	if (waiting)
+	if (waiting) {
+		end_woken_wait(ledger);
 		write_open_wait(ledger, time_ns);
+	}
 	// A sample stands for the time around it, so the last one takes up to a period after it too.
 	if (has_stack(&ledger->last_sample))
 		write_rest(ledger, STATE_RUNNING, &ledger->last_sample,

@@ -1,5 +1,6 @@
 """Time is divided as the workloads measured it themselves, on every back end."""
 import json
+import os
 import signal
 import subprocess
 import time
@@ -109,3 +110,15 @@ def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     assert thread["lost_ns"] > 0 and "lost" in summary and "nothing was lost" not in summary
     for function, expected_us in true_us.items():
         assert weight_in(stacks, function) <= expected_us + 0.05 * sum(true_us.values()), function
+
+
+@pytest.mark.backends("bpf")
+def test_a_thread_that_is_starved_to_the_end_has_a_stack(backend, folder):
+    spin = ("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", "echo ready; while :; do :; done")
+    with started(*spin) as hog, started(*spin) as starved:
+        assert hog.stdout.readline() and starved.stdout.readline()
+        os.sched_setscheduler(starved.pid, os.SCHED_IDLE, os.sched_param(0))
+        recording = backend.record(folder, "-p", starved.pid, "--for", "300ms")
+        os.sched_setscheduler(starved.pid, os.SCHED_OTHER, os.sched_param(0))
+    assert_time_adds_up(recording.report())
+    assert whole_share(recording.folded("--state", "runnable")) > 0.8

@@ -142,3 +142,11 @@ def test_mistakes_are_explained():
     assert "/no/folder" in dwell("trace", "-o", "/no/folder", "true", status=1).stderr
     full = dwell("trace", "--duration", 20, "-o", "/dev/full", "sleep", "0.1", status=1)
     assert "No space left" in full.stderr
+
+
+@pytest.mark.backends("bpf")
+def test_an_exec_is_not_given_the_new_programs_stack_or_registers(backend, folder):
+    calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", "sh", "-c", "/bin/true; :")
+    assert calls
+    for call in calls:
+        assert call["stack"] != ["_start"] and not call["args"].startswith("NULL")

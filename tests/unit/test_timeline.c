@@ -237,6 +237,24 @@ static void a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running(v
 	assert_int_equal(assert_adds_up(story->profile), 100);
 }
 
+static void a_thread_that_is_woken_but_never_resumes_keeps_its_stack(void **state)
+{
+	struct story *story = *state;
+	struct totals_event totals = {{[STATE_BLOCKED] = 150}, START_NS + 150, STATE_RUNNABLE};
+
+	story->rules.sums = true;
+	born(story, 0, STATE_BLOCKED);
+	reading(story, 1, 2, "main;poll");
+	timeline_checkpoint(story->timeline, START_NS + 100);
+	feed(story, 150, (struct event){.type = EVENT_WAKE, .wake = {PID, WAKER_TIMER}}, NULL, 0);
+	feed(story, 200, (struct event){.type = EVENT_TOTALS, .totals = totals}, NULL, 0);
+	finish(story, 200);
+
+	assert_int_equal(weight_of(story, "main;poll"), 200);
+	assert_int_equal(story->profile->threads.items[0].state_ns[STATE_RUNNABLE], 50);
+	assert_int_equal(assert_adds_up(story->profile), 200);
+}
+
 static void samples_join_their_stack_whether_early_or_late(void **state)
 {
 	struct story *story = *state;
@@ -350,6 +368,7 @@ int main(void)
 	        STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),
 	        STORY(a_whole_stack_on_resuming_replaces_a_truncated_reading),
 	        STORY(a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running),
+	        STORY(a_thread_that_is_woken_but_never_resumes_keeps_its_stack),
 	        STORY(samples_join_their_stack_whether_early_or_late),
 	        STORY(a_wrong_cookie_or_a_missing_stack_leaves_samples_truncated),
 	        STORY(exit_and_exec_in_mid_call_keep_their_samples),

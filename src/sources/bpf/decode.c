@@ -2,6 +2,7 @@
 #include "sources/bpf/decode.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "os/procfs.h"
 #include "sources/bpf/arch/unpack.h"
 
@@ -156,10 +157,17 @@ static void emit_call(struct decoder *decoder, struct event event, const struct 
 	event_emit(decoder->census.sink, &event);
 }
 
+// The registers and the stack are then the new program's, and say nothing of the call.
+static bool has_replaced_program(const struct syscall_call *call, int64_t result)
+{
+	return result == 0 && starts_with(syscall_name(call->number, call->is_32_bit) ?: "", "execve");
+}
+
 static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
 {
 	const struct saved_registers *registers = &record->stack.capture.registers;
 	struct syscall_call call = call_in(&record->stack.head, registers);
+	const struct raw_stack no_stack = {0};
 
 	if (record->entry.number >= 0)
 		call.number = record->entry.number;
@@ -168,6 +176,10 @@ static void decode_call(struct decoder *decoder, const struct syscall_record *re
 	call.descriptor_inode = record->descriptor_inode;
 	call.descriptor_name = record->descriptor_name[0] ? record->descriptor_name : NULL;
 	event.syscall.result = SAVED_RESULT(registers);
+	if (has_replaced_program(&call, event.syscall.result)) {
+		call.arguments_are_gone = true;
+		event.stack = &no_stack;
+	}
 	emit_call(decoder, event, &call, &record->entry, record->runnable_ns, record->blocked_ns);
 }
 
@@ -259,15 +271,16 @@ void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record
 	const struct saved_registers *registers = &record->capture.registers;
 	struct raw_stack stack = stack_without_copy(&record->capture);
 	struct event event = event_for(EVENT_WAIT_STACK, &thread->head);
+	bool is_waiting = thread->state == BLOCKED || record->is_starved;
 
-	if (stack.registers.known && thread->state == BLOCKED)
+	if (stack.registers.known && is_waiting)
 		sleeper_copy_stack(decoder->sleeper, event.pid, event.tid, &stack);
 	event.time_ns = monotonic_ns();
 	event.cpu = -1;
 	event.stack = &stack;
 	event.wait_stack =
 	        (struct wait_stack_event){thread->head.time_ns, cause_of(&thread->head, &record->capture)};
-	if (thread->state == BLOCKED && !decoder->options->syscalls_only)
+	if (is_waiting && !decoder->options->syscalls_only)
 		event_emit(decoder->census.sink, &event);
 	if (!at_end || (!thread->call.time_ns && !record->capture.cookie))
 		return;

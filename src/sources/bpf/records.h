@@ -169,4 +169,5 @@ struct thread_record {
 struct sleeper_record {
 	struct thread_record thread;
 	struct capture capture;
+	bool is_starved; // It was read while it waited for a CPU.
 };

@@ -224,14 +224,20 @@ struct sleeper_record swept SEC(".data");
 
 INLINE bool needs_reading(const struct thread *thread, const struct thread_record *now)
 {
+	bool is_long = now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
+
+	// A starved thread may not resume before the end. One that has been woken still owes its wait's
+	// record.
+	if (now->state == RUNNABLE)
+		return controls.sweep == SWEEP_LAST && is_long && !thread->wants_stack &&
+		       !settings.syscalls_only;
 	if (controls.sweep == SWEEP_TOTALS || now->state != BLOCKED)
 		return false;
 	if (controls.sweep == SWEEP_LAST && now->call.time_ns)
 		return true;
 	if (now->since_ns == thread->swept_since_ns || settings.syscalls_only)
 		return false;
-	return controls.sweep != SWEEP_ROUTINE ||
-	       now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
+	return controls.sweep != SWEEP_ROUTINE || is_long;
 }
 
 // Reports each thread's totals, and for a wait that the reader has not seen, its registers and kernel stack.
@@ -262,6 +268,7 @@ int sweep(struct bpf_iter__task *context)
 	swept.capture.user = !has_user_side(task, thread) ? USER_NONEXISTENT
 	                     : settings.user_stacks       ? USER_COPIED
 	                                                  : USER_ABSENT;
+	swept.is_starved = reads && swept.thread.state == RUNNABLE;
 	swept.capture.cookie = thread->open_cookie;
 	read_registers(task, &swept.capture.registers);
 	// When its buffer is full, the kernel runs this again for the same task.
