@@ -122,3 +122,10 @@ def test_a_thread_that_is_starved_to_the_end_has_a_stack(backend, folder):
         os.sched_setscheduler(starved.pid, os.SCHED_OTHER, os.sched_param(0))
     assert_time_adds_up(recording.report())
     assert whole_share(recording.folded("--state", "runnable")) > 0.8
+
+
+@pytest.mark.backends("bpf")
+def test_a_coroutine_is_sampled_at_the_full_rate(backend, folder):
+    recording = backend.record(folder, "--", workload("coroutine.c"))
+    assert recording.report()["events"][0]["samples"] > 100
+    assert weight_in(recording.folded("--state", "running"), "__start_context", "spin") > 200_000

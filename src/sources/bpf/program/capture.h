@@ -108,7 +108,8 @@ __noinline uint64_t native_top(int32_t tid, uint64_t sp)
 	uint64_t *learned = bpf_map_lookup_elem(&stack_tops, &tid);
 	if (learned && sp < *learned && *learned - sp <= COPY_BYTES_MAX)
 		return *learned;
-	return is_below(sp, pointer) ? pointer : 0;
+	// Coroutines' stacks lie below the control block too. From farther, no copy would reach it anyway.
+	return sp <= pointer && pointer - sp <= COPY_BYTES_MAX ? pointer : 0;
 }
 
 // A goroutine's stack, and before it the thread's own if the runtime or C code is running there.
