@@ -24,7 +24,7 @@ static const struct advice for_walk[WALK_END_COUNT] = {
                               "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"},
 };
 
-static struct advice advice_for_label(const char *label)
+static struct advice advice_for_label(const char *label, const char *backend)
 {
 	static const struct {
 		const char *label;
@@ -37,11 +37,13 @@ static struct advice advice_for_label(const char *label)
 	        {LABEL_SHORT_WAITS,
 	         {"waits too short to be sampled", "record with a lower --wait-threshold"}},
 	        {LABEL_UNSAMPLED_WAIT,
-	         {"waits that ended before their stack was read", "record with --backend bpf"}},
+	         {"waits whose stack could not be read", "record as root with --backend bpf"}},
 	        {LABEL_LOST,
 	         {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
 	};
 
+	if (strcmp(label, LABEL_UNSAMPLED_WAIT) == 0 && strcmp(backend, "bpf") == 0)
+		return (struct advice){"waits that have no stack", ""};
 	for (size_t i = 0; i < COUNT_OF(labels); i++)
 		if (strcmp(label, labels[i].label) == 0)
 			return labels[i].advice;
@@ -75,11 +77,13 @@ static string_id binary_of(const struct catalog *catalog, struct base base)
 	                                                         : 0;
 }
 
-static struct gap describe(const struct catalog *catalog, struct base base)
+static struct gap describe(const struct profile *profile, struct base base)
 {
+	const struct catalog *catalog = profile->catalog;
+	const char *backend = catalog_text(catalog, profile->info.backend);
 	struct frame_key root = catalog->frames.items[base.root].key;
 	struct advice advice = root.kind == FRAME_LABEL
-	                               ? advice_for_label(catalog_function(catalog, base.root))
+	                               ? advice_for_label(catalog_function(catalog, base.root), backend)
 	                               : for_walk[root.address < WALK_END_COUNT ? root.address : 0];
 
 	return (struct gap){advice.reason, catalog_text(catalog, binary_of(catalog, base)), advice.fix, 0};
@@ -108,7 +112,7 @@ struct gaps gaps_find(const struct selection *selection)
 
 		uint64_t key = (uint64_t)base.root << 32 | binary_of(catalog, base);
 		if (!id_map_get(&index, key)) {
-			vector_push(&gaps.all, describe(catalog, base));
+			vector_push(&gaps.all, describe(selection->profile, base));
 			id_map_set(&index, key, gaps.all.count);
 		}
 		gaps.all.items[id_map_get(&index, key) - 1].weight += slice->weight;

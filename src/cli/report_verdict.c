@@ -48,7 +48,7 @@ static const struct hotspot *ranked(const struct page *page, enum hotspot_class 
 	return NULL;
 }
 
-static const char *wait_phrase(const struct hotspot *wait)
+static const char *wait_phrase(const struct page *page, const struct hotspot *wait)
 {
 	static const char *const phrases[WAIT_KIND_COUNT] = {
 	        [WAIT_OTHER] = "blocked",
@@ -62,6 +62,9 @@ static const char *wait_phrase(const struct hotspot *wait)
 	        [WAIT_CPU_QUEUE] = "waiting for a CPU",
 	};
 
+	if (wait->wait_kind == WAIT_OTHER &&
+	    page->selection->paths->functions.items[wait->function].kind == FUNCTION_LABEL)
+		return "in waits that have no stack";
 	return phrases[wait->wait_kind];
 }
 
@@ -80,7 +83,7 @@ static struct clause wait_clause(const struct page *page, const struct hotspot *
 {
 	AUTO_FREE char *place = place_text(page, wait);
 
-	return (struct clause){wait->tally.weight, format_string("%s%s", wait_phrase(wait), place)};
+	return (struct clause){wait->tally.weight, format_string("%s%s", wait_phrase(page, wait), place)};
 }
 
 static struct clause running_clause(const struct page *page, const struct hotspot *running)
@@ -104,7 +107,8 @@ static struct clause joint_clause(const struct page *page, const struct hotspot 
 
 	return (struct clause){wait->tally.weight + running->tally.weight,
 	                       format_string("%s (%s %s, %s running)", place + strspn(place, " "),
-	                                     share_of_time(page, wait->tally.weight).text, wait_phrase(wait),
+	                                     share_of_time(page, wait->tally.weight).text,
+	                                     wait_phrase(page, wait),
 	                                     share_of_time(page, running->tally.weight).text)};
 }
 
