@@ -38,12 +38,15 @@ static void settle_request(struct diff_request *request, const struct argp_state
 {
 	const struct exporter *implied = request->output ? exporter_for_path(request->output) : NULL;
 	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
-	size_t count = request->reading.inputs.count;
 
-	if (count && count != SIDE_COUNT)
+	if (!request->reading.inputs.count && access("dwell.data.old", F_OK) == 0) {
+		vector_push(&request->reading.inputs, "dwell.data.old");
+		vector_push(&request->reading.inputs, "dwell.data");
+	}
+	if (request->reading.inputs.count != SIDE_COUNT)
 		argp_error(state, "name two recordings, the old one first");
-	request->paths[SIDE_OLD] = count ? request->reading.inputs.items[0] : "dwell.data.old";
-	request->paths[SIDE_NEW] = count > 1 ? request->reading.inputs.items[1] : "dwell.data";
+	else
+		memcpy(request->paths, request->reading.inputs.items, sizeof(request->paths));
 	if (!request->format && implied && implied->write == export_html)
 		request->format = "html";
 	if (!request->format)
@@ -57,9 +60,6 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = &request->reading;
-		return 0;
-	case ARGP_KEY_ARG:
-		vector_push(&request->reading.inputs, value);
 		return 0;
 	case 'f':
 		if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0 && strcmp(value, "html") != 0)

@@ -52,6 +52,7 @@ static const struct argp export_argp = {
                                                  "Write to FILE, not to standard output", 0},
                                                 {0}},
         .parser = parse_option,
+        .args_doc = "[FILE...]",
         .doc = "Writes a recording for another viewer.\vWithout --format, the output's name decides: "
                ".folded, .html, .pb.gz or .pprof, .firefox.json, .speedscope.json, .pftrace.",
         .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/product.h"
 #include "cli/reading.h"
 #include "cli/terminal.h"
 #include "session/import.h"
@@ -19,10 +20,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &arguments->read;
-	else if (key == 'i')
+	else if (key == 'i' || (key == ARGP_KEY_ARG && !state->arg_num))
 		arguments->input = argument;
 	else if (key == 'o')
-		arguments->output = argument;
+		arguments->output = strcmp(argument, "-") == 0 ? "/dev/stdout" : argument;
 	else if (key == 'q')
 		arguments->quiet = true;
 	else
@@ -46,7 +47,8 @@ static bool run(const struct arguments *arguments, struct error *err)
 	struct load_options options = {.read = arguments->read, .progress = status_progress()};
 	AUTO(catalog) struct catalog *catalog = catalog_new();
 	struct profile_info info = {0};
-	bool done = import_perf_data(arguments->input, arguments->output, &options, catalog, &info, err);
+	bool done = product_spares(arguments->input, arguments->output, err) &&
+	            import_perf_data(arguments->input, arguments->output, &options, catalog, &info, err);
 
 	status_clear();
 	if (done && !arguments->quiet)
@@ -67,7 +69,8 @@ int command_import(int argc, char **argv)
 	static const struct argp argp = {
 	        .options = options,
 	        .parser = parse_option,
-	        .doc = "Convert a perf.data to a recording that opens anywhere, without the binaries.",
+	        .args_doc = "[FILE]",
+	        .doc = "Converts a perf.data to a recording that opens anywhere, without the binaries.",
 	        .children = children,
 	};
 	struct arguments arguments = {.input = "perf.data", .output = "dwell.data"};

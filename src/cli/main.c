@@ -54,6 +54,8 @@ static int run(const char *name, int argc, char **argv)
 			continue;
 		snprintf(title, sizeof(title), "dwell %s", commands[i].name);
 		argv[0] = title;
+		if (argc > 1 && strcmp(argv[1], "-h") == 0)
+			argv[1] = "--help";
 		return commands[i].run(argc, argv);
 	}
 	print_message("'%s' is not a command; 'dwell --help' lists them", name);

@@ -13,14 +13,18 @@ static bool is_same_file(const char *input, const char *output)
 	       read.st_dev == written.st_dev && read.st_ino == written.st_ino;
 }
 
+bool product_spares(const char *input, const char *output, struct error *err)
+{
+	return !is_same_file(input, output) ||
+	       fail(err, "%s is the recording itself; choose another file with -o", output);
+}
+
 FILE *product_create(const struct reading *reading, const char *path, struct error *err)
 {
-	bool is_input = !reading->inputs.count && is_same_file("dwell.data", path);
-
+	if (!reading->inputs.count && !product_spares("dwell.data", path, err))
+		return NULL;
 	vector_for_each (input, &reading->inputs)
-		is_input |= is_same_file(*input, path);
-	if (!is_input)
-		return output_create(path, err);
-	error_set(err, "%s is the recording itself; choose another file with -o", path);
-	return NULL;
+		if (!product_spares(*input, path, err))
+			return NULL;
+	return output_create(path, err);
 }

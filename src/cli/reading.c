@@ -11,9 +11,9 @@
 #include "session/load.h"
 
 enum {
+	OPTION_PID = 'p',
 	OPTION_STATE = 0x1000,
 	OPTION_EVENT,
-	OPTION_PID,
 	OPTION_TID,
 	OPTION_COMM,
 	OPTION_TIME,
@@ -177,6 +177,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case 'i':
+	case ARGP_KEY_ARG:
 		vector_push(&reading->inputs, argument);
 		return 0;
 	case OPTION_STATE:
@@ -265,6 +266,9 @@ struct selection *reading_select(const struct reading *reading, const struct pro
 	if (reading->query.from_ns && reading->query.from_ns >= length_ns)
 		print_message("--time begins after the end of the recording, which is %s long",
 		              format_duration(length_ns).text);
+	else if (reading->query.pids.count || reading->query.tids.count || reading->query.comms.count)
+		print_message("nothing in the recording matches the filters; 'dwell report --all' lists its "
+		              "threads");
 	else if (query_is_filtered(&reading->query))
 		print_message("nothing in the recording matches the filters");
 	else if (reading->query.view == VIEW_BLAME)

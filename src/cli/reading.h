@@ -7,7 +7,7 @@
 #include "model/options.h"
 
 struct reading {
-	VECTOR(const char *) inputs; // Of -i; none means dwell.data.
+	VECTOR(const char *) inputs; // None means dwell.data.
 	struct query query;
 	struct read_options read;
 	bool sums_suffice; // The command never asks when a sample was taken.
@@ -15,7 +15,7 @@ struct reading {
 };
 
 // An argp child, whose input is a zeroed `struct reading`: set `state->child_inputs[0]` at ARGP_KEY_INIT.
-// It takes the keys 'i' and 0x1000 to 0x10ff, and no arguments.
+// It takes the keys 'i', 'p' and 0x1000 to 0x10ff, and arguments as further inputs.
 extern const struct argp reading_argp;
 // The part of that which says how to read a perf.data. Its input is a `struct read_options`.
 extern const struct argp read_options_argp;

@@ -20,6 +20,7 @@ enum {
 	OPTION_KERNEL,
 	OPTION_MIN_PERCENT,
 	OPTION_ALL,
+	OPTION_STDIO,
 };
 
 enum {
@@ -47,6 +48,7 @@ static const struct argp_option options[] = {
         {"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
         {"all", OPTION_ALL, NULL, 0, "Show every row, and every thread on its own", 0},
         {"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
+        {"stdio", OPTION_STDIO, NULL, OPTION_HIDDEN, "Ignored: perf needs it to write text", 0},
         {0},
 };
 
@@ -103,8 +105,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_ALL:
 		report->limit = SIZE_MAX;
 		return 0;
-	case ARGP_KEY_ARG:
-		vector_push(&report->reading.inputs, argument);
+	case OPTION_STDIO:
 		return 0;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -125,24 +125,11 @@ static void print_script(const struct selection *selection)
 	vector_free(&script.frame_lines);
 }
 
-static error_t parse_option(int key, char *argument, struct argp_state *state)
-{
-	struct reading *reading = state->input;
-
-	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = reading;
-	else if (key == ARGP_KEY_ARG)
-		vector_push(&reading->inputs, argument);
-	else
-		return ARGP_ERR_UNKNOWN;
-	return 0;
-}
-
 int command_script(int argc, char **argv)
 {
 	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
+	// With no parser of its own, it hands its input to the child.
 	const struct argp argp = {
-	        .parser = parse_option,
 	        .args_doc = "[FILE...]",
 	        .children = children,
 	        .doc = "Lists samples, waits and slow system calls in time order, as perf script does."};

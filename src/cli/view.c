@@ -19,6 +19,9 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &request->reading;
+	else if (key == 'o' && strcmp(value, "-") == 0)
+		argp_error(state,
+		           "a browser needs a file; 'dwell export --format html' writes to standard output");
 	else if (key == 'o')
 		request->output = value;
 	else
@@ -33,6 +36,7 @@ static const struct argp view_argp = {
                          "Where to write the page (default dwell.data.html, after the input)", 0},
                         {0}},
         .parser = parse_option,
+        .args_doc = "[FILE...]",
         .doc = "Writes a recording as one offline page, prints its path, and opens it in the browser if "
                "there is a display.",
         .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
