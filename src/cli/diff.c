@@ -39,7 +39,7 @@ static void settle_request(struct diff_request *request, const struct argp_state
 	const struct exporter *implied = request->output ? exporter_for_path(request->output) : NULL;
 	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
 
-	if (!request->reading.inputs.count && access("dwell.data.old", F_OK) == 0) {
+	if (!request->reading.inputs.count) {
 		vector_push(&request->reading.inputs, "dwell.data.old");
 		vector_push(&request->reading.inputs, "dwell.data");
 	}

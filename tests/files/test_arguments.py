@@ -10,8 +10,8 @@ CLOCK = Event()
 PERF_DATA = file_form([CLOCK], [CLOCK.sample(1, 7, (USER, 0x99))])
 
 
-@pytest.mark.parametrize("command", ["record", "report", "view", "stacks", "trace", "script", "export", "diff",
-                                     "import", "check", "config"])
+@pytest.mark.parametrize("command", ["record", "report", "view", "stacks", "trace", "script", "export",
+                                     "diff", "import", "check", "config"])
 def test_h_is_help(command):
     assert dwell(command, "-h").stdout.startswith(f"Usage: dwell {command}")
 
@@ -37,9 +37,8 @@ def test_a_filter_that_matches_no_thread_says_where_to_look(folder):
     assert "--all" in dwell("report", sketch(folder, STORY).path, "--comm", "three").stderr
 
 
-def test_diff_needs_and_spares_the_last_two_recordings(folder):
+def test_diff_spares_the_last_two_recordings(folder):
     sketch(folder, STORY)
-    assert "two recordings" in dwell("diff", cwd=folder, status=2).stderr
     sketch(folder, STORY, "dwell.data.old")
     assert "is the recording" in dwell("diff", "-o", "dwell.data.old", cwd=folder, status=1).stderr
     assert "Nothing notable" in dwell("diff", cwd=folder).stdout
