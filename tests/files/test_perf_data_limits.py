@@ -1,15 +1,13 @@
 """A perf.data cannot take more memory or work than its size allows, nor crash dwell by shrinking."""
-import json
 import os
 import resource
 import struct
-import subprocess
 from pathlib import Path
 
 import pytest
 
 import perf_file as perf
-from harness import DWELL, dwell, started, wait_until
+from harness import DWELL, Recording, dwell, started, wait_until
 from perf_file import USER, Event, file_form, pipe_form, squeezed, words
 
 CLOCK = Event()
@@ -65,7 +63,7 @@ def test_samples_that_compress_as_well_as_real_ones_can_are_all_read(tmp_path):
     chain = (USER, *range(0x1000, 0x1000 + 126))
     records = [CLOCK.sample(n * 1001, 7, chain) for n in range(1, 20_001)]
     (tmp_path / "data").write_bytes(pipe_form([CLOCK], [squeezed(b"".join(records))]))
-    assert json.loads(dwell("report", "--json", "-i", tmp_path / "data").stdout)["events"][0]["samples"] == 20_000
+    assert Recording(tmp_path / "data").report()["events"][0]["samples"] == 20_000
 
 
 @pytest.mark.parametrize("kept_bytes", [0, 5001])
@@ -73,7 +71,7 @@ def test_a_file_that_is_truncated_while_it_is_read(tmp_path, kept_bytes):
     (tmp_path / "data").write_bytes(file_form([CLOCK], [CLOCK.sample(n, 7) for n in range(1, 5000)]))
     os.mkfifo(tmp_path / "out")
     # An import maps its input, and then waits here for its output to be opened.
-    with started(DWELL, "import", "-i", tmp_path / "data", "-o", tmp_path / "out", stderr=subprocess.PIPE) as importer:
+    with started(DWELL, "import", "-i", tmp_path / "data", "-o", tmp_path / "out") as importer:
         process = Path(f"/proc/{importer.pid}")
         wait_until(lambda: str(tmp_path / "data") in (process / "maps").read_text()
                    and ") S " in (process / "stat").read_text(), "the import wait")
