@@ -172,12 +172,15 @@ static enum wait_kind kind_by_names(struct wait_kinds *kinds, const struct span 
 
 	if (row != NO_SIGN)
 		return kind_of_row(row);
-	if (!span->syscall)
+
+	// After a stop or a debugger, a timed wait resumes in a call that does not say what it resumes.
+	const char *call = catalog_text(kinds->paths->catalog, span->syscall);
+	if (!span->syscall || strcmp(call, "restart_syscall") == 0)
 		return kind_of_row(row_of_user_side(kinds, path));
 
 	uint8_t *slot = cache_slot(&kinds->of_call, span->syscall);
 	if (!*slot)
-		*slot = 1 + row_of_call(catalog_text(kinds->paths->catalog, span->syscall));
+		*slot = 1 + row_of_call(call);
 	return kind_of_row(*slot - 1);
 }
 

@@ -197,3 +197,8 @@ def test_colour_is_for_terminals_without_no_color(folder, no_color):
         subprocess.run([DWELL, "report", recording.path], stdout=output, check=True,
                        env={**os.environ, "TERM": "xterm", "NO_COLOR": no_color})
         assert (b"\x1b[" in screen.read(4096)) == (not no_color)
+
+
+def test_a_resumed_wait_keeps_its_kind(folder):
+    recording = sketch(folder, "1 thread app\n1 wait 0 10 main;libc.so.6:nanosleep call=restart_syscall\n")
+    assert [wait["kind"] for wait in recording.report()["waits"]] == ["sleep"]
