@@ -58,7 +58,9 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		        option_time(state, "--duration", text, NS_PER_MS, true);
 		break;
 	case 'e':
-		record_arguments_add_events(&arguments->shared, text);
+		// As strace has it.
+		record_arguments_add_events(&arguments->shared,
+		                            starts_with(text, "trace=") ? text + strlen("trace=") : text);
 		break;
 	case 's':
 	case 'S':
@@ -161,15 +163,26 @@ static bool run(struct tracer *tracer, struct error *err)
 	            strerror(tracer->write_errno));
 }
 
+static void print_no_calls(const struct arguments *arguments)
+{
+	uint64_t threshold_ns = arguments->shared.options.record.syscall_threshold_ns;
+	const char *which = arguments->shared.events.count ? " that -e names" : "";
+
+	if (threshold_ns)
+		print_message("no system call%s took %s or more", which, format_duration(threshold_ns).text);
+	else
+		print_message("no system call%s was seen", which);
+	vector_for_each (name, &arguments->shared.events)
+		if (strcmp(*name, "open") == 0)
+			print_message("glibc's open() makes the call openat; try -e openat");
+}
+
 static void print_notes(const struct tracer *tracer)
 {
 	const struct profile *profile = tracer->profile;
-	uint64_t threshold_ns = tracer->arguments->shared.options.record.syscall_threshold_ns;
 
 	if (!tracer->call_count && !tracer->write_errno && !tracer->output.json)
-		print_message("no system call%s took %s or more",
-		              tracer->arguments->shared.events.count ? " that -e names" : "",
-		              format_duration(threshold_ns).text);
+		print_no_calls(tracer->arguments);
 	vector_for_each (note, &profile->info.notes)
 		print_message("%s", catalog_text(profile->catalog, *note));
 	if (profile->info.lost_records)

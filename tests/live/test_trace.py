@@ -138,6 +138,7 @@ def test_mistakes_are_explained():
     assert "'raed' is not one" in dwell("trace", "-e", "read,raed", "true", status=2).stderr
     assert "'soon'" in dwell("trace", "--duration", "soon", "true", status=2).stderr
     assert "no system call took 10" in dwell("trace", "--duration", "10s", "true").stderr
+    assert "try -e openat" in dwell("trace", "-e", "trace=open", "true").stderr
     assert "no-such-command" in dwell("trace", "no-such-command", status=127).stderr
     assert "/no/folder" in dwell("trace", "-o", "/no/folder", "true", status=1).stderr
     full = dwell("trace", "--duration", 20, "-o", "/dev/full", "sleep", "0.1", status=1)
