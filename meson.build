@@ -20,14 +20,13 @@ foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'zlib'
   libraries += dependency(name, include_type: 'system')
 endforeach
 
-list_sources = find_program('scripts/list-sources')
-sources = files(run_command(list_sources, 'src', check: true).stdout().split())
+sources = []
 generated = []
-foreach folder : ['src/sources/bpf', 'web']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
+foreach folder : ['base', 'model', 'os', 'binary', 'unwind', 'symbols', 'perfabi', 'pt', 'timeline', 'store',
+                  'analysis', 'config', 'sources', 'export', 'session', 'cli']
+  subdir('src' / folder)
 endforeach
+subdir('web')
 
 includes = include_directories('src')
 core = declare_dependency(include_directories: includes, dependencies: libraries,
@@ -37,20 +36,35 @@ subdir('completions')
 subdir('docs/man')
 
 if get_option('tests')
-  support = run_command(list_sources, 'tests/support', check: true).stdout().split()
+  support = files('tests/support/fake_pmu.c', 'tests/support/sketch.c', 'tests/support/tracee.c')
   testing = declare_dependency(include_directories: 'tests', dependencies: [core, dependency('cmocka')],
-    link_with: static_library('support', support, include_directories: [includes, 'tests'], dependencies: libraries))
-  foreach path : run_command(list_sources, 'tests/unit', check: true).stdout().split()
-    test(fs.stem(path), executable(fs.stem(path), path, dependencies: testing), timeout: 120)
+    link_with: static_library('support', support, include_directories: [includes, 'tests'],
+      dependencies: libraries))
+  units = [
+    'base', 'branches', 'coarsen', 'event_name', 'kernel_stack', 'live_trace', 'machine', 'perf_calls',
+    'perf_queue', 'perf_record', 'poll_account', 'procfs', 'resolver', 'selection', 'sleeper', 'store',
+    'switches', 'symbols', 'syscall', 'timeline',
+  ]
+  foreach name : units
+    test(name, executable('test_' + name, 'tests/unit/test_@0@.c'.format(name), dependencies: testing),
+      timeout: 120)
   endforeach
-  peers = dependency('libunwind-generic')
-  foreach path : run_command(list_sources, 'tests/tools', 'bench/tools', check: true).stdout().split()
-    executable(fs.stem(path), path, dependencies: [testing, peers])
+  tools = [
+    'bench/tools/make_recording.c', 'bench/tools/unwind_speed.c', 'tests/tools/compare_walks.c',
+    'tests/tools/name_addresses.c', 'tests/tools/sketch_recording.c', 'tests/tools/table_callers.c',
+  ]
+  foreach path : tools
+    executable(fs.stem(path), path, dependencies: [testing, dependency('libunwind-generic')])
   endforeach
 endif
 
 if get_option('fuzz')
-  foreach path : run_command(list_sources, 'tests/fuzz', check: true).stdout().split()
-    executable(fs.stem(path), path, dependencies: core, link_args: '-fsanitize=fuzzer')
+  parsers = [
+    'cfi', 'config', 'demangle', 'go_table', 'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
+    'report', 'sframe', 'store', 'walk',
+  ]
+  foreach name : parsers
+    executable('fuzz_' + name, 'tests/fuzz/fuzz_@0@.c'.format(name), dependencies: core,
+      link_args: '-fsanitize=fuzzer')
   endforeach
 endif

@@ -7,6 +7,8 @@ import pytest
 
 from backends import BACKENDS
 
+IS_EMULATED = "dwell_guest" in Path("/proc/cmdline").read_text().split()
+
 
 @pytest.fixture
 def folder():
@@ -36,4 +38,6 @@ def backend(request):
     chosen = BACKENDS[request.param]
     if chosen.obstacle():
         pytest.skip(chosen.obstacle())
+    if chosen.unprivileged and request.node.get_closest_marker("native_speed") and IS_EMULATED:
+        pytest.skip("without rights dwell must keep up with the target, which an emulated CPU cannot")
     return chosen

@@ -167,7 +167,7 @@ static int record(const struct arguments *arguments)
 	if (!recorded)
 		print_error(&err);
 	else if (!arguments->shared.quiet)
-		print_record_summary(head, archive_path(archive), archive_bytes(archive));
+		print_record_summary(head, archive_path(archive), archive_bytes(archive), arguments->archive.rotate_ns);
 	if (!arguments->shared.quiet && recording_command_runs_on(recording))
 		print_message("the recording has ended; waiting for the command, which runs on");
 	status = recording_wait(recording);

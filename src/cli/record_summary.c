@@ -25,12 +25,14 @@ static void print_findings(const struct profile_info *info, const char *path, ui
 		              info->lost_records ? format_count(info->lost_records).text : "no");
 }
 
-void print_record_summary(const struct profile *head, const char *path, uint64_t file_bytes)
+void print_record_summary(const struct profile *head, const char *path, uint64_t file_bytes, bool rotated)
 {
 	const struct profile_info *info = &head->info;
 	bool is_default = strcmp(path, "dwell.data") == 0;
 
-	print_findings(info, path, file_bytes);
+	if (rotated)
+print_message("this covers the last file; a reading command merges all that it is given with -i");
+print_findings(info, path, file_bytes);
 	vector_for_each (note, &info->notes)
 		print_message("%s", catalog_text(head->catalog, *note));
 	print_message("wrote %s (%s) with the %s back end; next: dwell report%s%s", path,

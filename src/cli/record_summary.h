@@ -4,4 +4,4 @@
 #include "model/profile.h"
 
 // `head` has the recording's catalog and info. Its threads and spans are read back from `path`.
-void print_record_summary(const struct profile *head, const char *path, uint64_t file_bytes);
+void print_record_summary(const struct profile *head, const char *path, uint64_t file_bytes, bool rotated);

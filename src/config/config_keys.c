@@ -71,6 +71,10 @@ bool parse_call_graph(const char *text, struct stack_options *stacks)
 	};
 	static const char *const modifiers[] = {"defer"};
 	int mode = take_word(&text, modes, COUNT_OF(modes));
+	size_t digits = *text == ',' && mode == CALL_GRAPH_DWARF ? strspn(text + 1, "0123456789") : 0;
+
+	// perf's "dwarf,8192" sets the size of a copy, which dwell finds for itself.
+	text += digits ? digits + 1 : 0;
 	bool defer = *text == ',';
 
 	text += defer;

@@ -232,9 +232,8 @@ void ledger_wait(struct ledger *ledger, const struct wait_event *wait, const str
 	bool was_read = open->known && open->start_ns == start_ns;
 	struct place where = *place;
 
-	// The pieces of a wait keep one stack, unless only the last is whole.
-	if (was_read &&
-	    (!is_whole(ledger, place) || (open->written_ns > start_ns && is_whole(ledger, &open->place))))
+	// The stack taken on resuming is the better, as a reading lacks the scheduler's own frames.
+	if (was_read && !is_whole(ledger, place))
 		where = open->place;
 	// Runnable time that follows no wait is that of a preempted thread, which only a sample could place.
 	if (!has_stack(&where) && !wait->blocked.weight_ns && !wait->runnable.count)

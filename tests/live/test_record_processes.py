@@ -29,6 +29,7 @@ def test_brief_programs_and_their_libraries_get_whole_rightly_named_stacks(backe
 
 
 @pytest.mark.core
+@pytest.mark.native_speed
 def test_names_and_mappings_are_those_of_each_moment(backend, folder):
     copy = shutil.copy(workload("identities.c", ("-O1", "-no-pie")), folder / "second")
     recording = backend.record(folder, "--", workload("identities.c"), copy)

@@ -12,6 +12,7 @@ from harness import (Recording, assert_time_adds_up, started, wait_until_recordi
 
 
 @pytest.mark.core
+@pytest.mark.native_speed
 def test_each_function_gets_the_time_that_it_measured(backend, folder):
     recording = backend.record(folder, "--", workload("time_split.c"))
     true_us, stacks, report = json.loads(recording.stdout), recording.folded(), recording.report()
@@ -45,6 +46,7 @@ def test_runnable_time_agrees_with_schedstat(backend, folder):
 
 @pytest.mark.parametrize("leader", ["stays", "exits"])
 @pytest.mark.core
+@pytest.mark.native_speed
 def test_threads_total_the_whole_window_whenever_they_block(backend, folder, leader):
     """Field cases: blocked before attach, waking and blocking midway; no EINTR; the leader exits first."""
     arguments = ["exit"] if leader == "exits" else []

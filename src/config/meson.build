@@ -1,0 +1,3 @@
+sources += files(
+  'config.c', 'config_keys.c',
+)

@@ -1,0 +1,3 @@
+sources += files(
+  'catalog.c', 'profile.c',
+)

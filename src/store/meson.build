@@ -1,0 +1,3 @@
+sources += files(
+  'reader.c', 'records.c', 'table.c', 'writer.c',
+)

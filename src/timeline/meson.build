@@ -1,0 +1,3 @@
+sources += files(
+  'joiner.c', 'ledger.c', 'switches.c', 'timeline.c', 'track.c',
+)
