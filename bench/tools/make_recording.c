@@ -39,14 +39,14 @@ static void make_stacks(struct maker *maker)
 {
 	struct catalog *catalog = maker->catalog;
 	module_id module =
-	        catalog_module(catalog, &(struct module){.path = catalog_string(catalog, "/usr/bin/server")});
+		catalog_module(catalog, &(struct module){.path = catalog_string(catalog, "/usr/bin/server")});
 	static uint8_t depths[STACKS];
 
 	for (unsigned i = 0; i < FUNCTIONS * CALL_SITES; i++) {
 		struct symbol symbol = {numbered(maker, "server::Handler::step_", i / CALL_SITES),
-		                        numbered(maker, "src/part_", i / 100), 10 + i % 100};
+					numbered(maker, "src/part_", i / 100), 10 + i % 100};
 		frame_id frame =
-		        catalog_frame(catalog, (struct frame_key){0x1000 + i * 40, module, 0, FRAME_USER});
+			catalog_frame(catalog, (struct frame_key){0x1000 + i * 40, module, 0, FRAME_USER});
 
 		catalog_name_frame(catalog, frame, &symbol, 1);
 		maker->frames[i / CALL_SITES][i % CALL_SITES] = frame;
@@ -61,8 +61,8 @@ static void make_stacks(struct maker *maker)
 		maker->stacks[i] = maker->stacks[parent];
 		while (calls--)
 			maker->stacks[i] = catalog_stack(
-			        catalog, maker->stacks[i],
-			        maker->frames[below(maker, FUNCTIONS)][below(maker, CALL_SITES)]);
+				catalog, maker->stacks[i],
+				maker->frames[below(maker, FUNCTIONS)][below(maker, CALL_SITES)]);
 	}
 }
 
@@ -82,9 +82,9 @@ static void make_wait(struct maker *maker, struct span *span)
 	span->weight = NS_PER_MS + below(maker, 8 * NS_PER_MS);
 	span->syscall = catalog_string(maker->catalog, calls[choice]);
 	span->waker_kind = choice < 2    ? WAKER_THREAD
-	                   : choice == 2 ? WAKER_NETWORK
-	                   : choice == 3 ? WAKER_DISK
-	                                 : WAKER_TIMER;
+			   : choice == 2 ? WAKER_NETWORK
+			   : choice == 3 ? WAKER_DISK
+					 : WAKER_TIMER;
 	if (span->waker_kind == WAKER_THREAD) {
 		span->waker_thread = span->thread + 1 + below(maker, 8);
 		if (span->waker_thread >= maker->thread_count)
@@ -98,24 +98,24 @@ static uint64_t make_thread(struct maker *maker, uint32_t index, uint64_t start_
 {
 	uint32_t leader = index - index % THREADS_PER_PROCESS;
 	struct thread thread = {.pid = 1000 + leader,
-	                        .tid = 1000 + index,
-	                        .parent = !index            ? NO_THREAD
-	                                  : index == leader ? 0
-	                                                    : leader,
-	                        .name = numbered(maker, "worker-", index),
-	                        .start_ns = start_ns,
-	                        .end_ns = start_ns};
+				.tid = 1000 + index,
+				.parent = !index            ? NO_THREAD
+					  : index == leader ? 0
+							    : leader,
+				.name = numbered(maker, "worker-", index),
+				.start_ns = start_ns,
+				.end_ns = start_ns};
 
 	maker->sink.thread(maker->sink.context, index, &thread);
 	for (uint64_t i = 0; i < samples; i++) {
 		struct span span = {.start_ns = thread.end_ns,
-		                    .weight = NS_PER_MS - 20000 + below(maker, 40000),
-		                    .thread = index,
-		                    .name = thread.name,
-		                    .stack = pick_stack(maker),
-		                    .count = 1,
-		                    .counter = WALL_TIME,
-		                    .cpu = (int16_t)((index + i / 64) % 64)};
+				    .weight = NS_PER_MS - 20000 + below(maker, 40000),
+				    .thread = index,
+				    .name = thread.name,
+				    .stack = pick_stack(maker),
+				    .count = 1,
+				    .counter = WALL_TIME,
+				    .cpu = (int16_t)((index + i / 64) % 64)};
 		unsigned dice = below(maker, 10);
 
 		if (dice < 2)
@@ -143,16 +143,16 @@ int main(int argc, char **argv)
 	AUTO(profile) struct profile *profile = profile_new();
 	struct profile_info *info = &profile->info;
 	*info = (struct profile_info){.backend = catalog_string(profile->catalog, "bpf"),
-	                              .command = catalog_string(profile->catalog, "server --made-up"),
-	                              .start_ns = NS_PER_S,
-	                              .period_ns = NS_PER_MS,
-	                              .wait_threshold_ns = NS_PER_MS,
-	                              .stacks = samples,
-	                              .complete_stacks = samples,
-	                              .user_captures = samples,
-	                              .has_wall_time = true,
-	                              .has_wakers = true,
-	                              .finished = true};
+				      .command = catalog_string(profile->catalog, "server --made-up"),
+				      .start_ns = NS_PER_S,
+				      .period_ns = NS_PER_MS,
+				      .wait_threshold_ns = NS_PER_MS,
+				      .stacks = samples,
+				      .complete_stacks = samples,
+				      .user_captures = samples,
+				      .has_wall_time = true,
+				      .has_wakers = true,
+				      .finished = true};
 	maker.catalog = profile->catalog;
 	maker.sink = profile_sink(profile);
 	maker.thread_count = threads;

@@ -14,14 +14,9 @@
 
 // libunwind exports this for remote users such as perf, but does not declare it.
 int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *, int,
-                                       void *);
+				       void *);
 
-enum {
-	WARM_UP_US = 20000,
-	WARM_UP_STOPS = 15,
-	SAMPLE_GAP_US = 500,
-	PEER_CACHE_ENTRIES = 16384
-};
+enum { WARM_UP_US = 20000, WARM_UP_STOPS = 15, SAMPLE_GAP_US = 500, PEER_CACHE_ENTRIES = 16384 };
 
 struct sample {
 	struct registers registers;
@@ -40,7 +35,7 @@ struct bench {
 };
 
 static int find_procedure(unw_addr_space_t peer, unw_word_t ip, unw_proc_info_t *info, int wants_rules,
-                          void *context)
+			  void *context)
 {
 	struct bench *bench = context;
 	const struct mapping *mapping = address_space_find(bench->space, ip);
@@ -57,7 +52,7 @@ static int find_procedure(unw_addr_space_t peer, unw_word_t ip, unw_proc_info_t 
 	bench->binary = mapping->binary;
 	bench->bias = ip - address;
 	unw_dyn_info_t table = {
-	        .start_ip = mapping->start, .end_ip = mapping->end, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
+		.start_ip = mapping->start, .end_ip = mapping->end, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
 
 	table.u.rti.segbase = bench->bias + header.address;
 	table.u.rti.table_data = table.u.rti.segbase + (uint64_t)(index.header.bytes - header.bytes);
@@ -66,7 +61,7 @@ static int find_procedure(unw_addr_space_t peer, unw_word_t ip, unw_proc_info_t 
 }
 
 static int read_memory(unw_addr_space_t peer, unw_word_t address, unw_word_t *value, int writes,
-                       void *context)
+		       void *context)
 {
 	struct bench *bench = context;
 	const struct stack_piece *piece = &bench->sample->piece;
@@ -85,7 +80,7 @@ static int read_memory(unw_addr_space_t peer, unw_word_t address, unw_word_t *va
 }
 
 static int read_register(unw_addr_space_t peer, unw_regnum_t number, unw_word_t *value, int writes,
-                         void *context)
+			 void *context)
 {
 	const struct bench *bench = context;
 
@@ -124,7 +119,7 @@ static uint64_t walk_with_peer(struct bench *bench)
 static uint64_t walk_with_dwell(struct bench *bench)
 {
 	struct raw_stack stack = {
-	        .registers = bench->sample->registers, .pieces = &bench->sample->piece, .piece_count = 1};
+		.registers = bench->sample->registers, .pieces = &bench->sample->piece, .piece_count = 1};
 
 	return walker_walk(bench->walker, bench->space, &stack).count;
 }
@@ -159,7 +154,7 @@ static void take_samples(struct bench *bench, struct tracee *tracee, size_t coun
 		struct sample sample = {tracee->stack.registers, tracee->piece};
 
 		sample.piece.bytes =
-		        memcpy(allocate(sample.piece.size, 1), sample.piece.bytes, sample.piece.size);
+			memcpy(allocate(sample.piece.size, 1), sample.piece.bytes, sample.piece.size);
 		vector_push(&bench->samples, sample);
 	}
 	bench->space = machine_space(tracee->machine, tracee->pid);
@@ -168,16 +163,16 @@ static void take_samples(struct bench *bench, struct tracee *tracee, size_t coun
 int main(int argc, char **argv)
 {
 	unw_accessors_t accessors = {.find_proc_info = find_procedure,
-	                             .put_unwind_info = release_nothing,
-	                             .get_dyn_info_list_addr = find_no_dynamic_code,
-	                             .access_mem = read_memory,
-	                             .access_reg = read_register};
+				     .put_unwind_info = release_nothing,
+				     .get_dyn_info_list_addr = find_no_dynamic_code,
+				     .access_mem = read_memory,
+				     .access_reg = read_register};
 	AUTO(tracee) struct tracee tracee = {0};
 
 	if (argc < 4 || !tracee_start(&tracee, argv + 3))
 		return 1;
 	struct bench bench = {.walker = walker_new(CALL_GRAPH_AUTO),
-	                      .peer = unw_create_addr_space(&accessors, 0)};
+			      .peer = unw_create_addr_space(&accessors, 0)};
 
 	unw_set_caching_policy(bench.peer, UNW_CACHE_PER_THREAD);
 	unw_set_cache_size(bench.peer, PEER_CACHE_ENTRIES, 0);

@@ -57,7 +57,7 @@ struct agenda *agenda_new(const struct selection *selection)
 	const struct profile *profile = selection->profile;
 	const struct query *query = selection->query;
 	bool samples_are_kept =
-	        strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
+		strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
 	struct agenda *agenda = NEW(struct agenda);
 
 	vector_for_each (slice, &selection->slices)
@@ -67,7 +67,7 @@ struct agenda *agenda_new(const struct selection *selection)
 	vector_for_each (call, &profile->calls)
 		if (query->every_event && query_allows_call(query, profile, call))
 			vector_push(&agenda->heap,
-			            (struct upcoming){call->start_ns + call->duration_ns, NULL, call, 0, 1});
+				    (struct upcoming){call->start_ns + call->duration_ns, NULL, call, 0, 1});
 	for (size_t i = agenda->heap.count / 2; i-- > 0;)
 		sift_down(agenda, i);
 	return agenda;
@@ -88,9 +88,9 @@ bool agenda_next(struct agenda *agenda, struct entry *entry)
 	struct upcoming *first = agenda->heap.items;
 	uint64_t weight = first->slice ? first->slice->weight : first->call->duration_ns;
 	*entry = (struct entry){first->time_ns,
-	                        scale(weight, first->given + 1, first->count) -
-	                                scale(weight, first->given, first->count),
-	                        first->slice, first->call};
+				scale(weight, first->given + 1, first->count) -
+					scale(weight, first->given, first->count),
+				first->slice, first->call};
 	if (++first->given < first->count && first->slice)
 		first->time_ns = time_of(first->slice, first->given, first->count);
 	else

@@ -58,7 +58,7 @@ static void deepen_outlines(struct grouping *grouping)
 	id_map_for_each (entry, &grouping->weights) {
 		path_id outline = (path_id)entry->key;
 		struct culprit *culprit =
-		        &group_of(grouping, (string_id)(entry->key >> 32), outline)->culprit;
+			&group_of(grouping, (string_id)(entry->key >> 32), outline)->culprit;
 
 		if (entry->value > scale(culprit->weight, MOST_PERCENT, 100) &&
 		    nodes[outline].depth > nodes[culprit->outline].depth)
@@ -108,8 +108,8 @@ static struct cause sum_up(struct outlines *outlines, const slice_list *slices, 
 }
 
 static struct cause explain_hotspot(const struct selection *selection, struct outlines *outlines,
-                                    const uint32_t *of_slice, const struct hotspot *hotspot,
-                                    struct chains *chains)
+				    const uint32_t *of_slice, const struct hotspot *hotspot,
+				    struct chains *chains)
 {
 	AUTO(vector) slice_list waits = {0};
 	AUTO(vector) slice_list charged = {0};
@@ -136,7 +136,7 @@ static bool first_thread_delegates(const struct selection *selection)
 }
 
 struct causes causes_find(const struct selection *selection, struct outlines *outlines,
-                          const struct hotspots *hotspots, size_t limit)
+			  const struct hotspots *hotspots, size_t limit)
 {
 	uint64_t active = hotspots->class_weight[HOTSPOT_RUNNING] + hotspots->class_weight[HOTSPOT_WAIT];
 	struct causes causes = {0};
@@ -150,9 +150,9 @@ struct causes causes_find(const struct selection *selection, struct outlines *ou
 	vector_for_each (hotspot, &hotspots->all)
 		if (causes.all.count < limit && hotspot->class == HOTSPOT_WAIT &&
 		    hotspot->woken_by_threads >
-		            MAX(scale(active, SMALLEST_PERCENT, 100), hotspot->tally.weight / 4))
+			    MAX(scale(active, SMALLEST_PERCENT, 100), hotspot->tally.weight / 4))
 			vector_push(&causes.all, explain_hotspot(selection, outlines, hotspots->of_slice,
-			                                         hotspot, chains));
+								 hotspot, chains));
 	if (first_thread_delegates(selection)) {
 		AUTO(vector) slice_list path = {0};
 

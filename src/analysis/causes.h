@@ -23,6 +23,6 @@ struct causes {
 
 // Empty without wakers, and outside the wall view. `hotspots` must outlive the result.
 struct causes causes_find(const struct selection *selection, struct outlines *outlines,
-                          const struct hotspots *hotspots, size_t limit);
+			  const struct hotspots *hotspots, size_t limit);
 void causes_free(struct causes *causes);
 DEFINE_AUTO_VALUE(causes)

@@ -66,11 +66,11 @@ static frame_id ending_label(struct chains *chains, const struct span *span)
 
 	if (!frame) {
 		AUTO_FREE char *label =
-		        span->waker_kind == WAKER_OUTSIDER
-		                ? format_string("[woken by %s]",
-		                                span->waker_name ? catalog_text(catalog, span->waker_name)
-		                                                 : "another process")
-		                : format_string("[%s]", waker_kind_name(span->waker_kind));
+			span->waker_kind == WAKER_OUTSIDER
+				? format_string("[woken by %s]",
+						span->waker_name ? catalog_text(catalog, span->waker_name)
+								 : "another process")
+				: format_string("[%s]", waker_kind_name(span->waker_kind));
 
 		frame = catalog_label(catalog, label);
 		id_map_set(&chains->endings, key, frame);
@@ -80,7 +80,7 @@ static frame_id ending_label(struct chains *chains, const struct span *span)
 
 // Charges a span without looking at its waker's history: to the stack that woke it, or else to itself.
 static void charge(struct chains *chains, const struct span *span, uint64_t from_ns, uint64_t to_ns,
-                   uint64_t weight)
+		   uint64_t weight)
 {
 	struct slice slice = slice_of_span(span);
 
@@ -94,12 +94,12 @@ static void charge(struct chains *chains, const struct span *span, uint64_t from
 	if (has_thread_waker(span) && span->waker_stack) {
 		slice.thread = span->waker_thread;
 		slice.name = span->waker_name ? span->waker_name
-		                              : chains->profile->threads.items[slice.thread].name;
+					      : chains->profile->threads.items[slice.thread].name;
 		slice.stack = span->waker_stack;
 		slice.state = STATE_RUNNING;
 	} else if (span->state == STATE_BLOCKED && span->waker_kind > WAKER_THREAD) {
 		slice.stack =
-		        catalog_stack(chains->profile->catalog, span->stack, ending_label(chains, span));
+			catalog_stack(chains->profile->catalog, span->stack, ending_label(chains, span));
 	}
 	vector_push(chains->out, slice);
 }
@@ -117,14 +117,14 @@ static void charge_unrecorded(struct chains *chains, struct stretch at)
 	}
 
 	struct slice slice = {.start_ns = at.from_ns,
-	                      .end_ns = at.to_ns,
-	                      .weight = weight,
-	                      .span = &none,
-	                      .thread = at.thread,
-	                      .waiter = chains->waiter,
-	                      .name = chains->profile->threads.items[at.thread].name,
-	                      .stack = catalog_stack(catalog, 0, catalog_label(catalog, LABEL_RUNNING)),
-	                      .state = STATE_RUNNING};
+			      .end_ns = at.to_ns,
+			      .weight = weight,
+			      .span = &none,
+			      .thread = at.thread,
+			      .waiter = chains->waiter,
+			      .name = chains->profile->threads.items[at.thread].name,
+			      .stack = catalog_stack(catalog, 0, catalog_label(catalog, LABEL_RUNNING)),
+			      .state = STATE_RUNNING};
 	vector_push(chains->out, slice);
 }
 
@@ -138,7 +138,7 @@ static void charge_loose(struct chains *chains, struct stretch at)
 	chains->weights.count = 0;
 	vector_for_each (span, &chains->loose) {
 		total += (double)(*span)->weight *
-		         timetable_share(chains->timetable, *span, at.from_ns, at.to_ns);
+			 timetable_share(chains->timetable, *span, at.from_ns, at.to_ns);
 		vector_push(&chains->weights, total);
 	}
 	if (total <= 0) {
@@ -149,7 +149,7 @@ static void charge_loose(struct chains *chains, struct stretch at)
 		const struct span *span = chains->loose.items[i];
 		double due = chains->weights.items[i] / total * (double)weight + 0.5;
 		uint64_t due_ns =
-		        i + 1 < chains->loose.count && due < (double)weight ? (uint64_t)due : weight;
+			i + 1 < chains->loose.count && due < (double)weight ? (uint64_t)due : weight;
 
 		charge(chains, span, MAX(at.from_ns, span->start_ns), MIN(at.to_ns, span->end_ns),
 		       due_ns - given);
@@ -217,12 +217,12 @@ static void explain(struct chains *chains, struct stretch at)
 		}
 
 		struct stretch during = {wait->waker_thread, MAX(at.from_ns, wait->start_ns), at.to_ns, wait,
-		                         at.length + moves};
+					 at.length + moves};
 		if (!has_thread_waker(wait) || !may_move) {
 			charge(chains, wait, during.from_ns, during.to_ns,
 			       (during.to_ns - during.from_ns) * chains->factor);
 		} else if (chains->stays_after_exits &&
-		           (wait->waker_thread == came_from || ended_by_exit(chains, wait))) {
+			   (wait->waker_thread == came_from || ended_by_exit(chains, wait))) {
 			came_from = wait->waker_thread == came_from ? NO_THREAD : at.thread;
 			at.thread = wait->waker_thread;
 			at.wait = wait;
@@ -262,7 +262,7 @@ static void blame_moment(struct chains *chains, const struct slice *wait, uint64
 	chains->factor = weight;
 	if (can_follow(wait))
 		explain(chains,
-		        (struct stretch){wait->span->waker_thread, time_ns, time_ns + 1, wait->span, 1});
+			(struct stretch){wait->span->waker_thread, time_ns, time_ns + 1, wait->span, 1});
 	else
 		charge(chains, wait->span, wait->start_ns, wait->end_ns, weight);
 }
@@ -304,7 +304,7 @@ void chains_blame(struct chains *chains, const slice_list *waits, size_t step_li
 }
 
 void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_ns, uint64_t to_ns,
-                          slice_list *out)
+			  slice_list *out)
 {
 	const struct thread *life = &chains->profile->threads.items[thread];
 
@@ -314,5 +314,5 @@ void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_
 	chains->factor = 1;
 	chains->step_limit = SIZE_MAX;
 	explain(chains,
-	        (struct stretch){thread, MAX(from_ns, life->start_ns), MIN(to_ns, life->end_ns), NULL, 0});
+		(struct stretch){thread, MAX(from_ns, life->start_ns), MIN(to_ns, life->end_ns), NULL, 0});
 }

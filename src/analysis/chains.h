@@ -17,4 +17,4 @@ void chains_blame(struct chains *chains, const slice_list *waits, size_t step_li
 
 // Appends the critical path of the thread's life between the two times.
 void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_ns, uint64_t to_ns,
-                          slice_list *out);
+			  slice_list *out);

@@ -41,7 +41,7 @@ static void take_census(struct gathering *gathering)
 
 // The key is a number and, unless `name` is NULL, the name with each number in it as 0.
 static uint32_t find_crew(struct gathering *gathering, struct intern_table *index, uint64_t number,
-                          const char *name)
+			  const char *name)
 {
 	gathering->key.count = 0;
 	vector_append(&gathering->key, (const char *)&number, sizeof(number));
@@ -67,24 +67,24 @@ static void add_thread(struct gathering *gathering, const struct slice *first, s
 	uint32_t pid = (uint32_t)thread->pid;
 	const char *name = name_of(gathering, id_map_get(&gathering->leaders, pid) - 1);
 	uint32_t process = found->process_count <= few
-	                           ? find_crew(gathering, &gathering->process_index, pid, NULL)
-	                           : find_crew(gathering, &gathering->process_index, 0, name);
+				   ? find_crew(gathering, &gathering->process_index, pid, NULL)
+				   : find_crew(gathering, &gathering->process_index, 0, name);
 
 	if (process == found->processes.count)
 		vector_push(&found->processes,
-		            (struct crew){.name = name, .id = thread->pid, .index = process});
+			    (struct crew){.name = name, .id = thread->pid, .index = process});
 	found->processes.items[process].members += !id_map_get(&gathering->counted, pid);
 	id_map_set(&gathering->counted, pid, 1);
 	join(&found->processes.items[process], name, total, first->start_ns);
 
 	name = name_of(gathering, first->thread);
 	uint32_t index = found->thread_count <= few
-	                         ? find_crew(gathering, &gathering->thread_index, first->thread, NULL)
-	                         : find_crew(gathering, &gathering->thread_index, process, name);
+				 ? find_crew(gathering, &gathering->thread_index, first->thread, NULL)
+				 : find_crew(gathering, &gathering->thread_index, process, name);
 	if (index == found->threads.count)
 		vector_push(
-		        &found->threads,
-		        (struct crew){.name = name, .id = thread->tid, .parent = process, .index = index});
+			&found->threads,
+			(struct crew){.name = name, .id = thread->tid, .parent = process, .index = index});
 	found->threads.items[index].members++;
 	join(&found->threads.items[index], name, total, first->start_ns);
 }
@@ -101,14 +101,14 @@ static int compare_by_running(const void *left, const void *right)
 	const struct crew *a = left, *b = right;
 
 	return COMPARE(b->total.state_weight[STATE_RUNNING], a->total.state_weight[STATE_RUNNING])
-	               ?: compare_by_weight(a, b);
+		       ?: compare_by_weight(a, b);
 }
 
 struct crews crews_find(const struct selection *selection, size_t few)
 {
 	struct gathering gathering = {.selection = selection};
 	int (*compare)(const void *, const void *) =
-	        selection->query->view == VIEW_WALL ? compare_by_running : compare_by_weight;
+		selection->query->view == VIEW_WALL ? compare_by_running : compare_by_weight;
 
 	take_census(&gathering);
 	vector_for_each (slice, &selection->slices)

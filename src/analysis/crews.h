@@ -17,7 +17,7 @@ struct crew {
 
 struct crews {
 	VECTOR(struct crew) processes,
-	        threads;                      // Most running time first; outside the wall view, most weight.
+		threads;                      // Most running time first; outside the wall view, most weight.
 	uint32_t process_count, thread_count; // Those with any weight.
 };
 

@@ -58,7 +58,7 @@ static double recording_error(const struct judge *judge, const struct diff_leaf 
 	if (amount->weight[SIDE_OLD] && amount->weight[SIDE_NEW] &&
 	    !(old->profile->info.has_wakers && new->profile->info.has_wakers))
 		queued = (double)MAX(old->total.state_weight[STATE_RUNNABLE],
-		                     new->total.state_weight[STATE_RUNNABLE]);
+				     new->total.state_weight[STATE_RUNNABLE]);
 	return fmax(0, -sign * judge->stackless_gain) + queued;
 }
 
@@ -68,11 +68,11 @@ static bool stands_out(const struct judge *judge, const struct diff_leaf *amount
 	     is_sleep = is_blocked && amount->wait_kind == WAIT_SLEEP;
 	double smaller = (double)MIN(amount->weight[SIDE_OLD], amount->weight[SIDE_NEW]);
 	double noise = judge->noise *
-	               (is_blocked && !is_sleep && !waits_for_others(judge->diff, amount) ? DEVICE_NOISE : 1);
+		       (is_blocked && !is_sleep && !waits_for_others(judge->diff, amount) ? DEVICE_NOISE : 1);
 	// A program sleeps because it was told to, so even a short sleep in a new place is no accident.
 	double least = is_sleep && judge->diff->sides[SIDE_NEW]->counter == WALL_TIME
-	                       ? (smaller ? LEAST_NS : LEAST_NEW_SLEEP_NS)
-	                       : judge->least;
+			       ? (smaller ? LEAST_NS : LEAST_NEW_SLEEP_NS)
+			       : judge->least;
 
 	if (is_blocked)
 		least += recording_error(judge, amount);
@@ -123,8 +123,8 @@ static double queueing_change(const struct diff *diff, int sign)
 
 	for (size_t i = 0; i < more->profile->threads.count; i++)
 		sum += (double)excess(
-		        more->threads[i].state_weight[STATE_RUNNABLE],
-		        i < less->profile->threads.count ? less->threads[i].state_weight[STATE_RUNNABLE] : 0);
+			more->threads[i].state_weight[STATE_RUNNABLE],
+			i < less->profile->threads.count ? less->threads[i].state_weight[STATE_RUNNABLE] : 0);
 	return sum;
 }
 
@@ -145,7 +145,7 @@ static void explain_waits(const struct judge *judge, int sign)
 
 		if (waits_for_others(diff, amount) && change_delta(amount) * (double)sign > 0) {
 			double each =
-			        size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
+				size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
 
 			change->knock_on = each <= explained + (causes ? LEAST_NS : 0);
 			if (change->knock_on && !causes)
@@ -195,7 +195,7 @@ struct diff *diff_new(const struct selection *old, const struct selection *new, 
 		judge.stackless_gain += diff->tree.nodes.items[leaf->node].is_label ? gain : 0;
 	}
 	judge.least = fmax(LEAST_SHARE * fmax(run_length(&judge, SIDE_OLD), run_length(&judge, SIDE_NEW)),
-	                   new->in_ns ? LEAST_NS : 1);
+			   new->in_ns ? LEAST_NS : 1);
 	find_changes(&judge, STATE_RUNNING, WAIT_OTHER);
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		find_changes(&judge, STATE_BLOCKED, kind);

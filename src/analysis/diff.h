@@ -3,9 +3,7 @@
 
 #include "analysis/diff_tree.h"
 
-enum {
-	DIFF_NOISE_PERCENT = 25
-};
+enum { DIFF_NOISE_PERCENT = 25 };
 
 // It covers the node and all that it calls, less what other changes cover.
 struct change {

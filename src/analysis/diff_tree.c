@@ -7,7 +7,7 @@
 static size_t stable_length(const char *name)
 {
 	static const char *const additions[] = {".isra.", ".constprop.", ".part.",  ".lto_priv.",
-	                                        ".llvm.", ".__uniq.",    " [clone "};
+						".llvm.", ".__uniq.",    " [clone "};
 	static const char rust_hash[] = "::h0123456789abcdef", cold[] = ".cold";
 	size_t length = strlen(name);
 
@@ -58,9 +58,9 @@ static uint32_t *add_paths(struct diff_tree *tree, const struct paths *paths)
 		const struct path_node *from = &paths->nodes.items[path];
 		const struct function *function = path_function(paths, path);
 		struct diff_node node = {nodes[from->caller], names[from->function],
-		                         function->kind == FUNCTION_KERNEL, function->kind == FUNCTION_LABEL};
+					 function->kind == FUNCTION_KERNEL, function->kind == FUNCTION_LABEL};
 		bool repeats =
-		        node.caller && !function->named && tree->nodes.items[node.caller].name == node.name;
+			node.caller && !function->named && tree->nodes.items[node.caller].name == node.name;
 
 		nodes[path] = repeats ? node.caller : add_node(tree, node);
 	}
@@ -74,7 +74,7 @@ static size_t leaf_of(struct diff_tree *tree, uint32_t node, const struct slice 
 
 	if (!id_map_get(&tree->leaf_index, key)) {
 		vector_push(&tree->leaves,
-		            (struct diff_leaf){.node = node, .state = slice->state, .wait_kind = wait_kind});
+			    (struct diff_leaf){.node = node, .state = slice->state, .wait_kind = wait_kind});
 		id_map_set(&tree->leaf_index, key, tree->leaves.count);
 	}
 	return id_map_get(&tree->leaf_index, key) - 1;

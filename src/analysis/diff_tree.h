@@ -3,11 +3,7 @@
 
 #include "analysis/selection.h"
 
-enum diff_side {
-	SIDE_OLD,
-	SIDE_NEW,
-	SIDE_COUNT
-};
+enum diff_side { SIDE_OLD, SIDE_NEW, SIDE_COUNT };
 
 struct diff_node {
 	uint32_t caller; // 0 at the root. Always less than the node's own index.

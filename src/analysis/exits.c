@@ -11,7 +11,7 @@
 static int compare_latest_first(const void *left, const void *right)
 {
 	return COMPARE((*(const struct thread *const *)right)->end_ns,
-	               (*(const struct thread *const *)left)->end_ns);
+		       (*(const struct thread *const *)left)->end_ns);
 }
 
 static bool is_timed_sleep(const struct catalog *catalog, const struct span *wait)
@@ -23,7 +23,7 @@ static bool is_timed_sleep(const struct catalog *catalog, const struct span *wai
 }
 
 static bool could_end(const struct profile *profile, const struct thread *child, const struct span *wait,
-                      enum wait_kind kind)
+		      enum wait_kind kind)
 {
 	bool is_process = child->pid != profile->threads.items[child->parent].pid;
 
@@ -39,7 +39,7 @@ static bool could_end(const struct profile *profile, const struct thread *child,
 }
 
 static void match_exit(struct profile *profile, const struct timetable *timetable, struct wait_kinds *kinds,
-                       const struct thread *child)
+		       const struct thread *child)
 {
 	const struct span *found = timetable_exact_before(timetable, child->parent, child->end_ns + 1);
 

@@ -8,20 +8,20 @@ struct advice {
 };
 
 static const struct advice for_walk[WALK_END_COUNT] = {
-        [WALK_ROOT] = {"cut short", ""},
-        [WALK_NO_RULE] = {"no unwind table or frame pointer",
-                          "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"},
-        [WALK_SHORT_COPY] = {"the stack was deeper than its copy",
-                             "record with --backend bpf, which copies up to 1 MiB"},
-        [WALK_UNREADABLE] = {"the stack's memory could not be read", ""},
-        [WALK_DEPTH_LIMIT] = {"the depth limit was reached", "record with a larger --user-depth"},
-        [WALK_TRACE_GAP] = {"a gap in the Intel PT trace", "--itrace=e lists the decoding errors"},
-        [WALK_NO_USER_STACK] = {"no user stack was taken", ""},
-        [WALK_NO_BINARY] = {"the binary that ran is missing or differs",
-                            "for a perf.data, give --symfs a folder that holds that build"},
-        [WALK_UNSUPPORTED] = {"code of another architecture", ""},
-        [WALK_CHAIN_ENDED] = {"the recorded call chain stopped early",
-                              "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"},
+	[WALK_ROOT] = {"cut short", ""},
+	[WALK_NO_RULE] = {"no unwind table or frame pointer",
+			  "build it with -fasynchronous-unwind-tables or -fno-omit-frame-pointer"},
+	[WALK_SHORT_COPY] = {"the stack was deeper than its copy",
+			     "record with --backend bpf, which copies up to 1 MiB"},
+	[WALK_UNREADABLE] = {"the stack's memory could not be read", ""},
+	[WALK_DEPTH_LIMIT] = {"the depth limit was reached", "record with a larger --user-depth"},
+	[WALK_TRACE_GAP] = {"a gap in the Intel PT trace", "--itrace=e lists the decoding errors"},
+	[WALK_NO_USER_STACK] = {"no user stack was taken", ""},
+	[WALK_NO_BINARY] = {"the binary that ran is missing or differs",
+			    "for a perf.data, give --symfs a folder that holds that build"},
+	[WALK_UNSUPPORTED] = {"code of another architecture", ""},
+	[WALK_CHAIN_ENDED] = {"the recorded call chain stopped early",
+			      "record with --call-graph dwarf, or build with -fno-omit-frame-pointer"},
 };
 
 static struct advice advice_for_label(const char *label, const char *backend)
@@ -30,16 +30,16 @@ static struct advice advice_for_label(const char *label, const char *backend)
 		const char *label;
 		struct advice advice;
 	} labels[] = {
-	        {LABEL_KERNEL,
-	         {"in the kernel, which could not be sampled", "'dwell check' shows how to allow it"}},
-	        {LABEL_RUNNING,
-	         {"running, with no sample", "record with a higher -F, or on poll with --allow-stops"}},
-	        {LABEL_SHORT_WAITS,
-	         {"waits too short to be sampled", "record with a lower --wait-threshold"}},
-	        {LABEL_UNSAMPLED_WAIT,
-	         {"waits whose stack could not be read", "record as root with --backend bpf"}},
-	        {LABEL_LOST,
-	         {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
+		{LABEL_KERNEL,
+		 {"in the kernel, which could not be sampled", "'dwell check' shows how to allow it"}},
+		{LABEL_RUNNING,
+		 {"running, with no sample", "record with a higher -F, or on poll with --allow-stops"}},
+		{LABEL_SHORT_WAITS,
+		 {"waits too short to be sampled", "record with a lower --wait-threshold"}},
+		{LABEL_UNSAMPLED_WAIT,
+		 {"waits whose stack could not be read", "record as root with --backend bpf"}},
+		{LABEL_LOST,
+		 {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
 	};
 
 	if (strcmp(label, LABEL_UNSAMPLED_WAIT) == 0 && strcmp(backend, "bpf") == 0)
@@ -64,7 +64,7 @@ static struct base *find_bases(const struct catalog *catalog)
 		struct base outer = bases[node.caller];
 
 		bases[stack] = !node.caller ? (struct base){node.frame, 0}
-		                            : (struct base){outer.root, outer.next ?: node.frame};
+					    : (struct base){outer.root, outer.next ?: node.frame};
 	}
 	return bases;
 }
@@ -74,7 +74,7 @@ static string_id binary_of(const struct catalog *catalog, struct base base)
 	struct frame_key next = catalog->frames.items[base.next].key;
 
 	return next.kind == FRAME_USER || next.kind == FRAME_JIT ? catalog->modules.items[next.module].path
-	                                                         : 0;
+								 : 0;
 }
 
 static struct gap describe(const struct profile *profile, struct base base)
@@ -83,8 +83,8 @@ static struct gap describe(const struct profile *profile, struct base base)
 	const char *backend = catalog_text(catalog, profile->info.backend);
 	struct frame_key root = catalog->frames.items[base.root].key;
 	struct advice advice = root.kind == FRAME_LABEL
-	                               ? advice_for_label(catalog_function(catalog, base.root), backend)
-	                               : for_walk[root.address < WALK_END_COUNT ? root.address : 0];
+				       ? advice_for_label(catalog_function(catalog, base.root), backend)
+				       : for_walk[root.address < WALK_END_COUNT ? root.address : 0];
 
 	return (struct gap){advice.reason, catalog_text(catalog, binary_of(catalog, base)), advice.fix, 0};
 }

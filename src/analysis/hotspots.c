@@ -7,9 +7,7 @@
 #include "base/number.h"
 
 // Slices come in no order of path, so each would miss the cache in every table unless fetched this far ahead.
-enum {
-	AHEAD = 16
-};
+enum { AHEAD = 16 };
 
 struct finder {
 	const struct selection *selection;
@@ -38,21 +36,21 @@ static void count_slice(struct tally *tally, const struct slice *slice)
 }
 
 static uint32_t find_hotspot(struct finder *finder, enum hotspot_class class, enum wait_kind kind,
-                             path_id outline)
+			     path_id outline)
 {
 	const struct paths *paths = finder->selection->paths;
 	struct path_node node = kind == WAIT_CPU_QUEUE ? (struct path_node){0} : paths->nodes.items[outline];
 	function_id caller =
-	        paths->functions.items[node.function].named ? 0 : paths->nodes.items[node.caller].function;
+		paths->functions.items[node.function].named ? 0 : paths->nodes.items[node.caller].function;
 	uint32_t key[] = {class, kind, node.function, caller};
 	uint32_t id = intern(&finder->hotspot_index, key, sizeof(key));
 
 	if (id == finder->found.all.count)
 		vector_push(&finder->found.all, (struct hotspot){.id = id,
-		                                                 .class = class,
-		                                                 .wait_kind = kind,
-		                                                 .function = node.function,
-		                                                 .caller = caller});
+								 .class = class,
+								 .wait_kind = kind,
+								 .function = node.function,
+								 .caller = caller});
 	return id;
 }
 
@@ -69,7 +67,7 @@ static uint64_t find_branch(struct finder *finder, const struct slice *slice, en
 	uint64_t key = (uint64_t)hotspot << 32 | outline;
 	if (!id_map_get(&finder->branch_index, key)) {
 		vector_push(&finder->found.branches,
-		            (struct branch){.hotspot = hotspot, .outline = outline, .name = slice->name});
+			    (struct branch){.hotspot = hotspot, .outline = outline, .name = slice->name});
 		id_map_set(&finder->branch_index, key, finder->found.branches.count);
 	}
 	return id_map_get(&finder->branch_index, key);
@@ -115,7 +113,7 @@ static void add_lock_wait(struct finder *finder, const struct slice *slice, bool
 
 	if (!number) {
 		vector_push(&finder->found.locks,
-		            (struct lock_waits){.lock = slice->span->lock, .heaviest = slice});
+			    (struct lock_waits){.lock = slice->span->lock, .heaviest = slice});
 		number = finder->found.locks.count;
 		id_map_set(&finder->lock_index, slice->span->lock, number);
 	}
@@ -169,9 +167,9 @@ static void find_branches(struct finder *finder)
 
 		if (i + AHEAD < slices->count && map->count)
 			__builtin_prefetch(
-			        &map->entries[id_map_home(map, key_of(slice + AHEAD, idle[i + AHEAD]))]);
+				&map->entries[id_map_home(map, key_of(slice + AHEAD, idle[i + AHEAD]))]);
 		finder->found.of_slice[i] =
-		        slice->state == STATE_LOST ? NO_HOTSPOT : branch_of(finder, slice, idle[i]);
+			slice->state == STATE_LOST ? NO_HOTSPOT : branch_of(finder, slice, idle[i]);
 	}
 }
 
@@ -187,7 +185,7 @@ static void add_slices(struct finder *finder)
 			__builtin_prefetch(&branches[of_slice[i + AHEAD]]);
 		if (i + AHEAD / 2 < slices->count && of_slice[i + AHEAD / 2] != NO_HOTSPOT)
 			__builtin_prefetch(
-			        &finder->found.all.items[branches[of_slice[i + AHEAD / 2]].hotspot].tally);
+				&finder->found.all.items[branches[of_slice[i + AHEAD / 2]].hotspot].tally);
 		if (of_slice[i] != NO_HOTSPOT)
 			of_slice[i] = add_slice(finder, &slices->items[i], &branches[of_slice[i]]);
 	}

@@ -11,12 +11,7 @@ struct tally {
 	uint32_t last_thread; // Plus one.
 };
 
-enum hotspot_class {
-	HOTSPOT_RUNNING,
-	HOTSPOT_WAIT,
-	HOTSPOT_IDLE,
-	HOTSPOT_CLASS_COUNT
-};
+enum hotspot_class { HOTSPOT_RUNNING, HOTSPOT_WAIT, HOTSPOT_IDLE, HOTSPOT_CLASS_COUNT };
 
 // One way of getting to a hotspot.
 struct branch {

@@ -11,13 +11,7 @@ enum rank {
 	RANK_COUNT,
 };
 
-enum lock_use {
-	USE_NOT_KNOWN_YET,
-	USE_UNKNOWN,
-	USE_MUTEX,
-	USE_SIGNAL,
-	USE_JOIN
-};
+enum lock_use { USE_NOT_KNOWN_YET, USE_UNKNOWN, USE_MUTEX, USE_SIGNAL, USE_JOIN };
 
 enum {
 	BUCKETS = 4096,
@@ -40,12 +34,12 @@ static enum lock_use use_of_name(const char *name)
 		const char *part;
 		enum lock_use use;
 	} parts[] = {
-	        {"pthread_join", USE_JOIN}, {"clockjoin", USE_JOIN},      {"::join", USE_JOIN},
-	        {"cond_", USE_SIGNAL},      {"Condvar", USE_SIGNAL},      {"condition_variable", USE_SIGNAL},
-	        {"sem_wait", USE_SIGNAL},   {"::park", USE_SIGNAL},       {"notesleep", USE_SIGNAL},
-	        {"notetsleep", USE_SIGNAL}, {"barrier_wait", USE_SIGNAL}, {"mutex", USE_MUTEX},
-	        {"Mutex", USE_MUTEX},       {"rwlock", USE_MUTEX},        {"lll_lock", USE_MUTEX},
-	        {"flock", USE_MUTEX},       {"fcntl", USE_MUTEX}};
+		{"pthread_join", USE_JOIN}, {"clockjoin", USE_JOIN},      {"::join", USE_JOIN},
+		{"cond_", USE_SIGNAL},      {"Condvar", USE_SIGNAL},      {"condition_variable", USE_SIGNAL},
+		{"sem_wait", USE_SIGNAL},   {"::park", USE_SIGNAL},       {"notesleep", USE_SIGNAL},
+		{"notetsleep", USE_SIGNAL}, {"barrier_wait", USE_SIGNAL}, {"mutex", USE_MUTEX},
+		{"Mutex", USE_MUTEX},       {"rwlock", USE_MUTEX},        {"lll_lock", USE_MUTEX},
+		{"flock", USE_MUTEX},       {"fcntl", USE_MUTEX}};
 
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (strstr(name, parts[i].part))
@@ -93,7 +87,7 @@ static enum rank rank_of(struct ranking *ranking, const struct slice *slice)
 static size_t bucket_of(const struct ranking *ranking, uint64_t time_ns)
 {
 	return (size_t)MIN((double)excess(time_ns, ranking->selection->from_ns) / ranking->bucket_ns,
-	                   BUCKETS - 1);
+			   BUCKETS - 1);
 }
 
 static void add_slice(struct ranking *ranking, const struct slice *slice, enum rank rank)
@@ -138,7 +132,7 @@ bool *find_idle_slices(const struct selection *selection)
 
 	AUTO_FREE struct ranking *ranking = NEW(struct ranking);
 	AUTO_FREE uint8_t *uses =
-	        allocate(selection->paths->nodes.count + selection->paths->functions.count, 1);
+		allocate(selection->paths->nodes.count + selection->paths->functions.count, 1);
 	AUTO_FREE uint8_t *ranks = allocate(slices->count + 1, 1);
 	ranking->selection = selection;
 	ranking->use_of_path = uses;

@@ -37,7 +37,7 @@ static struct place *find_places(struct paths *paths, const char *name, line_tim
 	for (stack_id stack = 1; stack < catalog->stacks.count; stack++) {
 		uint32_t count;
 		const struct frame_function *at =
-		        paths_of_frame(paths, catalog->stacks.items[stack].frame, &count);
+			paths_of_frame(paths, catalog->stacks.items[stack].frame, &count);
 
 		places[stack] = places[catalog->stacks.items[stack].caller];
 		for (uint32_t i = 0; i < count; i++) {
@@ -72,7 +72,7 @@ static bool fail_for_name(const struct paths *paths, const char *name, struct er
 }
 
 bool lines_of_function(const struct selection *selection, const char *name, line_times *lines,
-                       struct error *err)
+		       struct error *err)
 {
 	AUTO_FREE struct place *places = find_places(selection->paths, name, lines);
 	size_t kept = 0;

@@ -14,4 +14,4 @@ typedef VECTOR(struct line_time) line_times; // By file, then line.
 
 // A C++ function's parameters may be left out of `name`. Fails if no selected stack has the function.
 bool lines_of_function(const struct selection *selection, const char *name, line_times *lines,
-                       struct error *err);
+		       struct error *err);

@@ -25,7 +25,7 @@ static void translation_free(struct translation *to)
 DEFINE_AUTO_VALUE(translation)
 
 static frame_id copy_frame(struct catalog *into, const struct catalog *from, const struct frame *frame,
-                           const struct translation *to)
+			   const struct translation *to)
 {
 	AUTO(vector) VECTOR(struct symbol) symbols = {0};
 	struct frame_key key = frame->key;
@@ -40,7 +40,7 @@ static frame_id copy_frame(struct catalog *into, const struct catalog *from, con
 	vector_append(&symbols, from->symbols.items + frame->first_symbol, frame->symbol_count);
 	vector_for_each (symbol, &symbols)
 		*symbol = (struct symbol){to->strings[symbol->function], to->strings[symbol->file],
-		                          symbol->line};
+					  symbol->line};
 	catalog_name_frame(into, id, symbols.items, frame->symbol_count);
 	return id;
 }
@@ -65,7 +65,7 @@ static void copy_catalog(struct catalog *into, const struct catalog *from, struc
 		to->frames[id] = copy_frame(into, from, &from->frames.items[id], to);
 	for (stack_id id = 1; id < from->stacks.count; id++)
 		to->stacks[id] = catalog_stack(into, to->stacks[from->stacks.items[id].caller],
-		                               to->frames[from->stacks.items[id].frame]);
+					       to->frames[from->stacks.items[id].frame]);
 }
 
 static uint32_t add_counter(struct profile_info *info, struct counter counter)
@@ -83,15 +83,15 @@ static uint32_t add_counter(struct profile_info *info, struct counter counter)
 static struct profile_info first_info(const struct profile_info *from, const struct translation *to)
 {
 	return (struct profile_info){
-	        .backend = to->strings[from->backend],
-	        .command = to->strings[from->command],
-	        .host = to->strings[from->host],
-	        .kernel_release = to->strings[from->kernel_release],
-	        .start_ns = from->start_ns,
-	        .start_unix_ns = from->start_unix_ns,
-	        .period_ns = from->period_ns,
-	        .wait_threshold_ns = from->wait_threshold_ns,
-	        .finished = true,
+		.backend = to->strings[from->backend],
+		.command = to->strings[from->command],
+		.host = to->strings[from->host],
+		.kernel_release = to->strings[from->kernel_release],
+		.start_ns = from->start_ns,
+		.start_unix_ns = from->start_unix_ns,
+		.period_ns = from->period_ns,
+		.wait_threshold_ns = from->wait_threshold_ns,
+		.finished = true,
 	};
 }
 
@@ -113,8 +113,8 @@ static void add_info(struct profile *into, const struct profile *part, struct tr
 	to->counters = allocate(from->counters.count + 1, sizeof(uint32_t));
 	for (size_t i = 0; i < from->counters.count; i++)
 		to->counters[i] =
-		        add_counter(info, (struct counter){to->strings[from->counters.items[i].name],
-		                                           from->counters.items[i].samples});
+			add_counter(info, (struct counter){to->strings[from->counters.items[i].name],
+							   from->counters.items[i].samples});
 }
 
 static uint64_t thread_key(const struct thread *thread)
@@ -125,8 +125,8 @@ static uint64_t thread_key(const struct thread *thread)
 static int compare_machines(const struct profile *a, const struct profile *b)
 {
 	return strcmp(catalog_text(a->catalog, a->info.host), catalog_text(b->catalog, b->info.host))
-	               ?: strcmp(catalog_text(a->catalog, a->info.boot_id),
-	                         catalog_text(b->catalog, b->info.boot_id));
+		       ?: strcmp(catalog_text(a->catalog, a->info.boot_id),
+				 catalog_text(b->catalog, b->info.boot_id));
 }
 
 static int compare_parts(const void *left, const void *right)
@@ -157,21 +157,21 @@ static void extend_thread(struct profile *into, uint32_t index, const struct thr
 		stack_id lost = catalog_stack(into->catalog, 0, catalog_label(into->catalog, LABEL_LOST));
 
 		vector_push(&into->spans, (struct span){.start_ns = thread->end_ns,
-		                                        .end_ns = later->start_ns,
-		                                        .weight = later->start_ns - thread->end_ns,
-		                                        .thread = index,
-		                                        .name = thread->name,
-		                                        .stack = lost,
-		                                        .counter = WALL_TIME,
-		                                        .cpu = -1,
-		                                        .state = STATE_LOST});
+							.end_ns = later->start_ns,
+							.weight = later->start_ns - thread->end_ns,
+							.thread = index,
+							.name = thread->name,
+							.stack = lost,
+							.counter = WALL_TIME,
+							.cpu = -1,
+							.state = STATE_LOST});
 	}
 	thread->end_ns = MAX(thread->end_ns, later->end_ns);
 	thread->name = later->name;
 }
 
 static void add_threads(struct profile *into, const struct profile *part, struct translation *to,
-                        struct id_map *known)
+			struct id_map *known)
 {
 	size_t first_new = into->threads.count;
 

@@ -77,19 +77,19 @@ static path_id extend_outline(struct paths *paths, path_id outline, function_id 
 static path_id outline_without_user_side(struct paths *paths, path_id path)
 {
 	static const char *const scheduler[] = {
-	        "schedule", "__schedule", "finish_task_switch",    "io_schedule",        "preempt_schedule",
-	        "bpf_",     "__bpf_",     "__traceiter_",          "perf_trace_",        "try_to_wake_up",
-	        "wake_up",  "__wake_up",  "default_wake_function", "child_wait_callback"};
+		"schedule", "__schedule", "finish_task_switch",    "io_schedule",        "preempt_schedule",
+		"bpf_",     "__bpf_",     "__traceiter_",          "perf_trace_",        "try_to_wake_up",
+		"wake_up",  "__wake_up",  "default_wake_function", "child_wait_callback"};
 	const struct path_node *nodes = paths->nodes.items;
 
 	while (nodes[path].caller &&
 	       (path_function(paths, path)->kind == FUNCTION_LABEL ||
-	        starts_with_any(path_function(paths, path)->name, scheduler, COUNT_OF(scheduler))))
+		starts_with_any(path_function(paths, path)->name, scheduler, COUNT_OF(scheduler))))
 		path = nodes[path].caller;
 
 	struct function function = *path_function(paths, path);
 	return paths_extend(paths, 0,
-	                    function.named ? nodes[path].function : binary_as_function(paths, function));
+			    function.named ? nodes[path].function : binary_as_function(paths, function));
 }
 
 path_id outline_of(struct outlines *outlines, path_id path)
@@ -153,7 +153,7 @@ static void empty_brackets(char *name)
 	for (const char *in = name; *in; in++) {
 		// Rust's `<T as Trait>::method` would lose its subject.
 		bool opens = (*in == '<' || *in == '(') &&
-		             (depth || (in != name && in[-1] != ':' && in[-1] != '.'));
+			     (depth || (in != name && in[-1] != ':' && in[-1] != '.'));
 
 		if (depth && (*in == '>' || *in == ')'))
 			depth--;
@@ -259,7 +259,7 @@ char *outline_text(const struct paths *paths, path_id outline, size_t width)
 
 	for (; outline && count < STEPS_MAX; outline = paths->nodes.items[outline].caller, count++)
 		steps[count] = (struct step){.text = function_text(path_function(paths, outline), NAME_WIDTH),
-		                             .worth = worth_of(paths, outline, count)};
+					     .worth = worth_of(paths, outline, count)};
 	fit_steps(steps, count, outline, width);
 
 	char *text = allocate(join_steps(steps, count, outline, NULL) + 1, 1);

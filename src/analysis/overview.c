@@ -24,7 +24,7 @@ struct overview *overview_new(const struct selection *selection, struct overview
 	overview->active_weight = selection->total.weight - overview->hotspots.class_weight[HOTSPOT_IDLE];
 	if (options.causes)
 		overview->causes =
-		        causes_find(selection, &overview->outlines, &overview->hotspots, options.causes);
+			causes_find(selection, &overview->outlines, &overview->hotspots, options.causes);
 	vector_for_each (call, &selection->profile->calls)
 		if (query_allows_call(selection->query, selection->profile, call))
 			vector_push(&overview->calls, call);

@@ -11,7 +11,7 @@ struct paths *paths_new(const struct catalog *catalog, bool no_inline)
 	paths->no_inline = no_inline;
 	intern(&paths->function_index, "", 0);
 	vector_push(&paths->functions,
-	            (struct function){.name = "", .module = "", .file = "", .kind = FUNCTION_LABEL});
+		    (struct function){.name = "", .module = "", .file = "", .kind = FUNCTION_LABEL});
 	vector_push(&paths->nodes, (struct path_node){0});
 	vector_push(&paths->expansions, (struct frame_function){0});
 	return paths;
@@ -83,7 +83,7 @@ static char *address_name(const struct frame_key *key, const char *module)
 	if (key->kind == FRAME_JIT)
 		return format_string("[jit]+0x%" PRIx64, key->address);
 	return format_string("%s+0x%" PRIx64, *module ? module_short_name(module) : "[unknown]",
-	                     key->address);
+			     key->address);
 }
 
 static void expand_symbol(struct paths *paths, const struct frame *frame, struct symbol symbol, bool inlined)
@@ -92,16 +92,16 @@ static void expand_symbol(struct paths *paths, const struct frame *frame, struct
 	const char *module = catalog_text(catalog, catalog->modules.items[frame->key.module].path);
 	AUTO_FREE char *address = symbol.function ? NULL : address_name(&frame->key, module);
 	struct function function = {
-	        .name = address ? address : catalog_text(catalog, symbol.function),
-	        .module = module,
-	        .file = catalog_text(catalog, symbol.file),
-	        .kind = kind_of_frame(frame->key.kind),
-	        .inlined = inlined,
-	        .named = !address,
+		.name = address ? address : catalog_text(catalog, symbol.function),
+		.module = module,
+		.file = catalog_text(catalog, symbol.file),
+		.kind = kind_of_frame(frame->key.kind),
+		.inlined = inlined,
+		.named = !address,
 	};
 
 	vector_push(&paths->expansions,
-	            (struct frame_function){paths_add_function(paths, function), symbol.file, symbol.line});
+		    (struct frame_function){paths_add_function(paths, function), symbol.file, symbol.line});
 }
 
 // Each frame's expansion ends with a zeroed entry.
@@ -114,7 +114,7 @@ static void expand_frame(struct paths *paths, const struct frame *frame)
 
 		if (!inlined || !paths->no_inline)
 			expand_symbol(paths, frame, paths->catalog->symbols.items[frame->first_symbol + i],
-			              inlined);
+				      inlined);
 	}
 	vector_push(&paths->expansions, (struct frame_function){0});
 }

@@ -3,11 +3,7 @@
 
 #include "model/profile.h"
 
-enum view {
-	VIEW_WALL,
-	VIEW_BLAME,
-	VIEW_CRITICAL_PATH
-};
+enum view { VIEW_WALL, VIEW_BLAME, VIEW_CRITICAL_PATH };
 
 struct query {
 	enum view view;

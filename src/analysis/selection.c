@@ -5,9 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 
-enum {
-	BLAME_STEP_LIMIT = 4 << 20
-};
+enum { BLAME_STEP_LIMIT = 4 << 20 };
 
 static const char *counter_name(const struct profile *profile, size_t index)
 {
@@ -40,7 +38,7 @@ static size_t find_counter(const struct profile *profile, const char *event)
 
 	for (size_t i = 0; i < count; i++)
 		if (event ? strcmp(counter_name(profile, i), event) == 0
-		          : profile->info.counters.items[i].samples > 0)
+			  : profile->info.counters.items[i].samples > 0)
 			return i;
 	for (size_t i = 0; i < count; i++)
 		if (!event || is_event(counter_name(profile, i), event))
@@ -67,7 +65,7 @@ static bool choose_event(struct selection *selection, struct error *err)
 	selection->counter = (uint16_t)counter;
 	selection->event = counter_name(profile, counter);
 	selection->in_ns =
-	        is_event(selection->event, "cpu-clock") || is_event(selection->event, "task-clock");
+		is_event(selection->event, "cpu-clock") || is_event(selection->event, "task-clock");
 	return true;
 }
 
@@ -79,13 +77,13 @@ static bool check_view(const struct selection *selection, struct error *err)
 		return true;
 	if (!selection->profile->info.has_wakers)
 		return fail(
-		        err,
-		        "--view %s needs to know who ended each wait, and this recording does not; record "
-		        "as root with --backend bpf, or with --backend perf where tracepoints are allowed",
-		        view);
+			err,
+			"--view %s needs to know who ended each wait, and this recording does not; record "
+			"as root with --backend bpf, or with --backend perf where tracepoints are allowed",
+			view);
 	if (selection->counter != WALL_TIME)
 		return fail(err, "--view %s divides wall time, not %s; leave out --event", view,
-		            selection->event);
+			    selection->event);
 	return true;
 }
 
@@ -102,7 +100,7 @@ static bool running_time_stands_in(const struct selection *selection)
 
 // False if nothing of the slice is left.
 static bool cut_to_range(const struct selection *selection, const struct timetable *timetable,
-                         struct slice *slice)
+			 struct slice *slice)
 {
 	uint64_t from_ns = selection->query->from_ns ? selection->from_ns : 0;
 	uint64_t to_ns = selection->query->to_ns ? selection->to_ns : UINT64_MAX;
@@ -128,7 +126,7 @@ static bool cut_to_range(const struct selection *selection, const struct timetab
 
 // `states` is a set of bits, or 0 for all.
 static void take_spans(const struct selection *selection, const struct timetable *timetable, unsigned states,
-                       slice_list *out)
+		       slice_list *out)
 {
 	const struct profile *profile = selection->profile;
 	bool stands_in = running_time_stands_in(selection);

@@ -26,13 +26,13 @@ typedef VECTOR(struct slice) slice_list;
 static inline struct slice slice_of_span(const struct span *span)
 {
 	return (struct slice){.start_ns = span->start_ns,
-	                      .end_ns = span->end_ns,
-	                      .weight = span->weight,
-	                      .span = span,
-	                      .thread = span->thread,
-	                      .waiter = span->thread,
-	                      .name = span->name,
-	                      .stack = span->stack,
-	                      .count = span->count,
-	                      .state = span->state};
+			      .end_ns = span->end_ns,
+			      .weight = span->weight,
+			      .span = span,
+			      .thread = span->thread,
+			      .waiter = span->thread,
+			      .name = span->name,
+			      .stack = span->stack,
+			      .count = span->count,
+			      .state = span->state};
 }

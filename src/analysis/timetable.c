@@ -29,7 +29,7 @@ static uint64_t build_tree(struct loose *items, size_t count)
 		return 0;
 
 	uint64_t left_ns = build_tree(items, middle),
-	         right_ns = build_tree(items + middle + 1, count - middle - 1);
+		 right_ns = build_tree(items + middle + 1, count - middle - 1);
 	items[middle].latest_end_ns = MAX(items[middle].span->end_ns, MAX(left_ns, right_ns));
 	return items[middle].latest_end_ns;
 }
@@ -53,7 +53,7 @@ struct timetable *timetable_new(const struct profile *profile)
 				continue;
 			if (span->flags & SPAN_EXACT) {
 				vector_push(&timetable->exact,
-				            (struct exact){span->start_ns, earlier_ns, span});
+					    (struct exact){span->start_ns, earlier_ns, span});
 				earlier_ns += span->end_ns - span->start_ns;
 			} else {
 				vector_push(&timetable->loose, (struct loose){.span = span});
@@ -93,7 +93,7 @@ static const struct exact *exact_before(const struct timetable *timetable, uint3
 }
 
 const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread,
-                                          uint64_t time_ns)
+					  uint64_t time_ns)
 {
 	const struct exact *exact = exact_before(timetable, thread, time_ns);
 
@@ -101,7 +101,7 @@ const struct span *timetable_exact_before(const struct timetable *timetable, uin
 }
 
 static void search_tree(const struct loose *items, size_t count, uint64_t from_ns, uint64_t to_ns,
-                        span_list *found)
+			span_list *found)
 {
 	size_t middle = count / 2;
 
@@ -116,13 +116,13 @@ static void search_tree(const struct loose *items, size_t count, uint64_t from_n
 }
 
 void timetable_loose_within(const struct timetable *timetable, uint32_t thread, uint64_t from_ns,
-                            uint64_t to_ns, span_list *found)
+			    uint64_t to_ns, span_list *found)
 {
 	size_t first = timetable->first_loose[thread];
 
 	found->count = 0;
 	search_tree(timetable->loose.items + first, timetable->first_loose[thread + 1] - first, from_ns,
-	            to_ns, found);
+		    to_ns, found);
 }
 
 // A clock that stands still during the thread's exact waits.
@@ -141,7 +141,7 @@ static uint64_t free_ns(const struct timetable *timetable, uint32_t thread, uint
 }
 
 double timetable_share(const struct timetable *timetable, const struct span *span, uint64_t from_ns,
-                       uint64_t to_ns)
+		       uint64_t to_ns)
 {
 	if (from_ns <= span->start_ns && span->end_ns <= to_ns)
 		return 1;

@@ -11,13 +11,13 @@ DEFINE_AUTO(timetable)
 
 // The thread's last exact wait that began before `time_ns`, or NULL.
 const struct span *timetable_exact_before(const struct timetable *timetable, uint32_t thread,
-                                          uint64_t time_ns);
+					  uint64_t time_ns);
 
 typedef VECTOR(const struct span *) span_list;
 // Replaces the list's items with the thread's loose spans that overlap the interval.
 void timetable_loose_within(const struct timetable *timetable, uint32_t thread, uint64_t from_ns,
-                            uint64_t to_ns, span_list *found);
+			    uint64_t to_ns, span_list *found);
 
 // How much of a span's weight is expected to lie in the interval, from 0 to 1.
 double timetable_share(const struct timetable *timetable, const struct span *span, uint64_t from_ns,
-                       uint64_t to_ns);
+		       uint64_t to_ns);

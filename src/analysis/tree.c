@@ -95,10 +95,10 @@ tree_rows tree_top_down(const struct selection *selection, uint64_t least, bool 
 		for (size_t i = children[path]; i < count && strands[i].key == path; i++) {
 			struct strand child = strands[i];
 			struct tree_row row = {.function = nodes[child.path].function,
-			                       .depth = nodes[path].depth,
-			                       .weight = child.weight,
-			                       .running_weight = child.running_weight,
-			                       .self_weight = self[child.path]};
+					       .depth = nodes[path].depth,
+					       .weight = child.weight,
+					       .running_weight = child.running_weight,
+					       .self_weight = self[child.path]};
 
 			vector_push(&pending, (struct pending){row, i, i + 1});
 		}
@@ -112,7 +112,7 @@ tree_rows tree_top_down(const struct selection *selection, uint64_t least, bool 
 
 // Splits the strands by their innermost function, and takes that off. Returns the weight of the empty ones.
 static uint64_t split_strands(const struct path_node *nodes, struct strand *strands, struct pending range,
-                              uint64_t least, pending_rows *pending)
+			      uint64_t least, pending_rows *pending)
 {
 	size_t siblings = pending->count;
 	uint64_t ended = 0;
@@ -146,7 +146,7 @@ tree_rows tree_bottom_up(const struct selection *selection, uint64_t least, bool
 	const struct path_node *nodes = selection->paths->nodes.items;
 	AUTO_FREE struct strand *strands = weigh_paths(selection, with_kernel);
 	struct pending all = {.row.depth = UINT32_MAX,
-	                      .end = keep_strands(strands, selection->paths->nodes.count, 1)};
+			      .end = keep_strands(strands, selection->paths->nodes.count, 1)};
 	AUTO(vector) pending_rows pending = {0};
 	tree_rows rows = {0};
 

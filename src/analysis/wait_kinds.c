@@ -10,39 +10,39 @@ static const struct signs {
 	enum wait_kind kind;
 	const char *kernel, *calls;
 } signs[] = {
-        {WAIT_PAGE_FAULT,
-         "handle_mm_fault __handle_mm_fault exc_page_fault asm_exc_page_fault do_user_addr_fault "
-         "do_page_fault filemap_fault do_swap_page handle_userfault",
-         ""},
-        {WAIT_CHILD, "do_wait kernel_wait4 kernel_waitid wait_for_vfork_done kernel_clone do_notify_parent",
-         "wait4 waitid waitpid wait3 wait vfork clone clone3 spawnix posix_spawn* system pclose"},
-        {WAIT_DISK,
-         "io_schedule* folio_wait_* wait_on_page_* __wait_on_buffer __lock_buffer jbd2_* kjournald2 ext4_* "
-         "xfs_* xlog_* btrfs_* f2fs_* nfs_* fuse_* blk_* blkdev_* submit_bio* bit_wait_io vfs_fsync* "
-         "do_fsync "
-         "balance_dirty_pages* rq_qos_wait iomap_dio_* __iomap_dio_* wb_wait_for_completion "
-         "request_wait_answer rpc_wait_bit_killable",
-         "fsync fdatasync sync syncfs sync_file_range msync pread* pwrite* io_getevents io_pgetevents "
-         "fallocate ftruncate* truncate unlink* rename* mkdir* rmdir getdents* readahead statx newfstatat"},
-        {WAIT_POLL,
-         "ep_poll do_epoll_* do_sys_poll do_poll do_select core_sys_select poll_schedule_timeout* "
-         "io_cqring_wait*",
-         "poll ppoll select pselect* epoll_wait epoll_pwait* io_uring_enter runtime.epollwait* "
-         "runtime.netpoll"},
-        {WAIT_PIPE_OR_SOCKET,
-         "pipe_read pipe_write pipe_wait* anon_pipe_* fifo_open wait_for_partner unix_* tcp_* udp_* inet_* "
-         "sk_wait_data sk_stream_wait_* sock_* __skb_wait_for_more_packets",
-         "accept accept4 connect recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg splice tee "
-         "mq_timedreceive mq_timedsend msgrcv msgsnd"},
-        {WAIT_SLEEP, "do_nanosleep hrtimer_nanosleep* sigsuspend do_sigtimedwait timerfd_read*",
-         "nanosleep clock_nanosleep usleep sleep pause sigsuspend rt_sigsuspend sigtimedwait rt_sigtimedwait "
-         "runtime.usleep*"},
-        {WAIT_LOCK,
-         "futex_* __futex_* do_futex rwsem_down_* __mutex_lock* mutex_lock* rt_mutex_* locks_lock_* "
-         "fcntl_setlk do_semtimedop __do_semtimedop",
-         "futex* lll_lock_wait* pthread_mutex_* pthread_cond_* pthread_rwlock_* pthread_barrier_wait "
-         "pthread_join pthread_clockjoin_ex sem_wait sem_timedwait new_sem_wait* flock semop semtimedop "
-         "runtime.futex*"},
+	{WAIT_PAGE_FAULT,
+	 "handle_mm_fault __handle_mm_fault exc_page_fault asm_exc_page_fault do_user_addr_fault "
+	 "do_page_fault filemap_fault do_swap_page handle_userfault",
+	 ""},
+	{WAIT_CHILD, "do_wait kernel_wait4 kernel_waitid wait_for_vfork_done kernel_clone do_notify_parent",
+	 "wait4 waitid waitpid wait3 wait vfork clone clone3 spawnix posix_spawn* system pclose"},
+	{WAIT_DISK,
+	 "io_schedule* folio_wait_* wait_on_page_* __wait_on_buffer __lock_buffer jbd2_* kjournald2 ext4_* "
+	 "xfs_* xlog_* btrfs_* f2fs_* nfs_* fuse_* blk_* blkdev_* submit_bio* bit_wait_io vfs_fsync* "
+	 "do_fsync "
+	 "balance_dirty_pages* rq_qos_wait iomap_dio_* __iomap_dio_* wb_wait_for_completion "
+	 "request_wait_answer rpc_wait_bit_killable",
+	 "fsync fdatasync sync syncfs sync_file_range msync pread* pwrite* io_getevents io_pgetevents "
+	 "fallocate ftruncate* truncate unlink* rename* mkdir* rmdir getdents* readahead statx newfstatat"},
+	{WAIT_POLL,
+	 "ep_poll do_epoll_* do_sys_poll do_poll do_select core_sys_select poll_schedule_timeout* "
+	 "io_cqring_wait*",
+	 "poll ppoll select pselect* epoll_wait epoll_pwait* io_uring_enter runtime.epollwait* "
+	 "runtime.netpoll"},
+	{WAIT_PIPE_OR_SOCKET,
+	 "pipe_read pipe_write pipe_wait* anon_pipe_* fifo_open wait_for_partner unix_* tcp_* udp_* inet_* "
+	 "sk_wait_data sk_stream_wait_* sock_* __skb_wait_for_more_packets",
+	 "accept accept4 connect recv recvfrom recvmsg recvmmsg send sendto sendmsg sendmmsg splice tee "
+	 "mq_timedreceive mq_timedsend msgrcv msgsnd"},
+	{WAIT_SLEEP, "do_nanosleep hrtimer_nanosleep* sigsuspend do_sigtimedwait timerfd_read*",
+	 "nanosleep clock_nanosleep usleep sleep pause sigsuspend rt_sigsuspend sigtimedwait rt_sigtimedwait "
+	 "runtime.usleep*"},
+	{WAIT_LOCK,
+	 "futex_* __futex_* do_futex rwsem_down_* __mutex_lock* mutex_lock* rt_mutex_* locks_lock_* "
+	 "fcntl_setlk do_semtimedop __do_semtimedop",
+	 "futex* lll_lock_wait* pthread_mutex_* pthread_cond_* pthread_rwlock_* pthread_barrier_wait "
+	 "pthread_join pthread_clockjoin_ex sem_wait sem_timedwait new_sem_wait* flock semop semtimedop "
+	 "runtime.futex*"},
 };
 
 enum {
@@ -90,7 +90,7 @@ static bool is_listed(const char *list, const char *name)
 	for (size_t size; *list; list += size + (list[size] == ' ')) {
 		size = strcspn(list, " ");
 		if (list[size - 1] == '*' ? strncmp(list, name, size - 1) == 0
-		                          : strncmp(list, name, size) == 0 && strchr(".@", name[size]))
+					  : strncmp(list, name, size) == 0 && strchr(".@", name[size]))
 			return true;
 	}
 	return false;
@@ -130,7 +130,7 @@ static unsigned row_of_function(struct wait_kinds *kinds, path_id path)
 
 	if (!*slot)
 		*slot = 1 + (function->kind == FUNCTION_KERNEL ? row_of_kernel_function(function->name)
-		                                               : row_of_call(function->name));
+							       : row_of_call(function->name));
 	return *slot - 1;
 }
 
@@ -189,13 +189,13 @@ static bool was_ended_by_child(struct wait_kinds *kinds, const struct span *span
 {
 	return span->waker_stack &&
 	       kind_of_row(row_of_kernel_side(kinds, paths_of_stack(kinds->paths, span->waker_stack))) ==
-	               WAIT_CHILD;
+		       WAIT_CHILD;
 }
 
 enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 {
 	static const enum wait_kind by_waker[WAKER_KIND_COUNT] = {
-	        [WAKER_TIMER] = WAIT_SLEEP, [WAKER_DISK] = WAIT_DISK, [WAKER_NETWORK] = WAIT_PIPE_OR_SOCKET};
+		[WAKER_TIMER] = WAIT_SLEEP, [WAKER_DISK] = WAIT_DISK, [WAKER_NETWORK] = WAIT_PIPE_OR_SOCKET};
 
 	if (span->state != STATE_BLOCKED)
 		return span->state == STATE_RUNNABLE ? WAIT_CPU_QUEUE : WAIT_OTHER;
@@ -211,8 +211,8 @@ enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 const char *wait_kind_name(enum wait_kind kind)
 {
 	static const char *const names[WAIT_KIND_COUNT] = {"other", "disk",       "lock",
-	                                                   "sleep", "poll",       "pipe or socket",
-	                                                   "child", "page fault", "CPU queue"};
+							   "sleep", "poll",       "pipe or socket",
+							   "child", "page fault", "CPU queue"};
 
 	return names[kind];
 }
@@ -227,7 +227,7 @@ const char *state_name(enum thread_state state)
 const char *waker_kind_name(enum waker_kind kind)
 {
 	static const char *const names[WAKER_KIND_COUNT] = {"unknown", "thread",  "outsider", "timer",
-	                                                    "disk",    "network", "interrupt"};
+							    "disk",    "network", "interrupt"};
 
 	return names[kind];
 }

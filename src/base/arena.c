@@ -6,10 +6,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-enum {
-	FIRST_BLOCK_BYTES = 1024,
-	LARGEST_BLOCK_BYTES = 256 * 1024
-};
+enum { FIRST_BLOCK_BYTES = 1024, LARGEST_BLOCK_BYTES = 256 * 1024 };
 
 struct arena_block {
 	struct arena_block *previous;
@@ -22,7 +19,7 @@ void *arena_allocate(struct arena *arena, size_t size)
 	size = roundup(size, 8);
 	if (!arena->block || size > arena->block->size - arena->used) {
 		size_t usual =
-		        arena->block ? MIN(arena->block->size * 2, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
+			arena->block ? MIN(arena->block->size * 2, LARGEST_BLOCK_BYTES) : FIRST_BLOCK_BYTES;
 		struct arena_block *block = allocate(1, sizeof(*block) + MAX(size, usual));
 
 		block->previous = arena->block;

@@ -6,9 +6,7 @@
 #include <string.h>
 
 // The kernel reports at most this much, so longer IDs are cut to it everywhere.
-enum {
-	BUILD_ID_MAX = 20
-};
+enum { BUILD_ID_MAX = 20 };
 
 struct build_id {
 	uint8_t size;                // 0 where unknown.

@@ -109,7 +109,7 @@ static inline int64_t cursor_sleb(struct cursor *in)
 static inline const char *cursor_string(struct cursor *in)
 {
 	const char *text =
-	        cursor_take(in, strnlen((const char *)in->bytes + in->position, cursor_left(in)) + 1);
+		cursor_take(in, strnlen((const char *)in->bytes + in->position, cursor_left(in)) + 1);
 
 	return text ? text : "";
 }

@@ -33,7 +33,7 @@ static int locate_without_links(int root_fd, const char *path)
 static int locate(int root_fd, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-	                       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
 
 	if (root_fd == AT_FDCWD)
 		return open(path, O_PATH | O_CLOEXEC);

@@ -28,10 +28,7 @@ static void *checked(void *memory)
 // Large tables are written from end to end at once, and faulting in small pages would be much of that time.
 static void *in_huge_pages(void *memory, size_t size)
 {
-	enum {
-		HUGE_PAGE_BYTES = 2 << 20,
-		PAGE_BYTES = 4096
-	};
+	enum { HUGE_PAGE_BYTES = 2 << 20, PAGE_BYTES = 4096 };
 	size_t offset = (uintptr_t)memory % PAGE_BYTES;
 
 	if (size >= 4 * (size_t)HUGE_PAGE_BYTES)

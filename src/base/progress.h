@@ -10,7 +10,7 @@ struct progress {
 };
 
 static inline void progress_report(struct progress progress, const char *activity, uint64_t done,
-                                   uint64_t total)
+				   uint64_t total)
 {
 	if (progress.report)
 		progress.report(progress.context, activity, done, total);

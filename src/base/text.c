@@ -116,8 +116,8 @@ bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns)
 		const char *suffix;
 		uint64_t ns;
 	} units[] = {{"", unit_ns},         {"ns", 1},       {"us", NS_PER_US},
-	             {"ms", NS_PER_MS},     {"s", NS_PER_S}, {"m", 60 * NS_PER_S},
-	             {"h", 3600 * NS_PER_S}};
+		     {"ms", NS_PER_MS},     {"s", NS_PER_S}, {"m", 60 * NS_PER_S},
+		     {"h", 3600 * NS_PER_S}};
 	char *end;
 	double value = strtod(text, &end);
 

@@ -61,8 +61,8 @@ static bool check_build_id(const struct binary *binary, struct error *err)
 	if (!binary->build_id.size || build_id_equal(&binary->build_id, found))
 		return true;
 	return fail(err, "its build ID is %s, but %s ran",
-	            found->size ? locate_format_build_id(found).text : "absent",
-	            locate_format_build_id(&binary->build_id).text);
+		    found->size ? locate_format_build_id(found).text : "absent",
+		    locate_format_build_id(&binary->build_id).text);
 }
 
 static bool accept_image(struct binary *binary, struct error *err)
@@ -120,7 +120,7 @@ static bool file_was_modified(const struct binary *binary)
 	return fstatat(root_fd, binary->path + (root_fd != AT_FDCWD && *binary->path == '/'), &now, 0) == 0 &&
 	       now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
 	       (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-	        now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+		now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
 }
 
 static bool was_rewritten(const struct binary *binary)
@@ -158,7 +158,7 @@ const char *binary_missing_reason(const struct binary *binary)
 }
 
 struct binary *binary_open(const char *path, const struct build_id *build_id, struct binary_home home,
-                           struct error *err)
+			   struct error *err)
 {
 	AUTO(binary) struct binary *binary = binary_new(path, build_id, home);
 

@@ -23,11 +23,7 @@ struct segment {
 	uint64_t file_offset, file_size, address, memory_size;
 };
 
-enum binary_architecture {
-	BINARY_NATIVE,
-	BINARY_NATIVE_32_BIT,
-	BINARY_FOREIGN
-};
+enum binary_architecture { BINARY_NATIVE, BINARY_NATIVE_32_BIT, BINARY_FOREIGN };
 
 // Where a binary's file, and files that belong with it, are looked for. Both must outlive the binary.
 struct binary_home {
@@ -53,7 +49,7 @@ bool binary_load(struct binary *binary);
 const char *binary_missing_reason(const struct binary *binary);
 // binary_new() and binary_load() in one, without the cache.
 struct binary *binary_open(const char *path, const struct build_id *build_id, struct binary_home home,
-                           struct error *err);
+			   struct error *err);
 
 const char *binary_path(const struct binary *binary);
 // The file's once loaded, and until then the one demanded. Never NULL.

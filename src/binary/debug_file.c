@@ -14,7 +14,7 @@
 static const struct binary_home THIS_MACHINE = {.root_fd = AT_FDCWD};
 
 static struct binary *open_here_or_at_home(const char *path, const struct build_id *build_id,
-                                           struct binary_home home)
+					   struct binary_home home)
 {
 	struct binary *file = binary_open(path, build_id, home, NULL);
 
@@ -59,8 +59,8 @@ static struct binary *find_by_link(struct binary *binary)
 
 	for (size_t i = 0; i < COUNT_OF(places) && !in.failed && !strchr(name, '/'); i++) {
 		AUTO_FREE char *candidate =
-		        format_string("%s%.*s%s%s", places[i][0], slash ? (int)(slash - path + 1) : 0, path,
-		                      places[i][1], name);
+			format_string("%s%.*s%s%s", places[i][0], slash ? (int)(slash - path + 1) : 0, path,
+				      places[i][1], name);
 
 		if (strcmp(candidate, path) == 0)
 			continue;

@@ -36,7 +36,7 @@ static bool find_table(struct binary *binary, struct go_table *table, uint64_t *
 
 // `moduledata` starts with pointers to the table and to its names.
 static bool find_module(struct section section, const struct go_table *table, const uint64_t start[2],
-                        uint64_t words[MODULE_WORDS])
+			uint64_t words[MODULE_WORDS])
 {
 	for (struct cursor in = cursor_over(section.bytes, section.size); cursor_left(&in);) {
 		if (go_table_word(table, &in) != start[0])
@@ -60,8 +60,8 @@ bool go_binary_load_table(struct binary *binary, struct go_table *table)
 	start[1] = start[0] + ((uintptr_t)table->names.bytes - (uintptr_t)whole.bytes);
 	if (find_module(binary_section(binary, ".noptrdata"), table, start, words)) {
 		struct section data = binary_bytes_at_address(
-		        binary,
-		        words[table->since_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
+			binary,
+			words[table->since_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
 
 		table->text_address = words[MODULE_TEXT];
 		table->function_data = cursor_over(data.bytes, data.size);

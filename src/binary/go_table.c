@@ -44,7 +44,7 @@ static const char *string_at(struct cursor in, uint64_t position)
 bool go_table_parse(struct go_table *table, struct cursor in)
 {
 	struct cursor *parts[] = {&table->names, &table->unit_files, &table->files, &table->values,
-	                          &table->functions};
+				  &table->functions};
 	uint32_t magic = cursor_u32(&in);
 	uint16_t padding = cursor_u16(&in);
 
@@ -127,7 +127,7 @@ static int32_t value_at(const struct go_table *table, uint32_t position, uint64_
 }
 
 static struct location locate(const struct go_table *table, const struct function *function, uint32_t name,
-                              uint64_t function_offset)
+			      uint64_t function_offset)
 {
 	int32_t file = value_at(table, function->file_values, function_offset);
 	int32_t line = value_at(table, function->line_values, function_offset);
@@ -135,13 +135,13 @@ static struct location locate(const struct go_table *table, const struct functio
 
 	if (file >= 0)
 		location.file = string_at(table->files,
-		                          u32_at(table->unit_files, ((uint64_t)function->unit + file) * 4));
+					  u32_at(table->unit_files, ((uint64_t)function->unit + file) * 4));
 	return location;
 }
 
 // Gives the name of the call that is inlined at the offset, and the offset of an instruction of its caller.
 static bool find_inlined(const struct go_table *table, const struct function *function, uint64_t offset,
-                         uint32_t *name, uint64_t *caller_offset)
+			 uint32_t *name, uint64_t *caller_offset)
 {
 	int32_t index = value_at(table, function->inline_values, offset);
 
@@ -187,7 +187,7 @@ bool go_table_frame(const struct go_table *table, uint64_t address, struct go_fr
 	int32_t depth = value_at(table, function.depth_values, offset - function.entry);
 
 	*frame = (struct go_frame){string_at(table->names, function.name),
-	                           table->text_address + function.entry, table->text_address + function.end,
-	                           (uint32_t)depth, function.flags & FLAG_WRITES_SP};
+				   table->text_address + function.entry, table->text_address + function.end,
+				   (uint32_t)depth, function.flags & FLAG_WRITES_SP};
 	return depth >= 0 && frame->function;
 }

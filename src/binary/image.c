@@ -22,7 +22,7 @@ static size_t page_bytes;
 static void *map_zeros(void *address, size_t size)
 {
 	return mmap(address, size, PROT_READ | PROT_WRITE,
-	            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0), -1, 0);
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0), -1, 0);
 }
 
 static void on_bus_error(int number, siginfo_t *info, void *context)
@@ -121,7 +121,7 @@ void image_detach(struct image *image)
 	if (!image->guard || !image_copy(&copy, image->bytes, image->size, NULL))
 		return;
 	if (image_was_cut(image) || mremap(copy.bytes, copy.size, copy.size, MREMAP_MAYMOVE | MREMAP_FIXED,
-	                                   image->bytes) == MAP_FAILED)
+					   image->bytes) == MAP_FAILED)
 		image_free(&copy);
 	else
 		release_guard(image);

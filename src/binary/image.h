@@ -7,9 +7,7 @@
 #include "base/error.h"
 
 // Half of the kernel's default limit on a process's mappings.
-enum {
-	IMAGE_COUNT_MAX = 32768
-};
+enum { IMAGE_COUNT_MAX = 32768 };
 
 // A zeroed one is empty. The bytes are private and writable, as libelf edits headers in place.
 struct image {

@@ -56,5 +56,5 @@ uint8_t *inflate_gnu_section(struct section packed, size_t *size)
 	uint64_t wanted = be64toh(cursor_u64(&in));
 
 	return magic && memcmp(magic, "ZLIB", 4) == 0 ? inflate_rest(&in, COMPRESSION_ZLIB, wanted, size)
-	                                              : NULL;
+						      : NULL;
 }

@@ -9,9 +9,7 @@
 #include "binary/arch/architecture.h"
 #include "binary/inflate.h"
 
-enum {
-	SECTION_NAME_MAX = 64
-};
+enum { SECTION_NAME_MAX = 64 };
 
 // The file's bytes in a range, or none unless all are there.
 static struct cursor file_range(const struct layout *layout, uint64_t offset, uint64_t size)
@@ -53,11 +51,11 @@ static void read_segments(struct layout *layout)
 	elf_getphdrnum(layout->elf, &count);
 	for (size_t i = 0; i < count && gelf_getphdr(layout->elf, (int)i, &header); i++) {
 		vector_push(&layout->segments,
-		            (struct segment){header.p_type, header.p_flags, header.p_offset, header.p_filesz,
-		                             header.p_vaddr, header.p_memsz});
+			    (struct segment){header.p_type, header.p_flags, header.p_offset, header.p_filesz,
+					     header.p_vaddr, header.p_memsz});
 		if (header.p_type == PT_NOTE)
 			find_build_id(layout, file_range(layout, header.p_offset, header.p_filesz),
-			              header.p_align);
+				      header.p_align);
 	}
 }
 
@@ -70,7 +68,7 @@ static void find_build_id_in_sections(struct layout *layout)
 	     !layout->build_id_in_file && (section = elf_nextscn(layout->elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_type == SHT_NOTE)
 			find_build_id(layout, file_range(layout, header.sh_offset, header.sh_size),
-			              header.sh_addralign);
+				      header.sh_addralign);
 }
 
 bool layout_read(struct layout *layout, uint8_t *bytes, size_t size, struct error *err)
@@ -106,7 +104,7 @@ static void read_sections(struct layout *layout)
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
 			continue;
 		struct cursor contents = file_range(layout, header.sh_offset, header.sh_size),
-		              at_name = names;
+			      at_name = names;
 
 		cursor_seek(&at_name, header.sh_name);
 		at_name = cursor_slice(&at_name, MIN(cursor_left(&at_name), SECTION_NAME_MAX));
@@ -115,12 +113,12 @@ static void read_sections(struct layout *layout)
 		if (contents.failed || !*name)
 			continue;
 		vector_push(&layout->sections,
-		            (struct section_header){
-		                    .name = copy_string(name),
-		                    .contents = {contents.bytes, contents.size, header.sh_addr},
-		                    .compressed = (header.sh_flags & SHF_COMPRESSED) ||
-		                                  starts_with(name, ".zdebug"),
-		            });
+			    (struct section_header){
+				    .name = copy_string(name),
+				    .contents = {contents.bytes, contents.size, header.sh_addr},
+				    .compressed = (header.sh_flags & SHF_COMPRESSED) ||
+						  starts_with(name, ".zdebug"),
+			    });
 	}
 }
 
@@ -138,8 +136,8 @@ static void inflate_once(const struct layout *layout, struct section_header *sec
 		return;
 	section->compressed = false;
 	section->inflated = starts_with(section->name, ".zdebug")
-	                            ? inflate_gnu_section(section->contents, &size)
-	                            : inflate_section(section->contents, layout->is_32_bit, &size);
+				    ? inflate_gnu_section(section->contents, &size)
+				    : inflate_section(section->contents, layout->is_32_bit, &size);
 	section->contents.bytes = section->inflated;
 	section->contents.size = size;
 }

@@ -40,7 +40,7 @@ void library_free(struct library *library)
 static bool is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-	                                       "[heap",  "[stack",    "[anon"};
+					       "[heap",  "[stack",    "[anon"};
 
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (starts_with(path, prefixes[i]))
@@ -63,31 +63,31 @@ static uint64_t identity_of(const char *path, const struct mapping_report *repor
 {
 	uint64_t file[] = {report->device, report->inode, is_vdso(path) && is_low(report)};
 	uint64_t seed = report->build_id.size ? XXH3_64bits(report->build_id.bytes, BUILD_ID_MAX)
-	                                      : XXH3_64bits(file, sizeof(file));
+					      : XXH3_64bits(file, sizeof(file));
 
 	return XXH3_64bits_withSeed(path, strlen(path), seed);
 }
 
 static void load_vdso(const struct library *library, struct binary *binary, int32_t tid,
-                      const struct mapping_report *report)
+		      const struct mapping_report *report)
 {
 	bool may_be_ours = report->build_id.size || library->options.live || library->this_kernel;
 
 	if (may_be_ours && !is_low(report) && live_own_vdso(binary))
 		return;
 	if (library->options.live ? live_read_vdso(binary, tid, report)
-	                          : locate_in_perf_cache(binary, "vdso"))
+				  : locate_in_perf_cache(binary, "vdso"))
 		return;
 	binary_set_missing(binary, "no copy of that kernel's vDSO is at hand");
 }
 
 static struct holding *add_holding(struct library *library, int root_fd, const char *path,
-                                   const struct mapping_report *report)
+				   const struct mapping_report *report)
 {
 	struct holding *holding = NEW(struct holding);
 
 	holding->binary =
-	        binary_new(path, &report->build_id, (struct binary_home){root_fd, library->options.symfs});
+		binary_new(path, &report->build_id, (struct binary_home){root_fd, library->options.symfs});
 	binary_slot(holding->binary, BINARY_SLOT_MACHINE)->state = holding;
 	vector_push(&library->holdings, holding);
 	return holding;
@@ -99,7 +99,7 @@ struct binary *library_add_kernel(struct library *library, const struct mapping_
 }
 
 static void hold(const struct library *library, struct binary *binary, int32_t tid,
-                 const struct mapping_report *report)
+		 const struct mapping_report *report)
 {
 	const char *path = binary_path(binary);
 
@@ -113,7 +113,7 @@ static void hold(const struct library *library, struct binary *binary, int32_t t
 
 // A file that could not be had through one process may be within reach through this one.
 static bool serves(const struct library *library, struct binary *binary, int32_t tid,
-                   const struct mapping_report *report)
+		   const struct mapping_report *report)
 {
 	size_t segment_count;
 
@@ -133,14 +133,14 @@ static void enter(struct library *library, struct holding *holding, uint64_t ide
 
 	holding->identities[0] = identity;
 	holding->identities[1] =
-	        later.build_id.size ? identity_of(binary_path(holding->binary), &later) : identity;
+		later.build_id.size ? identity_of(binary_path(holding->binary), &later) : identity;
 	id_map_put(&library->by_identity, identity, holding);
 	if (!id_map_find(&library->by_identity, holding->identities[1]))
 		id_map_put(&library->by_identity, holding->identities[1], holding);
 }
 
 struct binary *library_find(struct library *library, int32_t tid, int root_fd,
-                            const struct mapping_report *report)
+			    const struct mapping_report *report)
 {
 	if (!report->path || is_anonymous(report->path))
 		return NULL;

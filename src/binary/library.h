@@ -17,7 +17,7 @@ struct library {
 void library_free(struct library *library);
 // The binary behind a mapping that a thread with this root made, or NULL for JIT code.
 struct binary *library_find(struct library *library, int32_t tid, int root_fd,
-                            const struct mapping_report *report);
+			    const struct mapping_report *report);
 struct binary *library_add_kernel(struct library *library, const struct mapping_report *report);
 void library_keep(struct library *library, struct binary *binary);
 

@@ -40,7 +40,7 @@ static bool identify_root(const char *path, struct root *root)
 	if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_MNT_ID, &status) != 0)
 		return false;
 	*root = (struct root){AT_FDCWD, status.stx_mnt_id,
-	                      (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor, status.stx_ino};
+			      (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor, status.stx_ino};
 	return true;
 }
 
@@ -84,7 +84,7 @@ int32_t live_inner_pid(int32_t pid, int32_t fallback)
 
 // Devices are not compared: overlayfs and btrfs give stat() another one than they give mappings.
 static bool load_verified(struct binary *binary, int opened_fd, const struct mapping_report *report,
-                          struct error *err)
+			  struct error *err)
 {
 	AUTO_CLOSE int fd = opened_fd;
 	struct stat status;
@@ -105,7 +105,7 @@ static bool load_through_proc(struct binary *binary, int32_t tid, const struct m
 	if (!report->build_id.size && !report->inode)
 		return false;
 	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, report->start,
-	         report->start + report->size);
+		 report->start + report->size);
 	if (load_verified(binary, file_open_regular(AT_FDCWD, path, NULL), report, NULL))
 		return true;
 	// Unlike map_files, this one needs no privilege.
@@ -152,5 +152,5 @@ bool live_own_vdso(struct binary *binary)
 	// The section headers come last.
 	return header &&
 	       binary_load_bytes(binary, header,
-	                         header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, NULL);
+				 header->e_shoff + (size_t)header->e_shnum * header->e_shentsize, NULL);
 }

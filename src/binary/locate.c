@@ -6,9 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 
-enum {
-	MD5_BUILD_ID_BYTES = 16
-};
+enum { MD5_BUILD_ID_BYTES = 16 };
 
 struct build_id_text locate_format_build_id(const struct build_id *build_id)
 {
@@ -36,7 +34,7 @@ static bool load_path(struct binary *binary, const char *path)
 }
 
 static bool load_cached(struct binary *binary, const char *cache, const struct build_id *build_id,
-                        const char *name)
+			const char *name)
 {
 	struct build_id_text hex = locate_format_build_id(build_id);
 	AUTO_FREE char *entry = format_string("%s/.build-id/%.2s/%s", cache, hex.text, hex.text + 2);

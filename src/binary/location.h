@@ -3,9 +3,7 @@
 
 #include <stdint.h>
 
-enum {
-	INLINE_DEPTH_MAX = 256
-};
+enum { INLINE_DEPTH_MAX = 256 };
 
 // The strings belong to whatever was asked, and may be NULL.
 struct location {

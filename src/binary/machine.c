@@ -10,9 +10,7 @@
 #include "binary/space.h"
 
 // A thread is still sampled, and its last wait reported, after the record of its exit.
-enum {
-	LINGERING_PROCESSES = 256
-};
+enum { LINGERING_PROCESSES = 256 };
 
 struct process {
 	int32_t pid;
@@ -151,7 +149,7 @@ static void read_root(struct machine *machine, struct process *process)
 {
 	if (machine->library.options.live)
 		process->identity->home.root_fd = live_root(&machine->roots, reachable_thread(process),
-		                                            process->identity->home.root_fd);
+							    process->identity->home.root_fd);
 }
 
 static void read_inner_pid(struct machine *machine, struct process *process)
@@ -175,7 +173,7 @@ void machine_fork(struct machine *machine, int32_t pid, int32_t parent_pid)
 	vector_append(&child->mappings, parent->mappings.items, parent->mappings.count);
 	child->identity->home.root_fd = parent->identity->home.root_fd;
 	child->identity->executable =
-	        parent->identity->executable ? copy_string(parent->identity->executable) : NULL;
+		parent->identity->executable ? copy_string(parent->identity->executable) : NULL;
 	if (parent->inner_pid_is_read)
 		read_inner_pid(machine, child);
 }
@@ -230,7 +228,7 @@ void machine_map(struct machine *machine, int32_t pid, const struct mapping_repo
 		identity->dump_path = copy_string(report->path);
 	} else {
 		mapping.binary = library_find(&machine->library, reachable_thread(process),
-		                              identity->home.root_fd, report);
+					      identity->home.root_fd, report);
 	}
 	if (!mapping.binary)
 		read_inner_pid(machine, process);
@@ -250,8 +248,8 @@ void machine_map_kernel(struct machine *machine, const struct mapping_report *re
 
 	if (end > report->start)
 		space_insert(&machine->kernel,
-		             (struct mapping){report->start, end, report->file_offset,
-		                              library_add_kernel(&machine->library, report)});
+			     (struct mapping){report->start, end, report->file_offset,
+					      library_add_kernel(&machine->library, report)});
 }
 
 struct address_space machine_kernel_space(const struct machine *machine)
@@ -269,7 +267,7 @@ struct address_space machine_space(const struct machine *machine, int32_t pid)
 	const struct process *process = find_process(machine, pid);
 
 	return process ? (struct address_space){process->mappings.items, process->mappings.count}
-	               : (struct address_space){0};
+		       : (struct address_space){0};
 }
 
 void machine_keep_binary(struct machine *machine, struct binary *binary)

@@ -59,7 +59,7 @@ struct address_space machine_kernel_space(const struct machine *machine);
 const struct mapping *address_space_find(struct address_space space, uint64_t runtime_address);
 // The binary whose data or bss holds the address, or NULL.
 struct binary *address_space_find_data(struct address_space space, uint64_t runtime_address,
-                                       uint64_t *elf_address);
+				       uint64_t *elf_address);
 
 static inline uint64_t mapping_file_offset(const struct mapping *mapping, uint64_t runtime_address)
 {

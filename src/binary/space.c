@@ -46,7 +46,7 @@ const struct mapping *address_space_find(struct address_space space, uint64_t ru
 	size_t index = first_ending_after(space, runtime_address);
 
 	return index < space.count && space.mappings[index].start <= runtime_address ? &space.mappings[index]
-	                                                                             : NULL;
+										     : NULL;
 }
 
 // What was added to the binary's addresses to load it.
@@ -70,7 +70,7 @@ static bool find_bias(const struct mapping *mapping, uint64_t *bias)
 
 // Only code mappings are known. Linkers put data after code, so the owner is the nearest binary below.
 struct binary *address_space_find_data(struct address_space space, uint64_t runtime_address,
-                                       uint64_t *elf_address)
+				       uint64_t *elf_address)
 {
 	size_t index = first_ending_after(space, runtime_address), count;
 	uint64_t bias;

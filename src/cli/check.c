@@ -87,10 +87,10 @@ int command_check(int argc, char **argv)
 {
 	static const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Print JSON", 0}, {0}};
 	static const struct argp argp = {
-	        .options = options,
-	        .parser = parse_option,
-	        .doc = "Try each way of recording, and show what would unlock those that fail. It changes "
-	               "nothing.",
+		.options = options,
+		.parser = parse_option,
+		.doc = "Try each way of recording, and show what would unlock those that fail. It changes "
+		       "nothing.",
 	};
 	struct ability abilities[ABILITY_COUNT];
 	struct error err;

@@ -17,9 +17,7 @@ struct arguments {
 	bool show_path;
 };
 
-enum {
-	OPTION_PATH = 0x100
-};
+enum { OPTION_PATH = 0x100 };
 
 static void add_request(struct argp_state *state, char *argument)
 {
@@ -117,7 +115,7 @@ static char *describe_keys(int key, const char *text, void *input)
 		AUTO_FREE char *before = help;
 
 		help = format_string("%s\n  %s\n      %s", before, config_key_name(each),
-		                     config_key_values(each));
+				     config_key_values(each));
 	}
 	return help;
 }
@@ -125,16 +123,16 @@ static char *describe_keys(int key, const char *text, void *input)
 int command_config(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
-	        {"list", 'l', NULL, 0, "List every key with its value (the default)", 0},
-	        {"path", OPTION_PATH, NULL, 0, "Print where the file is", 0},
-	        {0},
+		{"list", 'l', NULL, 0, "List every key with its value (the default)", 0},
+		{"path", OPTION_PATH, NULL, 0, "Print where the file is", 0},
+		{0},
 	};
 	static const struct argp argp = {
-	        .options = options,
-	        .parser = parse_option,
-	        .args_doc = "[KEY[=VALUE]...]",
-	        .doc = "List, read or set defaults for recording. KEY= with no value unsets it.\v",
-	        .help_filter = describe_keys,
+		.options = options,
+		.parser = parse_option,
+		.args_doc = "[KEY[=VALUE]...]",
+		.doc = "List, read or set defaults for recording. KEY= with no value unsets it.\v",
+		.help_filter = describe_keys,
 	};
 	struct arguments arguments = {0};
 	struct error err;

@@ -87,29 +87,29 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp diff_argp = {
-        .options =
-                (const struct argp_option[]){
-                        {"format", 'f', "FORMAT", 0,
-                         "text (default), json, or html for a differential flame graph", 0},
-                        {"json", OPTION_JSON, NULL, 0, "The same as --format json", 0},
-                        {"output", 'o', "FILE", 0, "Write to FILE, not to standard output", 0},
-                        {"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
-                         "Exit with status 3 if the notable changes add more than this to the old run", 0},
-                        {"noise", OPTION_NOISE, "PERCENT", 0,
-                         "How much a path's time must change by to be notable (default 25)", 0},
-                        {0}},
-        .parser = parse_option,
-        .args_doc = "[OLD NEW]",
-        .doc = "Shows the call paths that gained or lost the most time.\vWithout OLD and NEW, compares the "
-               "last two "
-               "recordings: dwell.data.old and dwell.data.",
-        .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	.options =
+		(const struct argp_option[]){
+			{"format", 'f', "FORMAT", 0,
+			 "text (default), json, or html for a differential flame graph", 0},
+			{"json", OPTION_JSON, NULL, 0, "The same as --format json", 0},
+			{"output", 'o', "FILE", 0, "Write to FILE, not to standard output", 0},
+			{"fail-above", OPTION_FAIL_ABOVE, "PERCENT", 0,
+			 "Exit with status 3 if the notable changes add more than this to the old run", 0},
+			{"noise", OPTION_NOISE, "PERCENT", 0,
+			 "How much a path's time must change by to be notable (default 25)", 0},
+			{0}},
+	.parser = parse_option,
+	.args_doc = "[OLD NEW]",
+	.doc = "Shows the call paths that gained or lost the most time.\vWithout OLD and NEW, compares the "
+	       "last two "
+	       "recordings: dwell.data.old and dwell.data.",
+	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 static bool write_diff(const struct diff_request *request, const struct diff *diff, struct error *err)
 {
 	AUTO_FILE FILE *file =
-	        request->output ? product_create(&request->reading, request->output, err) : NULL;
+		request->output ? product_create(&request->reading, request->output, err) : NULL;
 	FILE *out = request->output ? file : stdout;
 
 	if (!out)
@@ -124,7 +124,7 @@ static bool write_diff(const struct diff_request *request, const struct diff *di
 }
 
 static struct selection *select_side(const struct diff_request *request, enum diff_side side,
-                                     const struct profile *profile, struct error *err)
+				     const struct profile *profile, struct error *err)
 {
 	struct selection *selection = reading_select(&request->reading, profile, err);
 
@@ -139,7 +139,7 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 	AUTO(profile) struct profile *old_profile = reading_load_path(reading, request->paths[SIDE_OLD], err);
 	AUTO(profile)
 	struct profile *new_profile =
-	        old_profile ? reading_load_path(reading, request->paths[SIDE_NEW], err) : NULL;
+		old_profile ? reading_load_path(reading, request->paths[SIDE_NEW], err) : NULL;
 	AUTO(selection)
 	struct selection *old = new_profile ? select_side(request, SIDE_OLD, old_profile, err) : NULL;
 	AUTO(selection) struct selection *new = old ? select_side(request, SIDE_NEW, new_profile, err) : NULL;
@@ -148,8 +148,8 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 		return false;
 	if (!reading->query.event && strcmp(old->event, new->event) != 0)
 		return fail(err,
-		            "%s measures %s, but %s measures %s; choose an event that both have with --event",
-		            request->paths[SIDE_OLD], old->event, request->paths[SIDE_NEW], new->event);
+			    "%s measures %s, but %s measures %s; choose an event that both have with --event",
+			    request->paths[SIDE_OLD], old->event, request->paths[SIDE_NEW], new->event);
 	AUTO(diff) struct diff *diff = diff_new(old, new, request->noise_percent);
 	*growth_percent = diff->growth_percent;
 	return write_diff(request, diff, err);
@@ -158,8 +158,8 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 int command_diff(int argc, char **argv)
 {
 	struct diff_request request = {.reading.sums_suffice = true,
-	                               .fail_above_percent = INFINITY,
-	                               .noise_percent = DIFF_NOISE_PERCENT};
+				       .fail_above_percent = INFINITY,
+				       .noise_percent = DIFF_NOISE_PERCENT};
 	double growth_percent = 0;
 	struct error err;
 
@@ -169,6 +169,6 @@ int command_diff(int argc, char **argv)
 	if (status != EXIT_SUCCESS || growth_percent <= request.fail_above_percent)
 		return status;
 	print_message("the changes add %.1f%% to the old run, and --fail-above allows %g%%", growth_percent,
-	              request.fail_above_percent);
+		      request.fail_above_percent);
 	return EXIT_SLOWER;
 }

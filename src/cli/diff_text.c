@@ -22,7 +22,7 @@ static void print_delta(FILE *out, bool in_ns, uint64_t old, uint64_t new)
 {
 	const char *sign = new == old ? "" : new > old ? "+" : "-";
 	AUTO_FREE char *text =
-	        format_string("%s%s", sign, format_weight(in_ns, MAX(old, new) - MIN(old, new)).text);
+		format_string("%s%s", sign, format_weight(in_ns, MAX(old, new) - MIN(old, new)).text);
 
 	fprintf(out, "%10s", text);
 }
@@ -54,16 +54,16 @@ static void print_change(FILE *out, const struct diff *diff, const struct diff_l
 	const struct selection *selection = diff->sides[SIDE_NEW];
 	uint64_t old = amount->weight[SIDE_OLD], new = amount->weight[SIDE_NEW];
 	AUTO_FREE char *what = amount->state == STATE_BLOCKED
-	                               ? format_string("blocked: %s", wait_kind_name(amount->wait_kind))
-	                               : text_safe(selection->counter == WALL_TIME ? state_name(amount->state)
-	                                                                           : selection->event,
-	                                           NULL);
+				       ? format_string("blocked: %s", wait_kind_name(amount->wait_kind))
+				       : text_safe(selection->counter == WALL_TIME ? state_name(amount->state)
+										   : selection->event,
+						   NULL);
 
 	fprintf(out, "%s%s", palette.bold, new > old ? palette.red : palette.blue);
 	print_delta(out, selection->in_ns, old, new);
 	fprintf(out, "%s  %-16s %s%8s -> %-8s%s  ", palette.reset, what, palette.dim,
-	        format_weight(selection->in_ns, old).text, format_weight(selection->in_ns, new).text,
-	        palette.reset);
+		format_weight(selection->in_ns, old).text, format_weight(selection->in_ns, new).text,
+		palette.reset);
 	print_path(out, &diff->tree, amount->node);
 	fputc('\n', out);
 }
@@ -91,7 +91,7 @@ static void print_total(FILE *out, const char *name, bool in_ns, uint64_t old, u
 	if (!old && !new)
 		return;
 	fprintf(out, "%-12s %10s %10s ", safe, format_weight(in_ns, old).text,
-	        format_weight(in_ns, new).text);
+		format_weight(in_ns, new).text);
 	print_delta(out, in_ns, old, new);
 	if (old)
 		fprintf(out, " %+7.1f%%", 100 * ((double)new / (double)old - 1));
@@ -116,9 +116,9 @@ void diff_print(FILE *out, const struct diff *diff)
 	}
 	for (enum thread_state state = 0; state < STATE_COUNT; state++)
 		print_total(out, state_name(state), true, old->total.state_weight[state],
-		            new->total.state_weight[state]);
+			    new->total.state_weight[state]);
 	uint64_t queued_old = old->total.state_weight[STATE_RUNNABLE],
-	         queued_new = new->total.state_weight[STATE_RUNNABLE];
+		 queued_new = new->total.state_weight[STATE_RUNNABLE];
 	if (!new->query->states &&
 	    MAX(queued_old, queued_new) - MIN(queued_old, queued_new) > diff_elapsed_ns(diff, SIDE_OLD) / 10)
 		fputs("\nRunnable time depends on the machine's load; --state runnable compares its paths.\n",

@@ -47,15 +47,15 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp export_argp = {
-        .options = (const struct argp_option[]){{"format", 'f', "FORMAT", 0, "One of " EXPORT_FORMATS, 0},
-                                                {"output", 'o', "FILE", 0,
-                                                 "Write to FILE, not to standard output", 0},
-                                                {0}},
-        .parser = parse_option,
-        .args_doc = "[FILE...]",
-        .doc = "Writes a recording for another viewer.\vWithout --format, the output's name decides: "
-               ".folded, .html, .pb.gz or .pprof, .firefox.json, .speedscope.json, .pftrace.",
-        .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	.options = (const struct argp_option[]){{"format", 'f', "FORMAT", 0, "One of " EXPORT_FORMATS, 0},
+						{"output", 'o', "FILE", 0,
+						 "Write to FILE, not to standard output", 0},
+						{0}},
+	.parser = parse_option,
+	.args_doc = "[FILE...]",
+	.doc = "Writes a recording for another viewer.\vWithout --format, the output's name decides: "
+	       ".folded, .html, .pb.gz or .pprof, .firefox.json, .speedscope.json, .pftrace.",
+	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 static bool export(const struct export_request *request, struct error *err)

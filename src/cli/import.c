@@ -48,7 +48,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 	AUTO(catalog) struct catalog *catalog = catalog_new();
 	struct profile_info info = {0};
 	bool done = product_spares(arguments->input, arguments->output, err) &&
-	            import_perf_data(arguments->input, arguments->output, &options, catalog, &info, err);
+		    import_perf_data(arguments->input, arguments->output, &options, catalog, &info, err);
 
 	status_clear();
 	if (done && !arguments->quiet)
@@ -60,18 +60,18 @@ static bool run(const struct arguments *arguments, struct error *err)
 int command_import(int argc, char **argv)
 {
 	static const struct argp_option options[] = {
-	        {"input", 'i', "FILE", 0, "The perf.data, or - for standard input (default perf.data)", 0},
-	        {"output", 'o', "FILE", 0, "The recording to write (default dwell.data)", 0},
-	        {"quiet", 'q', NULL, 0, "Print no summary", 0},
-	        {0},
+		{"input", 'i', "FILE", 0, "The perf.data, or - for standard input (default perf.data)", 0},
+		{"output", 'o', "FILE", 0, "The recording to write (default dwell.data)", 0},
+		{"quiet", 'q', NULL, 0, "Print no summary", 0},
+		{0},
 	};
 	static const struct argp_child children[] = {{&read_options_argp, 0, NULL, 0}, {0}};
 	static const struct argp argp = {
-	        .options = options,
-	        .parser = parse_option,
-	        .args_doc = "[FILE]",
-	        .doc = "Converts a perf.data to a recording that opens anywhere, without the binaries.",
-	        .children = children,
+		.options = options,
+		.parser = parse_option,
+		.args_doc = "[FILE]",
+		.doc = "Converts a perf.data to a recording that opens anywhere, without the binaries.",
+		.children = children,
 	};
 	struct arguments arguments = {.input = "perf.data", .output = "dwell.data"};
 	struct error err;

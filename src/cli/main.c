@@ -14,17 +14,17 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *purpose;
 } commands[] = {
-        {"record", command_record, "Record a command, or attach to running processes"},
-        {"report", command_report, "Show where the time went"},
-        {"view", command_view, "Open a recording as a page in the browser"},
-        {"stacks", command_stacks, "Show what every thread of a process is doing now"},
-        {"trace", command_trace, "Print slow system calls live, with their stacks"},
-        {"script", command_script, "List samples, waits and slow calls in time order"},
-        {"export", command_export, "Write a recording for another viewer"},
-        {"diff", command_diff, "Show what got slower or faster between two recordings"},
-        {"import", command_import, "Turn a perf.data into a self-contained recording"},
-        {"check", command_check, "Show what works here, and how to unlock the rest"},
-        {"config", command_config, "List, read or set defaults"},
+	{"record", command_record, "Record a command, or attach to running processes"},
+	{"report", command_report, "Show where the time went"},
+	{"view", command_view, "Open a recording as a page in the browser"},
+	{"stacks", command_stacks, "Show what every thread of a process is doing now"},
+	{"trace", command_trace, "Print slow system calls live, with their stacks"},
+	{"script", command_script, "List samples, waits and slow calls in time order"},
+	{"export", command_export, "Write a recording for another viewer"},
+	{"diff", command_diff, "Show what got slower or faster between two recordings"},
+	{"import", command_import, "Turn a perf.data into a self-contained recording"},
+	{"check", command_check, "Show what works here, and how to unlock the rest"},
+	{"config", command_config, "List, read or set defaults"},
 };
 
 static void print_usage(FILE *out)

@@ -24,22 +24,22 @@ enum {
 };
 
 static const struct argp_option options[] = {
-        {NULL, 0, NULL, 0, "What to read:", 10},
-        {"input", 'i', "FILE", 0,
-         "A recording or a perf.data (default dwell.data); - is standard input. Several are merged", 0},
-        {NULL, 0, NULL, 0, "What to select:", 11},
-        {"view", OPTION_VIEW, "VIEW", 0,
-         "wall (default): each thread's own time; blame: blocked time, charged to what kept it waiting; "
-         "critical-path: the first thread's time, each wait replaced by what it waited for",
-         0},
-        {"state", OPTION_STATE, "STATE,...", 0, "Only running, runnable, blocked or lost time", 0},
-        {"event", OPTION_EVENT, "NAME", 0, "Weigh by this event, not by wall time", 0},
-        {"pid", OPTION_PID, "PID,...", 0, "Only these processes", 0},
-        {"tid", OPTION_TID, "TID,...", 0, "Only these threads", 0},
-        {"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names", 0},
-        {"time", OPTION_TIME, "FROM,TO", 0,
-         "Only this range, in seconds from the start; either may be left out", 0},
-        {0},
+	{NULL, 0, NULL, 0, "What to read:", 10},
+	{"input", 'i', "FILE", 0,
+	 "A recording or a perf.data (default dwell.data); - is standard input. Several are merged", 0},
+	{NULL, 0, NULL, 0, "What to select:", 11},
+	{"view", OPTION_VIEW, "VIEW", 0,
+	 "wall (default): each thread's own time; blame: blocked time, charged to what kept it waiting; "
+	 "critical-path: the first thread's time, each wait replaced by what it waited for",
+	 0},
+	{"state", OPTION_STATE, "STATE,...", 0, "Only running, runnable, blocked or lost time", 0},
+	{"event", OPTION_EVENT, "NAME", 0, "Weigh by this event, not by wall time", 0},
+	{"pid", OPTION_PID, "PID,...", 0, "Only these processes", 0},
+	{"tid", OPTION_TID, "TID,...", 0, "Only these threads", 0},
+	{"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names", 0},
+	{"time", OPTION_TIME, "FROM,TO", 0,
+	 "Only this range, in seconds from the start; either may be left out", 0},
+	{0},
 };
 
 static char *trim(char *text)
@@ -162,11 +162,11 @@ static error_t parse_read_option(int key, char *argument, struct argp_state *sta
 }
 
 static const struct argp_option read_options[] = {
-        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up or show inlined frames", 10},
-        {"symfs", OPTION_SYMFS, "DIR", 0, "Where a perf.data's binaries are", 10},
-        {"itrace", OPTION_ITRACE, "G[N]|e", OPTION_ARG_OPTIONAL,
-         "From Intel PT: stacks of up to N frames; decoding errors", 10},
-        {0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up or show inlined frames", 10},
+	{"symfs", OPTION_SYMFS, "DIR", 0, "Where a perf.data's binaries are", 10},
+	{"itrace", OPTION_ITRACE, "G[N]|e", OPTION_ARG_OPTIONAL,
+	 "From Intel PT: stacks of up to N frames; decoding errors", 10},
+	{0},
 };
 
 const struct argp read_options_argp = {.options = read_options, .parser = parse_read_option};
@@ -221,18 +221,18 @@ void reading_free(struct reading *reading)
 }
 
 static struct profile *load(const struct reading *reading, const char *const *paths, size_t count,
-                            struct error *err)
+			    struct error *err)
 {
 	struct load_options load_options = {.read = reading->read,
-	                                    .progress = status_progress(),
-	                                    .sums_suffice = reading->sums_suffice &&
-	                                                    !reading->query.from_ns && !reading->query.to_ns};
+					    .progress = status_progress(),
+					    .sums_suffice = reading->sums_suffice &&
+							    !reading->query.from_ns && !reading->query.to_ns};
 	struct profile *profile = load_profiles(paths, count, &load_options, err);
 
 	status_clear();
 	if (profile && !profile->info.finished)
 		print_message("%s is incomplete: showing its first %s", count > 1 ? "a recording" : paths[0],
-		              format_duration(excess(profile->info.end_ns, profile->info.start_ns)).text);
+			      format_duration(excess(profile->info.end_ns, profile->info.start_ns)).text);
 	return profile;
 }
 
@@ -249,14 +249,14 @@ struct profile *reading_load(const struct reading *reading, struct error *err)
 	struct profile *profile = reading_load_path(reading, "dwell.data", err);
 	if (!profile && err->code == ENOENT)
 		error_advise(err, "%s",
-		             access("perf.data", F_OK) == 0
-		                     ? "to read the perf.data here, add -i perf.data"
-		                     : "make one with 'dwell record -- CMD', or name another with -i");
+			     access("perf.data", F_OK) == 0
+				     ? "to read the perf.data here, add -i perf.data"
+				     : "make one with 'dwell record -- CMD', or name another with -i");
 	return profile;
 }
 
 struct selection *reading_select(const struct reading *reading, const struct profile *profile,
-                                 struct error *err)
+				 struct error *err)
 {
 	struct selection *selection = selection_new(profile, &reading->query, err);
 	uint64_t length_ns = excess(profile->info.end_ns, profile->info.start_ns);
@@ -265,10 +265,10 @@ struct selection *reading_select(const struct reading *reading, const struct pro
 		return selection;
 	if (reading->query.from_ns && reading->query.from_ns >= length_ns)
 		print_message("--time begins after the end of the recording, which is %s long",
-		              format_duration(length_ns).text);
+			      format_duration(length_ns).text);
 	else if (reading->query.pids.count || reading->query.tids.count || reading->query.comms.count)
 		print_message("nothing in the recording matches the filters; 'dwell report --all' lists its "
-		              "threads");
+			      "threads");
 	else if (query_is_filtered(&reading->query))
 		print_message("nothing in the recording matches the filters");
 	else if (reading->query.view == VIEW_BLAME)

@@ -28,4 +28,4 @@ struct profile *reading_load(const struct reading *reading, struct error *err);
 // Loads `path` in their place.
 struct profile *reading_load_path(const struct reading *reading, const char *path, struct error *err);
 struct selection *reading_select(const struct reading *reading, const struct profile *profile,
-                                 struct error *err);
+				 struct error *err);

@@ -15,19 +15,15 @@ struct arguments {
 	struct archive_options archive;
 };
 
-enum {
-	OPTION_SYSCALLS = 0x100,
-	OPTION_ROTATE,
-	OPTION_KEEP
-};
+enum { OPTION_SYSCALLS = 0x100, OPTION_ROTATE, OPTION_KEEP };
 
 static const struct argp_option definitions[] = {
-        {"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
-        {"count", 'c', "PERIOD", 0, "Sample those once every PERIOD occurrences", 11},
-        {"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls slower than MS milliseconds", 11},
-        {"rotate", OPTION_ROTATE, "TIME", 0, "Write a file for each interval, named FILE.DATE-TIME", 12},
-        {"keep", OPTION_KEEP, "N", 0, "With --rotate, keep only the newest N finished files", 12},
-        {0},
+	{"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
+	{"count", 'c', "PERIOD", 0, "Sample those once every PERIOD occurrences", 11},
+	{"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls slower than MS milliseconds", 11},
+	{"rotate", OPTION_ROTATE, "TIME", 0, "Write a file for each interval, named FILE.DATE-TIME", 12},
+	{"keep", OPTION_KEEP, "N", 0, "With --rotate, keep only the newest N finished files", 12},
+	{0},
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -53,7 +49,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->archive.rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);
 		if (arguments->archive.rotate_ns < ROTATE_LEAST_NS)
 			argp_error(state, "--rotate takes at least %s",
-			           format_duration(ROTATE_LEAST_NS).text);
+				   format_duration(ROTATE_LEAST_NS).text);
 		break;
 	case OPTION_KEEP:
 		arguments->archive.keep = option_number(state, "--keep", text, 1, UINT32_MAX);
@@ -69,7 +65,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		if (strcmp(arguments->archive.path, "-") == 0)
 			arguments->archive.path = "/dev/stdout";
 		arguments->shared.options.takes_standard_output =
-		        strcmp(arguments->archive.path, "/dev/stdout") == 0;
+			strcmp(arguments->archive.path, "/dev/stdout") == 0;
 		if (arguments->archive.rotate_ns && arguments->shared.options.takes_standard_output)
 			argp_error(state, "--rotate writes files, so -o must name one");
 		break;
@@ -80,26 +76,26 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp parser = {
-        .options = definitions,
-        .parser = parse_option,
-        .args_doc = "-- CMD...\n-p PID | -a | --cgroup PATH [-- sleep SECONDS]",
-        .doc = "Records where every thread's time goes, running or waiting, into dwell.data.",
-        .children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
+	.options = definitions,
+	.parser = parse_option,
+	.args_doc = "-- CMD...\n-p PID | -a | --cgroup PATH [-- sleep SECONDS]",
+	.doc = "Records where every thread's time goes, running or waiting, into dwell.data.",
+	.children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
 };
 
 static void show_status(const struct profile_info *info, const struct archive *archive)
 {
 	status_show("dwell: recording for %.1f s: %s stacks, %s%s. Ctrl-C stops.",
-	            (double)(info->end_ns - info->start_ns) / NS_PER_S, format_count(info->stacks).text,
-	            format_bytes(archive_bytes(archive)).text, info->lost_records ? ", some lost" : "");
+		    (double)(info->end_ns - info->start_ns) / NS_PER_S, format_count(info->stacks).text,
+		    format_bytes(archive_bytes(archive)).text, info->lost_records ? ", some lost" : "");
 }
 
 static bool run(const struct arguments *arguments, struct recording *recording, struct archive *archive,
-                const struct profile_info *info, struct error *err)
+		const struct profile_info *info, struct error *err)
 {
 	// A command has the terminal to itself.
 	bool shows_status =
-	        !arguments->shared.quiet && arguments->shared.options.record.target.kind != TARGET_COMMAND;
+		!arguments->shared.quiet && arguments->shared.options.record.target.kind != TARGET_COMMAND;
 	enum pump_result result = PUMP_MORE;
 	uint64_t next_status_ns = 0;
 
@@ -138,7 +134,7 @@ static char *describe_target(const struct recording_options *options)
 		fprintf(out, "%s%d", i ? "," : "process ", target->pids[i]);
 	for (size_t i = 0; target->kind == TARGET_COMMAND && options->command[i]; i++)
 		fprintf(out, strpbrk(options->command[i], " \t\n") ? "%s'%s'" : "%s%s", i ? " " : "",
-		        options->command[i]);
+			options->command[i]);
 	fclose(out);
 	return text;
 }
@@ -167,7 +163,8 @@ static int record(const struct arguments *arguments)
 	if (!recorded)
 		print_error(&err);
 	else if (!arguments->shared.quiet)
-		print_record_summary(head, archive_path(archive), archive_bytes(archive), arguments->archive.rotate_ns);
+		print_record_summary(head, archive_path(archive), archive_bytes(archive),
+				     arguments->archive.rotate_ns);
 	if (!arguments->shared.quiet && recording_command_runs_on(recording))
 		print_message("the recording has ended; waiting for the command, which runs on");
 	status = recording_wait(recording);

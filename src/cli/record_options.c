@@ -11,11 +11,7 @@
 #include "cli/terminal.h"
 #include "config/config.h"
 
-enum {
-	DEFAULT_FREQUENCY_HZ = 999,
-	BUFFER_KIB_LEAST = 4,
-	BUFFER_KIB_MOST = 1 << 20
-};
+enum { DEFAULT_FREQUENCY_HZ = 999, BUFFER_KIB_LEAST = 4, BUFFER_KIB_MOST = 1 << 20 };
 
 static const uint64_t ONE_PERIOD = UINT64_MAX; // As a wait threshold, until the frequency is known.
 
@@ -34,30 +30,30 @@ enum {
 };
 
 static const struct argp_option definitions[] = {
-        {NULL, 0, NULL, 0, "What to record, if not a command:", 10},
-        {"pid", 'p', "PID[,PID...]", 0, "Attach to these processes", 0},
-        {"all", 'a', NULL, 0, "Attach to the whole machine", 0},
-        {"cgroup", OPTION_CGROUP, "PATH", 0, "Attach to a cgroup and those below it", 0},
-        {"for", OPTION_FOR, "TIME", 0, "Stop after this long, such as 10, 10s, 500ms or 2m", 0},
-        {NULL, 0, NULL, 0, "How to record:", 11},
-        {"freq", 'F', "HZ", 0, "Samples a second (default 999)", 0},
-        {"backend", OPTION_BACKEND, "NAME", 0, "auto (the default), bpf, perf or poll", 0},
-        {"call-graph", OPTION_CALL_GRAPH, "MODE[,defer]", 0,
-         "auto (the default), dwarf, fp, sframe, lbr or pt; defer takes one user stack a system call", 0},
-        {NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0}, // perf's habit; stacks are always on.
-        {"user-depth", OPTION_USER_DEPTH, "N", 0, "Keep the innermost N user frames; 0 for none", 0},
-        {"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Keep the innermost N kernel frames; 0 for none", 0},
-        {"wait-threshold", OPTION_WAIT_THRESHOLD, "TIME", 0,
-         "Waits this long each get their own stack (default one sampling period; 0 for all)", 0},
-        {"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
-         "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
-        {"user", OPTION_USER, "NAME", 0, "Run the command as this user", 0},
-        {"buffer", OPTION_BUFFER, "KIB", 0, "The size of each kernel buffer", 0},
-        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
-        {NULL, 0, NULL, 0, "Output:", 12},
-        {"output", 'o', "FILE", 0, "Where to write", 0},
-        {"quiet", 'q', NULL, 0, "Print no summary", 0},
-        {0},
+	{NULL, 0, NULL, 0, "What to record, if not a command:", 10},
+	{"pid", 'p', "PID[,PID...]", 0, "Attach to these processes", 0},
+	{"all", 'a', NULL, 0, "Attach to the whole machine", 0},
+	{"cgroup", OPTION_CGROUP, "PATH", 0, "Attach to a cgroup and those below it", 0},
+	{"for", OPTION_FOR, "TIME", 0, "Stop after this long, such as 10, 10s, 500ms or 2m", 0},
+	{NULL, 0, NULL, 0, "How to record:", 11},
+	{"freq", 'F', "HZ", 0, "Samples a second (default 999)", 0},
+	{"backend", OPTION_BACKEND, "NAME", 0, "auto (the default), bpf, perf or poll", 0},
+	{"call-graph", OPTION_CALL_GRAPH, "MODE[,defer]", 0,
+	 "auto (the default), dwarf, fp, sframe, lbr or pt; defer takes one user stack a system call", 0},
+	{NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0}, // perf's habit; stacks are always on.
+	{"user-depth", OPTION_USER_DEPTH, "N", 0, "Keep the innermost N user frames; 0 for none", 0},
+	{"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Keep the innermost N kernel frames; 0 for none", 0},
+	{"wait-threshold", OPTION_WAIT_THRESHOLD, "TIME", 0,
+	 "Waits this long each get their own stack (default one sampling period; 0 for all)", 0},
+	{"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
+	 "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
+	{"user", OPTION_USER, "NAME", 0, "Run the command as this user", 0},
+	{"buffer", OPTION_BUFFER, "KIB", 0, "The size of each kernel buffer", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
+	{NULL, 0, NULL, 0, "Output:", 12},
+	{"output", 'o', "FILE", 0, "Where to write", 0},
+	{"quiet", 'q', NULL, 0, "Print no summary", 0},
+	{0},
 };
 
 bool record_arguments_init(struct record_arguments *arguments, struct error *err)
@@ -67,9 +63,9 @@ bool record_arguments_init(struct record_arguments *arguments, struct error *err
 
 	*arguments = (struct record_arguments){0};
 	options->record = (struct record_options){
-	        .stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
-	        .frequency_hz = DEFAULT_FREQUENCY_HZ,
-	        .wait_threshold_ns = ONE_PERIOD,
+		.stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
+		.frequency_hz = DEFAULT_FREQUENCY_HZ,
+		.wait_threshold_ns = ONE_PERIOD,
 	};
 	options->call_graph_may_fall_back = true;
 	options->progress = status_progress();
@@ -138,14 +134,14 @@ static const char *find_cgroup(struct record_arguments *arguments, const char *p
 
 	for (size_t i = 0; i < COUNT_OF(mounts); i++) {
 		AUTO_FREE char *candidate =
-		        mounts[i] ? format_string("%s/%s", mounts[i], path) : copy_string(path);
+			mounts[i] ? format_string("%s/%s", mounts[i], path) : copy_string(path);
 		char *found = keep(arguments, realpath(candidate, NULL));
 
 		if (found && statfs(found, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
 			return found;
 	}
 	argp_failure(state, EXIT_FAILURE, 0,
-	             "%s is not a cgroup v2 directory; /proc/PID/cgroup names a process's", path);
+		     "%s is not a cgroup v2 directory; /proc/PID/cgroup names a process's", path);
 	return NULL;
 }
 
@@ -159,18 +155,18 @@ static void choose_target(struct record_arguments *arguments, enum target_kind k
 }
 
 uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
-                       uint64_t most)
+		       uint64_t most)
 {
 	uint64_t number;
 
 	if (!parse_number(text, least, most, &number))
 		argp_error(state, "%s takes a whole number from %lu to %lu, not '%s'", option, least, most,
-		           text);
+			   text);
 	return number;
 }
 
 uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
-                     bool zero_is_valid)
+		     bool zero_is_valid)
 {
 	uint64_t ns = 0;
 
@@ -219,12 +215,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_BACKEND:
 		if (!parse_backend(text, &options->backend))
 			argp_error(state, "--backend takes %s, not '%s'", config_key_values(CONFIG_BACKEND),
-			           text);
+				   text);
 		break;
 	case OPTION_CALL_GRAPH:
 		if (!parse_call_graph(text, &record->stacks))
 			argp_error(state, "--call-graph takes %s, not '%s'",
-			           config_key_values(CONFIG_RECORD_MODE), text);
+				   config_key_values(CONFIG_RECORD_MODE), text);
 		options->call_graph_may_fall_back = false;
 		break;
 	case 'g':
@@ -234,7 +230,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case OPTION_KERNEL_DEPTH:
 		record->stacks.kernel_depth = MIN(
-		        option_number(state, "--kernel-depth", text, 0, USER_DEPTH_MAX), KERNEL_DEPTH_MAX);
+			option_number(state, "--kernel-depth", text, 0, USER_DEPTH_MAX), KERNEL_DEPTH_MAX);
 		break;
 	case OPTION_WAIT_THRESHOLD:
 		record->wait_threshold_ns = option_time(state, "--wait-threshold", text, NS_PER_S, true);
@@ -247,7 +243,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case OPTION_BUFFER:
 		record->buffer_bytes =
-		        option_number(state, "--buffer", text, BUFFER_KIB_LEAST, BUFFER_KIB_MOST) << 10;
+			option_number(state, "--buffer", text, BUFFER_KIB_LEAST, BUFFER_KIB_MOST) << 10;
 		break;
 	case OPTION_NO_INLINE:
 		options->read.no_inline = true;

@@ -32,6 +32,6 @@ bool record_arguments_add_pids(struct record_arguments *arguments, const char *l
 
 // An option's value, or a usage error that names the option. A bare time is in `unit_ns`.
 uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
-                       uint64_t most);
+		       uint64_t most);
 uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
-                     bool zero_is_valid);
+		     bool zero_is_valid);

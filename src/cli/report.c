@@ -39,17 +39,17 @@ struct report_options {
 };
 
 static const struct argp_option options[] = {
-        {NULL, 0, NULL, 0, "What to show:", 1},
-        {"top-down", OPTION_TOP_DOWN, NULL, 0, "A tree of functions and what they called", 0},
-        {"bottom-up", OPTION_BOTTOM_UP, NULL, 0, "A tree of innermost functions and their callers", 0},
-        {"kernel", OPTION_KERNEL, NULL, 0, "Include kernel frames in a tree (bottom-up by default)", 0},
-        {"min-percent", OPTION_MIN_PERCENT, "N", 0, "Leave out of a tree what has less (default 1)", 0},
-        {"lines", OPTION_LINES, "FUNCTION", 0, "One function's time by source line", 0},
-        {"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
-        {"all", OPTION_ALL, NULL, 0, "Show every row, and every thread on its own", 0},
-        {"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
-        {"stdio", OPTION_STDIO, NULL, OPTION_HIDDEN, "Ignored: perf needs it to write text", 0},
-        {0},
+	{NULL, 0, NULL, 0, "What to show:", 1},
+	{"top-down", OPTION_TOP_DOWN, NULL, 0, "A tree of functions and what they called", 0},
+	{"bottom-up", OPTION_BOTTOM_UP, NULL, 0, "A tree of innermost functions and their callers", 0},
+	{"kernel", OPTION_KERNEL, NULL, 0, "Include kernel frames in a tree (bottom-up by default)", 0},
+	{"min-percent", OPTION_MIN_PERCENT, "N", 0, "Leave out of a tree what has less (default 1)", 0},
+	{"lines", OPTION_LINES, "FUNCTION", 0, "One function's time by source line", 0},
+	{"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
+	{"all", OPTION_ALL, NULL, 0, "Show every row, and every thread on its own", 0},
+	{"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
+	{"stdio", OPTION_STDIO, NULL, OPTION_HIDDEN, "Ignored: perf needs it to write text", 0},
+	{0},
 };
 
 static void choose_layout(struct argp_state *state, enum layout layout)
@@ -119,11 +119,11 @@ static tree_rows build_tree(const struct report_options *report, const struct se
 	if (report->layout == LAYOUT_TOP_DOWN)
 		return tree_top_down(selection, least, report->kernel);
 	return report->layout == LAYOUT_BOTTOM_UP ? tree_bottom_up(selection, least, report->kernel)
-	                                          : (tree_rows){0};
+						  : (tree_rows){0};
 }
 
 static bool write_report(const struct report_options *report, const struct selection *selection,
-                         struct error *err)
+			 struct error *err)
 {
 	bool has_tree = report->layout == LAYOUT_TOP_DOWN || report->layout == LAYOUT_BOTTOM_UP;
 	AUTO(vector) tree_rows tree = build_tree(report, selection);
@@ -133,12 +133,12 @@ static bool write_report(const struct report_options *report, const struct selec
 		return false;
 
 	struct overview_options wanted = {.few = report->json ? SIZE_MAX : MAX(report->limit, FEW_THREADS),
-	                                  .only_crews = !report->json && report->layout != LAYOUT_OVERVIEW,
-	                                  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
+					  .only_crews = !report->json && report->layout != LAYOUT_OVERVIEW,
+					  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
 	AUTO(overview) struct overview *overview = overview_new(selection, wanted);
 	if (report->json) {
 		report_write_json(stdout, overview, report->limit ?: JSON_ROWS, has_tree ? &tree : NULL,
-		                  report->function ? &lines : NULL);
+				  report->function ? &lines : NULL);
 		return true;
 	}
 
@@ -166,10 +166,10 @@ int command_report(int argc, char **argv)
 {
 	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
 	const struct argp argp = {.options = options,
-	                          .parser = parse_option,
-	                          .args_doc = "[FILE...]",
-	                          .doc = "Shows where the time in a recording went.",
-	                          .children = children};
+				  .parser = parse_option,
+				  .args_doc = "[FILE...]",
+				  .doc = "Shows where the time in a recording went.",
+				  .children = children};
 	struct report_options report = {.reading.sums_suffice = true, .least_percent = 1};
 	struct error err;
 

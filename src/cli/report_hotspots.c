@@ -41,13 +41,13 @@ static void print_running(const struct page *page, const struct hotspot *hotspot
 	if (function->named && (*function->module || function->kind == FUNCTION_KERNEL)) {
 		fputs(" (", page->out);
 		page_text(page,
-		          function->kind == FUNCTION_KERNEL ? "kernel" : module_short_name(function->module),
-		          page->width / 4);
+			  function->kind == FUNCTION_KERNEL ? "kernel" : module_short_name(function->module),
+			  page->width / 4);
 		fputs(function->inlined ? ", inlined)" : ")", page->out);
 	}
 	if (hotspot->kernel_weight && reaches(hotspot->kernel_weight, hotspot->tally.weight, MUCH_PERCENT))
 		fprintf(page->out, ", %s in the kernel",
-		        format_share(hotspot->kernel_weight, hotspot->tally.weight).text);
+			format_share(hotspot->kernel_weight, hotspot->tally.weight).text);
 	if (hotspot->kernel_function_weight > hotspot->tally.weight / 2) {
 		fputs(", mostly in ", page->out);
 		page_function(page, hotspot->kernel_function);
@@ -61,7 +61,7 @@ static void print_tally(const struct page *page, const struct tally *tally)
 	if (page->selection->query->view == VIEW_WALL) {
 		if (tally->count)
 			fprintf(page->out, ", %s wait%s", format_count(tally->count).text,
-			        plural(tally->count));
+				plural(tally->count));
 		if (tally->longest_ns && tally->count > 1)
 			fprintf(page->out, ", longest %s", format_duration(tally->longest_ns).text);
 	}
@@ -75,7 +75,7 @@ static void print_wait(const struct page *page, const struct hotspot *hotspot)
 	bool is_queue = hotspot->wait_kind == WAIT_CPU_QUEUE;
 
 	fprintf(page->out, "%s%s%s", is_queue ? page->colour.yellow : page->colour.blue,
-	        wait_kind_name(hotspot->wait_kind), page->colour.reset);
+		wait_kind_name(hotspot->wait_kind), page->colour.reset);
 	if (!is_queue) {
 		fputs(": ", page->out);
 		print_name(page, hotspot);
@@ -88,19 +88,19 @@ static void print_branches(const struct page *page, const struct hotspot *hotspo
 	for (size_t i = 0; i < MIN(hotspot->branch_count, limit); i++) {
 		const struct branch *branch = &hotspot->branches[i];
 		bool says_nothing = page->selection->paths->nodes.items[branch->outline].depth == 1 &&
-		                    page->overview->crews.thread_count == 1;
+				    page->overview->crews.thread_count == 1;
 		char lead[sizeof(struct short_text) + 1] = "";
 
 		if (says_nothing || ((i || hotspot->wait_kind == WAIT_CPU_QUEUE) &&
-		                     !reaches(branch->weight, hotspot->tally.weight, MUCH_PERCENT)))
+				     !reaches(branch->weight, hotspot->tally.weight, MUCH_PERCENT)))
 			continue;
 		if (!reaches(branch->weight, hotspot->tally.weight, 100 - LITTLE_PERCENT))
 			snprintf(lead, sizeof(lead), "%s ",
-			         format_share(branch->weight, hotspot->tally.weight).text);
+				 format_share(branch->weight, hotspot->tally.weight).text);
 		page_path(page, lead, branch->name,
-		          !reaches(branch->name_lead, branch->weight, 100 - MUCH_PERCENT) ? " and others"
-		                                                                          : "",
-		          branch->outline);
+			  !reaches(branch->name_lead, branch->weight, 100 - MUCH_PERCENT) ? " and others"
+											  : "",
+			  branch->outline);
 	}
 }
 
@@ -110,20 +110,20 @@ static void print_class_heading(const struct page *page, enum hotspot_class clas
 
 	if (class == HOTSPOT_IDLE)
 		page_heading(page, "Idle: %s that held nothing up, left out of the shares",
-		             page_weight(page, weight).text);
+			     page_weight(page, weight).text);
 	else if (page->selection->counter != WALL_TIME)
 		page_heading(page, "Functions");
 	else
 		page_heading(page, "%s: %s, %s", class == HOTSPOT_RUNNING ? "Running" : "Waiting",
-		             page_weight(page, weight).text,
-		             format_share(weight, page->overview->active_weight).text);
+			     page_weight(page, weight).text,
+			     format_share(weight, page->overview->active_weight).text);
 }
 
 static void print_hotspot(const struct page *page, const struct hotspot *hotspot)
 {
 	uint64_t weight = hotspot->tally.weight, whole = page->overview->active_weight;
 	bool is_much = hotspot->class == HOTSPOT_WAIT && hotspot->wait_kind != WAIT_CPU_QUEUE &&
-	               reaches(weight, whole, MUCH_PERCENT);
+		       reaches(weight, whole, MUCH_PERCENT);
 
 	if (hotspot->class == HOTSPOT_IDLE)
 		page_amount(page, page_weight(page, weight));
@@ -135,7 +135,7 @@ static void print_hotspot(const struct page *page, const struct hotspot *hotspot
 		print_wait(page, hotspot);
 	if (hotspot->wait_kind == WAIT_CPU_QUEUE && reaches(weight, whole, MUCH_PERCENT))
 		fprintf(page->out, "%*s%sready to run, but the CPUs were busy or a quota was used up%s\n",
-		        ROW_INDENT, "", page->colour.dim, page->colour.reset);
+			ROW_INDENT, "", page->colour.dim, page->colour.reset);
 	print_branches(page, hotspot, is_much || page->limit ? PATHS_SHOWN : 1);
 }
 
@@ -152,7 +152,7 @@ static void print_class(const struct page *page, enum hotspot_class class)
 	print_class_heading(page, class);
 	vector_for_each (hotspot, &hotspots->all) {
 		bool is_slight = shown && !reaches(2 * hotspot->tally.weight, whole, LITTLE_PERCENT) &&
-		                 !reaches(weight, whole, MUCH_PERCENT);
+				 !reaches(weight, whole, MUCH_PERCENT);
 
 		if (hotspot->class != class)
 			continue;
@@ -190,13 +190,13 @@ static void print_cause(const struct page *page, const struct cause *cause)
 	} else {
 		fputs("of ", page->out);
 		page_text(page, catalog_text(page->catalog, page->selection->profile->threads.items[0].name),
-		          page->width / 2);
+			  page->width / 2);
 		fputs("'s critical path lay in other threads\n", page->out);
 	}
 	for (size_t i = 0; i < MIN(cause->culprits.count, page->limit ?: CULPRITS_SHOWN); i++) {
 		const struct culprit *culprit = &cause->culprits.items[i];
 		AUTO_FREE char *lead =
-		        format_string("%s ", format_share(culprit->weight, cause->weight).text);
+			format_string("%s ", format_share(culprit->weight, cause->weight).text);
 		AUTO_FREE char *remark = format_string(" (mostly %s)", state_name(culprit->state));
 
 		if (!i || reaches(culprit->weight, cause->weight, MUCH_PERCENT / 2))
@@ -237,7 +237,7 @@ void print_locks(const struct page *page)
 
 		path_id outline = outline_of(&overview->outlines, lock->heaviest->path);
 		page_path(page, "", lock->heaviest->name, "",
-		          outline_library_entry(page->selection->paths, outline));
+			  outline_library_entry(page->selection->paths, outline));
 	}
 }
 
@@ -248,7 +248,7 @@ void print_calls(const struct page *page)
 
 	if (shown)
 		page_heading(page, "Slow system calls: %s%s", format_count(overview->calls.count).text,
-		             shown < overview->calls.count ? ", of which the slowest are" : "");
+			     shown < overview->calls.count ? ", of which the slowest are" : "");
 	for (size_t i = 0; i < shown; i++) {
 		const struct call *call = overview->calls.items[i];
 		AUTO_FREE char *text = call_text(page->catalog, call);
@@ -257,7 +257,7 @@ void print_calls(const struct page *page)
 		page_amount(page, format_duration(call->duration_ns));
 		page_text(page, text, page->width * 2 / 3);
 		fprintf(page->out, " at %.3f s\n",
-		        (double)excess(call->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
+			(double)excess(call->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
 		page_path(page, "", call->name, "", outline_of(&overview->outlines, path));
 	}
 }

@@ -4,9 +4,7 @@
 #include "base/json.h"
 #include "base/number.h"
 
-enum {
-	BRANCHES_SHOWN = 5
-};
+enum { BRANCHES_SHOWN = 5 };
 
 struct writer {
 	struct json json;
@@ -82,7 +80,7 @@ static void write_thread(struct writer *writer, const struct thread *thread, con
 	const struct selection *selection = writer->selection;
 	bool is_time = selection->counter == WALL_TIME;
 	bool is_whole_life =
-	        !is_time || (selection->query->view == VIEW_WALL && !query_is_filtered(selection->query));
+		!is_time || (selection->query->view == VIEW_WALL && !query_is_filtered(selection->query));
 	struct json *json = &writer->json;
 
 	json_object(json, NULL);
@@ -91,7 +89,7 @@ static void write_thread(struct writer *writer, const struct thread *thread, con
 	write_text(writer, "name", thread->name);
 	json_unsigned(json, "start_ns", excess(thread->start_ns, writer->profile->info.start_ns));
 	json_unsigned(json, "wall_ns",
-	              is_whole_life ? excess(thread->end_ns, thread->start_ns) : total->weight);
+		      is_whole_life ? excess(thread->end_ns, thread->start_ns) : total->weight);
 	write_states(json, is_time ? total->state_weight : thread->state_ns);
 	json_unsigned(json, "weight", total->weight);
 	json_end_object(json);
@@ -220,7 +218,7 @@ static void write_cause(struct writer *writer, const struct cause *cause)
 
 	json_object(json, NULL);
 	json_string(json, "function",
-	            cause->hotspot ? function_of(writer, cause->hotspot->function)->name : NULL);
+		    cause->hotspot ? function_of(writer, cause->hotspot->function)->name : NULL);
 	json_unsigned(json, "weight", cause->weight);
 	json_array(json, "culprits");
 	for (size_t i = 0; i < MIN(cause->culprits.count, writer->limit); i++) {
@@ -293,10 +291,10 @@ static void write_lines(struct writer *writer, const line_times *lines)
 }
 
 void report_write_json(FILE *out, struct overview *overview, size_t limit, const tree_rows *tree,
-                       const line_times *lines)
+		       const line_times *lines)
 {
 	struct writer writer = {
-	        {.out = out}, overview, overview->selection, overview->selection->profile, limit};
+		{.out = out}, overview, overview->selection, overview->selection->profile, limit};
 
 	json_object(&writer.json, NULL);
 	write_header(&writer);

@@ -7,4 +7,4 @@
 
 // `limit` bounds the lists of functions, waits, locks and calls. `tree` and `lines` may be NULL.
 void report_write_json(FILE *out, struct overview *overview, size_t limit, const tree_rows *tree,
-                       const line_times *lines);
+		       const line_times *lines);

@@ -17,13 +17,13 @@ struct page page_open(FILE *out, struct overview *overview, size_t limit)
 	unsigned columns = terminal_columns(out);
 
 	return (struct page){
-	        .out = out,
-	        .colour = terminal_palette(out),
-	        .width = columns ? MAX(columns, LEAST_WIDTH) : DEFAULT_WIDTH,
-	        .limit = limit,
-	        .overview = overview,
-	        .selection = overview->selection,
-	        .catalog = overview->selection->profile->catalog,
+		.out = out,
+		.colour = terminal_palette(out),
+		.width = columns ? MAX(columns, LEAST_WIDTH) : DEFAULT_WIDTH,
+		.limit = limit,
+		.overview = overview,
+		.selection = overview->selection,
+		.catalog = overview->selection->profile->catalog,
 	};
 }
 
@@ -37,8 +37,8 @@ struct short_text page_weight(const struct page *page, uint64_t weight)
 	if (weight < billion / 1000)
 		return format_count(weight);
 	snprintf(result.text, sizeof(result.text), "%.1f %s",
-	         (double)weight / (double)(weight < billion ? billion / 1000 : billion),
-	         weight < billion ? "M" : "G");
+		 (double)weight / (double)(weight < billion ? billion / 1000 : billion),
+		 weight < billion ? "M" : "G");
 	return result;
 }
 
@@ -53,7 +53,7 @@ struct short_text format_share(uint64_t part, uint64_t whole)
 		percent = MIN(percent, 99.9);
 	if (part)
 		snprintf(result.text, sizeof(result.text), "%.*f%%",
-		         percent < 9.95 || (percent > 99 && part < whole), percent);
+			 percent < 9.95 || (percent > 99 && part < whole), percent);
 	return result;
 }
 
@@ -109,7 +109,7 @@ size_t page_text(const struct page *page, const char *text, size_t width)
 void page_function(const struct page *page, function_id function)
 {
 	AUTO_FREE char *text =
-	        function_text(&page->selection->paths->functions.items[function], page->width * 3 / 5);
+		function_text(&page->selection->paths->functions.items[function], page->width * 3 / 5);
 
 	fputs(text, page->out);
 }

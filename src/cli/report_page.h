@@ -41,7 +41,7 @@ void page_function(const struct page *page, function_id function);
 // A line under a row: `lead`, a thread's name with `remark` if there are several threads, and a path
 // shortened to fit.
 void page_path(const struct page *page, const char *lead, string_id name, const char *remark,
-               path_id outline);
+	       path_id outline);
 // Writes safe text as lines that fit, all but the first indented.
 void page_paragraph(const struct page *page, const char *indent, const char *text);
 

@@ -17,7 +17,7 @@ static void print_extent(const struct page *page)
 
 	fprintf(page->out, "%s", format_duration(selection->to_ns - selection->from_ns).text);
 	fprintf(page->out, ", %s thread%s", format_count(crews->thread_count).text,
-	        plural(crews->thread_count));
+		plural(crews->thread_count));
 	if (crews->process_count > 1)
 		fprintf(page->out, " in %s processes", format_count(crews->process_count).text);
 }
@@ -25,11 +25,11 @@ static void print_extent(const struct page *page)
 void print_title(const struct page *page)
 {
 	static const char *const views[] = {
-	        [VIEW_WALL] = "",
-	        [VIEW_BLAME] =
-	                "Blame: blocked time, charged to what the threads that ended each wait were doing.\n",
-	        [VIEW_CRITICAL_PATH] =
-	                "Critical path: one thread's time, with each wait replaced by what it waited for.\n",
+		[VIEW_WALL] = "",
+		[VIEW_BLAME] =
+			"Blame: blocked time, charged to what the threads that ended each wait were doing.\n",
+		[VIEW_CRITICAL_PATH] =
+			"Critical path: one thread's time, with each wait replaced by what it waited for.\n",
 	};
 	const struct selection *selection = page->selection;
 	const struct profile_info *info = &selection->profile->info;
@@ -53,17 +53,17 @@ static void print_trust(const struct page *page)
 {
 	const struct selection *selection = page->selection;
 	uint64_t lost = selection->total.state_weight[STATE_LOST],
-	         records = selection->profile->info.lost_records;
+		 records = selection->profile->info.lost_records;
 
 	fprintf(page->out, "%s of the %s has whole stacks",
-	        format_share(page->overview->gaps.whole_weight, selection->total.weight).text,
-	        selection->in_ns ? "time" : "total");
+		format_share(page->overview->gaps.whole_weight, selection->total.weight).text,
+		selection->in_ns ? "time" : "total");
 	if (lost)
 		fprintf(page->out, "; %s%s (%s) was lost%s", page->colour.red, page_weight(page, lost).text,
-		        format_share(lost, selection->total.weight).text, page->colour.reset);
+			format_share(lost, selection->total.weight).text, page->colour.reset);
 	if (records)
 		fprintf(page->out, "; %s%s record%s lost%s", page->colour.red, format_count(records).text,
-		        plural(records), page->colour.reset);
+			plural(records), page->colour.reset);
 	fputs(lost || records ? "\n" : "; nothing was lost\n", page->out);
 }
 
@@ -78,7 +78,7 @@ static void print_gap(const struct page *page, const struct gap *gap)
 	fputc('\n', page->out);
 	if (*gap->fix)
 		fprintf(page->out, "%*s%s%s%s\n", ROW_INDENT, "", page->colour.dim, gap->fix,
-		        page->colour.reset);
+			page->colour.reset);
 }
 
 // Wall time already shows what its clock sampled.
@@ -111,7 +111,7 @@ static void print_quality(const struct page *page)
 		print_trust(page);
 	for (size_t i = 0; i < MIN(gaps->all.count, page->limit ?: GAPS_SHOWN); i++)
 		if (page->limit || gaps->all.items[i].weight >=
-		                           scale(page->selection->total.weight, GAP_SHOWN_PERMILLE, 1000))
+					   scale(page->selection->total.weight, GAP_SHOWN_PERMILLE, 1000))
 			print_gap(page, &gaps->all.items[i]);
 	print_other_events(page);
 	if (!info->has_wall_time)
@@ -156,7 +156,7 @@ void report_print_summary(FILE *out, const struct profile *profile)
 	print_extent(&page);
 	for (int state = 0; state < STATE_LOST; state++)
 		fprintf(out, "%s %s %s", state ? "," : ":",
-		        page_weight(&page, selection->total.state_weight[state]).text, state_name(state));
+			page_weight(&page, selection->total.state_weight[state]).text, state_name(state));
 	fputc('\n', out);
 	print_verdict(&page, "dwell: ");
 	fputs("dwell: ", out);

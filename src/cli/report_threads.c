@@ -37,34 +37,34 @@ static void print_columns(const struct page *page, const char *title)
 		page_heading(page, "%-*s %9s %8s", NAME_COLUMN, title, "total", "share");
 	else
 		page_heading(page, "%-*s %9s %8s %8s %8s%s", NAME_COLUMN, title, "time", "running",
-		             "runnable", "blocked", shows_lost(page) ? "     lost" : "");
+			     "runnable", "blocked", shows_lost(page) ? "     lost" : "");
 }
 
 static void print_split(const struct page *page, size_t used, const struct thread_total *total)
 {
 	const char *colours[STATE_COUNT] = {page->colour.green, page->colour.yellow, page->colour.blue,
-	                                    page->colour.red};
+					    page->colour.red};
 
 	fprintf(page->out, "%*s %9s", (int)excess(NAME_COLUMN, used), "",
-	        page_weight(page, total->weight).text);
+		page_weight(page, total->weight).text);
 	if (page->selection->counter != WALL_TIME) {
 		fprintf(page->out, " %8s\n", format_share(total->weight, page->selection->total.weight).text);
 		return;
 	}
 	for (int state = 0; state < STATE_LOST + shows_lost(page); state++)
 		fprintf(page->out, " %s%8s%s", colours[state],
-		        format_share(total->state_weight[state], total->weight).text, page->colour.reset);
+			format_share(total->state_weight[state], total->weight).text, page->colour.reset);
 	fputc('\n', page->out);
 }
 
 // `members` is the plural noun for them.
 static void print_crew(const struct page *page, const char *indent, const struct crew *crew,
-                       const char *members)
+		       const char *members)
 {
 	AUTO_FREE char *name = crew_name(crew);
 	AUTO_FREE char *detail =
-	        crew->members == 1 ? format_string(" %d", crew->id)
-	                           : format_string(" (%s %s)", format_count(crew->members).text, members);
+		crew->members == 1 ? format_string(" %d", crew->id)
+				   : format_string(" (%s %s)", format_count(crew->members).text, members);
 	size_t used = strlen(indent) + strlen(detail);
 
 	fputs(indent, page->out);
@@ -83,9 +83,9 @@ static void print_rest(const struct page *page, const char *indent, const struct
 {
 	if (rest->members)
 		print_split(
-		        page,
-		        (size_t)fprintf(page->out, "%sand %s more", indent, format_count(rest->members).text),
-		        &rest->total);
+			page,
+			(size_t)fprintf(page->out, "%sand %s more", indent, format_count(rest->members).text),
+			&rest->total);
 }
 
 // Returns how many rows it wrote.
@@ -116,7 +116,7 @@ void print_crews(const struct page *page)
 	struct crew rest = {0};
 
 	print_columns(page, crews->thread_count > crews->process_count ? "Processes and their threads"
-	                                                               : "Processes");
+								       : "Processes");
 	for (size_t i = 0; i < crews->processes.count; i++) {
 		const struct crew *process = &crews->processes.items[i];
 
@@ -126,7 +126,7 @@ void print_crews(const struct page *page)
 		}
 		print_crew(page, "  ", process, "processes");
 		thread_rows +=
-		        print_threads_of(page, process, page->limit ?: excess(THREADS_SHOWN, thread_rows));
+			print_threads_of(page, process, page->limit ?: excess(THREADS_SHOWN, thread_rows));
 	}
 	print_rest(page, "  ", &rest);
 }
@@ -150,8 +150,8 @@ void print_steps(const struct page *page)
 	for (size_t i = 0; i < crews.threads.count; i++) {
 		const struct crew *step = &crews.threads.items[i];
 		AUTO_FREE char *start = format_string(
-		        "%9.3f s  ",
-		        (double)excess(step->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
+			"%9.3f s  ",
+			(double)excess(step->start_ns, page->selection->profile->info.start_ns) / NS_PER_S);
 
 		if (i < shown)
 			print_crew(page, start, step, "threads");

@@ -2,9 +2,7 @@
 #include "base/number.h"
 #include "cli/report_page.h"
 
-enum {
-	INDENT_MAX = 60
-};
+enum { INDENT_MAX = 60 };
 
 void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
 {
@@ -12,13 +10,13 @@ void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
 	AUTO_FREE int *indents = allocate(rows->count + 1, sizeof(*indents)); // By depth.
 
 	page_heading(page, "%6s %9s  %s%s%s", "share", "total", has_states ? "running  " : "",
-	             top_down ? "     self  " : "",
-	             top_down ? "Functions, and what they called" : "Functions, and their callers");
+		     top_down ? "     self  " : "",
+		     top_down ? "Functions, and what they called" : "Functions, and their callers");
 	vector_for_each (row, rows) {
 		const struct function *function = &page->selection->paths->functions.items[row->function];
 		// A chain without forks stays in one column, so that deep stacks fit.
 		int indent =
-		        row->depth ? MIN(indents[row->depth - 1] + (row->only_child ? 0 : 2), INDENT_MAX) : 0;
+			row->depth ? MIN(indents[row->depth - 1] + (row->only_child ? 0 : 2), INDENT_MAX) : 0;
 
 		indents[row->depth] = indent;
 		page_row(page, row->weight, page->selection->total.weight);
@@ -26,9 +24,9 @@ void print_tree(const struct page *page, const tree_rows *rows, bool top_down)
 			fprintf(page->out, "%7s  ", format_share(row->running_weight, row->weight).text);
 		if (top_down)
 			fprintf(page->out, "%9s  ",
-			        row->self_weight ? page_weight(page, row->self_weight).text : "");
+				row->self_weight ? page_weight(page, row->self_weight).text : "");
 		fprintf(page->out, "%*s%s%s", indent, "", row->depth && row->only_child ? "  " : "- ",
-		        function->kind == FUNCTION_KERNEL ? page->colour.dim : "");
+			function->kind == FUNCTION_KERNEL ? page->colour.dim : "");
 		page_function(page, row->function);
 		fprintf(page->out, "%s%s\n", function_mark(function), page->colour.reset);
 	}
@@ -43,11 +41,11 @@ void print_lines(const struct page *page, const char *function, const line_times
 	vector_for_each (line, lines)
 		whole += line->weight;
 	page_heading(page, "%6s %9s  %9s  Lines of %s, with %s of the whole", "share", "total", "self", name,
-	             format_share(whole, page->selection->total.weight).text);
+		     format_share(whole, page->selection->total.weight).text);
 	vector_for_each (line, lines) {
 		page_row(page, line->weight, whole);
 		fprintf(page->out, "%9s  ",
-		        line->self_weight ? page_weight(page, line->self_weight).text : "");
+			line->self_weight ? page_weight(page, line->self_weight).text : "");
 		if (line->line) {
 			text_write_safe(page->out, catalog_text(page->catalog, line->file), NULL);
 			fprintf(page->out, ":%u\n", line->line);

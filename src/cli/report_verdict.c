@@ -36,7 +36,7 @@ static char *place_text(const struct page *page, const struct hotspot *hotspot)
 	if (!purpose || weight <= hotspot->tally.weight / 2)
 		return format_string("%s in %s", lead, name);
 	return format_string("%s in %s%s under %s", lead, name,
-	                     !*lead && weight < nearly_all ? ", mostly" : "", caller);
+			     !*lead && weight < nearly_all ? ", mostly" : "", caller);
 }
 
 // The one of its class with this rank from 0, or NULL.
@@ -51,15 +51,15 @@ static const struct hotspot *ranked(const struct page *page, enum hotspot_class 
 static const char *wait_phrase(const struct page *page, const struct hotspot *wait)
 {
 	static const char *const phrases[WAIT_KIND_COUNT] = {
-	        [WAIT_OTHER] = "blocked",
-	        [WAIT_DISK] = "waiting for the disk",
-	        [WAIT_LOCK] = "waiting for a lock",
-	        [WAIT_SLEEP] = "sleeping",
-	        [WAIT_POLL] = "waiting for events",
-	        [WAIT_PIPE_OR_SOCKET] = "waiting for a pipe or socket",
-	        [WAIT_CHILD] = "waiting for a child",
-	        [WAIT_PAGE_FAULT] = "waiting on page faults",
-	        [WAIT_CPU_QUEUE] = "waiting for a CPU",
+		[WAIT_OTHER] = "blocked",
+		[WAIT_DISK] = "waiting for the disk",
+		[WAIT_LOCK] = "waiting for a lock",
+		[WAIT_SLEEP] = "sleeping",
+		[WAIT_POLL] = "waiting for events",
+		[WAIT_PIPE_OR_SOCKET] = "waiting for a pipe or socket",
+		[WAIT_CHILD] = "waiting for a child",
+		[WAIT_PAGE_FAULT] = "waiting on page faults",
+		[WAIT_CPU_QUEUE] = "waiting for a CPU",
 	};
 
 	if (wait->wait_kind == WAIT_OTHER &&
@@ -96,20 +96,20 @@ static struct clause running_clause(const struct page *page, const struct hotspo
 	if (running->tally.weight >= scale(weight, 100 - LEADING_PERCENT, 100))
 		return (struct clause){running->tally.weight, format_string("running%s", place)};
 	return (struct clause){weight, format_string("running (%s%s)",
-	                                             share_of_time(page, running->tally.weight).text, place)};
+						     share_of_time(page, running->tally.weight).text, place)};
 }
 
 // For a function that leads both the waits and the running time, as a call that does I/O may.
 static struct clause joint_clause(const struct page *page, const struct hotspot *wait,
-                                  const struct hotspot *running)
+				  const struct hotspot *running)
 {
 	AUTO_FREE char *place = place_text(page, wait);
 
 	return (struct clause){wait->tally.weight + running->tally.weight,
-	                       format_string("%s (%s %s, %s running)", place + strspn(place, " "),
-	                                     share_of_time(page, wait->tally.weight).text,
-	                                     wait_phrase(page, wait),
-	                                     share_of_time(page, running->tally.weight).text)};
+			       format_string("%s (%s %s, %s running)", place + strspn(place, " "),
+					     share_of_time(page, wait->tally.weight).text,
+					     wait_phrase(page, wait),
+					     share_of_time(page, running->tally.weight).text)};
 }
 
 static bool are_one_place(const struct page *page, const struct hotspot *wait, const struct hotspot *running)
@@ -123,7 +123,7 @@ static size_t find_clauses(const struct page *page, struct clause clauses[CLAUSE
 {
 	const struct hotspot *running = ranked(page, HOTSPOT_RUNNING, 0);
 	const struct hotspot *wait = ranked(page, HOTSPOT_WAIT, 0),
-	                     *next_wait = ranked(page, HOTSPOT_WAIT, 1);
+			     *next_wait = ranked(page, HOTSPOT_WAIT, 1);
 	uint64_t waiting = page->overview->hotspots.class_weight[HOTSPOT_WAIT];
 	size_t count = 0;
 
@@ -159,15 +159,15 @@ void print_verdict(const struct page *page, const char *prefix)
 	qsort(clauses, count, sizeof(*clauses), compare_clauses);
 
 	AUTO_FREE char *sentence =
-	        format_string("%s%s of the time was spent %s", prefix,
-	                      share_of_time(page, clauses[0].weight).text, clauses[0].text);
+		format_string("%s%s of the time was spent %s", prefix,
+			      share_of_time(page, clauses[0].weight).text, clauses[0].text);
 	for (size_t i = 1;
 	     i < count && clauses[i].weight > scale(page->overview->active_weight, CLAUSE_PERCENT, 100);
 	     i++) {
 		AUTO_FREE char *earlier = sentence;
 
 		sentence = format_string("%s; %s %s", earlier, share_of_time(page, clauses[i].weight).text,
-		                         clauses[i].text);
+					 clauses[i].text);
 	}
 	while (count)
 		free(clauses[--count].text);

@@ -18,7 +18,7 @@ struct script {
 static const char *binary_text(const struct function *function, const struct catalog *catalog, frame_id frame)
 {
 	const char *path =
-	        catalog_text(catalog, catalog->modules.items[catalog->frames.items[frame].key.module].path);
+		catalog_text(catalog, catalog->modules.items[catalog->frames.items[frame].key.module].path);
 
 	if (function->inlined)
 		return "inlined";
@@ -32,7 +32,7 @@ static char *describe_frame(const struct script *script, frame_id frame)
 	struct paths *paths = script->selection->paths;
 	struct frame_key key = paths->catalog->frames.items[frame].key;
 	bool has_address =
-	        key.kind == FRAME_USER || key.kind == FRAME_JIT || (key.kind == FRAME_KERNEL && key.module);
+		key.kind == FRAME_USER || key.kind == FRAME_JIT || (key.kind == FRAME_KERNEL && key.module);
 	char *text = copy_string("");
 	uint32_t count;
 
@@ -44,7 +44,7 @@ static char *describe_frame(const struct script *script, frame_id frame)
 		AUTO_FREE char *outer = text;
 
 		text = format_string("\t%16" PRIx64 " %s (%s)\n%s", has_address ? key.address : 0, name,
-		                     binary, outer);
+				     binary, outer);
 	}
 	return text;
 }
@@ -65,7 +65,7 @@ static void print_stack(struct script *script, stack_id stack)
 
 // Up to the event's name.
 static void print_header(const struct script *script, uint32_t index, string_id name, int cpu,
-                         const struct entry *entry)
+			 const struct entry *entry)
 {
 	const struct thread *thread = &script->profile->threads.items[index];
 	const char *comm = catalog_text(script->profile->catalog, name);
@@ -90,8 +90,8 @@ static void print_slice(struct script *script, const struct entry *entry)
 
 	if (script->selection->query->every_event)
 		event = counter == WALL_TIME
-		                ? WALL_TIME_NAME
-		                : catalog_text(profile->catalog, profile->info.counters.items[counter].name);
+				? WALL_TIME_NAME
+				: catalog_text(profile->catalog, profile->info.counters.items[counter].name);
 	print_header(script, slice->thread, slice->name, slice->span->cpu, entry);
 	text_write_safe(stdout, event, " ");
 	fputs_unlocked(": \n", stdout);
@@ -130,9 +130,9 @@ int command_script(int argc, char **argv)
 	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
 	// With no parser of its own, it hands its input to the child.
 	const struct argp argp = {
-	        .args_doc = "[FILE...]",
-	        .children = children,
-	        .doc = "Lists samples, waits and slow system calls in time order, as perf script does."};
+		.args_doc = "[FILE...]",
+		.children = children,
+		.doc = "Lists samples, waits and slow system calls in time order, as perf script does."};
 	AUTO(reading) struct reading reading = {0};
 	struct error err;
 

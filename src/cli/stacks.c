@@ -21,16 +21,16 @@ enum {
 };
 
 static const struct argp_option definitions[] = {
-        {"pid", 'p', "PID[,PID...]", 0, "The processes to show", 0},
-        {"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
-        {"user-depth", OPTION_USER_DEPTH, "N", 0, "Show the innermost N user frames; 0 for none", 0},
-        {"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Show the innermost N kernel frames; 0 for none", 0},
-        {"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
-        {"backend", OPTION_BACKEND, "NAME", 0,
-         "What samples running threads: auto (the default), bpf, perf or poll", 0},
-        {"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
-         "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
-        {0},
+	{"pid", 'p', "PID[,PID...]", 0, "The processes to show", 0},
+	{"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
+	{"user-depth", OPTION_USER_DEPTH, "N", 0, "Show the innermost N user frames; 0 for none", 0},
+	{"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Show the innermost N kernel frames; 0 for none", 0},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
+	{"backend", OPTION_BACKEND, "NAME", 0,
+	 "What samples running threads: auto (the default), bpf, perf or poll", 0},
+	{"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
+	 "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
+	{0},
 };
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -61,7 +61,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_BACKEND:
 		if (!parse_backend(text, &options->backend))
 			argp_error(state, "--backend takes %s, not '%s'", config_key_values(CONFIG_BACKEND),
-			           text);
+				   text);
 		break;
 	case OPTION_ALLOW_STOPS:
 		options->record.allow_stops = true;
@@ -81,10 +81,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp parser = {
-        .options = definitions,
-        .parser = parse_option,
-        .args_doc = "-p PID[,PID...]",
-        .doc = "Shows every thread's state, wait and stack, and any deadlock, without stopping the process.",
+	.options = definitions,
+	.parser = parse_option,
+	.args_doc = "-p PID[,PID...]",
+	.doc = "Shows every thread's state, wait and stack, and any deadlock, without stopping the process.",
 };
 
 static int show_stacks(const struct arguments *arguments)

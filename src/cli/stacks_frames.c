@@ -4,7 +4,7 @@
 #include "base/text.h"
 
 static void print_function(FILE *out, const struct palette *colour, const struct paths *paths,
-                           const struct frame_function *place)
+			   const struct frame_function *place)
 {
 	const struct function *function = &paths->functions.items[place->function];
 
@@ -29,7 +29,7 @@ void frames_print(FILE *out, const struct palette *colour, struct paths *paths, 
 	for (; stack; stack = paths->catalog->stacks.items[stack].caller) {
 		uint32_t count;
 		const struct frame_function *places =
-		        paths_of_frame(paths, paths->catalog->stacks.items[stack].frame, &count);
+			paths_of_frame(paths, paths->catalog->stacks.items[stack].frame, &count);
 
 		while (count--)
 			print_function(out, colour, paths, &places[count]);

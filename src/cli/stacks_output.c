@@ -15,7 +15,7 @@ struct printer {
 };
 
 static const char *const hold_names[] = {
-        [HOLD_NONE] = "futex", [HOLD_MUTEX] = "mutex", [HOLD_WRITE_LOCK] = "rwlock", [HOLD_JOIN] = "join"};
+	[HOLD_NONE] = "futex", [HOLD_MUTEX] = "mutex", [HOLD_WRITE_LOCK] = "rwlock", [HOLD_JOIN] = "join"};
 
 static const char *state_of(const struct snapshot_thread *thread)
 {
@@ -37,7 +37,7 @@ static const char *state_detail(const struct snapshot_thread *thread)
 }
 
 static const struct snapshot_thread *holder_of(const struct snapshot *snapshot,
-                                               const struct snapshot_thread *thread)
+					       const struct snapshot_thread *thread)
 {
 	return thread->holder == NO_THREAD ? NULL : &snapshot->threads.items[thread->holder];
 }
@@ -89,7 +89,7 @@ static bool follows(const struct snapshot_thread *before, const struct snapshot_
 
 // As "12-15, 17 (worker), 18 (timer)".
 static void print_members(const struct printer *printer, const struct snapshot_thread *const *threads,
-                          size_t count)
+			  size_t count)
 {
 	for (size_t first = 0, last = 0; first < count; first = ++last) {
 		while (last + 1 < count && follows(threads[last], threads[last + 1]))
@@ -105,7 +105,7 @@ static void print_members(const struct printer *printer, const struct snapshot_t
 }
 
 static void print_group(const struct printer *printer, const struct snapshot_thread *const *threads,
-                        size_t count)
+			size_t count)
 {
 	const struct snapshot_thread *first = threads[0];
 	FILE *out = printer->out;
@@ -139,7 +139,7 @@ static void print_deadlock(const struct printer *printer, const struct snapshot_
 	const struct snapshot_thread *thread = first;
 
 	fprintf(printer->out, "%s%sDeadlock:%s\n", printer->colour.bold, printer->colour.red,
-	        printer->colour.reset);
+		printer->colour.reset);
 	do {
 		fputs("  thread ", printer->out);
 		print_thread_name(printer, thread);
@@ -168,11 +168,11 @@ static int compare_members(const void *left, const void *right)
 }
 
 static uint32_t group_of(const struct snapshot *snapshot, struct intern_table *groups,
-                         const struct snapshot_thread *thread)
+			 const struct snapshot_thread *thread)
 {
 	bool shows_lock = thread->hold.kind || *lock_name(snapshot, thread);
 	struct group_key key = {thread->stack, thread->state, shows_lock ? thread->cause.lock_address : 0,
-	                        (uintptr_t)thread->cause.syscall};
+				(uintptr_t)thread->cause.syscall};
 
 	if (thread->deadlock)
 		key.state = (uint64_t)thread->tid << 8;
@@ -190,7 +190,7 @@ static void print_process(const struct printer *printer, const struct snapshot_t
 	fprintf(printer->out, "%s, %zu thread%s\n", printer->colour.reset, count, count == 1 ? "" : "s");
 	for (size_t i = 0; i < count; i++)
 		vector_push(&members,
-		            (struct member){group_of(printer->snapshot, &groups, &threads[i]), &threads[i]});
+			    (struct member){group_of(printer->snapshot, &groups, &threads[i]), &threads[i]});
 	vector_sort(&members, compare_members);
 	for (size_t i = 0; i < count; i++) {
 		vector_push(&group, members.items[i].thread);
@@ -227,7 +227,7 @@ void stacks_print(FILE *out, const struct snapshot *snapshot)
 }
 
 static void write_lock(struct json *json, const struct snapshot *snapshot,
-                       const struct snapshot_thread *thread)
+		       const struct snapshot_thread *thread)
 {
 	const struct snapshot_thread *holder = holder_of(snapshot, thread);
 	const char *name = lock_name(snapshot, thread);
@@ -244,7 +244,7 @@ static void write_lock(struct json *json, const struct snapshot *snapshot,
 }
 
 static void write_thread(struct json *json, const struct snapshot *snapshot, struct paths *paths,
-                         const struct snapshot_thread *thread)
+			 const struct snapshot_thread *thread)
 {
 	json_object(json, NULL);
 	json_signed(json, "pid", thread->pid);
@@ -254,7 +254,7 @@ static void write_thread(struct json *json, const struct snapshot *snapshot, str
 	json_string(json, "kernel_state", (char[]){thread->state, '\0'});
 	json_string(json, "syscall", thread->cause.syscall);
 	json_string(json, "args",
-	            thread->cause.syscall ? catalog_text(snapshot->catalog, thread->arguments) : NULL);
+		    thread->cause.syscall ? catalog_text(snapshot->catalog, thread->arguments) : NULL);
 	if (thread->cause.lock_address)
 		write_lock(json, snapshot, thread);
 	frames_write_json(json, paths, thread->stack);

@@ -61,7 +61,7 @@ struct palette terminal_palette(FILE *out)
 	if (!is_capable_terminal(out) || (no_color && *no_color))
 		return (struct palette){"", "", "", "", "", "", ""};
 	return (struct palette){"\033[1m",  "\033[2m",  "\033[31m", "\033[32m",
-	                        "\033[33m", "\033[34m", "\033[0m"};
+				"\033[33m", "\033[34m", "\033[0m"};
 }
 
 unsigned terminal_columns(FILE *out)

@@ -15,20 +15,17 @@ struct arguments {
 	bool json, wants_summary, summary_only;
 };
 
-enum {
-	OPTION_DURATION = 0x100,
-	OPTION_JSON
-};
+enum { OPTION_DURATION = 0x100, OPTION_JSON };
 
 static const struct argp_option definitions[] = {
-        {"duration", OPTION_DURATION, "MS", 0,
-         "Show only calls that take at least MS milliseconds (default 0)", 1},
-        {"event", 'e', "CALL[,CALL...]", 0, "Show only these system calls", 1},
-        {"summary", 's', NULL, 0, "Show only counts, totals and percentiles, for each call and calling path",
-         12},
-        {"with-summary", 'S', NULL, 0, "Show each call, and that summary at the end", 12},
-        {"json", OPTION_JSON, NULL, 0, "Write a JSON object a line", 12},
-        {0},
+	{"duration", OPTION_DURATION, "MS", 0,
+	 "Show only calls that take at least MS milliseconds (default 0)", 1},
+	{"event", 'e', "CALL[,CALL...]", 0, "Show only these system calls", 1},
+	{"summary", 's', NULL, 0, "Show only counts, totals and percentiles, for each call and calling path",
+	 12},
+	{"with-summary", 'S', NULL, 0, "Show each call, and that summary at the end", 12},
+	{"json", OPTION_JSON, NULL, 0, "Write a JSON object a line", 12},
+	{0},
 };
 
 static void select_calls(struct arguments *arguments, struct argp_state *state)
@@ -38,8 +35,8 @@ static void select_calls(struct arguments *arguments, struct argp_state *state)
 	vector_for_each (name, &arguments->shared.events)
 		if (syscall_number(*name, false) < 0 && syscall_number(*name, true) < 0)
 			argp_error(state,
-			           "-e takes names of system calls, as in syscalls(2), and '%s' is not one",
-			           *name);
+				   "-e takes names of system calls, as in syscalls(2), and '%s' is not one",
+				   *name);
 	record->syscalls = record->syscalls_only = true;
 	record->syscall_names = arguments->shared.events.items;
 	record->syscall_name_count = arguments->shared.events.count;
@@ -55,12 +52,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case OPTION_DURATION:
 		arguments->shared.options.record.syscall_threshold_ns =
-		        option_time(state, "--duration", text, NS_PER_MS, true);
+			option_time(state, "--duration", text, NS_PER_MS, true);
 		break;
 	case 'e':
 		// As strace has it.
 		record_arguments_add_events(&arguments->shared,
-		                            starts_with(text, "trace=") ? text + strlen("trace=") : text);
+					    starts_with(text, "trace=") ? text + strlen("trace=") : text);
 		break;
 	case 's':
 	case 'S':
@@ -80,11 +77,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 }
 
 static const struct argp parser = {
-        .options = definitions,
-        .parser = parse_option,
-        .args_doc = "--duration MS -- CMD...\n--duration MS -p PID | -a | --cgroup PATH",
-        .doc = "Prints slow system calls as they end, with their stacks, on standard error.",
-        .children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
+	.options = definitions,
+	.parser = parse_option,
+	.args_doc = "--duration MS -- CMD...\n--duration MS -p PID | -a | --cgroup PATH",
+	.doc = "Prints slow system calls as they end, with their stacks, on standard error.",
+	.children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
 };
 
 struct tracer {
@@ -107,7 +104,7 @@ static int compare_ends(const void *left, const void *right)
 	const struct call *a = left, *b = right;
 
 	return COMPARE(a->start_ns + a->duration_ns, b->start_ns + b->duration_ns)
-	               ?: COMPARE(a->thread, b->thread);
+		       ?: COMPARE(a->thread, b->thread);
 }
 
 static bool flush_output(struct tracer *tracer)
@@ -149,7 +146,7 @@ static bool run(struct tracer *tracer, struct error *err)
 	while (write_new_calls(tracer) && result == PUMP_MORE);
 
 	bool fine = recording_finish(tracer->recording, result == PUMP_FAILED ? &later : err) &&
-	            result != PUMP_FAILED;
+		    result != PUMP_FAILED;
 
 	status_clear();
 	if (!tracer->write_errno && write_new_calls(tracer) && tracer->arguments->wants_summary) {
@@ -160,7 +157,7 @@ static bool run(struct tracer *tracer, struct error *err)
 	if (flush_output(tracer) || tracer->write_errno == EPIPE || !fine)
 		return fine;
 	return fail(err, "writing %s: %s", tracer->arguments->shared.output ?: "standard error",
-	            strerror(tracer->write_errno));
+		    strerror(tracer->write_errno));
 }
 
 static void print_no_calls(const struct arguments *arguments)
@@ -187,7 +184,7 @@ static void print_notes(const struct tracer *tracer)
 		print_message("%s", catalog_text(profile->catalog, *note));
 	if (profile->info.lost_records)
 		print_message("%s records were lost, so calls may be missing; raise --duration or --buffer",
-		              format_count(profile->info.lost_records).text);
+			      format_count(profile->info.lost_records).text);
 	if (recording_command_runs_on(tracer->recording))
 		print_message("tracing has ended; waiting for the command, which runs on");
 }
@@ -225,9 +222,9 @@ static int trace(const struct arguments *arguments)
 	}
 
 	struct tracer tracer = {.arguments = arguments,
-	                        .recording = recording,
-	                        .profile = profile,
-	                        .output = {out, terminal_palette(out), arguments->json, profile, paths}};
+				.recording = recording,
+				.profile = profile,
+				.output = {out, terminal_palette(out), arguments->json, profile, paths}};
 	bool traced = run(&tracer, &err);
 
 	trace_summary_free(&tracer.summary);

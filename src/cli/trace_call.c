@@ -26,7 +26,7 @@ static const char *errno_name(int number)
 {
 	// The program never sees these: the kernel restarts the call, or turns them into EINTR.
 	static const char *const restarts[] = {"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
-	                                       "ENOIOCTLCMD", "ERESTART_RESTARTBLOCK"};
+					       "ENOIOCTLCMD", "ERESTART_RESTARTBLOCK"};
 	unsigned restart = number - FIRST_RESTART_ERRNO;
 
 	return restart < COUNT_OF(restarts) ? restarts[restart] : number ? strerrorname_np(number) : NULL;
@@ -46,7 +46,7 @@ static void print_result(const struct trace_output *output, const struct call *c
 		fputs("?", output->out);
 	else if (errno_name(number))
 		fprintf(output->out, "%s-1 %s (%s)%s", output->colour.red, errno_name(number),
-		        strerrordesc_np(number) ?: "interrupted by a signal", output->colour.reset);
+			strerrordesc_np(number) ?: "interrupted by a signal", output->colour.reset);
 	else if (starts_with(syscall, "mmap") || !strcmp(syscall, "mremap") || !strcmp(syscall, "brk"))
 		fprintf(output->out, "%#" PRIx64, call->result);
 	else
@@ -62,11 +62,11 @@ static void print_split(const struct trace_output *output, const struct call *ca
 		if (state == STATE_LOST && !call->state_ns[state])
 			continue;
 		fprintf(output->out, "%s%s %s", separator, state_name(state),
-		        format_duration(call->state_ns[state]).text);
+			format_duration(call->state_ns[state]).text);
 		separator = ", ";
 	}
 	fprintf(output->out, "%s%s%s\n", call->flags & SPAN_BEGAN_EARLIER ? "; began earlier" : "",
-	        call->flags & SPAN_UNFINISHED ? "; still in progress" : "", output->colour.reset);
+		call->flags & SPAN_UNFINISHED ? "; still in progress" : "", output->colour.reset);
 }
 
 static void print_call(const struct trace_output *output, const struct call *call)
@@ -75,12 +75,12 @@ static void print_call(const struct trace_output *output, const struct call *cal
 	FILE *out = output->out;
 
 	fprintf(out, "%10.3f (%s%s%.3f ms%s): ",
-	        (double)excess(call->start_ns, profile->info.start_ns) / NS_PER_MS, output->colour.bold,
-	        is_lower_bound(call) ? ">= " : "", (double)call->duration_ns / NS_PER_MS,
-	        output->colour.reset);
+		(double)excess(call->start_ns, profile->info.start_ns) / NS_PER_MS, output->colour.bold,
+		is_lower_bound(call) ? ">= " : "", (double)call->duration_ns / NS_PER_MS,
+		output->colour.reset);
 	text_write_safe(out, catalog_text(profile->catalog, call->name), NULL);
 	fprintf(out, "/%d %s%s%s(", profile->threads.items[call->thread].tid, output->colour.bold,
-	        catalog_text(profile->catalog, call->syscall), output->colour.reset);
+		catalog_text(profile->catalog, call->syscall), output->colour.reset);
 	text_write_safe(out, catalog_text(profile->catalog, call->arguments), NULL);
 	fputs(") = ", out);
 	print_result(output, call);
@@ -92,7 +92,7 @@ static void print_call(const struct trace_output *output, const struct call *cal
 static void write_call_json(const struct trace_output *output, const struct call *call)
 {
 	static const char *const state_keys[STATE_COUNT] = {"running_ns", "runnable_ns", "blocked_ns",
-	                                                    "lost_ns"};
+							    "lost_ns"};
 	const struct catalog *catalog = output->profile->catalog;
 	const struct thread *thread = &output->profile->threads.items[call->thread];
 	struct json json = {.out = output->out};

@@ -41,8 +41,8 @@ static void add_to_row(struct trace_summary *summary, path_id path, const struct
 
 	if (!id_map_get(&summary->index, key)) {
 		vector_push(&summary->rows, (struct summary_row){.syscall = call->syscall,
-		                                                 .stack = path ? call->stack : 0,
-		                                                 .shortest_ns = UINT64_MAX});
+								 .stack = path ? call->stack : 0,
+								 .shortest_ns = UINT64_MAX});
 		id_map_set(&summary->index, key, summary->rows.count);
 	}
 
@@ -131,7 +131,7 @@ static void print_row(const struct trace_output *output, const struct summary_ro
 	FILE *out = output->out;
 
 	fprintf(out, "%s%9s %7s %9s", row->stack ? "" : output->colour.bold, format_count(row->calls).text,
-	        format_count(row->errors).text, format_duration(row->total_ns).text);
+		format_count(row->errors).text, format_duration(row->total_ns).text);
 	for (size_t i = 0; i < COUNT_OF(percentiles); i++)
 		fprintf(out, " %9s", format_duration(percentile_ns(row, percentiles[i].percent)).text);
 	fprintf(out, " %9s  ", format_duration(row->longest_ns).text);
@@ -139,7 +139,7 @@ static void print_row(const struct trace_output *output, const struct summary_ro
 		print_path(output, row->stack);
 	else
 		fprintf(out, "%s%s", catalog_text(output->profile->catalog, row->syscall),
-		        output->colour.reset);
+			output->colour.reset);
 	fputc('\n', out);
 }
 
@@ -154,12 +154,12 @@ void trace_summary_write(struct trace_summary *summary, const struct trace_outpu
 {
 	vector_for_each (row, &summary->rows)
 		row->syscall_total_ns =
-		        summary->rows.items[id_map_get(&summary->index, row_key(row->syscall, 0)) - 1]
-		                .total_ns;
+			summary->rows.items[id_map_get(&summary->index, row_key(row->syscall, 0)) - 1]
+				.total_ns;
 	vector_sort(&summary->rows, compare_rows);
 	if (!output->json && summary->rows.count)
 		fprintf(output->out, "%9s %7s %9s %9s %9s %9s %9s  %s\n", "calls", "errors", "total", "p50",
-		        "p90", "p99", "max", "system call, and its calling paths");
+			"p90", "p99", "max", "system call, and its calling paths");
 	vector_for_each (row, &summary->rows) {
 		if (output->json)
 			write_row_json(output, row);

@@ -21,7 +21,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		state->child_inputs[0] = &request->reading;
 	else if (key == 'o' && strcmp(value, "-") == 0)
 		argp_error(state,
-		           "a browser needs a file; 'dwell export --format html' writes to standard output");
+			   "a browser needs a file; 'dwell export --format html' writes to standard output");
 	else if (key == 'o')
 		request->output = value;
 	else
@@ -30,16 +30,16 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 }
 
 static const struct argp view_argp = {
-        .options =
-                (const struct argp_option[]){
-                        {"output", 'o', "FILE", 0,
-                         "Where to write the page (default dwell.data.html, after the input)", 0},
-                        {0}},
-        .parser = parse_option,
-        .args_doc = "[FILE...]",
-        .doc = "Writes a recording as one offline page, prints its path, and opens it in the browser if "
-               "there is a display.",
-        .children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	.options =
+		(const struct argp_option[]){
+			{"output", 'o', "FILE", 0,
+			 "Where to write the page (default dwell.data.html, after the input)", 0},
+			{0}},
+	.parser = parse_option,
+	.args_doc = "[FILE...]",
+	.doc = "Writes a recording as one offline page, prints its path, and opens it in the browser if "
+	       "there is a display.",
+	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
 // In the current folder if it can be, since sandboxed browsers cannot read /tmp.
@@ -114,7 +114,7 @@ static void open_in_browser(char *path)
 		int code = spawn_detached((char *[]){browser, path, NULL});
 		if (code)
 			print_message("cannot run %s: %s; open the page yourself, or set BROWSER", browser,
-			              strerror(code));
+				      strerror(code));
 	}
 }
 

@@ -109,7 +109,7 @@ static int take_setting(void *context, const char *section, const char *name, co
 	AUTO_FREE char *bare_section = trimmed(section, SPACES);
 	AUTO_FREE char *bare_value = trimmed(value ? value : "", SPACES "\"'");
 	AUTO_FREE char *full_name =
-	        setting.in_section ? format_string("%s.%s", bare_section, name) : copy_string(name);
+		setting.in_section ? format_string("%s.%s", bare_section, name) : copy_string(name);
 	struct error error;
 	bool known = config_key_find(full_name, &setting.key, &error);
 
@@ -218,8 +218,8 @@ static void rewrite_line(FILE *out, const char *text, const struct setting *sett
 	fwrite(text + line->start, 1, strspn(text + line->start, SPACES), out);
 	if (*value)
 		fprintf(out, "%s = %s%s",
-		        setting->in_section ? short_name(setting->key) : config_key_name(setting->key), value,
-		        has_comment ? " " : "");
+			setting->in_section ? short_name(setting->key) : config_key_name(setting->key), value,
+			has_comment ? " " : "");
 	fwrite(text + line->comment, 1, line->next - line->comment, out);
 }
 
@@ -232,7 +232,7 @@ static void add_setting(FILE *out, const struct parser *parser, enum config_key 
 
 	vector_for_each (setting, &parser->settings) {
 		if (setting->in_section && strncmp(config_key_name(setting->key), config_key_name(key),
-		                                   section_length(key) + 1) == 0) {
+						   section_length(key) + 1) == 0) {
 			place = setting->line.next;
 			found_section = true;
 		}
@@ -242,7 +242,7 @@ static void add_setting(FILE *out, const struct parser *parser, enum config_key 
 		fputs(newline, out);
 	if (!found_section)
 		fprintf(out, "%s[%.*s]%s", place ? newline : "", (int)section_length(key),
-		        config_key_name(key), newline);
+			config_key_name(key), newline);
 	fprintf(out, "%s = %s%s%s", short_name(key), value, newline, text + place);
 }
 

@@ -10,15 +10,15 @@
 static const struct {
 	const char *name, *fallback, *values;
 } keys[CONFIG_KEY_COUNT] = {
-        [CONFIG_RECORD_MODE] = {"call-graph.record-mode", "auto",
-                                "auto, dwarf, fp, sframe, lbr or pt, optionally followed by \",defer\""},
-        [CONFIG_USER_DEPTH] = {"call-graph.user-depth", "4096", "a whole number from 0 to 4096"},
-        [CONFIG_KERNEL_DEPTH] = {"call-graph.kernel-depth", "127", "a whole number from 0 to 127"},
-        [CONFIG_BACKEND] = {"record.backend", "auto", "auto, bpf, perf or poll"},
-        [CONFIG_FREQUENCY] = {"record.frequency", "999",
-                              "a whole number of samples a second, from 1 to 100000"},
-        [CONFIG_WAIT_THRESHOLD] = {"record.wait-threshold", "",
-                                   "a time with its unit, such as 500us or 2ms, or 0"},
+	[CONFIG_RECORD_MODE] = {"call-graph.record-mode", "auto",
+				"auto, dwarf, fp, sframe, lbr or pt, optionally followed by \",defer\""},
+	[CONFIG_USER_DEPTH] = {"call-graph.user-depth", "4096", "a whole number from 0 to 4096"},
+	[CONFIG_KERNEL_DEPTH] = {"call-graph.kernel-depth", "127", "a whole number from 0 to 127"},
+	[CONFIG_BACKEND] = {"record.backend", "auto", "auto, bpf, perf or poll"},
+	[CONFIG_FREQUENCY] = {"record.frequency", "999",
+			      "a whole number of samples a second, from 1 to 100000"},
+	[CONFIG_WAIT_THRESHOLD] = {"record.wait-threshold", "",
+				   "a time with its unit, such as 500us or 2ms, or 0"},
 };
 
 const char *config_key_name(enum config_key key)
@@ -66,8 +66,8 @@ static int take_word(const char **text, const char *const *words, size_t count)
 bool parse_call_graph(const char *text, struct stack_options *stacks)
 {
 	static const char *const modes[] = {
-	        [CALL_GRAPH_AUTO] = "auto",     [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp",
-	        [CALL_GRAPH_SFRAME] = "sframe", [CALL_GRAPH_LBR] = "lbr",     [CALL_GRAPH_PT] = "pt",
+		[CALL_GRAPH_AUTO] = "auto",     [CALL_GRAPH_DWARF] = "dwarf", [CALL_GRAPH_FP] = "fp",
+		[CALL_GRAPH_SFRAME] = "sframe", [CALL_GRAPH_LBR] = "lbr",     [CALL_GRAPH_PT] = "pt",
 	};
 	static const char *const modifiers[] = {"defer"};
 	int mode = take_word(&text, modes, COUNT_OF(modes));
@@ -88,9 +88,9 @@ bool parse_call_graph(const char *text, struct stack_options *stacks)
 bool parse_backend(const char *text, enum backend *backend)
 {
 	static const char *const names[] = {[BACKEND_AUTO] = "auto",
-	                                    [BACKEND_BPF] = "bpf",
-	                                    [BACKEND_PERF] = "perf",
-	                                    [BACKEND_POLL] = "poll"};
+					    [BACKEND_BPF] = "bpf",
+					    [BACKEND_PERF] = "perf",
+					    [BACKEND_POLL] = "poll"};
 	int found = take_word(&text, names, COUNT_OF(names));
 
 	if (found < 0 || *text)

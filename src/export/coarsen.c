@@ -3,11 +3,7 @@
 
 #include "base/number.h"
 
-enum {
-	FINEST_DIVISION = 4096,
-	COARSEST_DIVISION = 16,
-	GROWTH = 4
-};
+enum { FINEST_DIVISION = 4096, COARSEST_DIVISION = 16, GROWTH = 4 };
 
 static bool can_merge(const struct slice *a, const struct slice *b, uint64_t stretch_ns)
 {
@@ -24,7 +20,7 @@ static void merge_within(slice_list *slices, uint64_t stretch_ns)
 
 	vector_for_each (slice, slices) {
 		uint64_t key = (uint64_t)slice->stack << 32 |
-		               (slice->waiter << 6 | slice->wait_kind << 2 | slice->state);
+			       (slice->waiter << 6 | slice->wait_kind << 2 | slice->state);
 		bool is_short = slice->end_ns - slice->start_ns < stretch_ns;
 
 		if (kept && slices->items[kept - 1].thread != slice->thread)

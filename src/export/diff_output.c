@@ -16,7 +16,7 @@ static void write_side(struct json *json, const struct comparison *comparison, e
 	json_object(json, side == SIDE_OLD ? "old" : "new");
 	json_string(json, "file", comparison->paths[side]);
 	json_string(json, "command",
-	            catalog_text(selection->profile->catalog, selection->profile->info.command));
+		    catalog_text(selection->profile->catalog, selection->profile->info.command));
 	json_unsigned(json, "elapsed_ns", diff_elapsed_ns(comparison->diff, side));
 	json_unsigned(json, "total", selection->total.weight);
 	for (enum thread_state state = 0; state < STATE_COUNT; state++)
@@ -80,7 +80,7 @@ static void describe(struct json *json, const void *context)
 
 // web/diff_page.js reads these tables.
 bool diff_write_html(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT],
-                     struct error *err)
+		     struct error *err)
 {
 	AUTO(table_builder) struct table_builder nodes = {.column_count = 3}, leaves = {.column_count = 4};
 
@@ -91,7 +91,7 @@ bool diff_write_html(FILE *out, const struct diff *diff, const char *const paths
 	}
 	vector_for_each (leaf, &diff->tree.leaves)
 		table_add_row(&leaves, (uint64_t[]){leaf->node, leaf->state, leaf->weight[SIDE_OLD],
-		                                    leaf->weight[SIDE_NEW]});
+						    leaf->weight[SIDE_NEW]});
 	page_begin(out);
 	return page_add_table(out, "nodes", &nodes, err) && page_add_table(out, "leaves", &leaves, err) &&
 	       page_end(out, describe, &(struct comparison){diff, paths}, err);

@@ -7,4 +7,4 @@
 
 void diff_write_json(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT]);
 bool diff_write_html(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT],
-                     struct error *err);
+		     struct error *err);

@@ -6,12 +6,12 @@
 #include "base/number.h"
 
 static const struct exporter exporters[] = {
-        {"folded", {".folded", ".collapsed"}, false, false, export_folded},
-        {"html", {".html", ".htm"}, false, true, export_html},
-        {"pprof", {".pb.gz", ".pprof", ".prof"}, true, false, export_pprof},
-        {"firefox", {".firefox.json"}, false, true, export_firefox},
-        {"speedscope", {".speedscope.json", ".speedscope"}, false, true, export_speedscope},
-        {"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, true, true, export_perfetto},
+	{"folded", {".folded", ".collapsed"}, false, false, export_folded},
+	{"html", {".html", ".htm"}, false, true, export_html},
+	{"pprof", {".pb.gz", ".pprof", ".prof"}, true, false, export_pprof},
+	{"firefox", {".firefox.json"}, false, true, export_firefox},
+	{"speedscope", {".speedscope.json", ".speedscope"}, false, true, export_speedscope},
+	{"perfetto", {".pftrace", ".perfetto-trace", ".perfetto"}, true, true, export_perfetto},
 };
 
 const struct exporter *exporter_named(const char *name)

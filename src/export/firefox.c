@@ -40,25 +40,25 @@ struct firefox {
 static void write_time(struct firefox *firefox, const char *key, uint64_t time_ns)
 {
 	json_double(&firefox->json, key,
-	            (double)excess(time_ns, firefox->profile->info.start_ns) / NS_PER_MS);
+		    (double)excess(time_ns, firefox->profile->info.start_ns) / NS_PER_MS);
 }
 
 static void write_categories(struct json *json)
 {
 	// The first grey one is the profiler's default.
 	static const char *const colors[CATEGORY_COUNT] = {
-	        [CATEGORY_RUNNING] = "orange",
-	        [CATEGORY_RUNNABLE] = "yellow",
-	        [CATEGORY_BLOCKED + WAIT_OTHER] = "grey",
-	        [CATEGORY_BLOCKED + WAIT_DISK] = "blue",
-	        [CATEGORY_BLOCKED + WAIT_LOCK] = "magenta",
-	        [CATEGORY_BLOCKED + WAIT_SLEEP] = "lightblue",
-	        [CATEGORY_BLOCKED + WAIT_POLL] = "darkgray",
-	        [CATEGORY_BLOCKED + WAIT_PIPE_OR_SOCKET] = "green",
-	        [CATEGORY_BLOCKED + WAIT_CHILD] = "brown",
-	        [CATEGORY_BLOCKED + WAIT_PAGE_FAULT] = "purple",
-	        [CATEGORY_BLOCKED + WAIT_CPU_QUEUE] = "yellow",
-	        [CATEGORY_LOST] = "red",
+		[CATEGORY_RUNNING] = "orange",
+		[CATEGORY_RUNNABLE] = "yellow",
+		[CATEGORY_BLOCKED + WAIT_OTHER] = "grey",
+		[CATEGORY_BLOCKED + WAIT_DISK] = "blue",
+		[CATEGORY_BLOCKED + WAIT_LOCK] = "magenta",
+		[CATEGORY_BLOCKED + WAIT_SLEEP] = "lightblue",
+		[CATEGORY_BLOCKED + WAIT_POLL] = "darkgray",
+		[CATEGORY_BLOCKED + WAIT_PIPE_OR_SOCKET] = "green",
+		[CATEGORY_BLOCKED + WAIT_CHILD] = "brown",
+		[CATEGORY_BLOCKED + WAIT_PAGE_FAULT] = "purple",
+		[CATEGORY_BLOCKED + WAIT_CPU_QUEUE] = "yellow",
+		[CATEGORY_LOST] = "red",
 	};
 
 	json_array(json, "categories");
@@ -104,7 +104,7 @@ static void write_meta(struct firefox *firefox)
 	json_unsigned(json, "preprocessedProfileVersion", PROCESSED_VERSION);
 	json_unsigned(json, "version", GECKO_VERSION);
 	json_string(json, "product",
-	            info->command ? catalog_text(firefox->profile->catalog, info->command) : "dwell");
+		    info->command ? catalog_text(firefox->profile->catalog, info->command) : "dwell");
 	json_string(json, "importedFrom", "dwell");
 	json_double(json, "interval", (double)(info->period_ns ?: NS_PER_MS) / NS_PER_MS);
 	json_double(json, "startTime", (double)info->start_unix_ns / NS_PER_MS);
@@ -138,13 +138,13 @@ static void write_samples(struct firefox *firefox, struct firefox_tables *tables
 		const struct slice *slice = &selection->slices.items[i];
 		uint64_t length_ns = slice->end_ns - slice->start_ns;
 		uint64_t pieces =
-		        MAX(1, MIN(MIN(length_ns, slice->weight) / firefox->step_ns, CUTS_PER_THREAD));
+			MAX(1, MIN(MIN(length_ns, slice->weight) / firefox->step_ns, CUTS_PER_THREAD));
 		uint32_t stack = firefox_stack(tables, slice->stack, category_of(slice));
 
 		for (uint64_t piece = 0; piece < pieces; piece++)
 			vector_push(&samples,
-			            (struct sample){slice->start_ns + scale(length_ns, piece, pieces),
-			                            (slice->weight + piece) / pieces, stack});
+				    (struct sample){slice->start_ns + scale(length_ns, piece, pieces),
+						    (slice->weight + piece) / pieces, stack});
 	}
 	vector_sort(&samples, compare_samples);
 	firefox_begin_table(json, "samples", samples.count);
@@ -152,13 +152,13 @@ static void write_samples(struct firefox *firefox, struct firefox_tables *tables
 	FIREFOX_COLUMN(json, "stack", samples.count, json_unsigned(json, NULL, samples.items[row].stack));
 	FIREFOX_COLUMN(json, "time", samples.count, write_time(firefox, NULL, samples.items[row].time_ns));
 	FIREFOX_COLUMN(json, "weight", samples.count,
-	               json_double(json, NULL,
-	                           (double)samples.items[row].weight / (selection->in_ns ? NS_PER_MS : 1)));
+		       json_double(json, NULL,
+				   (double)samples.items[row].weight / (selection->in_ns ? NS_PER_MS : 1)));
 	json_end_object(json);
 }
 
 static void write_marker_data(struct firefox *firefox, struct firefox_tables *tables,
-                              const struct marker *marker)
+			      const struct marker *marker)
 {
 	struct json *json = &firefox->json;
 
@@ -179,7 +179,7 @@ static void write_markers(struct firefox *firefox, struct firefox_tables *tables
 
 	firefox_begin_table(json, "markers", list->count);
 	FIREFOX_COLUMN(json, "name", list->count,
-	               json_unsigned(json, NULL, firefox_string(tables, markers[row].name)));
+		       json_unsigned(json, NULL, firefox_string(tables, markers[row].name)));
 	FIREFOX_COLUMN(json, "startTime", list->count, write_time(firefox, NULL, markers[row].start_ns));
 	FIREFOX_COLUMN(json, "endTime", list->count, write_time(firefox, NULL, markers[row].end_ns));
 	FIREFOX_COLUMN(json, "phase", list->count, json_unsigned(json, NULL, PHASE_INTERVAL));
@@ -225,18 +225,18 @@ static void collect_markers(struct firefox *firefox)
 	vector_for_each (slice, &firefox->selection->slices)
 		if (is_exact_wait(slice))
 			vector_push(&firefox->markers[slice->thread],
-			            (struct marker){slice->start_ns, slice->end_ns,
-			                            category_name(category_of(slice)),
-			                            catalog_text(catalog, slice->span->syscall),
-			                            waker_name(profile, slice->span), slice->stack,
-			                            category_of(slice), NULL});
+				    (struct marker){slice->start_ns, slice->end_ns,
+						    category_name(category_of(slice)),
+						    catalog_text(catalog, slice->span->syscall),
+						    waker_name(profile, slice->span), slice->stack,
+						    category_of(slice), NULL});
 	vector_for_each (call, &profile->calls)
 		if (query_allows_call(firefox->selection->query, profile, call))
 			vector_push(&firefox->markers[call->thread],
-			            (struct marker){call->start_ns, call->start_ns + call->duration_ns,
-			                            "system call", catalog_text(catalog, call->syscall),
-			                            catalog_text(catalog, call->arguments), call->stack,
-			                            CATEGORY_BLOCKED + WAIT_OTHER, call});
+				    (struct marker){call->start_ns, call->start_ns + call->duration_ns,
+						    "system call", catalog_text(catalog, call->syscall),
+						    catalog_text(catalog, call->arguments), call->stack,
+						    CATEGORY_BLOCKED + WAIT_OTHER, call});
 }
 
 bool export_firefox(FILE *out, const struct selection *selection, struct error *err)
@@ -244,12 +244,12 @@ bool export_firefox(FILE *out, const struct selection *selection, struct error *
 	const struct profile *profile = selection->profile;
 	AUTO_FREE marker_list *markers = allocate(profile->threads.count, sizeof(*markers));
 	uint64_t step_ns = MAX((selection->to_ns - selection->from_ns) / CUTS_PER_THREAD,
-	                       selection->total.weight / CUTS_IN_ALL);
+			       selection->total.weight / CUTS_IN_ALL);
 	struct firefox firefox = {{.out = out},
-	                          selection,
-	                          profile,
-	                          MAX(step_ns, profile->info.period_ns ?: NS_PER_MS),
-	                          markers};
+				  selection,
+				  profile,
+				  MAX(step_ns, profile->info.period_ns ?: NS_PER_MS),
+				  markers};
 
 	(void)err;
 	collect_markers(&firefox);

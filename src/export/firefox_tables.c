@@ -45,7 +45,7 @@ static void write_stacks(struct json *json, const struct site_tree *tree)
 	FIREFOX_COLUMN(json, "frame", count, json_unsigned(json, NULL, nodes[row].site));
 	FIREFOX_COLUMN(json, "prefix", count, write_if(json, nodes[row].caller, nodes[row].caller - 1));
 	FIREFOX_COLUMN(json, "category", count,
-	               json_unsigned(json, NULL, tree->sites.items[nodes[row].site].tag));
+		       json_unsigned(json, NULL, tree->sites.items[nodes[row].site].tag));
 	FIREFOX_COLUMN(json, "subcategory", count, json_unsigned(json, NULL, 0));
 	json_end_object(json);
 }
@@ -69,12 +69,12 @@ static void write_frames(struct json *json, const struct site_tree *tree, index_
 
 	firefox_begin_table(json, "frameTable", count);
 	FIREFOX_COLUMN(json, "func", count,
-	               json_unsigned(json, NULL, place_in(functions, &places, sites[row].place.function)));
+		       json_unsigned(json, NULL, place_in(functions, &places, sites[row].place.function)));
 	FIREFOX_COLUMN(json, "category", count, json_unsigned(json, NULL, sites[row].tag));
 	FIREFOX_COLUMN(json, "subcategory", count, json_unsigned(json, NULL, 0));
 	FIREFOX_COLUMN(json, "line", count, write_if(json, sites[row].place.line, sites[row].place.line));
 	FIREFOX_COLUMN(json, "inlineDepth", count,
-	               json_unsigned(json, NULL, all[sites[row].place.function].inlined));
+		       json_unsigned(json, NULL, all[sites[row].place.function].inlined));
 	FIREFOX_COLUMN(json, "address", count, json_signed(json, NULL, -1));
 	FIREFOX_COLUMN(json, "innerWindowID", count, json_unsigned(json, NULL, 0));
 	FIREFOX_COLUMN(json, "column", count, write_null(json));
@@ -84,7 +84,7 @@ static void write_frames(struct json *json, const struct site_tree *tree, index_
 }
 
 static void write_functions(struct json *json, struct firefox_tables *tables, const index_list *functions,
-                            index_list *resources)
+			    index_list *resources)
 {
 	AUTO(id_map) struct id_map places = {0};
 	const struct function *all = tables->tree.paths->functions.items;
@@ -93,16 +93,16 @@ static void write_functions(struct json *json, struct firefox_tables *tables, co
 
 	firefox_begin_table(json, "funcTable", count);
 	FIREFOX_COLUMN(json, "name", count,
-	               json_unsigned(json, NULL, firefox_string(tables, all[ids[row]].name)));
+		       json_unsigned(json, NULL, firefox_string(tables, all[ids[row]].name)));
 	FIREFOX_COLUMN(json, "fileName", count,
-	               write_if(json, *all[ids[row]].file, firefox_string(tables, all[ids[row]].file)));
+		       write_if(json, *all[ids[row]].file, firefox_string(tables, all[ids[row]].file)));
 	json_array(json, "resource");
 	vector_for_each (id, functions) {
 		const char *module = module_short_name(all[*id].module);
 
 		json_signed(json, NULL,
-		            *module ? (int64_t)place_in(resources, &places, firefox_string(tables, module))
-		                    : -1);
+			    *module ? (int64_t)place_in(resources, &places, firefox_string(tables, module))
+				    : -1);
 	}
 	json_end_array(json);
 	FIREFOX_COLUMN(json, "isJS", count, json_bool(json, NULL, false));
@@ -139,7 +139,7 @@ void firefox_tables_write(struct json *json, struct firefox_tables *tables)
 	}
 	json_end_object(json);
 	FIREFOX_COLUMN(json, "stringArray", tables->strings.values.count,
-	               json_string(json, NULL, tables->strings.values.items[row].bytes));
+		       json_string(json, NULL, tables->strings.values.items[row].bytes));
 }
 
 void firefox_tables_free(struct firefox_tables *tables)

@@ -32,7 +32,7 @@ static folded_lines sum_lines(const struct selection *selection)
 		const char *name = catalog_text(selection->profile->catalog, entry->key >> 32);
 
 		vector_push(&lines, (struct folded_line){*name ? name : "[unnamed]", (path_id)entry->key,
-		                                         entry->value});
+							 entry->value});
 	}
 	vector_sort(&lines, compare_lines);
 	return lines;

@@ -4,10 +4,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-enum {
-	LEVEL = 4,
-	GZIP_WINDOW_BITS = 16 + MAX_WBITS
-};
+enum { LEVEL = 4, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 bool gzip_compress(const void *bytes, size_t size, byte_vector *out, struct error *err)
 {

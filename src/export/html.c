@@ -98,20 +98,20 @@ static void add_slices(struct page *page, const slice_list *slices, const struct
 		// Blame has no timeline of its own, where a span's details would show.
 		const struct span *span = slice->span && dataset->view != VIEW_BLAME ? slice->span : &merged;
 		uint64_t start = page_time(page, slice->start_ns) / unit_ns,
-		         end = page_time(page, slice->end_ns) / unit_ns;
+			 end = page_time(page, slice->end_ns) / unit_ns;
 		bool is_exact = span != &merged && is_exact_wait(slice);
 
 		ADD_ROW(page, slice->thread, string_index(page, slice->name),
-		        zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - previous_end),
-		        zigzag(end - start - slice->weight / unit_ns), slice->weight,
-		        site_tree_add(&page->tree, slice->stack, 0), category_of(slice), slice->count,
-		        (span->flags & ~SPAN_EXACT) | is_exact, string_index(page, span->syscall),
-		        lock_name(page, span->lock),
-		        span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
-		        span->waker_kind && span->waker_kind != WAKER_THREAD
-		                ? text_index(page, waker_name(page->profile, span))
-		                : 0,
-		        site_tree_add(&page->tree, span->waker_stack, 0));
+			zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - previous_end),
+			zigzag(end - start - slice->weight / unit_ns), slice->weight,
+			site_tree_add(&page->tree, slice->stack, 0), category_of(slice), slice->count,
+			(span->flags & ~SPAN_EXACT) | is_exact, string_index(page, span->syscall),
+			lock_name(page, span->lock),
+			span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
+			span->waker_kind && span->waker_kind != WAKER_THREAD
+				? text_index(page, waker_name(page->profile, span))
+				: 0,
+			site_tree_add(&page->tree, span->waker_stack, 0));
 		previous_end = end;
 	}
 }
@@ -131,7 +131,7 @@ static bool *find_idle_threads(const struct selection *selection)
 		for (size_t i = first; i < end; i++)
 			idle_ns += idle_slices[i] ? selection->slices.items[i].weight : 0;
 		idle[thread] =
-		        idle_ns > total->weight / 4 && idle_ns >= scale(unqueued_ns, IDLE_PERCENT, 100);
+			idle_ns > total->weight / 4 && idle_ns >= scale(unqueued_ns, IDLE_PERCENT, 100);
 	}
 	return idle;
 }
@@ -153,14 +153,14 @@ static bool add_dataset(struct page *page, const struct selection *selection, st
 	bool is_wall_time = selection->counter == WALL_TIME,
 	     is_wall = is_wall_time && selection->query->view == VIEW_WALL;
 	struct dataset dataset = {
-	        selection->query->view, selection->event, selection->in_ns, is_wall_time, 1, 0};
+		selection->query->view, selection->event, selection->in_ns, is_wall_time, 1, 0};
 	AUTO(vector) slice_list slices = {0};
 	AUTO_FREE char *name = format_string("slices-%zu", page->datasets.count);
 
 	vector_append(&slices, selection->slices.items, selection->slices.count);
 	dataset.merged_ns = coarsen(
-	        &slices, is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED,
-	        selection->to_ns - selection->from_ns);
+		&slices, is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED,
+		selection->to_ns - selection->from_ns);
 	dataset.unit_ns = choose_unit(selection, slices.count, dataset.merged_ns);
 	if (is_wall)
 		page->idle = find_idle_threads(selection);
@@ -179,8 +179,8 @@ static bool add_other_dataset(struct page *page, enum view view, uint16_t counte
 		return true;
 	query.view = view;
 	query.event = counter == WALL_TIME
-	                      ? NULL
-	                      : catalog_text(profile->catalog, profile->info.counters.items[counter].name);
+			      ? NULL
+			      : catalog_text(profile->catalog, profile->info.counters.items[counter].name);
 	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 	return !selection || selection->counter != counter || add_dataset(page, selection, err);
 }
@@ -214,8 +214,8 @@ static bool add_calls(struct page *page, struct error *err)
 		if (call_has_result(call))
 			snprintf(result, sizeof(result), "%ld", call->result);
 		ADD_ROW(page, call->thread, page_time(page, call->start_ns), call->duration_ns,
-		        site_tree_add(&page->tree, call->stack, 0), string_index(page, call->syscall),
-		        string_index(page, call->arguments), text_index(page, result));
+			site_tree_add(&page->tree, call->stack, 0), string_index(page, call->syscall),
+			string_index(page, call->arguments), text_index(page, result));
 	}
 	return page_add_table(page->out, "calls", &page->table, err);
 }
@@ -227,7 +227,7 @@ static bool add_threads(struct page *page, struct error *err)
 		const struct thread *thread = &page->profile->threads.items[i];
 
 		ADD_ROW(page, zigzag(thread->pid), zigzag(thread->tid), (uint32_t)(thread->parent + 1),
-		        string_index(page, thread->name), page->idle && page->idle[i]);
+			string_index(page, thread->name), page->idle && page->idle[i]);
 	}
 	return page_add_table(page->out, "threads", &page->table, err);
 }
@@ -239,7 +239,7 @@ static bool add_stacks(struct page *page, struct error *err)
 	page->table.delta_columns = 0;
 	vector_for_each (function, &tree->paths->functions)
 		ADD_ROW(page, text_index(page, function->name), text_index(page, function->module),
-		        function->kind, function->inlined, function->named);
+			function->kind, function->inlined, function->named);
 	if (!page_add_table(page->out, "functions", &page->table, err))
 		return false;
 	vector_for_each (site, &tree->sites)
@@ -309,9 +309,9 @@ bool export_html(FILE *out, const struct selection *selection, struct error *err
 {
 	AUTO(page)
 	struct page page = {.out = out,
-	                    .chosen = selection,
-	                    .profile = selection->profile,
-	                    .tree.paths = selection->paths};
+			    .chosen = selection,
+			    .profile = selection->profile,
+			    .tree.paths = selection->paths};
 
 	text_index(&page, "");
 	page_begin(out);

@@ -48,7 +48,7 @@ bool page_add_table(FILE *out, const char *name, struct table_builder *table, st
 }
 
 bool page_end(FILE *out, void (*describe)(struct json *json, const void *context), const void *context,
-              struct error *err)
+	      struct error *err)
 {
 	AUTO_FREE char *text = NULL;
 	size_t size = 0;

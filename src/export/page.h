@@ -13,4 +13,4 @@ void page_begin(FILE *out);
 bool page_add_table(FILE *out, const char *name, struct table_builder *table, struct error *err);
 // Adds the part that the viewer starts from, with the members that `describe` writes, and the viewer.
 bool page_end(FILE *out, void (*describe)(struct json *json, const void *context), const void *context,
-              struct error *err);
+	      struct error *err);

@@ -5,26 +5,24 @@
 #include "export/perfetto_trace.h"
 #include "export/slices.h"
 
-enum {
-	SAMPLES_PER_SLICE_MAX = 1 << 20
-};
+enum { SAMPLES_PER_SLICE_MAX = 1 << 20 };
 
 static void add_state(struct perfetto_trace *trace, const struct slice *slice, uint64_t start_ns,
-                      uint64_t end_ns)
+		      uint64_t end_ns)
 {
 	perfetto_add_event(
-	        trace,
-	        &(struct perfetto_event){
-	                .time_ns = start_ns,
-	                .thread = slice->thread,
-	                .type = PERFETTO_BEGIN,
-	                .name = category_name(category_of(slice)),
-	                .category = state_name(slice->state),
-	                .path = slice->path,
-	                .notes = {{"syscall", catalog_text(trace->profile->catalog, slice->span->syscall)},
-	                          {"woken by", waker_name(trace->profile, slice->span)}}});
+		trace,
+		&(struct perfetto_event){
+			.time_ns = start_ns,
+			.thread = slice->thread,
+			.type = PERFETTO_BEGIN,
+			.name = category_name(category_of(slice)),
+			.category = state_name(slice->state),
+			.path = slice->path,
+			.notes = {{"syscall", catalog_text(trace->profile->catalog, slice->span->syscall)},
+				  {"woken by", waker_name(trace->profile, slice->span)}}});
 	perfetto_add_event(trace, &(struct perfetto_event){
-	                                  .time_ns = end_ns, .thread = slice->thread, .type = PERFETTO_END});
+					  .time_ns = end_ns, .thread = slice->thread, .type = PERFETTO_END});
 }
 
 // Slices on a track must not overlap. Exact waits keep their times, and the others are laid end to end in
@@ -77,7 +75,7 @@ static void add_samples(struct perfetto_trace *trace, const struct slice *slice)
 
 	for (uint64_t i = 0; i < count; i++)
 		perfetto_add_sample(trace, slice->start_ns + scale(length_ns, i, count), slice->thread,
-		                    slice->span->cpu, slice->path);
+				    slice->span->cpu, slice->path);
 }
 
 static void add_wake_up(struct perfetto_trace *trace, const struct slice *slice, uint64_t flow)
@@ -87,19 +85,19 @@ static void add_wake_up(struct perfetto_trace *trace, const struct slice *slice,
 	if (!is_exact_wait(slice) || span->waker_kind != WAKER_THREAD || slice->end_ns != span->end_ns)
 		return;
 	perfetto_add_event(trace,
-	                   &(struct perfetto_event){.time_ns = span->end_ns,
-	                                            .thread = span->waker_thread,
-	                                            .type = PERFETTO_INSTANT,
-	                                            .name = "wakes",
-	                                            .category = "wake-up",
-	                                            .path = paths_of_stack(trace->paths, span->waker_stack),
-	                                            .begins_flow = flow});
+			   &(struct perfetto_event){.time_ns = span->end_ns,
+						    .thread = span->waker_thread,
+						    .type = PERFETTO_INSTANT,
+						    .name = "wakes",
+						    .category = "wake-up",
+						    .path = paths_of_stack(trace->paths, span->waker_stack),
+						    .begins_flow = flow});
 	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = span->end_ns,
-	                                                   .thread = slice->thread,
-	                                                   .type = PERFETTO_INSTANT,
-	                                                   .name = "woken",
-	                                                   .category = "wake-up",
-	                                                   .ends_flow = flow});
+							   .thread = slice->thread,
+							   .type = PERFETTO_INSTANT,
+							   .name = "woken",
+							   .category = "wake-up",
+							   .ends_flow = flow});
 }
 
 static void add_call(struct perfetto_trace *trace, const struct call *call)
@@ -110,19 +108,19 @@ static void add_call(struct perfetto_trace *trace, const struct call *call)
 	if (call_has_result(call))
 		snprintf(result, sizeof(result), "%ld", call->result);
 	perfetto_add_event(trace, &(struct perfetto_event){
-	                                  .time_ns = call->start_ns,
-	                                  .thread = call->thread,
-	                                  .type = PERFETTO_BEGIN,
-	                                  .on_call_track = true,
-	                                  .name = catalog_text(catalog, call->syscall),
-	                                  .category = "system call",
-	                                  .path = paths_of_stack(trace->paths, call->stack),
-	                                  .notes = {{"arguments", catalog_text(catalog, call->arguments)},
-	                                            {"result", result}}});
+					  .time_ns = call->start_ns,
+					  .thread = call->thread,
+					  .type = PERFETTO_BEGIN,
+					  .on_call_track = true,
+					  .name = catalog_text(catalog, call->syscall),
+					  .category = "system call",
+					  .path = paths_of_stack(trace->paths, call->stack),
+					  .notes = {{"arguments", catalog_text(catalog, call->arguments)},
+						    {"result", result}}});
 	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = call->start_ns + call->duration_ns,
-	                                                   .thread = call->thread,
-	                                                   .type = PERFETTO_END,
-	                                                   .on_call_track = true});
+							   .thread = call->thread,
+							   .type = PERFETTO_END,
+							   .on_call_track = true});
 }
 
 bool export_perfetto(FILE *out, const struct selection *selection, struct error *err)
@@ -133,7 +131,7 @@ bool export_perfetto(FILE *out, const struct selection *selection, struct error 
 
 	if (selection->query->view == VIEW_BLAME)
 		return fail(err, "blame adds up many threads' waits, which a Perfetto timeline cannot show; "
-		                 "use --format html or pprof");
+				 "use --format html or pprof");
 	for (size_t first = 0, end; first < selection->slices.count; first = end) {
 		end = end_of_thread(selection, first);
 		if (selection->counter == WALL_TIME)

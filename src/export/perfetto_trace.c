@@ -75,7 +75,7 @@ static uint64_t track_of(struct perfetto_trace *trace, enum track_kind kind, uin
 		if (kind == THREAD_TRACK)
 			protobuf_number(out, THREAD_TID, thread->tid);
 		protobuf_text(out, kind == THREAD_TRACK ? THREAD_NAME : PROCESS_NAME,
-		              catalog_text(trace->profile->catalog, thread->name));
+			      catalog_text(trace->profile->catalog, thread->name));
 		protobuf_end(out, owner);
 	}
 	end_packet(trace, packet, track);
@@ -185,7 +185,7 @@ void perfetto_add_event(struct perfetto_trace *trace, const struct perfetto_even
 }
 
 void perfetto_add_sample(struct perfetto_trace *trace, uint64_t time_ns, uint32_t thread, int cpu,
-                         path_id path)
+			 path_id path)
 {
 	byte_vector *out = &trace->packet;
 

@@ -21,11 +21,7 @@ struct perfetto_trace {
 };
 
 // Perfetto's own numbers.
-enum perfetto_event_type {
-	PERFETTO_BEGIN = 1,
-	PERFETTO_END,
-	PERFETTO_INSTANT
-};
+enum perfetto_event_type { PERFETTO_BEGIN = 1, PERFETTO_END, PERFETTO_INSTANT };
 
 // All after `type` may be left zeroed.
 struct perfetto_event {
@@ -43,6 +39,6 @@ struct perfetto_event {
 
 void perfetto_add_event(struct perfetto_trace *trace, const struct perfetto_event *event);
 void perfetto_add_sample(struct perfetto_trace *trace, uint64_t time_ns, uint32_t thread, int cpu,
-                         path_id path);
+			 path_id path);
 void perfetto_trace_free(struct perfetto_trace *trace);
 DEFINE_AUTO_VALUE(perfetto_trace)

@@ -84,7 +84,7 @@ static void add_header(struct pprof *pprof)
 	add_string(pprof, PROFILE_DEFAULT_SAMPLE_TYPE, type);
 	if (info->start_unix_ns)
 		protobuf_number(&pprof->out, PROFILE_TIME,
-		                info->start_unix_ns + selection->from_ns - info->start_ns);
+				info->start_unix_ns + selection->from_ns - info->start_ns);
 	protobuf_number(&pprof->out, PROFILE_DURATION, selection->to_ns - selection->from_ns);
 	if (info->command)
 		add_string(pprof, PROFILE_COMMENT, catalog_text(pprof->catalog, info->command));
@@ -162,12 +162,12 @@ static void add_location(struct pprof *pprof, frame_id frame)
 	}
 	while (count--) {
 		uint32_t function[] = {
-		        string_index(pprof, paths->functions.items[places[count].function].name),
-		        string_index(pprof, catalog_text(pprof->catalog, places[count].file))};
+			string_index(pprof, paths->functions.items[places[count].function].name),
+			string_index(pprof, catalog_text(pprof->catalog, places[count].file))};
 		size_t line = protobuf_begin(&pprof->out, LOCATION_LINE);
 
 		protobuf_number(&pprof->out, LINE_FUNCTION,
-		                intern(&pprof->functions, function, sizeof(function)) + 1);
+				intern(&pprof->functions, function, sizeof(function)) + 1);
 		protobuf_number(&pprof->out, LINE_NUMBER, places[count].line);
 		protobuf_end(&pprof->out, line);
 	}

@@ -4,11 +4,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-enum wire_type {
-	WIRE_VARINT,
-	WIRE_FIXED64,
-	WIRE_SIZED
-};
+enum wire_type { WIRE_VARINT, WIRE_FIXED64, WIRE_SIZED };
 
 void protobuf_number(byte_vector *out, unsigned field, uint64_t value)
 {

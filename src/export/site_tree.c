@@ -29,7 +29,7 @@ uint32_t site_tree_add(struct site_tree *tree, stack_id stack, uint32_t tag)
 
 		stack = tree->pending.items[--tree->pending.count];
 		const struct frame_function *places =
-		        paths_of_frame(tree->paths, stacks[stack].frame, &count);
+			paths_of_frame(tree->paths, stacks[stack].frame, &count);
 		for (uint32_t i = 0; i < count; i++)
 			node = add_node(tree, node, (struct site){places[i], tag});
 		id_map_set(&tree->of_stack, tag_bits | stack, node);

@@ -6,7 +6,7 @@
 unsigned category_of(const struct slice *slice)
 {
 	static const unsigned categories[] = {CATEGORY_RUNNING, CATEGORY_RUNNABLE, CATEGORY_BLOCKED,
-	                                      CATEGORY_LOST};
+					      CATEGORY_LOST};
 
 	return categories[slice->state] + (slice->state == STATE_BLOCKED ? slice->wait_kind : 0);
 }

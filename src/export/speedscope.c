@@ -22,7 +22,7 @@ static void write_frames(struct json *json, const struct paths *paths)
 
 // Neighbours with the same path become one sample.
 static void write_samples(struct json *json, const struct paths *paths, const struct slice *first,
-                          const struct slice *end)
+			  const struct slice *end)
 {
 	AUTO(vector) VECTOR(uint64_t) weights = {0};
 	AUTO(vector) VECTOR(function_id) functions = {0};
@@ -49,11 +49,11 @@ static void write_samples(struct json *json, const struct paths *paths, const st
 }
 
 static void write_thread(struct json *json, const struct selection *selection, const struct slice *first,
-                         const struct slice *end)
+			 const struct slice *end)
 {
 	const struct thread *thread = &selection->profile->threads.items[first->thread];
 	AUTO_FREE char *name = format_string(
-	        "%s (%d)", catalog_text(selection->profile->catalog, thread->name), thread->tid);
+		"%s (%d)", catalog_text(selection->profile->catalog, thread->name), thread->tid);
 
 	json_object(json, NULL);
 	json_string(json, "type", "sampled");
@@ -80,7 +80,7 @@ bool export_speedscope(FILE *out, const struct selection *selection, struct erro
 	for (size_t first = 0, end; first < selection->slices.count; first = end) {
 		end = end_of_thread(selection, first);
 		write_thread(&json, selection, selection->slices.items + first,
-		             selection->slices.items + end);
+			     selection->slices.items + end);
 	}
 	json_end_array(&json);
 	json_end_object(&json);

@@ -94,7 +94,7 @@ static frame_id named_frame(struct catalog *catalog, enum frame_kind kind, uint6
 
 	if (!catalog->frames.items[frame].looked_up)
 		catalog_name_frame(catalog, frame,
-		                   &(struct symbol){.function = catalog_string(catalog, name)}, 1);
+				   &(struct symbol){.function = catalog_string(catalog, name)}, 1);
 	return frame;
 }
 
@@ -117,9 +117,7 @@ stack_id catalog_stack_base(struct catalog *catalog, enum walk_end end)
 
 stack_id catalog_graft(struct catalog *catalog, stack_id outer, stack_id inner)
 {
-	enum {
-		BATCH = 256
-	};
+	enum { BATCH = 256 };
 	frame_id frames[BATCH];
 	size_t count = 0;
 
@@ -153,5 +151,5 @@ const char *catalog_function(const struct catalog *catalog, frame_id frame)
 	if (!entry->symbol_count)
 		return "";
 	return catalog_text(catalog,
-	                    catalog->symbols.items[entry->first_symbol + entry->symbol_count - 1].function);
+			    catalog->symbols.items[entry->first_symbol + entry->symbol_count - 1].function);
 }

@@ -23,7 +23,7 @@ enum frame_kind {
 	FRAME_KERNEL,    // `address` is a runtime address; without a module, it is the string of the name.
 	FRAME_JIT,       // `address` is a runtime address.
 	FRAME_DATA,      // A lock. `address` is an ELF address; without a module, a runtime one in process
-	                 // `generation`.
+			 // `generation`.
 	FRAME_KIND_COUNT,
 };
 
@@ -77,7 +77,7 @@ stack_id catalog_stack(struct catalog *catalog, stack_id caller, frame_id frame)
 
 // Marks the frame as looked up, with what was found. `count` may be 0.
 void catalog_name_frame(struct catalog *catalog, frame_id frame, const struct symbol *symbols,
-                        uint32_t count);
+			uint32_t count);
 
 // Frames that are born with their names.
 frame_id catalog_label(struct catalog *catalog, const char *label);

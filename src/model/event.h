@@ -21,11 +21,7 @@ struct stack_piece {
 	size_t size;
 };
 
-enum chain_origin {
-	CHAIN_FRAME_POINTERS,
-	CHAIN_LBR,
-	CHAIN_PT
-};
+enum chain_origin { CHAIN_FRAME_POINTERS, CHAIN_LBR, CHAIN_PT };
 
 // A stack as captured. Chains run from the leaf: an instruction's address, then return addresses.
 struct raw_stack {
@@ -38,7 +34,7 @@ struct raw_stack {
 	uint32_t user_count;
 	enum chain_origin origin;
 	enum walk_end
-	        chain_end; // What to report if the chain stops short of an entry point; 0 for the default.
+		chain_end; // What to report if the chain stops short of an entry point; 0 for the default.
 	struct registers registers;
 	const struct stack_piece *pieces;
 	uint32_t piece_count;
@@ -49,7 +45,7 @@ struct raw_stack {
 	size_t trace_size;
 
 	bool kernel_only; // A kernel thread, or an exiting one whose memory is gone: whole without a user
-	                  // side.
+			  // side.
 };
 
 enum event_type {
@@ -79,7 +75,7 @@ struct thread_event {
 
 struct exec_event {
 	int32_t old_tid; // Differs from `tid` when another thread than the leader called exec. 0 where
-	                 // unknown.
+			 // unknown.
 };
 
 // An executable mapping, with its path in `text`. It replaces whatever it overlaps.
@@ -115,7 +111,7 @@ struct wait_cause {
 	const char *syscall;   // A name that lasts as long as the program.
 	uint64_t lock_address; // The futex word.
 	enum wait_kind
-	        kind; // Given only where the stack and the call cannot tell, as from a descriptor's type.
+		kind; // Given only where the stack and the call cannot tell, as from a descriptor's type.
 };
 
 struct wait_stack_event {

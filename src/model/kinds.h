@@ -3,13 +3,7 @@
 
 #include <stdint.h>
 
-enum thread_state {
-	STATE_RUNNING,
-	STATE_RUNNABLE,
-	STATE_BLOCKED,
-	STATE_LOST,
-	STATE_COUNT
-};
+enum thread_state { STATE_RUNNING, STATE_RUNNABLE, STATE_BLOCKED, STATE_LOST, STATE_COUNT };
 
 // Why a walk up a stack ended. Only the first is complete.
 enum walk_end {

@@ -5,12 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum backend {
-	BACKEND_AUTO,
-	BACKEND_BPF,
-	BACKEND_PERF,
-	BACKEND_POLL
-};
+enum backend { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF, BACKEND_POLL };
 
 enum call_graph {
 	CALL_GRAPH_AUTO,
@@ -21,11 +16,7 @@ enum call_graph {
 	CALL_GRAPH_PT
 };
 
-enum {
-	USER_DEPTH_MAX = 4096,
-	KERNEL_DEPTH_MAX = 127,
-	STACK_COPY_MAX = 1 << 20
-};
+enum { USER_DEPTH_MAX = 4096, KERNEL_DEPTH_MAX = 127, STACK_COPY_MAX = 1 << 20 };
 
 struct stack_options {
 	enum call_graph call_graph;

@@ -133,7 +133,7 @@ bool profile_join_piece(const struct catalog *catalog, struct span *wait, const 
 	whole.weight += wait->weight;
 	whole.count = 1;
 	whole.flags =
-	        (piece->flags & ~SPAN_CONTINUED) | (wait->flags & (SPAN_BEGAN_EARLIER | SPAN_CONTINUED));
+		(piece->flags & ~SPAN_CONTINUED) | (wait->flags & (SPAN_BEGAN_EARLIER | SPAN_CONTINUED));
 	if (piece->stack != wait->stack && !catalog_stack_is_complete(catalog, piece->stack) &&
 	    catalog_stack_is_complete(catalog, wait->stack))
 		whole.stack = wait->stack;
@@ -175,16 +175,16 @@ static void declare_missing_time(struct profile *profile)
 		if (!missing_ns || thread->tid <= 0)
 			continue;
 		struct span lost = {
-		        .start_ns = thread->end_ns - missing_ns,
-		        .end_ns = thread->end_ns,
-		        .weight = missing_ns,
-		        .thread = (uint32_t)(thread - profile->threads.items),
-		        .name = thread->name,
-		        .stack = catalog_stack(profile->catalog, 0,
-		                               catalog_label(profile->catalog, LABEL_LOST)),
-		        .counter = WALL_TIME,
-		        .cpu = -1,
-		        .state = STATE_LOST,
+			.start_ns = thread->end_ns - missing_ns,
+			.end_ns = thread->end_ns,
+			.weight = missing_ns,
+			.thread = (uint32_t)(thread - profile->threads.items),
+			.name = thread->name,
+			.stack = catalog_stack(profile->catalog, 0,
+					       catalog_label(profile->catalog, LABEL_LOST)),
+			.counter = WALL_TIME,
+			.cpu = -1,
+			.state = STATE_LOST,
 		};
 		thread->state_ns[STATE_LOST] += missing_ns;
 		vector_push(&profile->spans, lost);

@@ -20,7 +20,7 @@ enum span_flag {
 	SPAN_BEGAN_EARLIER = 2, // Cut at the recording's start.
 	SPAN_UNFINISHED = 4,    // Still waiting at `end_ns`.
 	SPAN_CONTINUED =
-	        8, // The next piece of the thread's unfinished wait. profile_finish() joins the pieces.
+		8, // The next piece of the thread's unfinished wait. profile_finish() joins the pieces.
 };
 
 // Some of one thread's time in one state with one stack, or else one sample of a counter.

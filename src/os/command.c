@@ -14,11 +14,7 @@
 #include "base/text.h"
 #include "base/vector.h"
 
-enum {
-	STATUS_CANNOT_RUN = 126,
-	STATUS_NOT_FOUND = 127,
-	STATUS_SIGNAL_BASE = 128
-};
+enum { STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127, STATUS_SIGNAL_BASE = 128 };
 
 // The child sends an errno on `channel` twice: once when it is ready, and again if its exec fails.
 struct command {
@@ -112,7 +108,7 @@ static bool explain(const struct command *command, int problem, int *status, str
 	*status = problem == ENOENT || problem == ENOTDIR ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
 	if (problem == ENOENT && !strchr(command->name, '/') && check_command(command->name))
 		return fail(err, "cannot run %s: command not found; check its spelling and PATH",
-		            command->name);
+			    command->name);
 	if (problem == ENOENT && !check_command(command->name))
 		return fail(err, "cannot run %s: its interpreter or loader was not found", command->name);
 	errno = problem;

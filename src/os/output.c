@@ -29,7 +29,7 @@ static int own_descriptor(const char *path)
 		return (int)fd;
 	return strcmp(path, "/dev/stdout") == 0   ? STDOUT_FILENO
 	       : strcmp(path, "/dev/stderr") == 0 ? STDERR_FILENO
-	                                          : -1;
+						  : -1;
 }
 
 static bool is_stream(const struct stat *status)

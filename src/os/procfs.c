@@ -91,7 +91,7 @@ bool procfs_read_status(int32_t pid, int32_t tid, struct procfs_status *status)
 		return false;
 	// A list of many groups makes it longer.
 	AUTO_FREE char *longer =
-	        strlen(usual) < sizeof(usual) - 1 ? NULL : read_long_file(pid, tid, "status");
+		strlen(usual) < sizeof(usual) - 1 ? NULL : read_long_file(pid, tid, "status");
 
 	return well_formed(procfs_parse_status(longer ?: usual, status));
 }

@@ -38,14 +38,14 @@ static bool explain_refusal(int32_t pid, int32_t tid, struct error *err)
 	procfs_read_sysctl("kernel/yama/ptrace_scope", &yama);
 	bool privileged = own.capabilities >> CAP_SYS_PTRACE & 1;
 	const char *remedy =
-	        geteuid() ? "run dwell with sudo" : "give dwell CAP_SYS_PTRACE (docker --cap-add SYS_PTRACE)";
+		geteuid() ? "run dwell with sudo" : "give dwell CAP_SYS_PTRACE (docker --cap-add SYS_PTRACE)";
 
 	if (yama >= 3)
 		return fail(err,
-		            "kernel.yama.ptrace_scope is 3, which forbids that even to root until a reboot");
+			    "kernel.yama.ptrace_scope is 3, which forbids that even to root until a reboot");
 	if (privileged || !procfs_read_status(pid, tid, &target))
 		return fail(err,
-		            "a security policy, such as AppArmor, SELinux or a user namespace, forbids it");
+			    "a security policy, such as AppArmor, SELinux or a user namespace, forbids it");
 	if (target.real_uid != getuid())
 		return fail(err, "it belongs to %s; %s", user_name(target.real_uid).text, remedy);
 	if (target.effective_uid != getuid() || !is_dumpable(pid, tid, target.effective_uid))
@@ -56,10 +56,10 @@ static bool explain_refusal(int32_t pid, int32_t tid, struct error *err)
 		return fail(err, "kernel.yama.ptrace_scope is 2, which allows that only to root; %s", remedy);
 	if (yama == 1)
 		return fail(err,
-		            "kernel.yama.ptrace_scope is 1, so Yama lets dwell read only what it starts; "
-		            "start the "
-		            "program under dwell, %s, or run: sudo sysctl kernel.yama.ptrace_scope=0",
-		            remedy);
+			    "kernel.yama.ptrace_scope is 1, so Yama lets dwell read only what it starts; "
+			    "start the "
+			    "program under dwell, %s, or run: sudo sysctl kernel.yama.ptrace_scope=0",
+			    remedy);
 	return fail(err, "it runs with another group, or a security policy forbids it; %s", remedy);
 }
 
@@ -85,5 +85,5 @@ bool procfs_check_access(int32_t pid, struct error *err)
 			return fail_errno(err, "reading /proc/%d/task/%d/syscall", pid, *tid);
 	}
 	return tids.count ? fail(err, "process %d has exited", pid)
-	                  : fail(err, "there is no process %d", pid);
+			  : fail(err, "there is no process %d", pid);
 }

@@ -40,8 +40,8 @@ void punctual_claim_cpu(void)
 		return;
 
 	struct scheduling wanted = {.size = sizeof(wanted),
-	                            .nice = getpriority(PRIO_PROCESS, (id_t)gettid()),
-	                            .runtime_ns = SLICE_NS};
+				    .nice = getpriority(PRIO_PROCESS, (id_t)gettid()),
+				    .runtime_ns = SLICE_NS};
 
 	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }

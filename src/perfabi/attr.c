@@ -31,7 +31,7 @@ struct perf_event_attr attr_from_bytes(const void *bytes, size_t size)
 size_t attr_sample_id_bytes(const struct perf_event_attr *attr)
 {
 	const uint64_t fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
-	                        PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+				PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 
 	return attr->sample_id_all ? sizeof(uint64_t) * __builtin_popcountll(attr->sample_type & fields) : 0;
 }

@@ -11,44 +11,44 @@
 typedef const char *const aliases[3];
 
 static aliases software_events[] = {
-        [PERF_COUNT_SW_CPU_CLOCK] = {"cpu-clock"},
-        [PERF_COUNT_SW_TASK_CLOCK] = {"task-clock"},
-        [PERF_COUNT_SW_PAGE_FAULTS] = {"page-faults", "faults"},
-        [PERF_COUNT_SW_CONTEXT_SWITCHES] = {"context-switches", "cs"},
-        [PERF_COUNT_SW_CPU_MIGRATIONS] = {"cpu-migrations", "migrations"},
-        [PERF_COUNT_SW_PAGE_FAULTS_MIN] = {"minor-faults"},
-        [PERF_COUNT_SW_PAGE_FAULTS_MAJ] = {"major-faults"},
-        [PERF_COUNT_SW_ALIGNMENT_FAULTS] = {"alignment-faults"},
-        [PERF_COUNT_SW_EMULATION_FAULTS] = {"emulation-faults"},
-        [PERF_COUNT_SW_CGROUP_SWITCHES] = {"cgroup-switches"},
+	[PERF_COUNT_SW_CPU_CLOCK] = {"cpu-clock"},
+	[PERF_COUNT_SW_TASK_CLOCK] = {"task-clock"},
+	[PERF_COUNT_SW_PAGE_FAULTS] = {"page-faults", "faults"},
+	[PERF_COUNT_SW_CONTEXT_SWITCHES] = {"context-switches", "cs"},
+	[PERF_COUNT_SW_CPU_MIGRATIONS] = {"cpu-migrations", "migrations"},
+	[PERF_COUNT_SW_PAGE_FAULTS_MIN] = {"minor-faults"},
+	[PERF_COUNT_SW_PAGE_FAULTS_MAJ] = {"major-faults"},
+	[PERF_COUNT_SW_ALIGNMENT_FAULTS] = {"alignment-faults"},
+	[PERF_COUNT_SW_EMULATION_FAULTS] = {"emulation-faults"},
+	[PERF_COUNT_SW_CGROUP_SWITCHES] = {"cgroup-switches"},
 };
 
 static aliases hardware_events[] = {
-        [PERF_COUNT_HW_CPU_CYCLES] = {"cycles", "cpu-cycles"},
-        [PERF_COUNT_HW_INSTRUCTIONS] = {"instructions"},
-        [PERF_COUNT_HW_CACHE_REFERENCES] = {"cache-references"},
-        [PERF_COUNT_HW_CACHE_MISSES] = {"cache-misses"},
-        [PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = {"branches", "branch-instructions"},
-        [PERF_COUNT_HW_BRANCH_MISSES] = {"branch-misses"},
-        [PERF_COUNT_HW_BUS_CYCLES] = {"bus-cycles"},
-        [PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = {"stalled-cycles-frontend", "idle-cycles-frontend"},
-        [PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = {"stalled-cycles-backend", "idle-cycles-backend"},
-        [PERF_COUNT_HW_REF_CPU_CYCLES] = {"ref-cycles"},
+	[PERF_COUNT_HW_CPU_CYCLES] = {"cycles", "cpu-cycles"},
+	[PERF_COUNT_HW_INSTRUCTIONS] = {"instructions"},
+	[PERF_COUNT_HW_CACHE_REFERENCES] = {"cache-references"},
+	[PERF_COUNT_HW_CACHE_MISSES] = {"cache-misses"},
+	[PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = {"branches", "branch-instructions"},
+	[PERF_COUNT_HW_BRANCH_MISSES] = {"branch-misses"},
+	[PERF_COUNT_HW_BUS_CYCLES] = {"bus-cycles"},
+	[PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = {"stalled-cycles-frontend", "idle-cycles-frontend"},
+	[PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = {"stalled-cycles-backend", "idle-cycles-backend"},
+	[PERF_COUNT_HW_REF_CPU_CYCLES] = {"ref-cycles"},
 };
 
 static aliases caches[] = {
-        [PERF_COUNT_HW_CACHE_L1D] = {"L1-dcache", "l1d"},
-        [PERF_COUNT_HW_CACHE_L1I] = {"L1-icache", "l1i"},
-        [PERF_COUNT_HW_CACHE_LL] = {"LLC"},
-        [PERF_COUNT_HW_CACHE_DTLB] = {"dTLB"},
-        [PERF_COUNT_HW_CACHE_ITLB] = {"iTLB"},
-        [PERF_COUNT_HW_CACHE_BPU] = {"branch"},
-        [PERF_COUNT_HW_CACHE_NODE] = {"node"},
+	[PERF_COUNT_HW_CACHE_L1D] = {"L1-dcache", "l1d"},
+	[PERF_COUNT_HW_CACHE_L1I] = {"L1-icache", "l1i"},
+	[PERF_COUNT_HW_CACHE_LL] = {"LLC"},
+	[PERF_COUNT_HW_CACHE_DTLB] = {"dTLB"},
+	[PERF_COUNT_HW_CACHE_ITLB] = {"iTLB"},
+	[PERF_COUNT_HW_CACHE_BPU] = {"branch"},
+	[PERF_COUNT_HW_CACHE_NODE] = {"node"},
 };
 
 // Indexed by twice the operation, plus the result.
 static aliases cache_actions[] = {
-        {"loads"}, {"load-misses"}, {"stores"}, {"store-misses"}, {"prefetches"}, {"prefetch-misses"},
+	{"loads"}, {"load-misses"}, {"stores"}, {"store-misses"}, {"prefetches"}, {"prefetch-misses"},
 };
 
 const char *event_name_of(uint32_t type, uint64_t config)
@@ -56,7 +56,7 @@ const char *event_name_of(uint32_t type, uint64_t config)
 	if (type == PERF_TYPE_SOFTWARE && config < COUNT_OF(software_events))
 		return software_events[config][0];
 	return type == PERF_TYPE_HARDWARE && config < COUNT_OF(hardware_events) ? hardware_events[config][0]
-	                                                                        : NULL;
+										: NULL;
 }
 
 // The index of the entry that has the first `length` bytes of `text` as a name, or -1.
@@ -108,21 +108,21 @@ static bool parse_counter(const char *name, struct perf_event_attr *attr)
 		return true;
 	}
 	return select_event(attr, PERF_TYPE_SOFTWARE,
-	                    find_name(software_events, COUNT_OF(software_events), name, length)) ||
+			    find_name(software_events, COUNT_OF(software_events), name, length)) ||
 	       select_event(attr, PERF_TYPE_HARDWARE,
-	                    find_name(hardware_events, COUNT_OF(hardware_events), name, length)) ||
+			    find_name(hardware_events, COUNT_OF(hardware_events), name, length)) ||
 	       select_event(attr, PERF_TYPE_HW_CACHE, find_cache_event(name));
 }
 
 static bool parse_modifiers(const char *name, const char *modifiers, struct perf_event_attr *attr,
-                            struct error *err)
+			    struct error *err)
 {
 	if (!modifiers)
 		return true;
 	if (!consists_of(modifiers, "ukp"))
 		return fail(err,
-		            "event '%s' has an unknown modifier; use u (user), k (kernel) or p (precise)",
-		            name);
+			    "event '%s' has an unknown modifier; use u (user), k (kernel) or p (precise)",
+			    name);
 	if (strpbrk(modifiers, "uk")) {
 		attr->exclude_user = !strchr(modifiers, 'u');
 		attr->exclude_kernel = !strchr(modifiers, 'k');
@@ -140,7 +140,7 @@ static bool is_tracepoint_word(const char *word)
 }
 
 bool event_name_parse(const char *name, struct perf_event_attr *attr, char tracepoint[EVENT_NAME_BYTES],
-                      struct error *err)
+		      struct error *err)
 {
 	if (strlen(name) >= EVENT_NAME_BYTES)
 		return fail(err, "event name '%.40s...' is longer than %d bytes", name, EVENT_NAME_BYTES - 1);
@@ -156,9 +156,9 @@ bool event_name_parse(const char *name, struct perf_event_attr *attr, char trace
 
 	if (!is_tracepoint_word(first) || !is_tracepoint_word(second) || consists_of(second, "ukp"))
 		return fail(err,
-		            "unknown event '%s'; use one of perf's names, such as page-faults, cycles, "
-		            "LLC-load-misses or sched:sched_wakeup",
-		            name);
+			    "unknown event '%s'; use one of perf's names, such as page-faults, cycles, "
+			    "LLC-load-misses or sched:sched_wakeup",
+			    name);
 	attr->type = PERF_TYPE_TRACEPOINT;
 	stpcpy(stpcpy(stpcpy(tracepoint, first), "/"), second);
 	return parse_modifiers(name, rest, attr, err);

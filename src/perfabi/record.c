@@ -1,9 +1,7 @@
 // Splits a kernel record into its fields, in the order of the kernel's perf_output_sample().
 #include "perfabi/record.h"
 
-enum {
-	WORD = sizeof(uint64_t)
-};
+enum { WORD = sizeof(uint64_t) };
 
 #define TIME_FORMATS (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
@@ -159,7 +157,7 @@ static struct cursor take_aux(struct cursor *in, const struct perf_event_attr *a
 	if (type & PERF_SAMPLE_REGS_INTR)
 		take_registers(in, attr->sample_regs_intr, &abi);
 	cursor_take(in, word_bytes(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
-	                                   PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)));
+					   PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)));
 	return cursor_slice(in, cursor_u64(in));
 }
 
@@ -204,12 +202,12 @@ static void take_body_and_sample_id(struct cursor *in, struct perf_record *recor
 }
 
 bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_event_header *header,
-                        struct perf_record *record)
+			struct perf_record *record)
 {
 	struct cursor in = after_header(header);
 
 	*record = (struct perf_record){
-	        .attr = attr, .type = header->type, .misc = header->misc, .pid = -1, .tid = -1, .cpu = -1};
+		.attr = attr, .type = header->type, .misc = header->misc, .pid = -1, .tid = -1, .cpu = -1};
 	if (header->type == PERF_RECORD_SAMPLE)
 		take_sample(&in, record);
 	else

@@ -43,7 +43,7 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 
 // False if the record is too short for what the attr promises.
 bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_event_header *header,
-                        struct perf_record *record);
+			struct perf_record *record);
 
 // A counter's reading, from a sample with PERF_SAMPLE_READ. A group's sample has one for each member.
 struct perf_value {

@@ -53,7 +53,7 @@ static void read_copy(const struct perf_record *sample, struct sample_stack *sta
 	if (!sample->stack.size || !register_is_known(&raw->registers, REGISTER_SP))
 		return;
 	stack->piece = (struct stack_piece){raw->registers.value[REGISTER_SP], sample->stack.bytes,
-	                                    sample->stack.size};
+					    sample->stack.size};
 	raw->pieces = &stack->piece;
 	raw->piece_count = 1;
 	raw->copy_is_cut = sample->stack_is_full;
@@ -118,7 +118,7 @@ static bool lacks_user_side(const struct perf_record *sample, const struct raw_s
 void sample_stack_read(const struct perf_record *sample, struct sample_stack *stack)
 {
 	stack->raw = (struct raw_stack){.trace = sample->aux.size ? sample->aux.bytes : NULL,
-	                                .trace_size = sample->aux.size};
+					.trace_size = sample->aux.size};
 	if (sample->chain_count)
 		split_chain(sample, &stack->raw);
 	if (sample->registers.size)
@@ -140,6 +140,6 @@ bool sample_stack_read_deferred(const struct perf_record *record, struct sample_
 	    count > cursor_left(&in) / sizeof(uint64_t))
 		return false;
 	stack->raw = (struct raw_stack){
-	        .cookie = cookie, .user = cursor_take(&in, count * sizeof(uint64_t)), .user_count = count};
+		.cookie = cookie, .user = cursor_take(&in, count * sizeof(uint64_t)), .user_count = count};
 	return true;
 }

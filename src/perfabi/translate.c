@@ -31,7 +31,7 @@ static void take_file_identity(struct cursor *in, uint16_t misc, struct map_even
 }
 
 static enum translation translate_map(const struct perf_record *record, struct cursor *in,
-                                      struct event *event)
+				      struct event *event)
 {
 	unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	bool executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
@@ -58,7 +58,7 @@ static enum translation translate_map(const struct perf_record *record, struct c
 }
 
 static enum translation translate_name(const struct perf_record *record, struct cursor *in,
-                                       struct event *event)
+				       struct event *event)
 {
 	event->type = record->misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_NAME;
 	take_thread(in, event);
@@ -67,7 +67,7 @@ static enum translation translate_name(const struct perf_record *record, struct 
 }
 
 static enum translation translate_task(const struct perf_record *record, struct cursor *in,
-                                       struct event *event)
+				       struct event *event)
 {
 	// perf makes up forks for the threads that it finds at its start, and marks them so.
 	bool forked = !(record->misc & PERF_RECORD_MISC_FORK_EXEC);
@@ -96,7 +96,7 @@ static enum translation translate_switch(const struct perf_record *record, struc
 }
 
 static enum translation translate_loss(const struct perf_record *record, struct cursor *in,
-                                       struct event *event)
+				       struct event *event)
 {
 	if (record->type == PERF_RECORD_LOST)
 		cursor_u64(in); // The event's ID.
@@ -107,7 +107,7 @@ static enum translation translate_loss(const struct perf_record *record, struct 
 }
 
 static enum translation translate(const struct perf_record *record, struct cursor *in,
-                                  struct sample_stack *stack, struct event *event)
+				  struct sample_stack *stack, struct event *event)
 {
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
@@ -137,21 +137,21 @@ static enum translation translate(const struct perf_record *record, struct curso
 	case PERF_RECORD_THROTTLE:
 		event->type = EVENT_NOTE;
 		event->text =
-		        "the kernel throttled sampling, so some time has fewer samples; lower the frequency";
+			"the kernel throttled sampling, so some time has fewer samples; lower the frequency";
 		return TRANSLATED;
 	default:
 		return record->type && record->type < RECORD_CALLCHAIN_DEFERRED ? TRANSLATION_IGNORED
-		                                                                : TRANSLATION_UNKNOWN;
+										: TRANSLATION_UNKNOWN;
 	}
 }
 
 enum translation perf_record_translate(const struct perf_record *record, struct sample_stack *stack,
-                                       struct event *event)
+				       struct event *event)
 {
 	struct cursor in = record->body;
 
 	*event = (struct event){
-	        .pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time_ns = record->time_ns};
+		.pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time_ns = record->time_ns};
 
 	enum translation result = translate(record, &in, stack, event);
 

@@ -21,4 +21,4 @@ enum translation {
 //   LOST, LOST_SAMPLES        EVENT_LOSS of no thread; `since_ns` is left 0
 //   THROTTLE                  EVENT_NOTE
 enum translation perf_record_translate(const struct perf_record *record, struct sample_stack *stack,
-                                       struct event *event);
+				       struct event *event);

@@ -114,7 +114,7 @@ static bool pop_through(struct link_stack *side, uint64_t target)
 // Finds the frame of `function` that longjmp or an exception lands in, unless recursion leaves a doubt.
 // An exception stops at the innermost of frames that wait in the same call; setjmp may have run in any.
 static bool find_landing_frame(const struct link_stack *side, struct function_extent function,
-                               bool is_longjmp, size_t *index)
+			       bool is_longjmp, size_t *index)
 {
 	const struct link *found = NULL;
 
@@ -151,7 +151,7 @@ static void land(struct call_stack *stack, struct code *code, uint64_t target, c
 }
 
 void call_stack_return(struct call_stack *stack, struct code *code, uint64_t target,
-                       const struct block *landing)
+		       const struct block *landing)
 {
 	struct link_stack *side = call_stack_side(stack, target);
 
@@ -176,7 +176,7 @@ static bool starts_function(const struct call_stack *stack, struct code *code, u
 }
 
 void call_stack_leap(struct call_stack *stack, struct code *code, uint64_t target,
-                     const struct block *landing)
+		     const struct block *landing)
 {
 	// The dynamic linker restores the stack pointer before its tail call to a function that it has bound.
 	if (!is_kernel_address(target) && !starts_function(stack, code, target))
@@ -205,7 +205,7 @@ static void resume_user(struct call_stack *stack, struct code *code, uint64_t ad
 	if (was_in_kernel && resumes_at(*entry, address))
 		pop(side);
 	else if (was_in_kernel && starts_function(stack, code, address) &&
-	         !code_is_entry(code, stack->pid, address))
+		 !code_is_entry(code, stack->pid, address))
 		entry->kind = LINK_SIGNAL;
 	else
 		clear(side);
@@ -232,7 +232,7 @@ static size_t write_callers(const struct link_stack *side, size_t count, size_t 
 }
 
 bool call_stack_read(const struct call_stack *stack, struct code *code, uint64_t address,
-                     struct chain_buffers *chains)
+		     struct chain_buffers *chains)
 {
 	const struct link_stack *user = &stack->user, *kernel = &stack->kernel;
 	size_t count = user->links.count;
@@ -243,7 +243,7 @@ bool call_stack_read(const struct call_stack *stack, struct code *code, uint64_t
 	if (is_kernel_address(address)) {
 		chains->kernel.items[0] = address;
 		chains->kernel.count = 1 + write_callers(kernel, kernel->links.count, KERNEL_DEPTH_MAX - 1,
-		                                         chains->kernel.items + 1);
+							 chains->kernel.items + 1);
 		if (kernel->doubted || !(top_is(user, LINK_SYSCALL) || top_is(user, LINK_INTERRUPT)))
 			return false;
 		address = user->links.items[--count].address;

@@ -74,10 +74,10 @@ static inline bool call_stack_pop(struct call_stack *stack, uint64_t target)
 
 // `landing` is the block at `target`.
 void call_stack_return(struct call_stack *stack, struct code *code, uint64_t target,
-                       const struct block *landing);
+		       const struct block *landing);
 // A jump from code that has set the stack pointer.
 void call_stack_leap(struct call_stack *stack, struct code *code, uint64_t target,
-                     const struct block *landing);
+		     const struct block *landing);
 // The thread comes back from the kernel, or tracing resumes inside the kernel.
 void call_stack_resume(struct call_stack *stack, struct code *code, uint64_t address);
 
@@ -89,4 +89,4 @@ struct chain_buffers {
 // The chains of a thread that is at `address`, from the leaf. The user's is empty where it is unknown.
 // Returns whether they reach the root.
 bool call_stack_read(const struct call_stack *stack, struct code *code, uint64_t address,
-                     struct chain_buffers *chains);
+		     struct chain_buffers *chains);

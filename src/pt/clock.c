@@ -3,10 +3,7 @@
 
 #include "base/number.h"
 
-enum {
-	TMA_CTC_BITS = 16,
-	MTC_BITS = 8
-};
+enum { TMA_CTC_BITS = 16, MTC_BITS = 8 };
 
 void tsc_scale_set_near(struct tsc_scale *tsc, uint64_t time_ns)
 {
@@ -21,7 +18,7 @@ void trace_clock_take_tsc(struct trace_clock *clock, const struct trace_timing *
 }
 
 void trace_clock_take_tma(struct trace_clock *clock, const struct trace_timing *timing, uint16_t ctc,
-                          uint16_t fast_counter)
+			  uint16_t fast_counter)
 {
 	const struct mtc_scale *mtc = &timing->mtc;
 	uint64_t ticks_into_period = ctc & ((1U << mtc->shift) - 1);
@@ -29,7 +26,7 @@ void trace_clock_take_tma(struct trace_clock *clock, const struct trace_timing *
 	if (!clock->tsc || !mtc->ctc_ticks)
 		return;
 	clock->aligned_tsc =
-	        clock->tsc - fast_counter - scale(ticks_into_period, mtc->tsc_ticks, mtc->ctc_ticks);
+		clock->tsc - fast_counter - scale(ticks_into_period, mtc->tsc_ticks, mtc->ctc_ticks);
 	clock->ctc_since = 0;
 	clock->mtc = ctc >> mtc->shift;
 	clock->mtc_mask = (1U << MIN(MTC_BITS, TMA_CTC_BITS - mtc->shift)) - 1;
@@ -44,7 +41,7 @@ bool trace_clock_take_mtc(struct trace_clock *clock, const struct trace_timing *
 	clock->mtc_mask = UINT8_MAX;
 
 	uint64_t tsc =
-	        clock->aligned_tsc + scale(clock->ctc_since, timing->mtc.tsc_ticks, timing->mtc.ctc_ticks);
+		clock->aligned_tsc + scale(clock->ctc_since, timing->mtc.tsc_ticks, timing->mtc.ctc_ticks);
 
 	if (tsc <= clock->tsc)
 		return false;

@@ -34,7 +34,7 @@ void tsc_scale_set_near(struct tsc_scale *tsc, uint64_t time_ns);
 
 void trace_clock_take_tsc(struct trace_clock *clock, const struct trace_timing *timing, uint64_t low_bytes);
 void trace_clock_take_tma(struct trace_clock *clock, const struct trace_timing *timing, uint16_t ctc,
-                          uint16_t fast_counter);
+			  uint16_t fast_counter);
 // False where the packet does not move the clock.
 bool trace_clock_take_mtc(struct trace_clock *clock, const struct trace_timing *timing, uint8_t mtc);
 uint64_t trace_clock_ns(const struct trace_clock *clock, const struct trace_timing *timing);

@@ -28,9 +28,9 @@ struct code *code_new(struct machine *machine, struct binary *kcore, function_fi
 	struct code *code = NEW(struct code);
 
 	*code = (struct code){.machine = machine,
-	                      .kcore = kcore,
-	                      .find_function = find_function,
-	                      .reader = block_reader_new()};
+			      .kcore = kcore,
+			      .find_function = find_function,
+			      .reader = block_reader_new()};
 	return code;
 }
 
@@ -54,7 +54,7 @@ static bool find_kernel_mapping(const struct code *code, uint64_t address, struc
 
 		if (segment->type == PT_LOAD && address - segment->address < segment->file_size) {
 			*mapping = (struct mapping){segment->address, segment->address + segment->file_size,
-			                            segment->file_offset, code->kcore};
+						    segment->file_offset, code->kcore};
 			return true;
 		}
 	}
@@ -107,7 +107,7 @@ static struct block *read_block(struct code *code, const struct code_place *plac
 	const uint8_t *bytes = binary_bytes(binary, file_offset, &size);
 
 	if (!bytes || !block_read(code->reader, bytes, MIN(size, place->mapping.end - address),
-	                          binary_architecture(binary) == BINARY_NATIVE_32_BIT, &block))
+				  binary_architecture(binary) == BINARY_NATIVE_32_BIT, &block))
 		return NULL;
 
 	struct block *kept = arena_allocate(&code->arena, sizeof(block));
@@ -128,13 +128,13 @@ struct block *code_block(struct code *code, int32_t pid, uint64_t address, struc
 	}
 
 	struct block *block =
-	        id_map_find(&place->file->blocks, mapping_file_offset(&place->mapping, address));
+		id_map_find(&place->file->blocks, mapping_file_offset(&place->mapping, address));
 
 	return block ? block : read_block(code, place, address);
 }
 
 static struct binary *find_elf_address(const struct code *code, int32_t pid, uint64_t address,
-                                       uint64_t *elf_address)
+				       uint64_t *elf_address)
 {
 	const struct mapping *mapping = address_space_find(machine_space(code->machine, pid), address);
 

@@ -7,11 +7,11 @@
 
 enum {
 	SILENT_BLOCKS_MAX =
-	        1 << 12 // Direct branches in a row. More means a loop that the trace cannot be in.
+		1 << 12 // Direct branches in a row. More means a loop that the trace cannot be in.
 };
 
 void flow_init(struct flow *flow, struct code *code, const struct id_map *threads,
-               const struct trace_timing *timing)
+	       const struct trace_timing *timing)
 {
 	*flow = (struct flow){.code = code, .runs.threads = threads, .stack = &flow->stray, .stray.pid = -1};
 	step_queue_init(&flow->steps, timing);
@@ -33,7 +33,7 @@ static bool runs_user_code(const struct flow *flow)
 static struct call_stack *find_stack(struct flow *flow)
 {
 	struct call_stack *stack =
-	        run_queue_stack(&flow->runs, runs_user_code(flow) ? UINT64_MAX : flow->now_ns);
+		run_queue_stack(&flow->runs, runs_user_code(flow) ? UINT64_MAX : flow->now_ns);
 
 	return stack ? stack : &flow->stray;
 }
@@ -76,7 +76,7 @@ static void lose_track(struct flow *flow)
 static bool fall_into_gap(struct flow *flow, enum gap_cause cause)
 {
 	struct gap gap = {cause, flow->now_ns, flow->state == FLOW_RUNNING ? flow->address : 0,
-	                  flow->stack->pid};
+			  flow->stack->pid};
 
 	// The code of a thread that we do not know is not expected to be found.
 	if (flow->stack != &flow->stray || cause != GAP_NO_CODE)

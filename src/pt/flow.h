@@ -53,7 +53,7 @@ struct flow {
 
 // What these point to must outlive the flow.
 void flow_init(struct flow *flow, struct code *code, const struct id_map *threads,
-               const struct trace_timing *timing);
+	       const struct trace_timing *timing);
 void flow_free(struct flow *flow);
 
 // Call it before going on, once threads, runs or mappings may have changed.

@@ -3,9 +3,7 @@
 
 #include "pt/flow.h"
 
-enum {
-	LISTED_ERRORS_MAX = 100
-};
+enum { LISTED_ERRORS_MAX = 100 };
 
 struct trace_notes {
 	struct event_sink sink;

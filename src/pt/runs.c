@@ -21,7 +21,7 @@ void run_queue_begin(struct run_queue *queue, int32_t tid, uint64_t time_ns)
 		queue->runs.items[0].tid = -1;
 	}
 	vector_push(&queue->runs,
-	            (struct run){thread->calls.pid, tid, ++thread->runs_begun, time_ns, UINT64_MAX});
+		    (struct run){thread->calls.pid, tid, ++thread->runs_begun, time_ns, UINT64_MAX});
 }
 
 struct run *run_queue_open_run(const struct run_queue *queue)

@@ -76,10 +76,10 @@ static bool took_sample(struct flow *flow, struct sample_place sample)
 		if (step->kind != STEP_TIME) {
 			has_rival |= is_interrupt_at(step, sample.address);
 			has_resumed |= (step->kind == STEP_ENABLE && !is_kernel_address(step->value)) ||
-			               (step->kind != STEP_BRANCHES && step->value == sample.address);
+				       (step->kind != STEP_BRANCHES && step->value == sample.address);
 		} else if (step->value >= sample.time_ns) {
 			bool is_rival_nearer =
-			        inside_ns && step->value - sample.time_ns < sample.time_ns - inside_ns;
+				inside_ns && step->value - sample.time_ns < sample.time_ns - inside_ns;
 
 			return !has_rival || !(flow->is_claimed || is_rival_nearer);
 		} else if (has_resumed) {

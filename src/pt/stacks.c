@@ -5,7 +5,7 @@ bool pt_stacks_available(struct error *err)
 {
 	return HAVE_PT ||
 	       fail(err, "this dwell was built without Intel PT; install libipt-dev and build it with "
-	                 "-Dpt=enabled");
+			 "-Dpt=enabled");
 }
 
 #if HAVE_PT
@@ -30,9 +30,9 @@ struct pt_stacks *pt_stacks_new(const struct pt_stacks_options *options)
 	stacks->options = options;
 	stacks->notes = (struct trace_notes){.sink = options->sink, .lists_errors = options->lists_errors};
 	stacks->streams =
-	        (struct streams){.options = options,
-	                         .code = code_new(options->machine, options->kcore, options->find_function),
-	                         .gaps = {trace_notes_add_gap, &stacks->notes}};
+		(struct streams){.options = options,
+				 .code = code_new(options->machine, options->kcore, options->find_function),
+				 .gaps = {trace_notes_add_gap, &stacks->notes}};
 	return stacks;
 }
 
@@ -74,16 +74,16 @@ static bool follow_window(struct stream *stream, const struct raw_stack *raw, st
 
 // The stack of the sample's thread at the sample, or NULL.
 static const struct call_stack *follow_to_sample(struct pt_stacks *stacks, const struct event *event,
-                                                 uint64_t address)
+						 uint64_t address)
 {
 	const struct pt_stacks_options *options = stacks->options;
 	const struct raw_stack *raw = event->stack;
 	bool is_full = options->full_trace.refill;
 	struct stream *stream =
-	        address && (is_full || raw->trace_size) ? streams_of_sample(&stacks->streams, event) : NULL;
+		address && (is_full || raw->trace_size) ? streams_of_sample(&stacks->streams, event) : NULL;
 	struct sample_place place = {.address = address,
-	                             .time_ns = options->timing.tsc.multiplier ? event->time_ns : 0,
-	                             .is_traced = options->traces_kernel || !is_kernel_address(address)};
+				     .time_ns = options->timing.tsc.multiplier ? event->time_ns : 0,
+				     .is_traced = options->traces_kernel || !is_kernel_address(address)};
 
 	if (!stream)
 		return NULL;
@@ -171,12 +171,12 @@ void pt_stacks_free(struct pt_stacks *stacks __attribute__((unused)))
 }
 
 void pt_stacks_deliver(struct pt_stacks *stacks __attribute__((unused)),
-                       const struct event *event __attribute__((unused)))
+		       const struct event *event __attribute__((unused)))
 {
 }
 
 void pt_stacks_switch(struct pt_stacks *stacks __attribute__((unused)),
-                      const struct event *event __attribute__((unused)))
+		      const struct event *event __attribute__((unused)))
 {
 }
 

@@ -10,11 +10,7 @@
 static const uint8_t PSB[] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82};
 
 // What a FUP packet means depends on what came before it.
-enum fup_meaning {
-	FUP_INTERRUPT,
-	FUP_POSITION,
-	FUP_IGNORED
-};
+enum fup_meaning { FUP_INTERRUPT, FUP_POSITION, FUP_IGNORED };
 
 struct packet_reader {
 	const struct trace_timing *timing;
@@ -34,8 +30,8 @@ void step_queue_init(struct step_queue *queue, const struct trace_timing *timing
 {
 	struct packet_reader *reader = NEW(struct packet_reader);
 	struct pt_config config = {.size = sizeof(config),
-	                           .begin = reader->buffer,
-	                           .end = reader->buffer + sizeof(reader->buffer)};
+				   .begin = reader->buffer,
+				   .end = reader->buffer + sizeof(reader->buffer)};
 
 	reader->timing = timing;
 	reader->decoder = pt_pkt_alloc_decoder(&config);
@@ -50,7 +46,7 @@ void step_queue_free(struct step_queue *queue)
 }
 
 static inline void add_step(struct step_queue *queue, enum trace_step_kind kind, uint64_t value,
-                            uint8_t count)
+			    uint8_t count)
 {
 	vector_push(&queue->steps, (struct trace_step){.kind = kind, .value = value, .count = count});
 }

@@ -125,7 +125,7 @@ static void end_run(struct streams *streams, struct stream *stream, uint64_t tim
 static void observe_switch(struct streams *streams, const struct event *event)
 {
 	struct stream *stream =
-	        streams->options->per_cpu ? stream_of(streams, event->pid, event->tid, event->cpu) : NULL;
+		streams->options->per_cpu ? stream_of(streams, event->pid, event->tid, event->cpu) : NULL;
 	const struct run *run = stream ? run_queue_open_run(&stream->flow.runs) : NULL;
 	bool is_open = run && run->tid == event->tid;
 
@@ -213,7 +213,7 @@ void streams_observe(struct streams *streams, const struct event *event)
 	} else if (event->type == EVENT_THREAD) {
 		observe_fork(streams, event);
 	} else if ((event->type == EVENT_EXEC || event->type == EVENT_MAP) && can_seek(streams) &&
-	           replaces_code(streams, event)) {
+		   replaces_code(streams, event)) {
 		id_map_for_each (entry, &streams->by_key)
 			catch_up(entry->pointer, event->time_ns);
 	}
@@ -222,7 +222,7 @@ void streams_observe(struct streams *streams, const struct event *event)
 struct stream *streams_of_sample(struct streams *streams, const struct event *sample)
 {
 	struct stream *stream =
-	        sample->tid > 0 ? stream_of(streams, sample->pid, sample->tid, sample->cpu) : NULL;
+		sample->tid > 0 ? stream_of(streams, sample->pid, sample->tid, sample->cpu) : NULL;
 	const struct run *run = stream ? run_queue_open_run(&stream->flow.runs) : NULL;
 
 	if (!stream)
@@ -234,7 +234,7 @@ struct stream *streams_of_sample(struct streams *streams, const struct event *sa
 	const struct traced_thread *thread = id_map_find(&streams->threads, sample->tid);
 
 	stream->flow.is_unowned =
-	        stream->is_unsure || !run || run->tid != sample->tid || run->number != thread->runs_begun;
+		stream->is_unsure || !run || run->tid != sample->tid || run->number != thread->runs_begun;
 	stream->is_unsure = false;
 	if (stream->flow.is_unowned) {
 		run_queue_pass(&stream->flow.runs, UINT64_MAX, false);

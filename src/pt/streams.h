@@ -5,9 +5,7 @@
 #include "pt/stacks.h"
 #include "pt/window.h"
 
-enum {
-	TRACED_CPUS_MAX = 8192
-};
+enum { TRACED_CPUS_MAX = 8192 };
 
 // A CPU's trace, or a thread's.
 struct stream {

@@ -5,9 +5,7 @@
 
 #include "base/number.h"
 
-enum {
-	OVERLAP_TRIES_MAX = 4096
-};
+enum { OVERLAP_TRIES_MAX = 4096 };
 
 static size_t count_leading_zeros(const uint8_t *bytes, size_t size)
 {

@@ -25,15 +25,15 @@ struct trial {
 };
 
 static bool try_source(struct trial *trial, enum backend backend, enum call_graph call_graph,
-                       struct error *err)
+		       struct error *err)
 {
 	struct record_options options = {
-	        .target = {.kind = TARGET_COMMAND, .pids = &trial->pid, .pid_count = 1},
-	        .stacks = {.call_graph = call_graph,
-	                   .user_depth = USER_DEPTH_MAX,
-	                   .kernel_depth = KERNEL_DEPTH_MAX},
-	        .frequency_hz = TRIAL_FREQUENCY_HZ,
-	        .wait_threshold_ns = NS_PER_S / TRIAL_FREQUENCY_HZ,
+		.target = {.kind = TARGET_COMMAND, .pids = &trial->pid, .pid_count = 1},
+		.stacks = {.call_graph = call_graph,
+			   .user_depth = USER_DEPTH_MAX,
+			   .kernel_depth = KERNEL_DEPTH_MAX},
+		.frequency_hz = TRIAL_FREQUENCY_HZ,
+		.wait_threshold_ns = NS_PER_S / TRIAL_FREQUENCY_HZ,
 	};
 	AUTO(source) struct source *source = backend_open(backend, &options, false, NULL, err);
 
@@ -74,7 +74,7 @@ static bool try_poll(struct trial *trial, struct error *err)
 static bool try_attach(struct trial *trial, struct error *err)
 {
 	struct error *shared =
-	        mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 
 	(void)trial;
 	if (shared == MAP_FAILED)
@@ -125,7 +125,7 @@ static bool try_kernel_names(struct trial *trial, struct error *err)
 		error_advise(err, "root lacks CAP_SYSLOG here; in Docker, add `--cap-add SYSLOG`");
 	else
 		error_advise(err, "run dwell with sudo, or `sudo sysctl kernel.kptr_restrict=0 "
-		                  "kernel.perf_event_paranoid=1`");
+				  "kernel.perf_event_paranoid=1`");
 	return false;
 }
 
@@ -166,21 +166,21 @@ static const struct {
 	const char *name, *gives;
 	bool (*try)(struct trial *trial, struct error *err);
 } trials[ABILITY_COUNT] = {
-        [ABILITY_BPF] = {"bpf", "the back end that sees the most and costs the least", try_bpf},
-        [ABILITY_PERF] = {"perf", "the back end that uses perf events", try_perf},
-        [ABILITY_POLL] = {"poll", "the back end that needs only /proc", try_poll},
-        [ABILITY_ATTACH] = {"attach", "-p and dwell stacks, on processes that dwell did not start",
-                            try_attach},
-        [ABILITY_WHOLE_MACHINE] = {"whole-machine", "-a and --cgroup, with samples", try_whole_machine},
-        [ABILITY_KERNEL_FRAMES] = {"kernel-frames", "samples and stacks inside the kernel",
-                                   try_kernel_frames},
-        [ABILITY_KERNEL_NAMES] = {"kernel-names", "names for kernel frames", try_kernel_names},
-        [ABILITY_WAKERS] = {"wakers", "who ended each wait, for --view blame and critical-path", try_wakers},
-        [ABILITY_COUNTERS] = {"counters", "hardware events, such as -e cycles", try_counters},
-        [ABILITY_LBR] = {"lbr", "--call-graph lbr", try_lbr},
-        [ABILITY_PT] = {"pt", "--call-graph pt", try_pt},
-        [ABILITY_KERNEL_DEFER] = {"kernel-defer", "--call-graph fp,defer on the perf back end",
-                                  try_kernel_defer},
+	[ABILITY_BPF] = {"bpf", "the back end that sees the most and costs the least", try_bpf},
+	[ABILITY_PERF] = {"perf", "the back end that uses perf events", try_perf},
+	[ABILITY_POLL] = {"poll", "the back end that needs only /proc", try_poll},
+	[ABILITY_ATTACH] = {"attach", "-p and dwell stacks, on processes that dwell did not start",
+			    try_attach},
+	[ABILITY_WHOLE_MACHINE] = {"whole-machine", "-a and --cgroup, with samples", try_whole_machine},
+	[ABILITY_KERNEL_FRAMES] = {"kernel-frames", "samples and stacks inside the kernel",
+				   try_kernel_frames},
+	[ABILITY_KERNEL_NAMES] = {"kernel-names", "names for kernel frames", try_kernel_names},
+	[ABILITY_WAKERS] = {"wakers", "who ended each wait, for --view blame and critical-path", try_wakers},
+	[ABILITY_COUNTERS] = {"counters", "hardware events, such as -e cycles", try_counters},
+	[ABILITY_LBR] = {"lbr", "--call-graph lbr", try_lbr},
+	[ABILITY_PT] = {"pt", "--call-graph pt", try_pt},
+	[ABILITY_KERNEL_DEFER] = {"kernel-defer", "--call-graph fp,defer on the perf back end",
+				  try_kernel_defer},
 };
 
 bool abilities_try(struct ability abilities[ABILITY_COUNT], struct error *err)

@@ -42,7 +42,7 @@ bool allowance_spend(struct allowance *allowance, uint64_t steps, uint64_t input
 bool allowance_check(const struct allowance *allowance, struct error *err)
 {
 	return !allowance->exceeded || fail(err,
-	                                    "it takes far more %s than dwell's limit for a file of its size; "
-	                                    "record it again, without -z",
-	                                    allowance->exceeded);
+					    "it takes far more %s than dwell's limit for a file of its size; "
+					    "record it again, without -z",
+					    allowance->exceeded);
 }

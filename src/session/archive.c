@@ -51,7 +51,7 @@ static bool begin_file(struct archive *archive, struct error *err)
 }
 
 struct archive *archive_open(const struct archive_options *options, const struct catalog *catalog,
-                             const struct profile_info *info, struct error *err)
+			     const struct profile_info *info, struct error *err)
 {
 	AUTO(archive) struct archive *archive = NEW(struct archive);
 
@@ -85,7 +85,7 @@ static void flush(struct archive *archive)
 	archive->failed = true;
 	error_prefix(&archive->failure, "%s", archive->path);
 	error_advise(&archive->failure,
-	             "the recording ends there; make room, or choose another file with -o");
+		     "the recording ends there; make room, or choose another file with -o");
 }
 
 static void finish_file(struct archive *archive)

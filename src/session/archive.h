@@ -11,7 +11,7 @@ struct archive_options {
 
 // Creates the first file. `catalog` and `info` must outlive the archive.
 struct archive *archive_open(const struct archive_options *options, const struct catalog *catalog,
-                             const struct profile_info *info, struct error *err);
+			     const struct profile_info *info, struct error *err);
 void archive_free(struct archive *archive);
 DEFINE_AUTO(archive)
 

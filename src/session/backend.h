@@ -7,4 +7,4 @@
 // With BACKEND_AUTO, the first that works. If `may_fall_back`, a call graph that needs missing hardware
 // becomes `auto` in `options`, and `*note` says so.
 struct source *backend_open(enum backend backend, struct record_options *options, bool may_fall_back,
-                            char **note, struct error *err);
+			    char **note, struct error *err);

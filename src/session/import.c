@@ -5,7 +5,7 @@
 #include "store/writer.h"
 
 static bool import_opened(const char *path, const struct perfdata_input *input, const char *output,
-                          struct catalog *catalog, struct profile_info *info, struct error *err)
+			  struct catalog *catalog, struct profile_info *info, struct error *err)
 {
 	AUTO(source) struct source *source = perfdata_source_open(input, err);
 
@@ -33,11 +33,11 @@ static bool import_opened(const char *path, const struct perfdata_input *input, 
 }
 
 bool import_perf_data(const char *path, const char *output, const struct load_options *options,
-                      struct catalog *catalog, struct profile_info *info, struct error *err)
+		      struct catalog *catalog, struct profile_info *info, struct error *err)
 {
 	struct perfdata_input input;
 	bool done = load_open(path, options, &input, err) &&
-	            (perfdata_has_magic(input.magic) || fail(err, "it is not a perf.data"));
+		    (perfdata_has_magic(input.magic) || fail(err, "it is not a perf.data"));
 
 	if (done)
 		done = import_opened(path, &input, output, catalog, info, err);

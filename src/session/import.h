@@ -5,4 +5,4 @@
 
 // Creates `output` only once `path` has opened, and removes it again on failure.
 bool import_perf_data(const char *path, const char *output, const struct load_options *options,
-                      struct catalog *catalog, struct profile_info *info, struct error *err);
+		      struct catalog *catalog, struct profile_info *info, struct error *err);

@@ -4,26 +4,24 @@
 #include "base/number.h"
 #include "base/text.h"
 
-enum {
-	TRACING_FRAMES_MAX = 8
-};
+enum { TRACING_FRAMES_MAX = 8 };
 
 static const char *const tracing[] = {
-        "bpf_prog_",      "bpf_trace_run",    "__bpf_trace_",      "__traceiter_",       "perf_trace_",
-        "trace_call_bpf", "kprobe_perf_func", "kprobe_dispatcher", "finish_task_switch", NULL,
+	"bpf_prog_",      "bpf_trace_run",    "__bpf_trace_",      "__traceiter_",       "perf_trace_",
+	"trace_call_bpf", "kprobe_perf_func", "kprobe_dispatcher", "finish_task_switch", NULL,
 };
 
 // Where the kernel stops doing the work of whichever thread is on the CPU.
 static const char *const interrupt_entries[] = {
-        "asm_sysvec_",          "asm_common_interrupt", "fred_sysvec_", "fred_extint",
-        "run_ksoftirqd",        "__irq_exit_rcu",       "irq_exit_rcu", "flush_smp_call_function_queue",
-        "apic_timer_interrupt", "ret_from_intr",        NULL,
+	"asm_sysvec_",          "asm_common_interrupt", "fred_sysvec_", "fred_extint",
+	"run_ksoftirqd",        "__irq_exit_rcu",       "irq_exit_rcu", "flush_smp_call_function_queue",
+	"apic_timer_interrupt", "ret_from_intr",        NULL,
 };
 
 // Deferred work of timers and disks, which any thread may run when it next allows that. The network's is
 // not here, as over loopback it is the sender's own.
 static const char *const borrowed_work[] = {"run_timer_softirq", "hrtimer_run_softirq", "blk_done_softirq",
-                                            "rcu_core",          "tasklet_action",      NULL};
+					    "rcu_core",          "tasklet_action",      NULL};
 
 // After these, an interrupt is over and the thread is back at its own work, such as taking a signal.
 static const char *const interrupt_exits[] = {"irqentry_exit", "exit_to_user_mode", NULL};
@@ -32,10 +30,10 @@ static const struct {
 	enum waker_kind kind;
 	const char *const *functions;
 } devices[] = {
-        {WAKER_DISK, (const char *const[]){"blk_", "bio_endio", "nvme_", "virtblk_", "scsi_", NULL}},
-        {WAKER_NETWORK, (const char *const[]){"net_rx_action", "net_tx_action", "tcp_", "sock_def_", NULL}},
-        {WAKER_TIMER,
-         (const char *const[]){"hrtimer_", "__hrtimer_run_queues", "call_timer_fn", "run_timer_", NULL}},
+	{WAKER_DISK, (const char *const[]){"blk_", "bio_endio", "nvme_", "virtblk_", "scsi_", NULL}},
+	{WAKER_NETWORK, (const char *const[]){"net_rx_action", "net_tx_action", "tcp_", "sock_def_", NULL}},
+	{WAKER_TIMER,
+	 (const char *const[]){"hrtimer_", "__hrtimer_run_queues", "call_timer_fn", "run_timer_", NULL}},
 };
 
 static bool is_one_of(const char *function, const char *const *prefixes)
@@ -77,7 +75,7 @@ stack_id kernel_stack_trim(struct catalog *catalog, struct namer *namer, stack_i
 }
 
 static stack_id with_frames(struct catalog *catalog, stack_id stack, const frame_id *innermost_first,
-                            size_t count)
+			    size_t count)
 {
 	while (count)
 		stack = catalog_stack(catalog, stack, innermost_first[--count]);

@@ -32,21 +32,21 @@ static struct profile *read_recording(int fd, const struct load_options *options
 
 	if (profile && !profile->info.finished)
 		namer_recover(&(struct namer_options){.read = options->read, .progress = options->progress},
-		              profile->catalog, &profile->info);
+			      profile->catalog, &profile->info);
 	return profile;
 }
 
 struct session_options load_session_options(const struct perfdata_input *input)
 {
 	return (struct session_options){
-	        .stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
-	        .read = input->read,
-	        .progress = input->progress,
+		.stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
+		.read = input->read,
+		.progress = input->progress,
 	};
 }
 
 static struct profile *read_perf_data(const struct perfdata_input *input, bool sums_suffice,
-                                      struct error *err)
+				      struct error *err)
 {
 	AUTO(source) struct source *source = perfdata_source_open(input, err);
 	struct session_options options = load_session_options(input);
@@ -56,12 +56,12 @@ static struct profile *read_perf_data(const struct perfdata_input *input, bool s
 }
 
 bool load_open(const char *path, const struct load_options *options, struct perfdata_input *input,
-               struct error *err)
+	       struct error *err)
 {
 	struct stat status;
 
 	*input = (struct perfdata_input){
-	        .directory_fd = -1, .read = options->read, .progress = options->progress};
+		.directory_fd = -1, .read = options->read, .progress = options->progress};
 	input->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	if (input->fd < 0 || fstat(input->fd, &status) != 0)
 		return fail_errno(err, "cannot open it");
@@ -74,8 +74,8 @@ bool load_open(const char *path, const struct load_options *options, struct perf
 	}
 	if (input->fd < 0)
 		return fail_errno(
-		        err,
-		        "it is a directory, and the file 'data' that perf would put in it cannot be opened");
+			err,
+			"it is a directory, and the file 'data' that perf would put in it cannot be opened");
 	return read_magic(input->fd, input->magic, err);
 }
 
@@ -91,7 +91,7 @@ void load_blame(const char *path, struct error *err)
 }
 
 static struct profile *read_either(const struct perfdata_input *input, const struct load_options *options,
-                                   struct error *err)
+				   struct error *err)
 {
 	if (memcmp(input->magic, STORE_MAGIC, STORE_MAGIC_SIZE) == 0)
 		return read_recording(input->fd, options, err);
@@ -105,7 +105,7 @@ struct profile *load_profile(const char *path, const struct load_options *option
 {
 	struct perfdata_input input;
 	struct profile *profile =
-	        load_open(path, options, &input, err) ? read_either(&input, options, err) : NULL;
+		load_open(path, options, &input, err) ? read_either(&input, options, err) : NULL;
 
 	load_close(&input);
 	if (profile)
@@ -116,7 +116,7 @@ struct profile *load_profile(const char *path, const struct load_options *option
 }
 
 struct profile *load_profiles(const char *const *paths, size_t count, const struct load_options *options,
-                              struct error *err)
+			      struct error *err)
 {
 	if (count == 1)
 		return load_profile(paths[0], options, err);

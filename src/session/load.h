@@ -17,11 +17,11 @@ struct load_options {
 struct profile *load_profile(const char *path, const struct load_options *options, struct error *err);
 // Reads at least one, and merges them: pieces of one run join up, and other runs lie side by side.
 struct profile *load_profiles(const char *const *paths, size_t count, const struct load_options *options,
-                              struct error *err);
+			      struct error *err);
 
 // The steps of that, for a caller that streams. Opening reads the magic; close it even if that fails.
 bool load_open(const char *path, const struct load_options *options, struct perfdata_input *input,
-               struct error *err);
+	       struct error *err);
 void load_close(struct perfdata_input *input);
 struct session_options load_session_options(const struct perfdata_input *input);
 // Puts the input's name before the message.

@@ -51,7 +51,7 @@ static struct module_origin origin_of(const struct namer *namer, module_id modul
 }
 
 static void keep_locations(struct namer *namer, frame_id frame, const struct location *items, uint32_t count,
-                           bool mangled)
+			   bool mangled)
 {
 	struct symbol symbols[INLINE_DEPTH_MAX];
 	struct readable_name name;
@@ -60,9 +60,9 @@ static void keep_locations(struct namer *namer, frame_id frame, const struct loc
 		const char *function = items[i].function;
 
 		symbols[i] = (struct symbol){
-		        catalog_string(namer->catalog,
-		                       function && mangled ? demangle(function, &name) : function),
-		        catalog_string(namer->catalog, items[i].file), items[i].line};
+			catalog_string(namer->catalog,
+				       function && mangled ? demangle(function, &name) : function),
+			catalog_string(namer->catalog, items[i].file), items[i].line};
 	}
 	catalog_name_frame(namer->catalog, frame, symbols, count);
 }
@@ -133,7 +133,7 @@ static uint32_t jit_generation(void *context, module_id module, uint64_t address
 }
 
 struct namer *namer_new(const struct namer_options *options, struct resolver *resolver,
-                        struct catalog *catalog, struct profile_info *info)
+			struct catalog *catalog, struct profile_info *info)
 {
 	struct namer *namer = NEW(struct namer);
 
@@ -164,7 +164,7 @@ void namer_free(struct namer *namer)
 static struct address_space recorded_kernel(struct namer *namer)
 {
 	kernel_names_set_origin(namer->kernel, catalog_text(namer->catalog, namer->info->host),
-	                        catalog_text(namer->catalog, namer->info->kernel_release));
+				catalog_text(namer->catalog, namer->info->kernel_release));
 	return machine_kernel_space(resolver_machine(namer->resolver));
 }
 
@@ -191,7 +191,7 @@ static struct binary *binary_of(struct namer *namer, module_id id)
 	// Without a build ID, nothing shows that the file at the path is still the one that ran.
 	if (!state->reopened && module->build_id.size)
 		state->reopened = binary_new(catalog_text(namer->catalog, module->path), &module->build_id,
-		                             (struct binary_home){AT_FDCWD, namer->options.read.symfs});
+					     (struct binary_home){AT_FDCWD, namer->options.read.symfs});
 	return state->reopened;
 }
 
@@ -203,7 +203,7 @@ static struct binary_names *names_of(struct namer *namer, module_id module, stru
 		return state->names;
 	if (binary_load(binary) || debuginfod_restore(namer->servers, binary))
 		state->names = binary_names_new(
-		        binary, (struct binary_names_options){namer->options.read.no_inline, namer->servers});
+			binary, (struct binary_names_options){namer->options.read.no_inline, namer->servers});
 	state->lacks_file = !state->names;
 	return state->names;
 }
@@ -241,7 +241,7 @@ static const char *kernel_name(struct namer *namer, uint64_t address)
 	if (namer->options.live)
 		return kernel_names_find(namer->kernel, address);
 	return namer->resolver ? kernel_names_find_recorded(namer->kernel, recorded_kernel(namer), address)
-	                       : NULL;
+			       : NULL;
 }
 
 void namer_name_frame(struct namer *namer, frame_id frame)
@@ -284,8 +284,8 @@ static char *explain_module(struct namer *namer, module_id module)
 		struct binary *binary = binary_of(namer, module);
 
 		return format_string(
-		        "%s has no names: %s%s", binary_path(binary), binary_missing_reason(binary),
-		        namer->options.live ? "" : "; give --symfs a folder with the files that ran");
+			"%s has no names: %s%s", binary_path(binary), binary_missing_reason(binary),
+			namer->options.live ? "" : "; give --symfs a folder with the files that ran");
 	}
 	if (state->jit && jit_files_problem(state->jit))
 		return copy_string(jit_files_problem(state->jit));
@@ -293,7 +293,7 @@ static char *explain_module(struct namer *namer, module_id module)
 		return NULL;
 	const char *program = origin.jit->executable ? origin.jit->executable : "a process";
 	return format_string("the JIT code of %s has no names; %s", basename(program),
-	                     jit_runtime_advice(program));
+			     jit_runtime_advice(program));
 }
 
 // One module's symbols and DWARF at a time are held in memory.
@@ -344,9 +344,9 @@ void namer_name_all(struct namer *namer)
 	vector_for_each (frame, &catalog->frames)
 		if (!frame->looked_up)
 			vector_push(&pending,
-			            (struct pending_frame){(uint64_t)(frame->key.kind == FRAME_KERNEL) << 32 |
-			                                           frame->key.module,
-			                                   frame - catalog->frames.items});
+				    (struct pending_frame){(uint64_t)(frame->key.kind == FRAME_KERNEL) << 32 |
+								   frame->key.module,
+							   frame - catalog->frames.items});
 	vector_sort(&pending, compare_pending);
 	for (size_t i = 0; i < pending.count; i++) {
 		progress_report(namer->options.progress, "naming frames", i, pending.count);
@@ -360,7 +360,7 @@ void namer_name_all(struct namer *namer)
 static bool is_this_boot(const char *recorded)
 {
 	AUTO_FREE char *now =
-	        file_read_path("/proc/sys/kernel/random/boot_id", BOOT_ID_BYTES_MAX, NULL, NULL);
+		file_read_path("/proc/sys/kernel/random/boot_id", BOOT_ID_BYTES_MAX, NULL, NULL);
 
 	return now && *recorded && strncmp(now, recorded, strcspn(now, "\n")) == 0;
 }

@@ -16,7 +16,7 @@ struct namer_options {
 // Becomes the resolver's JIT clock, and reads nothing yet. `info` receives notes for the user.
 // `resolver`, `catalog` and `info` must outlive the namer.
 struct namer *namer_new(const struct namer_options *options, struct resolver *resolver,
-                        struct catalog *catalog, struct profile_info *info);
+			struct catalog *catalog, struct profile_info *info);
 void namer_free(struct namer *namer);
 DEFINE_AUTO(namer)
 

@@ -80,8 +80,8 @@ static bool hold_command(struct recording *recording, int *status, struct error 
 	if (!options->command)
 		return true;
 	recording->command = command_hold(
-	        &(struct command_options){options->command, options->user, options->takes_standard_output},
-	        status, err);
+		&(struct command_options){options->command, options->user, options->takes_standard_output},
+		status, err);
 	if (!recording->command)
 		return false;
 	if (records_command(recording)) {
@@ -113,7 +113,7 @@ struct recording *recording_open(const struct recording_options *options, int *s
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_MEMLOCK);
 	recording->source = backend_open(options->backend, record, options->call_graph_may_fall_back,
-	                                 &recording->note, err);
+					 &recording->note, err);
 	if (!recording->source)
 		return NULL;
 	// Yama lets an ordinary user read only descendants, and a daemon would otherwise stop being one.
@@ -137,15 +137,15 @@ void recording_free(struct recording *recording)
 }
 
 bool recording_start(struct recording *recording, struct catalog *catalog, struct profile_info *info,
-                     struct profile_sink sink, int *status, struct error *err)
+		     struct profile_sink sink, int *status, struct error *err)
 {
 	const struct recording_options *options = &recording->options;
 	struct session_options session = {
-	        .stacks = options->record.stacks,
-	        .read = options->read,
-	        .live = true,
-	        .wait_threshold_ns = options->record.wait_threshold_ns,
-	        .progress = options->progress,
+		.stacks = options->record.stacks,
+		.read = options->read,
+		.live = true,
+		.wait_threshold_ns = options->record.wait_threshold_ns,
+		.progress = options->progress,
 	};
 
 	*status = EXIT_FAILURE;
@@ -206,9 +206,7 @@ bool recording_finish(struct recording *recording, struct error *err)
 // A command's last thread is reported gone a moment before its parent can see that.
 bool recording_command_runs_on(struct recording *recording)
 {
-	enum {
-		GRACE_MS = 100
-	};
+	enum { GRACE_MS = 100 };
 
 	if (!records_command(recording) || command_has_ended(recording->command))
 		return false;

@@ -28,7 +28,7 @@ DEFINE_AUTO(recording)
 
 // Starts the source, then lets the command run. `catalog` and `info` must outlive the recording.
 bool recording_start(struct recording *recording, struct catalog *catalog, struct profile_info *info,
-                     struct profile_sink sink, int *status, struct error *err);
+		     struct profile_sink sink, int *status, struct error *err);
 // Takes at most about 100 ms.
 enum pump_result recording_step(struct recording *recording, struct error *err);
 // Ends the session and detaches from everything.

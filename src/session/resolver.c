@@ -43,7 +43,7 @@ struct resolver *resolver_new(const struct resolver_options *options, struct cat
 	resolver->options = *options;
 	resolver->catalog = catalog;
 	resolver->machine =
-	        machine_new(&(struct machine_options){.live = options->live, .symfs = options->symfs});
+		machine_new(&(struct machine_options){.live = options->live, .symfs = options->symfs});
 	resolver->walker = walker_new(options->stacks.call_graph);
 	uname(&resolver->host);
 	return resolver;
@@ -77,7 +77,7 @@ static void observe_map(struct resolver *resolver, const struct event *event)
 	const struct source_info *source = resolver->options.source;
 	const struct map_event *map = &event->map;
 	struct mapping_report report = {map->start, map->size,     map->file_offset, map->device,
-	                                map->inode, map->build_id, event->text};
+					map->inode, map->build_id, event->text};
 
 	if (source && source->kernel_release && strcmp(source->kernel_release, resolver->host.release) == 0)
 		machine_assume_this_kernel(resolver->machine);
@@ -111,7 +111,7 @@ struct module_origin resolver_module_origin(const struct resolver *resolver, mod
 
 // Two files of one path and no build ID, or two processes of one PID, are different instances.
 static module_id add_module(struct resolver *resolver, const char *path, const struct build_id *build_id,
-                            struct module_origin origin)
+			    struct module_origin origin)
 {
 	struct module module = {.path = catalog_string(resolver->catalog, path), .build_id = *build_id};
 	module_id id = catalog_module(resolver->catalog, &module);
@@ -134,8 +134,8 @@ static module_id module_of_binary(struct resolver *resolver, struct binary *bina
 	if (!slot->state) {
 		machine_keep_binary(resolver->machine, binary);
 		slot->state =
-		        (void *)(uintptr_t)add_module(resolver, binary_path(binary), binary_build_id(binary),
-		                                      (struct module_origin){.binary = binary});
+			(void *)(uintptr_t)add_module(resolver, binary_path(binary), binary_build_id(binary),
+						      (struct module_origin){.binary = binary});
 	}
 	return (module_id)(uintptr_t)slot->state;
 }
@@ -149,14 +149,14 @@ static module_id module_of_jit(struct resolver *resolver, int32_t pid)
 		AUTO_FREE char *path = format_string("/tmp/perf-%d.map", process->own_pid);
 
 		module = add_module(resolver, path, &(struct build_id){0},
-		                    (struct module_origin){.jit = process});
+				    (struct module_origin){.jit = process});
 		id_map_set(&resolver->jit_modules, (uintptr_t)process, module);
 	}
 	return module;
 }
 
 static frame_id user_frame(struct resolver *resolver, const struct event *event,
-                           const struct walk_frame *frame)
+			   const struct walk_frame *frame)
 {
 	if (frame->step->tag)
 		return frame->step->tag;
@@ -172,8 +172,8 @@ static frame_id user_frame(struct resolver *resolver, const struct event *event,
 		key.kind = FRAME_JIT;
 		key.module = module_of_jit(resolver, event->pid);
 		key.generation = clock.generation ? clock.generation(clock.context, key.module, key.address,
-		                                                     event->time_ns)
-		                                  : 0;
+								     event->time_ns)
+						  : 0;
 	}
 	return catalog_frame(resolver->catalog, key);
 }
@@ -188,7 +188,7 @@ static void add_frame(struct builder *builder, frame_id frame)
 
 	if (link->frame != frame || link->caller != builder->stack)
 		*link = (struct link){builder->stack, catalog_stack(resolver->catalog, builder->stack, frame),
-		                      frame};
+				      frame};
 	builder->stack = link->stack;
 }
 
@@ -199,17 +199,17 @@ static void add_kernel_frames(struct builder *builder, const struct raw_stack *s
 	for (uint32_t i = MIN(stack->kernel_count, resolver->options.stacks.kernel_depth); i--;) {
 		if (stack->kernel_names) {
 			add_frame(builder,
-			          catalog_kernel_function(resolver->catalog, stack->kernel_names[i]));
+				  catalog_kernel_function(resolver->catalog, stack->kernel_names[i]));
 			continue;
 		}
 		if (!resolver->kernel_module)
 			resolver->kernel_module =
-			        add_module(resolver, KERNEL_MODULE_PATH, &(struct build_id){0},
-			                   (struct module_origin){0});
+				add_module(resolver, KERNEL_MODULE_PATH, &(struct build_id){0},
+					   (struct module_origin){0});
 		add_frame(builder, catalog_frame(resolver->catalog,
-		                                 (struct frame_key){.kind = FRAME_KERNEL,
-		                                                    .module = resolver->kernel_module,
-		                                                    .address = stack->kernel[i] - (i > 0)}));
+						 (struct frame_key){.kind = FRAME_KERNEL,
+								    .module = resolver->kernel_module,
+								    .address = stack->kernel[i] - (i > 0)}));
 	}
 }
 
@@ -241,7 +241,7 @@ static void add_user_frames(struct builder *builder, const struct event *event, 
 	uint32_t depth = resolver->options.stacks.user_depth;
 
 	builder->stack =
-	        catalog_stack_base(resolver->catalog, walk.count > depth ? WALK_DEPTH_LIMIT : walk.end);
+		catalog_stack_base(resolver->catalog, walk.count > depth ? WALK_DEPTH_LIMIT : walk.end);
 	for (uint32_t i = MIN(walk.count, depth); i--;)
 		add_frame(builder, user_frame(resolver, event, &walk.frames[i]));
 }
@@ -255,7 +255,7 @@ struct resolved_stack resolver_stack(struct resolver *resolver, const struct eve
 
 	if (!stack)
 		return (struct resolved_stack){
-		        .stack = catalog_stack_base(resolver->catalog, WALK_NO_USER_STACK)};
+			.stack = catalog_stack_base(resolver->catalog, WALK_NO_USER_STACK)};
 	if (resolver->options.stacks.user_depth && !stack->kernel_only &&
 	    (!stack->cookie || is_deferred_side)) {
 		struct walk walk = walk_user_side(resolver, event);
@@ -274,13 +274,13 @@ frame_id resolver_lock(struct resolver *resolver, int32_t pid, uint64_t runtime_
 {
 	uint64_t elf_address;
 	struct binary *binary =
-	        address_space_find_data(machine_space(resolver->machine, pid), runtime_address, &elf_address);
+		address_space_find_data(machine_space(resolver->machine, pid), runtime_address, &elf_address);
 	struct frame_key key = {.kind = FRAME_DATA, .address = runtime_address, .generation = (uint32_t)pid};
 
 	if (binary)
 		key = (struct frame_key){.kind = FRAME_DATA,
-		                         .address = elf_address,
-		                         .module = module_of_binary(resolver, binary)};
+					 .address = elf_address,
+					 .module = module_of_binary(resolver, binary)};
 	return catalog_frame(resolver->catalog, key);
 }
 
@@ -289,7 +289,7 @@ void resolver_add_notes(const struct resolver *resolver, struct profile_info *in
 	vector_for_each (origin, &resolver->origins) {
 		const char *complaint = origin->binary ? tables_complaint(origin->binary) : NULL;
 		AUTO_FREE char *note =
-		        complaint ? format_string("%s: %s", binary_path(origin->binary), complaint) : NULL;
+			complaint ? format_string("%s: %s", binary_path(origin->binary), complaint) : NULL;
 
 		if (note)
 			profile_note(resolver->catalog, info, note);

@@ -13,7 +13,7 @@ struct resolver_options {
 	bool live;
 	const char *symfs;
 	const struct source_info
-	        *source; // Read afresh, for the architecture and kernel of a file. May be NULL.
+		*source; // Read afresh, for the architecture and kernel of a file. May be NULL.
 };
 
 // `catalog` and what the options point to must outlive the resolver.

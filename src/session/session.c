@@ -40,17 +40,17 @@ static void follow_source(struct session *session)
 	struct profile_info *info = session->info;
 
 	session->rules = (struct timeline_rules){
-	        .ledger = {source->period_ns, session->options.wait_threshold_ns, source->longest_sample_ns,
-	                   source->gap_label ?: LABEL_RUNNING,
-	                   source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
-	        .has_wall_time = source->has_wall_time,
-	        .sums = source->sums,
+		.ledger = {source->period_ns, session->options.wait_threshold_ns, source->longest_sample_ns,
+			   source->gap_label ?: LABEL_RUNNING,
+			   source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
+		.has_wall_time = source->has_wall_time,
+		.sums = source->sums,
 	};
 	while (info->counters.count < source->counter_count)
 		vector_push(
-		        &info->counters,
-		        (struct counter){
-		                catalog_string(session->catalog, source->counters[info->counters.count]), 0});
+			&info->counters,
+			(struct counter){
+				catalog_string(session->catalog, source->counters[info->counters.count]), 0});
 }
 
 static void describe_source(struct session *session)
@@ -69,7 +69,7 @@ static void describe_source(struct session *session)
 	info->has_wakers = source->has_wakers;
 	if (session->options.live) {
 		info->start_unix_ns =
-		        info->start_ns ? clock_ns(CLOCK_REALTIME) - (monotonic_ns() - info->start_ns) : 0;
+			info->start_ns ? clock_ns(CLOCK_REALTIME) - (monotonic_ns() - info->start_ns) : 0;
 		return;
 	}
 	info->command = catalog_string(catalog, source->command);
@@ -100,10 +100,10 @@ static void count_stack(struct session *session, stack_id stack)
 		return;
 	while (session->is_complete.count <= stack) {
 		stack_id next = (stack_id)session->is_complete.count,
-		         caller = catalog->stacks.items[next].caller;
+			 caller = catalog->stacks.items[next].caller;
 
 		vector_push(&session->is_complete, caller ? session->is_complete.items[caller]
-		                                          : catalog_stack_is_complete(catalog, next));
+							  : catalog_stack_is_complete(catalog, next));
 	}
 	session->info->stacks++;
 	session->info->complete_stacks += session->is_complete.items[stack];
@@ -114,7 +114,7 @@ static void pass_span(void *context, const struct span *span)
 {
 	struct session *session = context;
 	uint32_t stacks =
-	        span->counter == WALL_TIME && span->state == STATE_RUNNING ? span->count : span->count != 0;
+		span->counter == WALL_TIME && span->state == STATE_RUNNING ? span->count : span->count != 0;
 
 	while (stacks--)
 		count_stack(session, span->stack);
@@ -147,27 +147,27 @@ static struct profile_sink counting_sink(struct session *session)
 }
 
 struct session *session_new(const struct session_options *options, struct source *source,
-                            struct catalog *catalog, struct profile_info *info, struct profile_sink sink)
+			    struct catalog *catalog, struct profile_info *info, struct profile_sink sink)
 {
 	struct session *session = NEW(struct session);
 	struct resolver_options resolving = {.stacks = options->stacks,
-	                                     .live = options->live,
-	                                     .symfs = options->read.symfs,
-	                                     .source = &source->info};
+					     .live = options->live,
+					     .symfs = options->read.symfs,
+					     .source = &source->info};
 	struct namer_options naming = {
-	        .read = options->read, .live = options->live, .progress = options->progress};
+		.read = options->read, .live = options->live, .progress = options->progress};
 
 	// The kernel side is cut only after its own frames have told what it is: see intern_stack().
 	resolving.stacks.kernel_depth = KERNEL_DEPTH_MAX;
 	*session = (struct session){
-	        .options = *options, .source = source, .catalog = catalog, .info = info, .sink = sink};
+		.options = *options, .source = source, .catalog = catalog, .info = info, .sink = sink};
 	session->resolver = resolver_new(&resolving, catalog);
 	session->namer = namer_new(&naming, session->resolver, catalog, info);
 	session->timeline = timeline_new(&(struct timeline_options){.rules = &session->rules,
-	                                                            .catalog = catalog,
-	                                                            .sink = counting_sink(session),
-	                                                            .find_lock = find_lock,
-	                                                            .context = session});
+								    .catalog = catalog,
+								    .sink = counting_sink(session),
+								    .find_lock = find_lock,
+								    .context = session});
 	if (source->info.kallsyms)
 		namer_use_kallsyms(session->namer, TAKE(source->info.kallsyms));
 	if (options->live)
@@ -210,7 +210,7 @@ static stack_id intern_stack(struct session *session, struct event *event)
 	stack_id stack = resolved.stack;
 
 	session->info->user_captures += (raw->piece_count || raw->user_count) &&
-	                                !(event->type == EVENT_SAMPLE && event->sample.derived);
+					!(event->type == EVENT_SAMPLE && event->sample.derived);
 	if (resolved.top && operations->learn_stack_top)
 		operations->learn_stack_top(session->source, event->tid, resolved.sp, resolved.top);
 	// A sample of running time that lands in a tracer's code shows a real cost.
@@ -224,11 +224,7 @@ static stack_id intern_stack(struct session *session, struct event *event)
 // Roughly what an event costs, where a file can make that large.
 static uint64_t steps_for(const struct session *session, const struct event *event)
 {
-	enum {
-		EVENT_STEPS = 16,
-		BYTES_A_STEP = 32,
-		MOVED_MAPPINGS_A_STEP = 16
-	};
+	enum { EVENT_STEPS = 16, BYTES_A_STEP = 32, MOVED_MAPPINGS_A_STEP = 16 };
 	const struct machine *machine = resolver_machine(session->resolver);
 	const struct raw_stack *stack = event->stack;
 	uint64_t steps = EVENT_STEPS + (event->text ? strlen(event->text) / BYTES_A_STEP : 0);
@@ -241,9 +237,9 @@ static uint64_t steps_for(const struct session *session, const struct event *eve
 		steps += machine_space(machine, event->thread.parent_pid).count;
 	if (event->type == EVENT_MAP)
 		steps += (event->map.kernel ? machine_kernel_space(machine)
-		                            : machine_space(machine, event->pid))
-		                 .count /
-		         MOVED_MAPPINGS_A_STEP;
+					    : machine_space(machine, event->pid))
+				 .count /
+			 MOVED_MAPPINGS_A_STEP;
 	if (event->type == EVENT_LOSS && event->loss.since_ns)
 		steps += timeline_thread_count(session->timeline) * EVENT_STEPS;
 	return steps;
@@ -255,7 +251,7 @@ static bool can_afford(struct session *session, const struct event *event)
 
 	return session->options.live ||
 	       allowance_spend(&session->allowance, steps_for(session, event) + TAKE_AS(source->own_steps, 0),
-	                       source->input_bytes);
+			       source->input_bytes);
 }
 
 static void take_event(void *context, const struct event *original)
@@ -336,7 +332,7 @@ static struct profile_sink begin_next_part(void *context)
 void session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context)
 {
 	timeline_rotate(session->timeline, session->info->end_ns, begin_next_part,
-	                &(struct rotation){session, between, context});
+			&(struct rotation){session, between, context});
 }
 
 bool session_finish(struct session *session, struct error *err)
@@ -360,7 +356,7 @@ void session_name_stack(struct session *session, stack_id stack)
 }
 
 bool session_run(const struct session_options *options, struct source *source, struct catalog *catalog,
-                 struct profile_info *info, struct profile_sink sink, struct error *err)
+		 struct profile_info *info, struct profile_sink sink, struct error *err)
 {
 	AUTO(session) struct session *session = session_new(options, source, catalog, info, sink);
 	enum pump_result result = session_start(session, err) ? PUMP_MORE : PUMP_FAILED;
@@ -371,9 +367,9 @@ bool session_run(const struct session_options *options, struct source *source, s
 			return false;
 		if (catalog->stacks.count > FILE_CALL_PATHS_MAX)
 			return fail(err,
-			            "it has more than %d distinct call paths, which is dwell's limit; record "
-			            "for a shorter time",
-			            FILE_CALL_PATHS_MAX);
+				    "it has more than %d distinct call paths, which is dwell's limit; record "
+				    "for a shorter time",
+				    FILE_CALL_PATHS_MAX);
 	}
 	return result == PUMP_DONE && session_finish(session, err);
 }

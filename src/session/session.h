@@ -20,7 +20,7 @@ struct session_options {
 
 // `source`, `catalog` and `info` must outlive the session, which keeps `info` up to date.
 struct session *session_new(const struct session_options *options, struct source *source,
-                            struct catalog *catalog, struct profile_info *info, struct profile_sink sink);
+			    struct catalog *catalog, struct profile_info *info, struct profile_sink sink);
 void session_free(struct session *session);
 DEFINE_AUTO(session)
 
@@ -40,6 +40,6 @@ void session_name_stack(struct session *session, stack_id stack);
 
 // Runs a source that ends by itself, from start to finish.
 bool session_run(const struct session_options *options, struct source *source, struct catalog *catalog,
-                 struct profile_info *info, struct profile_sink sink, struct error *err);
+		 struct profile_info *info, struct profile_sink sink, struct error *err);
 // Does that into a finished profile.
 struct profile *session_read(const struct session_options *options, struct source *source, struct error *err);

@@ -60,7 +60,7 @@ static enum hold_kind hold_shown_by(const struct catalog *catalog, stack_id stac
 }
 
 static void describe_wait(struct reader *reader, struct snapshot_thread *thread,
-                          const struct sleeper_reading *reading)
+			  const struct sleeper_reading *reading)
 {
 	struct catalog *catalog = reader->snapshot->catalog;
 	char arguments[SYSCALL_TEXT_BYTES];
@@ -178,7 +178,7 @@ static void take_sample(void *context, const struct event *event)
 
 // procfs has no registers for a running thread, so record until each has been sampled.
 static bool sample_running_threads(struct reader *reader, const struct recording_options *options,
-                                   struct error *err)
+				   struct error *err)
 {
 	struct record_options record = options->record;
 	AUTO_FREE char *note = NULL;
@@ -234,10 +234,10 @@ struct snapshot *snapshot_take(const struct recording_options *options, struct e
 	AUTO(sleeper) struct sleeper *sleeper = sleeper_new(stacks);
 	AUTO(resolver)
 	struct resolver *resolver =
-	        resolver_new(&(struct resolver_options){.stacks = *stacks, .live = true}, snapshot->catalog);
+		resolver_new(&(struct resolver_options){.stacks = *stacks, .live = true}, snapshot->catalog);
 	AUTO(namer)
 	struct namer *namer = namer_new(&(struct namer_options){.read = options->read, .live = true},
-	                                resolver, snapshot->catalog, &snapshot->info);
+					resolver, snapshot->catalog, &snapshot->info);
 	struct reader reader = {snapshot, resolver, namer, sleeper, {0}};
 
 	vector_for_each (pid, &pids)

@@ -53,10 +53,10 @@ bool attach_emit_maps(int32_t pid, uint64_t time_ns, struct event_sink sink)
 			continue;
 		event.text = *map.path && !starts_with(map.path, "[anon") ? map.path : "//anon";
 		event.map = (struct map_event){.start = map.start,
-		                               .size = map.end - map.start,
-		                               .file_offset = map.file_offset,
-		                               .device = map.device,
-		                               .inode = map.inode};
+					       .size = map.end - map.start,
+					       .file_offset = map.file_offset,
+					       .device = map.device,
+					       .inode = map.inode};
 		event_emit(sink, &event);
 	}
 	return text;
@@ -70,7 +70,7 @@ size_t attach_emit_threads(int32_t pid, uint64_t time_ns, struct event_sink sink
 	procfs_list_threads(pid, &tids);
 	vector_for_each (tid, &tids) {
 		struct event event = {
-		        .type = EVENT_THREAD, .pid = pid, .tid = *tid, .cpu = -1, .time_ns = time_ns};
+			.type = EVENT_THREAD, .pid = pid, .tid = *tid, .cpu = -1, .time_ns = time_ns};
 		struct procfs_stat stat;
 
 		if (!procfs_read_stat(pid, *tid, &stat) || procfs_has_exited(&stat))

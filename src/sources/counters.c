@@ -18,13 +18,13 @@ enum {
 };
 
 bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, struct perf_event_attr *attr,
-                      struct error *err)
+		      struct error *err)
 {
 	char tracepoint[EVENT_NAME_BYTES];
 	int64_t limit_hz = frequency_hz;
 
 	*attr = (struct perf_event_attr){
-	        .size = sizeof(*attr), .disabled = true, .use_clockid = true, .clockid = CLOCK_MONOTONIC};
+		.size = sizeof(*attr), .disabled = true, .use_clockid = true, .clockid = CLOCK_MONOTONIC};
 	if (!event_name_parse(name, attr, tracepoint, err))
 		return false;
 	if (attr->type == PERF_TYPE_TRACEPOINT) {
@@ -43,7 +43,7 @@ bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, 
 }
 
 static void advise_on_permission(const struct perf_event_attr *attr, struct counter_place place,
-                                 struct error *err)
+				 struct error *err)
 {
 	bool whole_cpu = place.task < 0 || place.is_cgroup;
 	int needed = whole_cpu ? 0 : attr->exclude_kernel ? 2 : 1;
@@ -51,15 +51,15 @@ static void advise_on_permission(const struct perf_event_attr *attr, struct coun
 
 	if (procfs_read_sysctl("kernel/perf_event_paranoid", &level) && level > needed && geteuid() != 0)
 		error_advise(err,
-		             "kernel.perf_event_paranoid is %d: run dwell with sudo, or "
-		             "`sudo sysctl kernel.perf_event_paranoid=%d`",
-		             (int)level, needed);
+			     "kernel.perf_event_paranoid is %d: run dwell with sudo, or "
+			     "`sudo sysctl kernel.perf_event_paranoid=%d`",
+			     (int)level, needed);
 	else if (!whole_cpu && place.task > 0 && err->code == EACCES)
 		error_advise(err, "thread %d is another user's, or is protected: run dwell with sudo",
-		             place.task);
+			     place.task);
 	else
 		error_advise(err, "a seccomp filter or security policy forbids perf events here; in Docker, "
-		                  "add `--cap-add PERFMON`");
+				  "add `--cap-add PERFMON`");
 }
 
 static void advise(const struct perf_event_attr *attr, struct counter_place place, struct error *err)
@@ -71,25 +71,25 @@ static void advise(const struct perf_event_attr *attr, struct counter_place plac
 		advise_on_permission(attr, place, err);
 	else if (err->code == ENOENT && place.is_cgroup && !hardware)
 		error_advise(err, "the cgroup has no perf_event controller: that is bound to cgroup v1, or "
-		                  "no controller is enabled in the parent's cgroup.subtree_control; use -p, "
-		                  "or --backend bpf");
+				  "no controller is enabled in the parent's cgroup.subtree_control; use -p, "
+				  "or --backend bpf");
 	else if (err->code == ENOSYS)
 		error_advise(err, "this kernel or container has no perf events");
 	else if (err->code == EMFILE && getrlimit(RLIMIT_NOFILE, &limit) == 0)
 		error_advise(err, "the limit is %llu: raise `ulimit -n`", (unsigned long long)limit.rlim_cur);
 	else if (hardware && (err->code == ENOENT || err->code == EOPNOTSUPP || err->code == EINVAL))
 		error_advise(
-		        err,
-		        "this CPU cannot sample it, and most virtual machines have no hardware counters");
+			err,
+			"this CPU cannot sample it, and most virtual machines have no hardware counters");
 }
 
 int counter_open(const char *name, const struct perf_event_attr *attr, struct counter_place place,
-                 struct error *err)
+		 struct error *err)
 {
 	struct perf_event_attr writable = *attr; // The kernel writes to it when it refuses the size.
 	unsigned long flags = PERF_FLAG_FD_CLOEXEC | (place.is_cgroup ? PERF_FLAG_PID_CGROUP : 0);
 	int fd = (int)syscall(SYS_perf_event_open, &writable, place.task, place.cpu,
-	                      place.group_fd ? *place.group_fd : -1, flags);
+			      place.group_fd ? *place.group_fd : -1, flags);
 
 	if (fd < 0 && err) {
 		error_set_errno(err, "opening perf event '%s'", name);
@@ -136,8 +136,8 @@ static bool open_on_cpu(struct cpu_counter *counter, int cpu, struct error *err)
 {
 	const struct cpu_counter_options *options = &counter->options;
 	struct counter_place place = {.task = options->cgroup_fd ? *options->cgroup_fd : -1,
-	                              .cpu = cpu,
-	                              .is_cgroup = options->cgroup_fd};
+				      .cpu = cpu,
+				      .is_cgroup = options->cgroup_fd};
 	AUTO_CLOSE int fd = counter_open(options->name, &options->attr, place, err);
 
 	if (fd < 0 || !options->attach(options->context, cpu, fd, err))

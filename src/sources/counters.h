@@ -12,7 +12,7 @@
 // With a period of 0, a tracepoint samples every time, and any other event at `frequency_hz` or the
 // kernel's limit, whichever is lower.
 bool counter_describe(const char *name, uint64_t period, uint32_t frequency_hz, struct perf_event_attr *attr,
-                      struct error *err);
+		      struct error *err);
 
 // The arguments of perf_event_open that say where an event counts.
 struct counter_place {
@@ -24,7 +24,7 @@ struct counter_place {
 
 // A descriptor, or -1 with the cause and its remedy. `name` is for the message.
 int counter_open(const char *name, const struct perf_event_attr *attr, struct counter_place place,
-                 struct error *err);
+		 struct error *err);
 
 struct cpu_list {
 	VECTOR(int) numbers; // Ascending, with gaps.

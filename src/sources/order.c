@@ -5,11 +5,7 @@
 #include "base/vector.h"
 
 // Copies come in sizes that are powers of two, and freed ones wait in a list for each size.
-enum {
-	SMALLEST_CLASS = 8,
-	CLASS_COUNT = 40,
-	SPARE_BYTES_MAX = 16 << 20
-};
+enum { SMALLEST_CLASS = 8, CLASS_COUNT = 40, SPARE_BYTES_MAX = 16 << 20 };
 
 struct copy {
 	struct copy *next_spare;
@@ -128,7 +124,7 @@ static void enqueue(void *context, const struct event *event)
 
 	pack_event(&measure, event);
 	struct entry entry = {event->time_ns, order->arrivals++,
-	                      take_copy(order, sizeof(struct copy) + measure.size)};
+			      take_copy(order, sizeof(struct copy) + measure.size)};
 	entry.copy->event = pack_event(&(struct packer){.place = (char *)entry.copy->room}, event);
 
 	vector_push(&order->heap, entry);

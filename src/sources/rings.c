@@ -38,7 +38,7 @@ static void *map_largest(struct rings *rings, int fd)
 	rings->ring_bytes = (size_t)1 << (63 - __builtin_clzll(MAX(rings->ring_bytes, page_bytes())));
 	for (;; rings->ring_bytes /= 2) {
 		void *memory = mmap(NULL, page_bytes() + rings->ring_bytes, PROT_READ | PROT_WRITE,
-		                    MAP_SHARED, fd, 0);
+				    MAP_SHARED, fd, 0);
 
 		if (memory != MAP_FAILED)
 			return memory;
@@ -63,11 +63,11 @@ static bool add_ring(struct rings *rings, int cpu, int event_fd, struct error *e
 		return false;
 	}
 	vector_push(&rings->all, (struct ring){.cpu = cpu,
-	                                       .fd = TAKE_FD(fd),
-	                                       .control = (void *)memory,
-	                                       .data = memory + page_bytes(),
-	                                       .size = rings->ring_bytes,
-	                                       .joined = allocate(1, UINT16_MAX)});
+					       .fd = TAKE_FD(fd),
+					       .control = (void *)memory,
+					       .data = memory + page_bytes(),
+					       .size = rings->ring_bytes,
+					       .joined = allocate(1, UINT16_MAX)});
 	return true;
 }
 
@@ -111,7 +111,7 @@ const struct perf_event_header *ring_peek(struct ring *ring)
 size_t ring_release(struct ring *ring)
 {
 	uint64_t used =
-	        __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+		__atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
 
 	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 	return ring->size - used;

@@ -37,20 +37,20 @@ struct perf_event_attr sideband_attr(void)
 	struct perf_event_attr attr;
 
 	attr = (struct perf_event_attr){
-	        .type = PERF_TYPE_SOFTWARE,
-	        .size = sizeof(attr),
-	        .config = PERF_COUNT_SW_DUMMY,
-	        .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-	        .disabled = true,
-	        .exclude_kernel = true,
-	        .mmap = true,
-	        .mmap2 = true,
-	        .comm = true,
-	        .comm_exec = true,
-	        .task = true,
-	        .sample_id_all = true,
-	        .use_clockid = true,
-	        .clockid = CLOCK_MONOTONIC,
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+		.disabled = true,
+		.exclude_kernel = true,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
 	};
 	attr.build_id = kernel_gives_build_ids(attr);
 	return attr;
@@ -73,10 +73,10 @@ struct sideband *sideband_open(size_t ring_bytes, struct error *err)
 		return NULL;
 	}
 	sideband->counter = cpu_counter_open(&(struct cpu_counter_options){.name = "dummy",
-	                                                                   .attr = sideband->attr,
-	                                                                   .attach = connect_ring,
-	                                                                   .context = &sideband->rings},
-	                                     err);
+									   .attr = sideband->attr,
+									   .attach = connect_ring,
+									   .context = &sideband->rings},
+					     err);
 	if (!sideband->counter)
 		return NULL;
 	cpu_counter_enable(sideband->counter, true);

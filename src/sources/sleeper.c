@@ -134,7 +134,7 @@ static const struct region *find_region(const struct layout *layout, uint64_t ad
 	if (!layout->regions.count)
 		return NULL;
 	return bsearch(&address, layout->regions.items, layout->regions.count, sizeof(struct region),
-	               compare_address_to_region);
+		       compare_address_to_region);
 }
 
 // The process's layout, read afresh if it is old or lacks `sp`.
@@ -231,11 +231,11 @@ static void read_kernel_side(struct sleeper *sleeper, int32_t pid, int32_t tid)
 	}
 	sleeper->stack.kernel_names = sleeper->kernel_names;
 	sleeper->stack.kernel_count = procfs_parse_kernel_stack(
-	        text, sleeper->kernel_names, MIN(sleeper->options.kernel_depth, KERNEL_DEPTH_MAX));
+		text, sleeper->kernel_names, MIN(sleeper->options.kernel_depth, KERNEL_DEPTH_MAX));
 }
 
 static void read_user_side(struct sleeper *sleeper, int32_t pid, int32_t tid,
-                           const struct procfs_syscall *syscall)
+			   const struct procfs_syscall *syscall)
 {
 	struct raw_stack *stack = &sleeper->stack;
 
@@ -257,7 +257,7 @@ static bool has_exited(int32_t pid, int32_t tid)
 }
 
 enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t tid,
-                                 struct sleeper_reading *reading)
+				 struct sleeper_reading *reading)
 {
 	uint64_t began_ns = monotonic_ns();
 	struct procfs_schedstat before;
@@ -277,17 +277,17 @@ enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t t
 		read_user_side(sleeper, pid, tid, &syscall);
 
 	reading->call = (struct syscall_call){.pid = pid,
-	                                      .tid = tid,
-	                                      .number = syscall.ip ? syscall.number : -1,
-	                                      .is_32_bit = sleeper->stack.registers.is_32_bit,
-	                                      .in_progress = true};
+					      .tid = tid,
+					      .number = syscall.ip ? syscall.number : -1,
+					      .is_32_bit = sleeper->stack.registers.is_32_bit,
+					      .in_progress = true};
 	memcpy(reading->call.arguments, syscall.arguments, sizeof(syscall.arguments));
 	reading->event = (struct event){.type = EVENT_WAIT_STACK,
-	                                .pid = pid,
-	                                .tid = tid,
-	                                .cpu = -1,
-	                                .stack = &sleeper->stack,
-	                                .wait_stack = {began_ns, syscall_wait_cause(&reading->call)}};
+					.pid = pid,
+					.tid = tid,
+					.cpu = -1,
+					.stack = &sleeper->stack,
+					.wait_stack = {began_ns, syscall_wait_cause(&reading->call)}};
 	reading->event.time_ns = monotonic_ns();
 
 	// It was off the CPU when `syscall` was read, so it can have run since only by arriving on one.

@@ -31,7 +31,7 @@ struct sleeper_reading {
 
 // The whole reading, from procfs alone.
 enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t tid,
-                                 struct sleeper_reading *reading);
+				 struct sleeper_reading *reading);
 
 // As source_operations.learn_stack_top. Without it, copies run to the end of the stack's mapping.
 void sleeper_learn_stack_top(struct sleeper *sleeper, int32_t tid, uint64_t sp, uint64_t top);

@@ -52,14 +52,14 @@ static int32_t inheriting_owner(const struct syscall_call *call)
 	uint32_t word;
 
 	return read_target(call, call->arguments[0], &word, sizeof(word)) ? (int32_t)(word & FUTEX_TID_MASK)
-	                                                                  : 0;
+									  : 0;
 }
 
 // Writers wait on one word of the lock and readers on another.
 static void find_writer(const struct syscall_call *call, struct hold *hold)
 {
 	static const size_t offsets[] = {offsetof(struct rwlock, phase_word),
-	                                 offsetof(struct rwlock, writer_word)};
+					 offsetof(struct rwlock, writer_word)};
 	struct rwlock lock;
 
 	for (size_t i = 0; i < 2 && !call->is_32_bit; i++) {
@@ -76,8 +76,8 @@ static void find_writer(const struct syscall_call *call, struct hold *hold)
 struct hold sleeper_find_hold(const struct syscall_call *call, enum hold_kind expected)
 {
 	struct hold hold = {.kind = expected == HOLD_NONE ? HOLD_MUTEX : expected,
-	                    .address = call->arguments[0],
-	                    .timed = call->arguments[3] != 0};
+			    .address = call->arguments[0],
+			    .timed = call->arguments[3] != 0};
 	uint32_t operation = call->arguments[1] & FUTEX_CMD_MASK;
 
 	if (operation == FUTEX_LOCK_PI || operation == FUTEX_LOCK_PI2)
@@ -86,7 +86,7 @@ struct hold sleeper_find_hold(const struct syscall_call *call, enum hold_kind ex
 		hold.inner_tid = 0;
 	else if (expected == HOLD_JOIN)
 		hold.inner_tid =
-		        (int32_t)call->arguments[2]; // The kernel clears this word as the thread exits.
+			(int32_t)call->arguments[2]; // The kernel clears this word as the thread exits.
 	else if (expected == HOLD_WRITE_LOCK)
 		find_writer(call, &hold);
 	else

@@ -9,9 +9,7 @@
 
 struct machine;
 
-enum {
-	KALLSYMS_BYTES_MAX = 256 << 20
-};
+enum { KALLSYMS_BYTES_MAX = 256 << 20 };
 
 // What the session lends a source while it runs.
 struct source_host {
@@ -43,11 +41,7 @@ struct source_info {
 	bool cut; // The file ends early.
 };
 
-enum pump_result {
-	PUMP_MORE,
-	PUMP_DONE,
-	PUMP_FAILED
-};
+enum pump_result { PUMP_MORE, PUMP_DONE, PUMP_FAILED };
 
 struct source;
 

@@ -139,7 +139,7 @@ static bool write_socket_address(FILE *out, const struct syscall_call *call, uns
 		struct sockaddr_in6 v6;
 	} address = {0};
 	size_t size = read_argument(call, index, &address,
-	                            MIN(sizeof(address), (uint32_t)call->arguments[index + 1]));
+				    MIN(sizeof(address), (uint32_t)call->arguments[index + 1]));
 	char *path = address.local.sun_path, host[INET6_ADDRSTRLEN];
 
 	switch (size > sizeof(sa_family_t) ? address.local.sun_family : AF_UNSPEC) {
@@ -171,7 +171,7 @@ static void write_signal(FILE *out, int number)
 
 // What the pointer leads to, where that is known.
 static bool write_referent(FILE *out, const struct syscall_call *call, unsigned index,
-                           enum argument_type type)
+			   enum argument_type type)
 {
 	return (type == ARGUMENT_STRING && write_string(out, call, index)) ||
 	       (type == ARGUMENT_TIMESPEC && write_timespec(out, call, index)) ||
@@ -179,7 +179,7 @@ static bool write_referent(FILE *out, const struct syscall_call *call, unsigned 
 }
 
 static void write_argument(FILE *out, const struct syscall_call *call, unsigned index,
-                           enum argument_type type)
+			   enum argument_type type)
 {
 	uint64_t value = call->is_32_bit ? (uint32_t)call->arguments[index] : call->arguments[index];
 
@@ -197,7 +197,7 @@ static void write_argument(FILE *out, const struct syscall_call *call, unsigned 
 	case ARGUMENT_INT:
 	case ARGUMENT_LONG:
 		fprintf(out, "%" PRId64,
-		        type == ARGUMENT_INT || call->is_32_bit ? (int32_t)value : (int64_t)value);
+			type == ARGUMENT_INT || call->is_32_bit ? (int32_t)value : (int64_t)value);
 		break;
 	case ARGUMENT_SIZE:
 		fprintf(out, "%" PRIu64, value);

@@ -84,7 +84,7 @@ static struct description describe(int64_t number, bool is_32_bit)
 	pthread_mutex_lock(&lock);
 	if (!entry->name) {
 		const char *name =
-		        seccomp_syscall_resolve_num_arch(syscall_architecture(is_32_bit), (int)number);
+			seccomp_syscall_resolve_num_arch(syscall_architecture(is_32_bit), (int)number);
 
 		entry->name = name ? name : format_string("syscall_%d", (int)number);
 		entry->signature = find_signature(entry->name);

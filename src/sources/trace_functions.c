@@ -11,6 +11,6 @@ bool trace_find_function(struct binary *binary, uint64_t address, struct functio
 	if (!binary_address_to_offset(binary, address, &file_offset))
 		return false;
 	function->is_root =
-	        tables_step(tables_of(binary, CALL_GRAPH_AUTO), file_offset, false)->kind == STEP_ROOT;
+		tables_step(tables_of(binary, CALL_GRAPH_AUTO), file_offset, false)->kind == STEP_ROOT;
 	return unwind_function_range(binary, address, &function->start, &function->end) || function->is_root;
 }

@@ -11,9 +11,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-enum {
-	FORMAT_BYTES_MAX = 1 << 20
-};
+enum { FORMAT_BYTES_MAX = 1 << 20 };
 
 // A mount that is attached nowhere is invisible to others, and goes away with its descriptor.
 static int open_detached_events(void)
@@ -47,8 +45,8 @@ static char *read_file(const char *folder, const char *name, struct error *err)
 		return file_read_all(fd, FORMAT_BYTES_MAX, NULL, err);
 	if (errno == ENOENT || errno == ENOTDIR)
 		error_set(
-		        err,
-		        "this kernel has no such tracepoint; `sudo perf list tracepoint` shows those it has");
+			err,
+			"this kernel has no such tracepoint; `sudo perf list tracepoint` shows those it has");
 	else
 		error_set_errno(err, "reading /sys/kernel/tracing/events/%s", path);
 	return NULL;

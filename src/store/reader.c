@@ -60,7 +60,7 @@ static enum chunk_result bad_chunk(struct error *err, const char *reason)
 }
 
 static enum chunk_result read_chunk(struct chunk_reader *chunks, struct record_reader *records,
-                                    struct error *err)
+				    struct error *err)
 {
 	struct chunk_header header;
 	size_t got;
@@ -103,21 +103,21 @@ static bool read_version(int fd, struct error *err)
 		return fail(err, "the recording's header is damaged; record it again");
 	if (version > STORE_VERSION)
 		return fail(err,
-		            "the recording has format version %u, and dwell " DWELL_VERSION
-		            " reads up to version %d; use a newer dwell",
-		            version, STORE_VERSION);
+			    "the recording has format version %u, and dwell " DWELL_VERSION
+			    " reads up to version %d; use a newer dwell",
+			    version, STORE_VERSION);
 	return true;
 }
 
 static void note_missing_end(struct profile *profile, const char *damage, uint64_t offset)
 {
 	AUTO_FREE char *note =
-	        damage ? format_string(
-	                         "The file is damaged after byte %s (%s): only what came before is shown.",
-	                         format_count(offset).text, damage)
-	               : copy_string(
-	                         "The recording is unfinished: its recorder was killed or is still running, "
-	                         "or the file was cut.");
+		damage ? format_string(
+				 "The file is damaged after byte %s (%s): only what came before is shown.",
+				 format_count(offset).text, damage)
+		       : copy_string(
+				 "The recording is unfinished: its recorder was killed or is still running, "
+				 "or the file was cut.");
 
 	profile_note(profile->catalog, &profile->info, note);
 }
@@ -143,7 +143,7 @@ struct profile *store_read(int fd, struct progress progress, struct error *err)
 	}
 	if (!records.has_info) {
 		error_set(err, "the recording is damaged from its start (%s); copy or record it again",
-		          reason.message);
+			  reason.message);
 		return NULL;
 	}
 	records.at_end &= result == CHUNK_NONE;

@@ -42,8 +42,8 @@ static bool is_interval(uint64_t start_ns, uint64_t length_ns)
 static bool read_module(struct rows *rows, const uint64_t *row)
 {
 	struct module module = {.path = row[MODULE_PATH],
-	                        .instance = row[MODULE_INSTANCE],
-	                        .build_id.size = row[MODULE_BUILD_ID_SIZE]};
+				.instance = row[MODULE_INSTANCE],
+				.build_id.size = row[MODULE_BUILD_ID_SIZE]};
 	size_t next_id = rows->catalog->modules.count;
 
 	memcpy(module.build_id.bytes, row + MODULE_BUILD_ID, BUILD_ID_MAX);
@@ -72,10 +72,10 @@ static bool read_symbol(struct rows *rows, const uint64_t *row)
 	    !is_string(rows, row[SYMBOL_FILE]))
 		return false;
 	vector_push(&reader->symbols,
-	            (struct symbol){row[SYMBOL_FUNCTION], row[SYMBOL_FILE], row[SYMBOL_LINE]});
+		    (struct symbol){row[SYMBOL_FUNCTION], row[SYMBOL_FILE], row[SYMBOL_LINE]});
 	if (reader->symbols.count >= row[SYMBOL_COUNT]) {
 		catalog_name_frame(rows->catalog, row[SYMBOL_FRAME], reader->symbols.items,
-		                   row[SYMBOL_COUNT]);
+				   row[SYMBOL_COUNT]);
 		reader->symbols.count = 0;
 	}
 	return true;
@@ -157,11 +157,11 @@ static bool read_thread(struct rows *rows, const uint64_t *row)
 		return false;
 	vector_resize(&profile->threads, MAX(profile->threads.count, index + 1));
 	profile->threads.items[index] = (struct thread){.pid = (int32_t)row[TASK_PID],
-	                                                .tid = (int32_t)row[TASK_TID],
-	                                                .parent = row[TASK_PARENT] - 1,
-	                                                .name = row[TASK_NAME],
-	                                                .start_ns = row[TASK_START],
-	                                                .end_ns = MAX(row[TASK_START], row[TASK_END])};
+							.tid = (int32_t)row[TASK_TID],
+							.parent = row[TASK_PARENT] - 1,
+							.name = row[TASK_NAME],
+							.start_ns = row[TASK_START],
+							.end_ns = MAX(row[TASK_START], row[TASK_END])};
 	return true;
 }
 
@@ -197,40 +197,40 @@ static bool read_span(struct rows *rows, const uint64_t *row)
 	rows->previous_end_ns = start_ns + row[SPAN_LENGTH];
 	// A later release may know more kinds of wait and of waker.
 	keep_span(rows,
-	          &(struct span){
-	                  .start_ns = start_ns,
-	                  .end_ns = rows->previous_end_ns,
-	                  .weight = row[SPAN_LENGTH] + unzigzag(row[SPAN_EXTRA_WEIGHT]),
-	                  .thread = row[SPAN_THREAD],
-	                  .name = row[SPAN_NAME],
-	                  .stack = row[SPAN_STACK],
-	                  .count = row[SPAN_COUNT],
-	                  .counter = row[SPAN_COUNTER] - 1,
-	                  .cpu = (int16_t)(row[SPAN_CPU] - 1),
-	                  .state = row[SPAN_STATE],
-	                  .flags = row[SPAN_FLAGS],
-	                  .wait_kind = row[SPAN_WAIT_KIND] < WAIT_KIND_COUNT ? row[SPAN_WAIT_KIND] : 0,
-	                  .waker_kind = row[SPAN_WAKER_KIND] < WAKER_KIND_COUNT ? row[SPAN_WAKER_KIND] : 0,
-	                  .waker_thread = woken_by_thread ? row[SPAN_WAKER_THREAD] : 0,
-	                  .waker_name = row[SPAN_WAKER_NAME],
-	                  .waker_stack = row[SPAN_WAKER_STACK],
-	                  .syscall = row[SPAN_SYSCALL],
-	                  .lock = row[SPAN_LOCK],
-	          });
+		  &(struct span){
+			  .start_ns = start_ns,
+			  .end_ns = rows->previous_end_ns,
+			  .weight = row[SPAN_LENGTH] + unzigzag(row[SPAN_EXTRA_WEIGHT]),
+			  .thread = row[SPAN_THREAD],
+			  .name = row[SPAN_NAME],
+			  .stack = row[SPAN_STACK],
+			  .count = row[SPAN_COUNT],
+			  .counter = row[SPAN_COUNTER] - 1,
+			  .cpu = (int16_t)(row[SPAN_CPU] - 1),
+			  .state = row[SPAN_STATE],
+			  .flags = row[SPAN_FLAGS],
+			  .wait_kind = row[SPAN_WAIT_KIND] < WAIT_KIND_COUNT ? row[SPAN_WAIT_KIND] : 0,
+			  .waker_kind = row[SPAN_WAKER_KIND] < WAKER_KIND_COUNT ? row[SPAN_WAKER_KIND] : 0,
+			  .waker_thread = woken_by_thread ? row[SPAN_WAKER_THREAD] : 0,
+			  .waker_name = row[SPAN_WAKER_NAME],
+			  .waker_stack = row[SPAN_WAKER_STACK],
+			  .syscall = row[SPAN_SYSCALL],
+			  .lock = row[SPAN_LOCK],
+		  });
 	return true;
 }
 
 static bool read_call(struct rows *rows, const uint64_t *row)
 {
 	struct call call = {.start_ns = row[CALL_START],
-	                    .duration_ns = row[CALL_DURATION],
-	                    .result = (int64_t)unzigzag(row[CALL_RESULT]),
-	                    .thread = row[CALL_THREAD],
-	                    .name = row[CALL_NAME],
-	                    .syscall = row[CALL_SYSCALL],
-	                    .arguments = row[CALL_ARGUMENTS],
-	                    .stack = row[CALL_STACK],
-	                    .flags = row[CALL_FLAGS]};
+			    .duration_ns = row[CALL_DURATION],
+			    .result = (int64_t)unzigzag(row[CALL_RESULT]),
+			    .thread = row[CALL_THREAD],
+			    .name = row[CALL_NAME],
+			    .syscall = row[CALL_SYSCALL],
+			    .arguments = row[CALL_ARGUMENTS],
+			    .stack = row[CALL_STACK],
+			    .flags = row[CALL_FLAGS]};
 
 	if (row[CALL_THREAD] >= rows->profile->threads.count ||
 	    !is_interval(call.start_ns, call.duration_ns) || !is_string(rows, row[CALL_NAME]) ||
@@ -247,16 +247,16 @@ static const struct row_kind {
 	unsigned column_count;
 	bool (*read)(struct rows *rows, const uint64_t *row);
 } row_kinds[] = {
-        [RECORD_MODULES] = {"module", MODULE_COLUMNS, read_module},
-        [RECORD_FRAMES] = {"frame", KEY_COLUMNS, read_frame},
-        [RECORD_SYMBOLS] = {"symbol", SYMBOL_COLUMNS, read_symbol},
-        [RECORD_STACKS] = {"stack", NODE_COLUMNS, read_stack},
-        [RECORD_INFO] = {"description", INFO_COLUMNS, read_info},
-        [RECORD_COUNTERS] = {"event", COUNTER_COLUMNS, read_counter},
-        [RECORD_NOTES] = {"note", NOTE_COLUMNS, read_note},
-        [RECORD_THREADS] = {"thread", TASK_COLUMNS, read_thread},
-        [RECORD_SPANS] = {"span", SPAN_COLUMNS, read_span},
-        [RECORD_CALLS] = {"system call", CALL_COLUMNS, read_call},
+	[RECORD_MODULES] = {"module", MODULE_COLUMNS, read_module},
+	[RECORD_FRAMES] = {"frame", KEY_COLUMNS, read_frame},
+	[RECORD_SYMBOLS] = {"symbol", SYMBOL_COLUMNS, read_symbol},
+	[RECORD_STACKS] = {"stack", NODE_COLUMNS, read_stack},
+	[RECORD_INFO] = {"description", INFO_COLUMNS, read_info},
+	[RECORD_COUNTERS] = {"event", COUNTER_COLUMNS, read_counter},
+	[RECORD_NOTES] = {"note", NOTE_COLUMNS, read_note},
+	[RECORD_THREADS] = {"thread", TASK_COLUMNS, read_thread},
+	[RECORD_SPANS] = {"span", SPAN_COLUMNS, read_span},
+	[RECORD_CALLS] = {"system call", CALL_COLUMNS, read_call},
 };
 
 bool records_spend(struct record_reader *reader, uint64_t count, uint64_t bytes_each, struct error *err)
@@ -269,13 +269,13 @@ bool records_spend(struct record_reader *reader, uint64_t count, uint64_t bytes_
 }
 
 static bool read_table(struct record_reader *reader, const struct row_kind *kind, struct cursor in,
-                       struct error *err)
+		       struct error *err)
 {
 	struct rows rows = {
-	        .reader = reader, .profile = reader->profile, .catalog = reader->profile->catalog};
+		.reader = reader, .profile = reader->profile, .catalog = reader->profile->catalog};
 	struct table table = table_open(in, kind->column_count);
 	uint64_t unpacked_bytes_each =
-	        MIN(cursor_left(&in) / MAX(table.rows_left, 1), PIECE_UNPACKED_BYTES_MAX);
+		MIN(cursor_left(&in) / MAX(table.rows_left, 1), PIECE_UNPACKED_BYTES_MAX);
 
 	if (!records_spend(reader, table.rows_left, ROW_BYTES, err))
 		return false;

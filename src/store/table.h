@@ -5,9 +5,7 @@
 #include "base/cleanup.h"
 #include "base/cursor.h"
 
-enum {
-	TABLE_COLUMNS_MAX = 20
-};
+enum { TABLE_COLUMNS_MAX = 20 };
 
 // A zeroed one is empty.
 struct table_builder {

@@ -48,10 +48,10 @@ struct store_writer *store_writer_new(int fd, const struct catalog *catalog, con
 
 	// Entry 0 of each table is "none", which every catalog has.
 	*writer = (struct store_writer){.fd = fd,
-	                                .catalog = catalog,
-	                                .info = info,
-	                                .written = {.strings = 1, .modules = 1, .frames = 1, .stacks = 1},
-	                                .compressor = ZSTD_createCCtx()};
+					.catalog = catalog,
+					.info = info,
+					.written = {.strings = 1, .modules = 1, .frames = 1, .stacks = 1},
+					.compressor = ZSTD_createCCtx()};
 	return writer;
 }
 
@@ -79,7 +79,7 @@ static bool write_chunk(struct store_writer *writer, struct error *err)
 
 	if (room > CHUNK_BYTES_MAX)
 		return fail(err, "a name is longer than a recording can hold (%d MiB)",
-		            CHUNK_BYTES_MAX >> 20);
+			    CHUNK_BYTES_MAX >> 20);
 	if (!writer->compressor)
 		return fail(err, "no memory to compress the recording");
 	out->count = 0;
@@ -91,7 +91,7 @@ static bool write_chunk(struct store_writer *writer, struct error *err)
 	vector_reserve(out, out->count + sizeof(header) + room);
 	uint8_t *body = out->items + out->count + sizeof(header);
 	size_t size = ZSTD_compressCCtx(writer->compressor, body, room, chunk->items, chunk->count,
-	                                COMPRESSION_LEVEL);
+					COMPRESSION_LEVEL);
 	if (ZSTD_isError(size))
 		return fail(err, "compressing the recording: %s", ZSTD_getErrorName(size));
 	header = (struct chunk_header){size, chunk->count, XXH3_64bits_withSeed(body, size, chunk->count)};
@@ -124,7 +124,7 @@ static void end_table(struct store_writer *writer)
 }
 
 static void begin_table(struct store_writer *writer, enum record_kind kind, unsigned column_count,
-                        uint32_t delta_columns)
+			uint32_t delta_columns)
 {
 	end_table(writer);
 	writer->kind = kind;
@@ -171,7 +171,7 @@ static void write_frames(struct store_writer *writer)
 		const struct frame_key *key = &writer->catalog->frames.items[writer->written.frames++].key;
 
 		add_row(writer,
-		        (uint64_t[KEY_COLUMNS]){key->kind, key->module, key->address, key->generation});
+			(uint64_t[KEY_COLUMNS]){key->kind, key->module, key->address, key->generation});
 	}
 }
 
@@ -191,7 +191,7 @@ static void write_symbols(struct store_writer *writer)
 			const struct symbol *symbol = &catalog->symbols.items[frame->first_symbol + i];
 
 			add_row(writer, (uint64_t[SYMBOL_COLUMNS]){id, count, symbol->function, symbol->file,
-			                                           symbol->line});
+								   symbol->line});
 		}
 	}
 }
@@ -213,15 +213,15 @@ static void write_info(struct store_writer *writer)
 
 	begin_table(writer, RECORD_INFO, INFO_COLUMNS, 0);
 	add_row(writer,
-	        (uint64_t[INFO_COLUMNS]){info->backend, info->command, info->host, info->kernel_release,
-	                                 info->boot_id, info->start_ns, info->end_ns, info->start_unix_ns,
-	                                 info->period_ns, info->wait_threshold_ns, info->stacks,
-	                                 info->complete_stacks, info->user_captures, info->lost_records,
-	                                 info->has_wall_time, info->has_wakers});
+		(uint64_t[INFO_COLUMNS]){info->backend, info->command, info->host, info->kernel_release,
+					 info->boot_id, info->start_ns, info->end_ns, info->start_unix_ns,
+					 info->period_ns, info->wait_threshold_ns, info->stacks,
+					 info->complete_stacks, info->user_captures, info->lost_records,
+					 info->has_wall_time, info->has_wakers});
 	begin_table(writer, RECORD_COUNTERS, COUNTER_COLUMNS, 0);
 	for (size_t i = 0; i < info->counters.count; i++)
 		add_row(writer, (uint64_t[COUNTER_COLUMNS]){i, info->counters.items[i].name,
-		                                            info->counters.items[i].samples});
+							    info->counters.items[i].samples});
 	begin_table(writer, RECORD_NOTES, NOTE_COLUMNS, 0);
 	while (writer->written.notes < info->notes.count)
 		add_row(writer, (uint64_t[NOTE_COLUMNS]){info->notes.items[writer->written.notes++]});
@@ -230,14 +230,14 @@ static void write_info(struct store_writer *writer)
 static void write_threads(struct store_writer *writer)
 {
 	begin_table(writer, RECORD_THREADS, TASK_COLUMNS,
-	            1 << TASK_INDEX | 1 << TASK_PID | 1 << TASK_TID | 1 << TASK_START | 1 << TASK_END);
+		    1 << TASK_INDEX | 1 << TASK_PID | 1 << TASK_TID | 1 << TASK_START | 1 << TASK_END);
 	vector_for_each (entry, &writer->threads) {
 		const struct thread *thread = &entry->thread;
 
 		add_row(writer,
-		        (uint64_t[TASK_COLUMNS]){entry->index, (uint32_t)thread->pid, (uint32_t)thread->tid,
-		                                 (uint32_t)(thread->parent + 1), thread->name,
-		                                 thread->start_ns, thread->end_ns});
+			(uint64_t[TASK_COLUMNS]){entry->index, (uint32_t)thread->pid, (uint32_t)thread->tid,
+						 (uint32_t)(thread->parent + 1), thread->name,
+						 thread->start_ns, thread->end_ns});
 	}
 	writer->threads.count = 0;
 }
@@ -260,12 +260,12 @@ static void write_spans(struct store_writer *writer)
 		uint64_t length_ns = excess(span->end_ns, span->start_ns);
 
 		add_row(writer,
-		        (uint64_t[SPAN_COLUMNS]){
-		                span->thread, zigzag(span->start_ns - previous_end_ns), length_ns,
-		                zigzag(span->weight - length_ns), span->name, span->stack, span->count,
-		                (uint16_t)(span->counter + 1), (uint16_t)(span->cpu + 1), span->state,
-		                span->flags, span->wait_kind, span->waker_kind, span->waker_thread,
-		                span->waker_name, span->waker_stack, span->syscall, span->lock});
+			(uint64_t[SPAN_COLUMNS]){
+				span->thread, zigzag(span->start_ns - previous_end_ns), length_ns,
+				zigzag(span->weight - length_ns), span->name, span->stack, span->count,
+				(uint16_t)(span->counter + 1), (uint16_t)(span->cpu + 1), span->state,
+				span->flags, span->wait_kind, span->waker_kind, span->waker_thread,
+				span->waker_name, span->waker_stack, span->syscall, span->lock});
 		previous_end_ns = span->start_ns + length_ns;
 	}
 	writer->spans.count = 0;
@@ -278,8 +278,8 @@ static void write_calls(struct store_writer *writer)
 	begin_table(writer, RECORD_CALLS, CALL_COLUMNS, 1 << CALL_START);
 	vector_for_each (call, &writer->calls) {
 		uint64_t row[CALL_COLUMNS] = {call->thread,         call->start_ns, call->duration_ns,
-		                              zigzag(call->result), call->name,     call->syscall,
-		                              call->arguments,      call->stack,    call->flags};
+					      zigzag(call->result), call->name,     call->syscall,
+					      call->arguments,      call->stack,    call->flags};
 
 		memcpy(row + CALL_STATES, call->state_ns, sizeof(call->state_ns));
 		add_row(writer, row);

@@ -60,7 +60,7 @@ static struct binary *debug_file(struct binary_names *names)
 		names->debug = binary_debug_file(binary);
 		if (!names->debug)
 			names->debug = names->fetched = debuginfod_fetch_debug_file(
-			        names->options.servers, binary_build_id(binary), binary_path(binary));
+				names->options.servers, binary_build_id(binary), binary_path(binary));
 	}
 	if (!names->debug)
 		names->debug = binary;
@@ -104,7 +104,7 @@ static struct binary *open_shared_file(struct binary_names *names)
 	if (!id.size)
 		return NULL;
 	AUTO_FREE char *path =
-	        format_string("%.*s%s", name[0] == '/' ? 0 : (int)(basename(from) - from), from, name);
+		format_string("%.*s%s", name[0] == '/' ? 0 : (int)(basename(from) - from), from, name);
 	struct binary *file = binary_open(path, &id, binary_home(names->debug), NULL);
 	if (!file)
 		file = debug_file_by_build_id(&id, binary_home(names->binary));

@@ -65,7 +65,7 @@ static bool start_client(struct debuginfod *servers)
 		servers->client = CLIENT_FUNCTION(servers, debuginfod_begin)();
 	if (!servers->client)
 		return fail(&servers->problem, "DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME
-		                               " cannot be loaded; install libdebuginfod1");
+					       " cannot be loaded; install libdebuginfod1");
 	CLIENT_FUNCTION(servers, debuginfod_set_progressfn)(servers->client, on_progress);
 	return true;
 }
@@ -82,24 +82,24 @@ static bool fetch(struct debuginfod *servers, struct binary *into, bool is_debug
 
 	current_download = &download;
 	AUTO_CLOSE int fd = (is_debug_file ? CLIENT_FUNCTION(servers, debuginfod_find_debuginfo)
-	                                   : CLIENT_FUNCTION(servers, debuginfod_find_executable))(
-	        servers->client, id->bytes, id->size, NULL);
+					   : CLIENT_FUNCTION(servers, debuginfod_find_executable))(
+		servers->client, id->bytes, id->size, NULL);
 	current_download = NULL;
 
 	servers->left_ns = excess(download.deadline_ns, monotonic_ns());
 	if (!servers->left_ns)
 		error_set(&servers->problem, "debuginfod ran out of time, so some names may be missing; "
-		                             "set DEBUGINFOD_MAXTIME to more seconds");
+					     "set DEBUGINFOD_MAXTIME to more seconds");
 	else if (fd < 0 && fd != -ENOENT)
 		error_set(&servers->problem,
-		          "debuginfod failed, so some names may be missing: %s; "
-		          "check DEBUGINFOD_URLS",
-		          strerror(-fd));
+			  "debuginfod failed, so some names may be missing: %s; "
+			  "check DEBUGINFOD_URLS",
+			  strerror(-fd));
 	return fd >= 0 && binary_load_file(into, fd, NULL);
 }
 
 struct binary *debuginfod_fetch_debug_file(struct debuginfod *servers, const struct build_id *id,
-                                           const char *name)
+					   const char *name)
 {
 	AUTO(binary) struct binary *file = binary_new(name, id, (struct binary_home){.root_fd = AT_FDCWD});
 

@@ -5,9 +5,7 @@
 #include "binary/binary.h"
 
 // For all downloads of one run together. DEBUGINFOD_MAXTIME, in seconds, replaces it.
-enum {
-	DEBUGINFOD_SECONDS_MAX = 30
-};
+enum { DEBUGINFOD_SECONDS_MAX = 30 };
 
 // NULL where no server is set. Nothing is loaded or contacted until the first fetch.
 struct debuginfod *debuginfod_new(struct progress progress);
@@ -15,7 +13,7 @@ void debuginfod_free(struct debuginfod *servers);
 
 // A loaded file with this ID, which the caller frees, or NULL. `servers` may be NULL. `name` is for progress.
 struct binary *debuginfod_fetch_debug_file(struct debuginfod *servers, const struct build_id *id,
-                                           const char *name);
+					   const char *name);
 // Loads a binary whose own file is gone.
 bool debuginfod_restore(struct debuginfod *servers, struct binary *binary);
 

@@ -26,7 +26,7 @@ bool is_mangled(const char *symbol)
 static bool is_copy_mark(const char *text)
 {
 	static const char *const marks[] = {".isra.",     ".part.", ".constprop.", ".cold.",
-	                                    ".lto_priv.", ".llvm.", ".__uniq.",    ".specialized."};
+					    ".lto_priv.", ".llvm.", ".__uniq.",    ".specialized."};
 
 	for (size_t i = 0; i < COUNT_OF(marks); i++)
 		if (starts_with(text, marks[i]) && isdigit((unsigned char)text[strlen(marks[i])]))

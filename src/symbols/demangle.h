@@ -4,9 +4,7 @@
 #include <stdbool.h>
 
 // Longer names are cut, and end in "...".
-enum {
-	NAME_BYTES_MAX = 4096
-};
+enum { NAME_BYTES_MAX = 4096 };
 
 struct readable_name {
 	char text[NAME_BYTES_MAX];

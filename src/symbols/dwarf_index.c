@@ -7,9 +7,7 @@
 #include "symbols/range_index.h"
 #include "symbols/split_dwarf.h"
 
-enum {
-	NESTING_MAX = 1024
-};
+enum { NESTING_MAX = 1024 };
 
 // A function's code, or one inlined copy of a function.
 struct scope {
@@ -34,13 +32,13 @@ struct dwarf_index {
 
 // Returns whether the entry has any code.
 static bool add_ranges(struct range_index *ranges, const struct split_unit *split, Dwarf_Die *entry,
-                       size_t value)
+		       size_t value)
 {
 	size_t before = ranges->ranges.count;
 	Dwarf_Addr base, start, end;
 
 	for (ptrdiff_t next = 0; (next = split ? split_unit_ranges(split, entry, next, &base, &start, &end)
-	                                       : dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+					       : dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
 		if (start > 1) // Linkers move the code that they discard to 0 or 1.
 			range_index_add(ranges, start, end, value);
 	return ranges->ranges.count > before;
@@ -56,7 +54,7 @@ static void index_units(struct dwarf_index *index)
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
 		    add_ranges(&index->unit_ranges, NULL, &root, index->units.count))
 			vector_push(&index->units,
-			            (struct unit){.root = root, .is_skeleton = type == DW_UT_skeleton});
+				    (struct unit){.root = root, .is_skeleton = type == DW_UT_skeleton});
 }
 
 struct dwarf_index *dwarf_index_new(struct binary *program, struct binary *debug, struct binary *shared)

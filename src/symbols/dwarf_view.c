@@ -6,18 +6,14 @@
 #include "base/memory.h"
 
 static const char part_names[PART_COUNT][20] = {
-        [PART_INFO] = ".debug_info",         [PART_ABBREV] = ".debug_abbrev",
-        [PART_STR] = ".debug_str",           [PART_STR_OFFSETS] = ".debug_str_offsets",
-        [PART_RNGLISTS] = ".debug_rnglists", [PART_RANGES] = ".debug_ranges",
-        [PART_ADDR] = ".debug_addr",         [PART_LINE] = ".debug_line",
-        [PART_LINE_STR] = ".debug_line_str",
+	[PART_INFO] = ".debug_info",         [PART_ABBREV] = ".debug_abbrev",
+	[PART_STR] = ".debug_str",           [PART_STR_OFFSETS] = ".debug_str_offsets",
+	[PART_RNGLISTS] = ".debug_rnglists", [PART_RANGES] = ".debug_ranges",
+	[PART_ADDR] = ".debug_addr",         [PART_LINE] = ".debug_line",
+	[PART_LINE_STR] = ".debug_line_str",
 };
 
-enum {
-	NAMES_SECTION = 1,
-	FIRST_PART_SECTION,
-	SECTION_COUNT = FIRST_PART_SECTION + PART_COUNT
-};
+enum { NAMES_SECTION = 1, FIRST_PART_SECTION, SECTION_COUNT = FIRST_PART_SECTION + PART_COUNT };
 
 struct view_image {
 	Elf64_Ehdr header;
@@ -39,22 +35,22 @@ static struct view_image *new_image(void)
 	struct view_image *image = NEW(struct view_image);
 
 	image->header = (Elf64_Ehdr){
-	        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-	        .e_type = ET_DYN,
-	        .e_version = EV_CURRENT,
-	        .e_ehsize = sizeof(Elf64_Ehdr),
-	        .e_shoff = offsetof(struct view_image, sections),
-	        .e_shentsize = sizeof(Elf64_Shdr),
-	        .e_shnum = SECTION_COUNT,
-	        .e_shstrndx = NAMES_SECTION,
+		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+		.e_type = ET_DYN,
+		.e_version = EV_CURRENT,
+		.e_ehsize = sizeof(Elf64_Ehdr),
+		.e_shoff = offsetof(struct view_image, sections),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = SECTION_COUNT,
+		.e_shstrndx = NAMES_SECTION,
 	};
 	memcpy(image->names + 1, part_names, sizeof(part_names));
 	image->sections[NAMES_SECTION] = (Elf64_Shdr){.sh_type = SHT_STRTAB,
-	                                              .sh_offset = offsetof(struct view_image, names),
-	                                              .sh_size = sizeof(image->names)};
+						      .sh_offset = offsetof(struct view_image, names),
+						      .sh_size = sizeof(image->names)};
 	for (int part = 0; part < PART_COUNT; part++)
 		image->sections[FIRST_PART_SECTION + part] = (Elf64_Shdr){
-		        .sh_name = 1 + part * sizeof(part_names[0]), .sh_type = SHT_PROGBITS, .sh_size = 1};
+			.sh_name = 1 + part * sizeof(part_names[0]), .sh_type = SHT_PROGBITS, .sh_size = 1};
 	return image;
 }
 
@@ -79,7 +75,7 @@ bool dwarf_view_open(struct dwarf_view *view)
 			return false;
 		data->d_buf = (void *)section.bytes;
 		data->d_size =
-		        part == PART_STR || part == PART_LINE_STR ? terminated_size(section) : section.size;
+			part == PART_STR || part == PART_LINE_STR ? terminated_size(section) : section.size;
 	}
 	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
 	return view->dwarf;

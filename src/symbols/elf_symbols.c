@@ -80,7 +80,7 @@ static bool find_table(Elf *elf, uint32_t section_type, struct elf_table *table)
 		if (!gelf_getshdr(section, &header) || header.sh_type != section_type)
 			continue;
 		*table = (struct elf_table){
-		        .elf = elf, .entries = elf_getdata(section, NULL), .strings_section = header.sh_link};
+			.elf = elf, .entries = elf_getdata(section, NULL), .strings_section = header.sh_link};
 		table->lists_all_functions = section_type == SHT_SYMTAB && has_local_function(table->entries);
 		return table->entries;
 	}
@@ -88,7 +88,7 @@ static bool find_table(Elf *elf, uint32_t section_type, struct elf_table *table)
 }
 
 bool elf_symbols_add(struct symbol_table *table, struct binary *binary, uint32_t section_type,
-                     enum symbol_use use)
+		     enum symbol_use use)
 {
 	struct elf_table source;
 	GElf_Sym symbol;
@@ -102,12 +102,12 @@ bool elf_symbols_add(struct symbol_table *table, struct binary *binary, uint32_t
 			continue;
 		uint64_t size = use == SYMBOLS_OF_CODE ? code_size(&source, &symbol) : data_size(&symbol);
 		const char *name =
-		        size ? elf_strptr(source.elf, source.strings_section, symbol.st_name) : NULL;
+			size ? elf_strptr(source.elf, source.strings_section, symbol.st_name) : NULL;
 
 		// A leading `$` or `.` marks an assembler's own label.
 		if (name && *name && *name != '$' && *name != '.')
 			symbol_table_add(table, symbol.st_value, size, name,
-			                 rank_of(&symbol, is_old_version(&source, i, name)));
+					 rank_of(&symbol, is_old_version(&source, i, name)));
 	}
 	return true;
 }

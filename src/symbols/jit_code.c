@@ -70,7 +70,7 @@ const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t addr
 
 		for (; link; link = code->links.items[link - 1].next) {
 			const struct jit_piece *piece =
-			        &code->pieces.items[code->links.items[link - 1].piece];
+				&code->pieces.items[code->links.items[link - 1].piece];
 
 			if (current && piece < current)
 				break;

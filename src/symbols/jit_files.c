@@ -57,7 +57,7 @@ static void identify_process(struct jit_files *files)
 	files->knows_owner = true;
 	files->owner = status.effective_uid;
 	files->started_unix_ns = clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME) +
-	                         scale(stat.start_ticks, NS_PER_S, sysconf(_SC_CLK_TCK));
+				 scale(stat.start_ticks, NS_PER_S, sysconf(_SC_CLK_TCK));
 }
 
 struct jit_files *jit_files_new(const struct jit_process *process, bool live)
@@ -65,11 +65,11 @@ struct jit_files *jit_files_new(const struct jit_process *process, bool live)
 	struct jit_files *files = NEW(struct jit_files);
 
 	*files = (struct jit_files){
-	        .process = process, .live = live, .tmp_fd = -1, .map.fd = -1, .dump.fd = -1};
+		.process = process, .live = live, .tmp_fd = -1, .map.fd = -1, .dump.fd = -1};
 	files->map.path = format_string("/tmp/perf-%d.map", process->own_pid);
 	if (process->home.root_fd != AT_FDCWD)
 		files->tmp_fd =
-		        openat(process->home.root_fd, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+			openat(process->home.root_fd, "tmp", O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (live)
 		identify_process(files);
 	return files;
@@ -122,7 +122,7 @@ static bool is_trusted(struct jit_files *files, const char *path, int fd)
 	if (files->knows_owner && status.st_uid != files->owner && status.st_uid != geteuid() &&
 	    status.st_uid)
 		return fail(&files->problem, "%s was ignored, as it belongs to another user than its process",
-		            path);
+			    path);
 	// An earlier process with this PID may have left it behind. The second allows for coarse file times.
 	return (uint64_t)(status.st_mtim.tv_sec + 1) * NS_PER_S + status.st_mtim.tv_nsec >=
 	       files->started_unix_ns;
@@ -136,8 +136,8 @@ static bool open_trusted(struct jit_files *files, struct jit_file *file)
 	if (file->fd >= 0 && fstat(file->fd, &status) == 0 && status.st_nlink)
 		return true;
 	AUTO_CLOSE int fd = file == &files->map && files->tmp_fd >= 0
-	                            ? file_open_regular(files->tmp_fd, basename(file->path), &err)
-	                            : locate_at_home(files->process->home, file->path, &err);
+				    ? file_open_regular(files->tmp_fd, basename(file->path), &err)
+				    : locate_at_home(files->process->home, file->path, &err);
 	if (fd < 0 && err.code != ENOENT)
 		files->problem = err;
 	if (fd >= 0 && is_trusted(files, file->path, fd)) {
@@ -168,7 +168,7 @@ static bool parse(struct jit_files *files, struct jit_file *file, struct cursor 
 	bool is_complete = files->finished && in->size < CHUNK_BYTES;
 	if (perf_map_parse(&file->code, in, files->read_ns + 1, is_complete))
 		error_set(&files->problem,
-		          "%s has lines that are not `START SIZE NAME` with hexadecimal numbers", file->path);
+			  "%s has lines that are not `START SIZE NAME` with hexadecimal numbers", file->path);
 	return in->position || in->size < CHUNK_BYTES ||
 	       fail(&files->problem, "%s has a line of over %s", file->path, format_bytes(CHUNK_BYTES).text);
 }
@@ -193,7 +193,7 @@ static void read_growth(struct jit_files *files, struct jit_file *file)
 		file->offset += in.position;
 		if (file->code.overflowed || file->offset > JIT_FILE_BYTES_MAX)
 			file->abandoned = !fail(&files->problem,
-			                        "%s is too large, so only its start was read", file->path);
+						"%s is too large, so only its start was read", file->path);
 	}
 	read_tail(file->fd, file->offset, file->tail);
 }

@@ -12,7 +12,7 @@
 static const char *skip_v8_tier(const char *name)
 {
 	static const char *const kinds[] = {
-	        "JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Eval:", "Script:"};
+		"JS:", "LazyCompile:", "Function:", "InterpretedFunction:", "Eval:", "Script:"};
 
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)
 		if (starts_with(name, kinds[i])) {
@@ -73,17 +73,17 @@ const char *jit_runtime_advice(const char *program)
 	static const struct {
 		const char *program, *advice;
 	} runtimes[] = {
-	        {"node", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
-	        {"deno", "run deno with --v8-flags=--perf-basic-prof"},
-	        {"chrom", "run it with --no-sandbox --js-flags=--perf-basic-prof"},
-	        {"java",
-	         "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-	         "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` before the recording ends"},
-	        {"dotnet", "set DOTNET_PerfMapEnabled=1"},
-	        {"beam", "run erl with +JPperf true"},
-	        {"ruby", "run ruby with --yjit-perf"},
-	        {"julia", "set ENABLE_JITPROFILING=1"},
-	        {"wasmtime", "run wasmtime with --profile=perfmap"},
+		{"node", "run node with --perf-basic-prof --interpreted-frames-native-stack"},
+		{"deno", "run deno with --v8-flags=--perf-basic-prof"},
+		{"chrom", "run it with --no-sandbox --js-flags=--perf-basic-prof"},
+		{"java",
+		 "run java with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+		 "-XX:+DumpPerfMapAtExit, or run `jcmd PID Compiler.perfmap` before the recording ends"},
+		{"dotnet", "set DOTNET_PerfMapEnabled=1"},
+		{"beam", "run erl with +JPperf true"},
+		{"ruby", "run ruby with --yjit-perf"},
+		{"julia", "set ENABLE_JITPROFILING=1"},
+		{"wasmtime", "run wasmtime with --profile=perfmap"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(runtimes); i++)

@@ -67,7 +67,7 @@ bool jitdump_parse(struct jitdump *dump, struct jit_code *code, struct cursor *i
 		if (!header.failed && size < RECORD_HEADER_BYTES)
 			return fail(err, "a jitdump record claims a size of %u bytes", size);
 		struct cursor head =
-		        cursor_slice(&header, MIN(size, RECORD_HEAD_BYTES) - RECORD_HEADER_BYTES);
+			cursor_slice(&header, MIN(size, RECORD_HEAD_BYTES) - RECORD_HEADER_BYTES);
 		if (head.failed)
 			break;
 

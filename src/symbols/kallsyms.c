@@ -76,7 +76,7 @@ static void add_line(struct kallsyms *symbols, const struct line *line, const st
 			symbols->stext_address = line->address;
 	} else if (strchr("tTwW", line->type) && !starts_with(line->name, "__pfx_")) {
 		symbol_table_add(&symbols->table, line->address, size_of(line, next), line->name,
-		                 line->type == 'T' ? RANK_GLOBAL : RANK_LOCAL);
+				 line->type == 'T' ? RANK_GLOBAL : RANK_LOCAL);
 	}
 }
 

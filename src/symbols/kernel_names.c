@@ -30,7 +30,7 @@ struct kernel_names {
 	_Atomic bool is_unwanted;
 	uint64_t loaded_ns, reload_after_ns;
 	struct id_map
-	        starts_now; // From a recorded mapping's start to its start in this boot, or OTHER_BUILD.
+		starts_now; // From a recorded mapping's start to its start in this boot, or OTHER_BUILD.
 	const char *problem;
 };
 
@@ -117,8 +117,8 @@ static bool has_symbols(struct kernel_names *names)
 	names->is_loaded = true;
 	if (!names->symbols.table.symbols.count)
 		names->problem =
-		        "kernel frames have no names, as /proc/kallsyms hides its addresses; run as root, "
-		        "with the sysctl kernel.kptr_restrict below 2";
+			"kernel frames have no names, as /proc/kallsyms hides its addresses; run as root, "
+			"with the sysctl kernel.kptr_restrict below 2";
 	return names->symbols.table.symbols.count;
 }
 
@@ -158,7 +158,7 @@ void kernel_names_set_origin(struct kernel_names *names, const char *host, const
 	struct utsname here;
 
 	names->is_from_here =
-	        uname(&here) == 0 && strcmp(host, here.nodename) == 0 && strcmp(release, here.release) == 0;
+		uname(&here) == 0 && strcmp(host, here.nodename) == 0 && strcmp(release, here.release) == 0;
 }
 
 // perf writes no build IDs to a pipe or a compressed file.
@@ -185,7 +185,7 @@ static uint64_t kernel_start_now(struct kernel_names *names, const struct mappin
 		return 0;
 	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
 	uint64_t now =
-	        strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
+		strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
 	// A release may be rebuilt under its old name, so without an ID the kernel must not have moved
 	// either.
 	if (!binary_build_id(mapping->binary)->size && now != mapping->file_offset)
@@ -213,7 +213,7 @@ static uint64_t module_start_now(const struct mapping *mapping, bool same_layout
 	uint64_t start = strtoull(address, NULL, 16);
 	// perf has no ID for a module whose file it did not find. Then nothing must have moved.
 	return (id->size ? notes_hold_build_id(notes, id) : same_layout && start == mapping->start) ? start
-	                                                                                            : 0;
+												    : 0;
 }
 
 static bool has_same_layout(struct kernel_names *names, struct address_space space)
@@ -225,22 +225,22 @@ static bool has_same_layout(struct kernel_names *names, struct address_space spa
 }
 
 static uint64_t start_now(struct kernel_names *names, struct address_space space,
-                          const struct mapping *mapping)
+			  const struct mapping *mapping)
 {
 	uint64_t start = id_map_get(&names->starts_now, mapping->start);
 
 	if (start)
 		return start;
 	start = starts_with(binary_path(mapping->binary), KERNEL_PATH)
-	                ? kernel_start_now(names, mapping)
-	                : module_start_now(mapping, has_same_layout(names, space));
+			? kernel_start_now(names, mapping)
+			: module_start_now(mapping, has_same_layout(names, space));
 	start = start ? start : OTHER_BUILD;
 	id_map_set(&names->starts_now, mapping->start, start);
 	return start;
 }
 
 const char *kernel_names_find_recorded(struct kernel_names *names, struct address_space space,
-                                       uint64_t address)
+				       uint64_t address)
 {
 	const struct mapping *mapping = address_space_find(space, address);
 
@@ -253,8 +253,8 @@ const char *kernel_names_find_recorded(struct kernel_names *names, struct addres
 		return kernel_names_find(names, address - mapping->start + start);
 	if (!names->problem && starts_with(binary_path(mapping->binary), KERNEL_PATH))
 		names->problem = "kernel frames have no names, as the file does not have the running "
-		                 "kernel's build ID; "
-		                 "run `dwell import` on the machine that recorded it";
+				 "kernel's build ID; "
+				 "run `dwell import` on the machine that recorded it";
 	return NULL;
 }
 

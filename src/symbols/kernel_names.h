@@ -19,7 +19,7 @@ void kernel_names_use(struct kernel_names *names, char *text);
 const char *kernel_names_find(struct kernel_names *names, uint64_t address);
 // `space` is where the recorded kernel and its modules lay.
 const char *kernel_names_find_recorded(struct kernel_names *names, struct address_space space,
-                                       uint64_t address);
+				       uint64_t address);
 
 // Why addresses that were asked for had no names, or NULL.
 const char *kernel_names_problem(const struct kernel_names *names);

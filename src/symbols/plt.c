@@ -73,7 +73,7 @@ static void load_section(struct plt *plt, Elf_Data *data, const GElf_Shdr *heade
 
 	for (int i = 0; data && read_relocation(plt, data, i, &entry); i++) {
 		const char *symbol =
-		        symbol_name(binary_elf(plt->binary), header->sh_link, GELF_R_SYM(entry.r_info));
+			symbol_name(binary_elf(plt->binary), header->sh_link, GELF_R_SYM(entry.r_info));
 
 		// Most relocations are of data, and have an addend that is no function's.
 		if (!symbol && !is_indexed &&
@@ -90,7 +90,7 @@ static void load_relocations(struct plt *plt)
 {
 	Elf *elf = binary_elf(plt->binary);
 	uint64_t indexed = binary_section(plt->binary, ".rela.plt").address |
-	                   binary_section(plt->binary, ".rel.plt").address;
+			   binary_section(plt->binary, ".rel.plt").address;
 	GElf_Shdr header;
 
 	plt->has_relocations = true;
@@ -152,7 +152,7 @@ const char *plt_find(struct plt *plt, uint64_t address, struct symbol_table *fun
 		const struct relocation *target = find_stub(plt, section, address - section.address);
 		if (target)
 			return target->symbol ? target->symbol
-			                      : symbol_table_find(functions, target->resolver, NULL);
+					      : symbol_table_find(functions, target->resolver, NULL);
 	}
 	return NULL;
 }

@@ -34,7 +34,7 @@ void range_index_prepare(struct range_index *index)
 }
 
 static const struct indexed_range *search_before(const struct range_index *index, size_t limit,
-                                                 uint64_t address)
+						 uint64_t address)
 {
 	while (limit-- && index->ranges.items[limit].reach > address)
 		if (index->ranges.items[limit].end > address)
@@ -60,7 +60,7 @@ const struct indexed_range *range_index_find(struct range_index *index, uint64_t
 }
 
 const struct indexed_range *range_index_next(const struct range_index *index,
-                                             const struct indexed_range *found, uint64_t address)
+					     const struct indexed_range *found, uint64_t address)
 {
 	return search_before(index, found - index->ranges.items, address);
 }

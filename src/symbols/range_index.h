@@ -26,6 +26,6 @@ void range_index_prepare(struct range_index *index);
 const struct indexed_range *range_index_find(struct range_index *index, uint64_t address);
 // The next one that holds it, after `found`.
 const struct indexed_range *range_index_next(const struct range_index *index,
-                                             const struct indexed_range *found, uint64_t address);
+					     const struct indexed_range *found, uint64_t address);
 void range_index_free(struct range_index *index);
 DEFINE_AUTO_VALUE(range_index)

@@ -7,9 +7,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 
-enum {
-	RNGLISTS_HEADER_BYTES = 12
-};
+enum { RNGLISTS_HEADER_BYTES = 12 };
 
 static struct section slice(struct section whole, uint64_t offset, uint64_t size)
 {
@@ -51,7 +49,7 @@ static bool open_unit(struct split_unit *unit, const struct dwarf_view *skeleton
 
 	unit->view.parts[PART_ADDR] = slice(skeletons->parts[PART_ADDR], addresses, UINT64_MAX);
 	unit->view.parts[PART_RANGES] =
-	        slice(skeletons->parts[PART_RANGES], offset_of(skeleton, DW_AT_GNU_ranges_base), UINT64_MAX);
+		slice(skeletons->parts[PART_RANGES], offset_of(skeleton, DW_AT_GNU_ranges_base), UINT64_MAX);
 	dwarf_lowpc(skeleton, &unit->base_address);
 	if (!dwarf_view_open(&unit->view))
 		return false;
@@ -80,9 +78,9 @@ static uint32_t find_row(struct cursor *index, uint32_t slot_count, uint64_t id)
 static bool narrow_to_unit(struct dwarf_view *view, struct section section, uint64_t id)
 {
 	static const uint32_t column_ids[PART_SPLIT_COUNT] = {[PART_INFO] = DW_SECT_INFO,
-	                                                      [PART_ABBREV] = DW_SECT_ABBREV,
-	                                                      [PART_STR_OFFSETS] = DW_SECT_STR_OFFSETS,
-	                                                      [PART_RNGLISTS] = DW_SECT_RNGLISTS};
+							      [PART_ABBREV] = DW_SECT_ABBREV,
+							      [PART_STR_OFFSETS] = DW_SECT_STR_OFFSETS,
+							      [PART_RNGLISTS] = DW_SECT_RNGLISTS};
 	struct cursor index = cursor_over(section.bytes, section.size);
 
 	cursor_u32(&index); // The version. Both have this layout.
@@ -95,7 +93,7 @@ static bool narrow_to_unit(struct dwarf_view *view, struct section section, uint
 	cursor_take(&sizes, row_bytes * (row - 1));
 	while (cursor_left(&columns)) {
 		uint32_t column = cursor_u32(&columns), offset = cursor_u32(&offsets),
-		         size = cursor_u32(&sizes);
+			 size = cursor_u32(&sizes);
 
 		for (int part = 0; part < PART_SPLIT_COUNT; part++)
 			if (column && column == column_ids[part])
@@ -118,13 +116,13 @@ static struct split_unit *open_in_package(struct split_search *search, Dwarf_Die
 		return NULL;
 	dwarf_view_choose(&unit->view, search->package, true);
 	if (!narrow_to_unit(&unit->view, binary_section(search->package, ".debug_cu_index"),
-	                    unit_id(skeleton)))
+			    unit_id(skeleton)))
 		return NULL;
 	return open_unit(unit, search->skeletons, skeleton) ? TAKE(unit) : NULL;
 }
 
 static struct split_unit *open_in_file(const struct split_search *search, Dwarf_Die *skeleton,
-                                       const char *folder, const char *name)
+				       const char *folder, const char *name)
 {
 	AUTO_FREE char *path = format_string("%s/%s", name[0] == '/' ? "" : folder, name);
 	AUTO(split_unit) struct split_unit *unit = NEW(struct split_unit);
@@ -163,7 +161,7 @@ void split_unit_free(struct split_unit *unit)
 
 // Ranges may count from the skeleton's address, which libdw takes for 0 unless it is resuming a list.
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *entry, ptrdiff_t offset,
-                            Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end)
+			    Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end)
 {
 	struct section lists = unit->view.parts[PART_RNGLISTS];
 	Dwarf_Attribute ranges;
@@ -174,7 +172,7 @@ ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *entry, ptr
 		struct cursor in = cursor_over(lists.bytes, lists.size);
 
 		cursor_seek(&in,
-		            RNGLISTS_HEADER_BYTES + dwarf_number(entry, DW_AT_ranges) * sizeof(uint32_t));
+			    RNGLISTS_HEADER_BYTES + dwarf_number(entry, DW_AT_ranges) * sizeof(uint32_t));
 		offset = RNGLISTS_HEADER_BYTES + (ptrdiff_t)cursor_u32(&in);
 		*base = unit->base_address;
 		if (in.failed || (size_t)offset >= lists.size)

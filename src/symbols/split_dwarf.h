@@ -25,4 +25,4 @@ DEFINE_AUTO(split_unit)
 
 // dwarf_ranges() for an entry of the unit.
 ptrdiff_t split_unit_ranges(const struct split_unit *unit, Dwarf_Die *entry, ptrdiff_t offset,
-                            Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end);
+			    Dwarf_Addr *base, Dwarf_Addr *start, Dwarf_Addr *end);

@@ -4,7 +4,7 @@
 #include "base/number.h"
 
 void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, const char *name,
-                      enum symbol_rank rank)
+		      enum symbol_rank rank)
 {
 	range_index_add(&table->index, start, start + size, table->symbols.count);
 	vector_push(&table->symbols, (struct table_symbol){name, rank});
@@ -39,7 +39,7 @@ static int compare_aliases(const struct table_symbol *a, const struct table_symb
 }
 
 static bool is_better(const struct symbol_table *table, const struct indexed_range *candidate,
-                      const struct indexed_range *best)
+		      const struct indexed_range *best)
 {
 	const struct table_symbol *a = &table->symbols.items[candidate->value];
 	const struct table_symbol *b = &table->symbols.items[best->value];

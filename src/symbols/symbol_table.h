@@ -24,7 +24,7 @@ struct symbol_table {
 
 // The name is not copied.
 void symbol_table_add(struct symbol_table *table, uint64_t start, uint64_t size, const char *name,
-                      enum symbol_rank rank);
+		      enum symbol_rank rank);
 // Ends each label where the next symbol starts.
 void symbol_table_clip_labels(struct symbol_table *table);
 // NULL where no symbol holds the address. `start`, which may be NULL, receives the symbol's.

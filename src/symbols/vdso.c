@@ -18,7 +18,7 @@ static uint64_t function_size(struct binary *binary, uint64_t address)
 	while (cursor_left(&in)) {
 		uint64_t start = index.address + (int32_t)cursor_u32(&in);
 		struct section entry =
-		        binary_bytes_at_address(binary, index.address + (int32_t)cursor_u32(&in));
+			binary_bytes_at_address(binary, index.address + (int32_t)cursor_u32(&in));
 		struct cursor fields = cursor_over(entry.bytes, entry.size);
 
 		cursor_take(&fields, 3 * sizeof(uint32_t)); // Its length, its common entry and its start.
@@ -35,7 +35,7 @@ static void name_jump_target(struct symbol_table *table, struct binary *binary, 
 
 	if (stub.kind == STUB_JUMP)
 		symbol_table_add(table, stub.value, function_size(binary, stub.value),
-		                 table->symbols.items[range.value].name, RANK_LABEL);
+				 table->symbols.items[range.value].name, RANK_LABEL);
 }
 
 void vdso_refine_symbols(struct symbol_table *table, struct binary *binary)

@@ -7,7 +7,7 @@ static void release(struct joiner *joiner, struct deferred item)
 	stack_id user = item.cookie == joiner->last_cookie ? joiner->last_stack : 0;
 
 	*stack = catalog_graft(joiner->catalog,
-	                       user ?: catalog_stack_base(joiner->catalog, WALK_NO_USER_STACK), *stack);
+			       user ?: catalog_stack_base(joiner->catalog, WALK_NO_USER_STACK), *stack);
 	item.cookie = 0;
 	joiner->release(joiner->context, &item);
 }

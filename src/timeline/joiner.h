@@ -4,9 +4,7 @@
 #include "model/profile.h"
 
 // More than this many waiting for one stack are given up on, to bound memory.
-enum {
-	JOINER_HELD_MAX = 1 << 20
-};
+enum { JOINER_HELD_MAX = 1 << 20 };
 
 struct deferred {
 	uint64_t cookie; // 0 where the stack is whole already. Otherwise it holds only the kernel side.

@@ -28,10 +28,10 @@ static bool is_whole(const struct ledger *ledger, const struct place *place)
 static struct span span_at(const struct ledger *ledger, enum thread_state state, const struct place *place)
 {
 	struct span span = {.name = ledger->name,
-	                    .stack = place->stack,
-	                    .counter = WALL_TIME,
-	                    .cpu = place->cpu,
-	                    .state = state};
+			    .stack = place->stack,
+			    .counter = WALL_TIME,
+			    .cpu = place->cpu,
+			    .state = state};
 
 	if (state == STATE_BLOCKED) {
 		span.wait_kind = place->wait_kind;
@@ -91,7 +91,7 @@ static void write_sampled(struct ledger *ledger, struct span span, uint64_t cook
 }
 
 static void write_rest(struct ledger *ledger, enum thread_state state, const struct place *place,
-                       uint64_t weight_ns, uint64_t end_ns)
+		       uint64_t weight_ns, uint64_t end_ns)
 {
 	struct span span = span_at(ledger, state, place);
 
@@ -100,7 +100,7 @@ static void write_rest(struct ledger *ledger, enum thread_state state, const str
 }
 
 static void write_labelled(struct ledger *ledger, enum thread_state state, const char *label,
-                           uint64_t weight_ns, uint64_t end_ns)
+			   uint64_t weight_ns, uint64_t end_ns)
 {
 	if (!weight_ns)
 		return;
@@ -134,14 +134,14 @@ static void write_exact(struct ledger *ledger, struct span span, uint64_t cookie
 }
 
 void ledger_start(struct ledger *ledger, const struct ledger_rules *rules, struct joiner *out,
-                  uint64_t time_ns, enum thread_state state, bool began_earlier)
+		  uint64_t time_ns, enum thread_state state, bool began_earlier)
 {
 	*ledger = (struct ledger){
-	        .rules = rules,
-	        .out = out,
-	        .start_ns = time_ns,
-	        .began_earlier = began_earlier,
-	        .totals = {.since_ns = time_ns, .state = state},
+		.rules = rules,
+		.out = out,
+		.start_ns = time_ns,
+		.began_earlier = began_earlier,
+		.totals = {.since_ns = time_ns, .state = state},
 	};
 }
 
@@ -158,7 +158,7 @@ static void forfeit_open_wait(struct ledger *ledger, uint64_t end_ns)
 void ledger_totals(struct ledger *ledger, const struct totals_event *totals)
 {
 	bool lost_more = totals->state == STATE_LOST ||
-	                 totals->state_ns[STATE_LOST] > ledger->totals.state_ns[STATE_LOST];
+			 totals->state_ns[STATE_LOST] > ledger->totals.state_ns[STATE_LOST];
 
 	if (ledger->open.growing && lost_more &&
 	    (totals->since_ns != ledger->open.start_ns || totals->state != STATE_BLOCKED))
@@ -181,7 +181,7 @@ void ledger_sample(struct ledger *ledger, uint64_t time_ns, uint64_t running_ns,
 		uint64_t carried_ns = rules->samples_are_missing ? rules->longest_sample_ns : 0;
 
 		write_labelled(ledger, STATE_RUNNING, rules->gap_label,
-		               excess(span.weight - own_ns, carried_ns), excess(time_ns, own_ns));
+			       excess(span.weight - own_ns, carried_ns), excess(time_ns, own_ns));
 		span.weight = own_ns;
 	}
 	write_sampled(ledger, span, place->cookie, time_ns);
@@ -199,7 +199,7 @@ void ledger_wake(struct ledger *ledger, const struct waker *waker)
 }
 
 static void write_part(struct ledger *ledger, enum thread_state state, const struct wait_part *part,
-                       struct place place)
+		       struct place place)
 {
 	const struct waker *waker = &ledger->waker;
 
@@ -293,7 +293,7 @@ static void write_open_wait(struct ledger *ledger, uint64_t time_ns)
 	if (!was_read && excess(time_ns, since_ns) < MAX(ledger->rules->wait_threshold_ns, 1))
 		return;
 	struct place place =
-	        was_read && has_stack(&open->place) ? open->place : labelled(ledger, LABEL_UNSAMPLED_WAIT);
+		was_read && has_stack(&open->place) ? open->place : labelled(ledger, LABEL_UNSAMPLED_WAIT);
 	struct span span = span_at(ledger, ledger->totals.state, &place);
 	span.start_ns = since_ns;
 	span.end_ns = time_ns;
@@ -319,9 +319,9 @@ void ledger_checkpoint(struct ledger *ledger, uint64_t time_ns)
 		write_open_wait(ledger, time_ns);
 	if (rules->longest_sample_ns)
 		write_labelled(
-		        ledger, STATE_RUNNING, rules->gap_label,
-		        excess(unassigned_ns(ledger, STATE_RUNNING, known_ns), rules->longest_sample_ns),
-		        known_ns);
+			ledger, STATE_RUNNING, rules->gap_label,
+			excess(unassigned_ns(ledger, STATE_RUNNING, known_ns), rules->longest_sample_ns),
+			known_ns);
 	write_labelled(ledger, STATE_LOST, LABEL_LOST, unassigned_ns(ledger, STATE_LOST, known_ns), known_ns);
 	stop_all_merging(ledger);
 }
@@ -351,9 +351,9 @@ static void end_woken_wait(struct ledger *ledger)
 	    woken_ns <= open.start_ns)
 		return;
 	ledger_wait(
-	        ledger,
-	        &(struct wait_event){.blocked = {open.start_ns, woken_ns, woken_ns - open.start_ns, 1, true}},
-	        &open.place);
+		ledger,
+		&(struct wait_event){.blocked = {open.start_ns, woken_ns, woken_ns - open.start_ns, 1, true}},
+		&open.place);
 	ledger_reading(ledger, woken_ns, &open.place);
 }
 
@@ -371,13 +371,13 @@ uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns)
 	// A sample stands for the time around it, so the last one takes up to a period after it too.
 	if (has_stack(&ledger->last_sample))
 		write_rest(ledger, STATE_RUNNING, &ledger->last_sample,
-		           MIN(rest_ns(ledger, STATE_RUNNING, time_ns), rules->period_ns), awake_ns);
+			   MIN(rest_ns(ledger, STATE_RUNNING, time_ns), rules->period_ns), awake_ns);
 	write_labelled(ledger, STATE_RUNNING, rules->gap_label, rest_ns(ledger, STATE_RUNNING, time_ns),
-	               awake_ns);
+		       awake_ns);
 	write_labelled(ledger, STATE_RUNNABLE, LABEL_SHORT_WAITS, rest_ns(ledger, STATE_RUNNABLE, time_ns),
-	               awake_ns);
+		       awake_ns);
 	write_labelled(ledger, STATE_BLOCKED, LABEL_SHORT_WAITS, rest_ns(ledger, STATE_BLOCKED, time_ns),
-	               awake_ns);
+		       awake_ns);
 	write_labelled(ledger, STATE_LOST, LABEL_LOST, life_left_ns(ledger, time_ns), time_ns);
 	stop_all_merging(ledger);
 	for (enum thread_state state = 0; state < STATE_COUNT; state++)

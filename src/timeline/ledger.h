@@ -58,7 +58,7 @@ struct ledger {
 };
 
 void ledger_start(struct ledger *ledger, const struct ledger_rules *rules, struct joiner *out,
-                  uint64_t time_ns, enum thread_state state, bool began_earlier);
+		  uint64_t time_ns, enum thread_state state, bool began_earlier);
 void ledger_totals(struct ledger *ledger, const struct totals_event *totals);
 // `running_ns` is the thread's total. The sample stands for what that has grown by.
 void ledger_sample(struct ledger *ledger, uint64_t time_ns, uint64_t running_ns, const struct place *place);

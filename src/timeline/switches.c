@@ -31,7 +31,7 @@ static void forget_stack(struct switches *thread)
 
 // What to report for one part of a stay. A short one joins its class's sum, and with a stack carries it.
 static struct wait_part weigh(const struct switches *thread, struct short_waits *classes, uint64_t start_ns,
-                              uint64_t length_ns)
+			      uint64_t length_ns)
 {
 	struct wait_part part = {.start_ns = start_ns, .end_ns = start_ns + length_ns};
 
@@ -61,9 +61,9 @@ static void report_stay(struct switches *thread, struct switch_output output)
 {
 	uint64_t end_ns = thread->totals.since_ns, woken_ns = thread->left_cpu_ns + thread->blocked_ns;
 	struct wait_event wait = {
-	        .blocked = weigh(thread, thread->short_blocked, thread->left_cpu_ns, thread->blocked_ns),
-	        .runnable = weigh(thread, thread->short_runnable, woken_ns, end_ns - woken_ns),
-	        .cause = thread->cause,
+		.blocked = weigh(thread, thread->short_blocked, thread->left_cpu_ns, thread->blocked_ns),
+		.runnable = weigh(thread, thread->short_runnable, woken_ns, end_ns - woken_ns),
+		.cause = thread->cause,
 	};
 
 	thread->left_cpu_ns = end_ns;
@@ -74,7 +74,7 @@ static void report_stay(struct switches *thread, struct switch_output output)
 
 // Moves to running or lost, ending the stay if there is one.
 static void leave_stay(struct switches *thread, uint64_t time_ns, enum thread_state state,
-                       struct switch_output output)
+		       struct switch_output output)
 {
 	bool was_waiting = is_waiting(thread), was_blocked = thread->totals.state == STATE_BLOCKED;
 
@@ -96,14 +96,14 @@ static void enter_stay(struct switches *thread, uint64_t time_ns, enum thread_st
 void switches_start(struct switches *thread, uint64_t time_ns, enum thread_state state, uint64_t threshold_ns)
 {
 	*thread = (struct switches){
-	        .threshold_ns = threshold_ns,
-	        .totals = {.since_ns = time_ns, .state = state},
-	        .left_cpu_ns = time_ns,
+		.threshold_ns = threshold_ns,
+		.totals = {.since_ns = time_ns, .state = state},
+		.left_cpu_ns = time_ns,
 	};
 }
 
 void switches_switch(struct switches *thread, uint64_t time_ns, enum thread_state state,
-                     struct switch_output output)
+		     struct switch_output output)
 {
 	if (state == STATE_RUNNING || state == STATE_LOST) {
 		leave_stay(thread, time_ns, state, output);
@@ -124,7 +124,7 @@ bool switches_wake(struct switches *thread, uint64_t time_ns)
 }
 
 bool switches_wait_stack(struct switches *thread, uint64_t time_ns, const struct wait_stack_event *reading,
-                         stack_id stack, struct switch_output output)
+			 stack_id stack, struct switch_output output)
 {
 	if (!reading->began_ns)
 		switches_seen_running(thread, time_ns, output);

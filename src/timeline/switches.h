@@ -13,9 +13,7 @@ struct switch_output {
 
 // Short waits are summed by length, in classes that each span a factor of two. Stacks may be picked by
 // count, and this way a frequent brief wait cannot carry the time of a rare longer one.
-enum {
-	SHORT_WAIT_CLASSES = 10
-};
+enum { SHORT_WAIT_CLASSES = 10 };
 
 struct short_waits {
 	uint64_t sum_ns;
@@ -38,16 +36,16 @@ struct switches {
 
 // Waits of at least `threshold_ns` are exact. In all of these, a time that runs backwards counts as no time.
 void switches_start(struct switches *thread, uint64_t time_ns, enum thread_state state,
-                    uint64_t threshold_ns);
+		    uint64_t threshold_ns);
 
 // EVENT_SWITCH. Two switches off the CPU in a row make the time between them lost.
 void switches_switch(struct switches *thread, uint64_t time_ns, enum thread_state state,
-                     struct switch_output output);
+		     struct switch_output output);
 // EVENT_WAKE of this thread. Returns true if it ended a block: then its waker is that of the next wait.
 bool switches_wake(struct switches *thread, uint64_t time_ns);
 // EVENT_WAIT_STACK. Returns false if it fits no wait.
 bool switches_wait_stack(struct switches *thread, uint64_t time_ns, const struct wait_stack_event *reading,
-                         stack_id stack, struct switch_output output);
+			 stack_id stack, struct switch_output output);
 // A sample shows the thread on a CPU. If its switch-in is missing, this stands in for it.
 void switches_seen_running(struct switches *thread, uint64_t time_ns, struct switch_output output);
 // EVENT_LOSS. The thread's time is lost from `since_ns` to its next switch, or to where a sample or a reading

@@ -6,9 +6,7 @@
 
 // The kernel samples a thread, and has it wake others, for a while after it reports its exit. So this many
 // of the threads that ended last are remembered.
-enum {
-	ENDED_KEPT = 1024
-};
+enum { ENDED_KEPT = 1024 };
 
 struct timeline {
 	struct timeline_options options;
@@ -71,24 +69,24 @@ static void end_thread(struct timeline *timeline, struct track *track, uint64_t 
 }
 
 static struct track *begin_thread(struct timeline *timeline, const struct event *event,
-                                  const struct thread_event *how, const char *name)
+				  const struct thread_event *how, const char *name)
 {
 	const struct track *parent = how->parent_tid ? find(timeline, how->parent_tid) : NULL;
 	struct thread thread = {
-	        .pid = event->pid,
-	        .tid = event->tid,
-	        .parent = parent ? parent->index : NO_THREAD,
-	        .name = catalog_string(timeline->options.catalog, name),
-	        .start_ns = event->time_ns,
-	        .end_ns = event->time_ns,
+		.pid = event->pid,
+		.tid = event->tid,
+		.parent = parent ? parent->index : NO_THREAD,
+		.name = catalog_string(timeline->options.catalog, name),
+		.start_ns = event->time_ns,
+		.end_ns = event->time_ns,
 	};
 
 	if (!thread.name && !how->forked)
 		thread.name = (string_id)id_map_get(&timeline->early_names, (uint32_t)event->tid);
 	if (!thread.name && how->parent_tid)
 		thread.name =
-		        parent ? parent->thread.name
-		               : (string_id)id_map_get(&timeline->early_names, (uint32_t)how->parent_tid);
+			parent ? parent->thread.name
+			       : (string_id)id_map_get(&timeline->early_names, (uint32_t)how->parent_tid);
 	if (!thread.name && event->tid == 0)
 		thread.name = catalog_string(timeline->options.catalog, "swapper");
 	id_map_remove(&timeline->early_names, (uint32_t)event->tid);
@@ -134,8 +132,8 @@ static void take_exec(struct timeline *timeline, const struct event *event)
 	if (changed_id || (track && track->ended && !timeline->options.rules->sums)) {
 		end_thread(timeline, track, event->time_ns);
 		track = begin_thread(timeline, event,
-		                     &(struct thread_event){.parent_tid = old_tid, .forked = true},
-		                     event->text);
+				     &(struct thread_event){.parent_tid = old_tid, .forked = true},
+				     event->text);
 	}
 	if (changed_id)
 		end_thread(timeline, find(timeline, old_tid), event->time_ns);
@@ -157,7 +155,7 @@ static void take_wake(struct timeline *timeline, const struct event *event, stac
 		waker.kind = track ? WAKER_THREAD : WAKER_OUTSIDER;
 		waker.thread = track ? track->index : 0;
 		waker.name =
-		        track ? track->thread.name : catalog_string(timeline->options.catalog, event->text);
+			track ? track->thread.name : catalog_string(timeline->options.catalog, event->text);
 	}
 	track_wake(woken, &waker);
 }
@@ -204,7 +202,7 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 	case EVENT_WAIT_STACK:
 	case EVENT_USER_STACK:
 		track_feed(track ?: begin_thread(timeline, event, &(struct thread_event){0}, NULL), event,
-		           stack);
+			   stack);
 		break;
 	default:
 		if (track)
@@ -229,7 +227,7 @@ static int compare_indexes(const void *a, const void *b)
 }
 
 void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
-                     struct profile_sink (*between)(void *context), void *context)
+		     struct profile_sink (*between)(void *context), void *context)
 {
 	AUTO(vector) VECTOR(struct track *) alive = {0};
 

@@ -33,6 +33,6 @@ void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns);
 // Ends the sink's recording at `time_ns`, and carries on in `next` with the threads that are alive.
 // `between` runs after the last call of the one and before the first of the other, and returns `next`.
 void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
-                     struct profile_sink (*between)(void *context), void *context);
+		     struct profile_sink (*between)(void *context), void *context);
 // Closes every thread that is still alive.
 void timeline_finish(struct timeline *timeline, uint64_t time_ns);

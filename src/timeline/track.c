@@ -27,7 +27,7 @@ static void write_joined(void *context, const struct deferred *joined)
 }
 
 struct track *track_new(const struct timeline_options *options, const struct thread *thread,
-                        enum thread_state state, bool began_earlier)
+			enum thread_state state, bool began_earlier)
 {
 	struct track *track = NEW(struct track);
 	const struct ledger_rules *rules = &options->rules->ledger;
@@ -35,7 +35,7 @@ struct track *track_new(const struct timeline_options *options, const struct thr
 	track->options = options;
 	track->thread = *thread;
 	track->joiner =
-	        (struct joiner){.catalog = options->catalog, .release = write_joined, .context = track};
+		(struct joiner){.catalog = options->catalog, .release = write_joined, .context = track};
 	switches_start(&track->switches, thread->start_ns, state, rules->wait_threshold_ns);
 	ledger_start(&track->ledger, rules, &track->joiner, thread->start_ns, state, began_earlier);
 	track->ledger.name = thread->name;
@@ -105,14 +105,14 @@ static void take_sample(struct track *track, const struct event *event, const st
 
 	if (sample->counted) {
 		struct span span = {
-		        .start_ns = event->time_ns,
-		        .end_ns = event->time_ns,
-		        .weight = sample->period,
-		        .name = track->thread.name,
-		        .stack = place->stack,
-		        .count = 1,
-		        .counter = (uint16_t)sample->event,
-		        .cpu = place->cpu,
+			.start_ns = event->time_ns,
+			.end_ns = event->time_ns,
+			.weight = sample->period,
+			.name = track->thread.name,
+			.stack = place->stack,
+			.count = 1,
+			.counter = (uint16_t)sample->event,
+			.cpu = place->cpu,
 		};
 		joiner_add(&track->joiner, &(struct deferred){.cookie = place->cookie, .span = span});
 	}
@@ -130,20 +130,20 @@ static void take_call(struct track *track, const struct event *event, const stru
 	const struct syscall_event *syscall = &event->syscall;
 	struct catalog *catalog = track->options->catalog;
 	struct call call = {
-	        .start_ns = excess(event->time_ns, syscall->duration_ns),
-	        .duration_ns = syscall->duration_ns,
-	        .result = syscall->result,
-	        .name = track->thread.name,
-	        .syscall = catalog_string(catalog, syscall->name),
-	        .arguments = catalog_string(catalog, event->text),
-	        .stack = place->stack,
-	        .flags = (syscall->began_earlier ? SPAN_BEGAN_EARLIER : 0) |
-	                 (syscall->unfinished ? SPAN_UNFINISHED : 0),
+		.start_ns = excess(event->time_ns, syscall->duration_ns),
+		.duration_ns = syscall->duration_ns,
+		.result = syscall->result,
+		.name = track->thread.name,
+		.syscall = catalog_string(catalog, syscall->name),
+		.arguments = catalog_string(catalog, event->text),
+		.stack = place->stack,
+		.flags = (syscall->began_earlier ? SPAN_BEGAN_EARLIER : 0) |
+			 (syscall->unfinished ? SPAN_UNFINISHED : 0),
 	};
 
 	memcpy(call.state_ns, syscall->state_ns, sizeof(call.state_ns));
 	joiner_add(&track->joiner,
-	           &(struct deferred){.cookie = place->cookie, .is_call = true, .call = call});
+		   &(struct deferred){.cookie = place->cookie, .is_call = true, .call = call});
 }
 
 static void take_wait_stack(struct track *track, const struct event *event, struct place place)
@@ -158,9 +158,9 @@ static void take_wait_stack(struct track *track, const struct event *event, stru
 	// The user side of this one would come only after the wait has been written.
 	if (place.cookie)
 		place.stack =
-		        catalog_graft(catalog, catalog_stack_base(catalog, WALK_NO_USER_STACK), place.stack);
+			catalog_graft(catalog, catalog_stack_base(catalog, WALK_NO_USER_STACK), place.stack);
 	switches_wait_stack(&track->switches, event->time_ns, &event->wait_stack, place.stack,
-	                    to_ledger(track));
+			    to_ledger(track));
 }
 
 static void take_wall_time(struct track *track, const struct event *event, struct place place)
@@ -188,8 +188,8 @@ static void take_wall_time(struct track *track, const struct event *event, struc
 void track_feed(struct track *track, const struct event *event, stack_id stack)
 {
 	struct place place = {.stack = stack,
-	                      .cookie = event->stack ? event->stack->cookie : 0,
-	                      .cpu = (int16_t)event->cpu};
+			      .cookie = event->stack ? event->stack->cookie : 0,
+			      .cpu = (int16_t)event->cpu};
 
 	if (event->type == EVENT_SYSCALL && !event->stack)
 		place.stack = track->options->rules->sums ? track->last_reading.stack : 0;
@@ -224,7 +224,7 @@ static void settle_switches(struct track *track)
 	ledger_totals(&track->ledger, &switches->totals);
 	if (switches->stack) {
 		struct place place = with_cause(track, (struct place){.stack = switches->stack, .cpu = -1},
-		                                &switches->cause);
+						&switches->cause);
 
 		ledger_reading(&track->ledger, switches->totals.since_ns, &place);
 	}

@@ -21,7 +21,7 @@ struct track {
 
 // `options` must outlive the track. The caller announces it.
 struct track *track_new(const struct timeline_options *options, const struct thread *thread,
-                        enum thread_state state, bool began_earlier);
+			enum thread_state state, bool began_earlier);
 void track_free(struct track *track);
 void track_announce(const struct track *track);
 

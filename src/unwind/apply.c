@@ -68,11 +68,11 @@ static bool find_cfa(struct application *frame, const struct place *place)
 		return false;
 	return place->kind == PLACE_REGISTER ||
 	       (place->kind == PLACE_AT_REGISTER &&
-	        stack_copy_read(frame->copy, frame->cfa, word_bytes(frame->callee->is_32_bit), &frame->cfa));
+		stack_copy_read(frame->copy, frame->cfa, word_bytes(frame->callee->is_32_bit), &frame->cfa));
 }
 
 bool rules_apply(const struct rules *rules, const struct registers *callee, struct stack_copy *copy,
-                 struct registers *caller)
+		 struct registers *caller)
 {
 	struct application frame = {.callee = callee, .copy = copy};
 	uint64_t value;

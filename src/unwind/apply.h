@@ -6,4 +6,4 @@
 
 // False unless the caller's SP and IP are found. Any other register that cannot be found becomes unknown.
 bool rules_apply(const struct rules *rules, const struct registers *callee, struct stack_copy *copy,
-                 struct registers *caller);
+		 struct registers *caller);

@@ -5,9 +5,7 @@
 
 #include "base/number.h"
 
-enum {
-	HEADER_ENTRY_BYTES = 8
-};
+enum { HEADER_ENTRY_BYTES = 8 };
 
 struct cfi_entry {
 	uint64_t address, offset;
@@ -28,7 +26,7 @@ uint64_t cfi_index_use_header(struct cfi_index *index, struct section header)
 	if (count && count <= cursor_left(&in) / HEADER_ENTRY_BYTES &&
 	    table_encoding == (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		index->header =
-		        (struct section){in.bytes + in.position, count * HEADER_ENTRY_BYTES, header.address};
+			(struct section){in.bytes + in.position, count * HEADER_ENTRY_BYTES, header.address};
 	return address;
 }
 
@@ -57,7 +55,7 @@ static struct cfi_entry entry_at(const struct cfi_index *index, size_t position)
 	if (!index->header.bytes)
 		return index->entries.items[position];
 	struct cursor in =
-	        cursor_over(index->header.bytes + position * HEADER_ENTRY_BYTES, HEADER_ENTRY_BYTES);
+		cursor_over(index->header.bytes + position * HEADER_ENTRY_BYTES, HEADER_ENTRY_BYTES);
 	uint64_t address = index->header.address + (uint64_t)(int32_t)cursor_u32(&in);
 	uint64_t record_address = index->header.address + (uint64_t)(int32_t)cursor_u32(&in);
 

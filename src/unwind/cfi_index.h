@@ -8,7 +8,7 @@
 struct cfi_index {
 	struct cfi_section section;
 	struct section
-	        header; // The search table of .eh_frame_hdr, with the address that its entries count from.
+		header; // The search table of .eh_frame_hdr, with the address that its entries count from.
 	VECTOR(struct cfi_entry) entries;
 	bool is_built;
 };

@@ -5,10 +5,7 @@
 
 #include "unwind/arch/numbering.h"
 
-enum {
-	REMEMBERED_MAX = 16,
-	OPERAND_MASK = 0x3f
-};
+enum { REMEMBERED_MAX = 16, OPERAND_MASK = 0x3f };
 
 struct program {
 	const struct cfi_section *section;
@@ -40,7 +37,7 @@ static struct place read_expression(struct program *program, enum place_kind kin
 	struct cursor bytes = cursor_slice(&program->in, cursor_uleb(&program->in));
 
 	return (struct place){
-	        .kind = kind, .expression_size = (uint32_t)bytes.size, .expression = bytes.bytes};
+		.kind = kind, .expression_size = (uint32_t)bytes.size, .expression = bytes.bytes};
 }
 
 static struct place read_place(struct program *program, uint8_t opcode, unsigned number)
@@ -54,7 +51,7 @@ static struct place read_place(struct program *program, uint8_t opcode, unsigned
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
 		return (struct place){.kind = PLACE_IS_OFFSET,
-		                      .offset = read_factored(program, opcode == DW_CFA_val_offset_sf)};
+				      .offset = read_factored(program, opcode == DW_CFA_val_offset_sf)};
 	case DW_CFA_restore_extended:
 		return program->initial.registers[number < REGISTER_COUNT ? number : 0];
 	case DW_CFA_undefined:
@@ -133,7 +130,7 @@ static void run_extended(struct program *program, uint8_t opcode)
 		break;
 	case DW_CFA_set_loc:
 		program->location =
-		        cfi_read_pointer(program->section, in, program->function->pointer_encoding);
+			cfi_read_pointer(program->section, in, program->function->pointer_encoding);
 		break;
 	case DW_CFA_advance_loc1:
 		advance(program, cursor_u8(in));
@@ -189,10 +186,10 @@ static bool run(struct program *program, struct cursor instructions, uint64_t ad
 }
 
 bool cfi_run(const struct cfi_section *section, const struct cfi_function *function, uint64_t address,
-             struct rules *rules)
+	     struct rules *rules)
 {
 	struct program program = {
-	        .section = section, .function = function, .location = function->range.start};
+		.section = section, .function = function, .location = function->range.start};
 
 	if (our_number(&program, function->return_column) != REGISTER_IP ||
 	    !run(&program, function->common_instructions, address))
@@ -202,6 +199,6 @@ bool cfi_run(const struct cfi_section *section, const struct cfi_function *funct
 		return false;
 	*rules = program.now;
 	rules->flags = (section->is_32_bit ? RULE_32_BIT : 0) |
-	               (function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0);
+		       (function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0);
 	return rules->cfa.kind != PLACE_SAME && rules->registers[REGISTER_IP].kind != PLACE_SAME;
 }

@@ -4,11 +4,7 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-enum {
-	FORMAT_MASK = 0x0f,
-	RELATION_MASK = 0x70,
-	AUGMENTATION_MAX = 16
-};
+enum { FORMAT_MASK = 0x0f, RELATION_MASK = 0x70, AUGMENTATION_MAX = 16 };
 
 struct record {
 	struct cursor body;
@@ -77,7 +73,7 @@ static bool read_record(const struct cfi_section *section, uint64_t offset, stru
 }
 
 static bool read_augmentation(const struct cfi_section *section, const char *letters, struct cursor data,
-                              struct cfi_function *function)
+			      struct cfi_function *function)
 {
 	for (; *letters; letters++) {
 		if (*letters == 'R')
@@ -95,7 +91,7 @@ static bool read_augmentation(const struct cfi_section *section, const char *let
 }
 
 static bool read_common(const struct cfi_section *section, uint64_t offset, struct cfi_function *function,
-                        bool *has_data)
+			bool *has_data)
 {
 	struct record record;
 
@@ -124,7 +120,7 @@ static bool read_common(const struct cfi_section *section, uint64_t offset, stru
 }
 
 bool cfi_read_function(const struct cfi_section *section, uint64_t offset, struct cfi_function *function,
-                       uint64_t *next)
+		       uint64_t *next)
 {
 	struct record record;
 	bool is_whole = read_record(section, offset, &record), has_data;
@@ -138,7 +134,7 @@ bool cfi_read_function(const struct cfi_section *section, uint64_t offset, struc
 
 	function->range.start = cfi_read_pointer(section, in, function->pointer_encoding);
 	function->range.end = function->range.start +
-	                      cfi_read_pointer(section, in, function->pointer_encoding & FORMAT_MASK);
+			      cfi_read_pointer(section, in, function->pointer_encoding & FORMAT_MASK);
 	if (has_data)
 		cursor_take(in, cursor_uleb(in));
 	function->instructions = *in;

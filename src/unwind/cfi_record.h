@@ -23,6 +23,6 @@ struct cfi_function {
 // False for a CIE and for damage. `next`, which may be NULL, gets the next record's offset, or 0 after the
 // last.
 bool cfi_read_function(const struct cfi_section *section, uint64_t offset, struct cfi_function *function,
-                       uint64_t *next);
+		       uint64_t *next);
 // Reads a DW_EH_PE pointer through a cursor over the section.
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding);

@@ -36,8 +36,8 @@ static uint32_t count_common(struct walk walk, const struct raw_stack *stack, bo
 	for (uint32_t i = 0; i < walk.count && common < stack->user_count; i++) {
 		uint64_t entry = stack->user[common], ip = walk.frames[i].ip;
 		bool may_be_absent = stack->origin == CHAIN_FRAME_POINTERS
-		                             ? i && !walk.frames[i - 1].step->from_fp
-		                             : is_signal_frame(&walk.frames[i]);
+					     ? i && !walk.frames[i - 1].step->from_fp
+					     : is_signal_frame(&walk.frames[i]);
 
 		if (MAX(entry, ip) - MIN(entry, ip) <= slack) {
 			common++;
@@ -54,14 +54,14 @@ static struct walk_frame *locate_entry(struct walker *walker, const struct raw_s
 	struct walk_frame *frame = &walker->frames[walker->count];
 
 	*frame = (struct walk_frame){
-	        .ip = stack->user[index], .step = &walker->unmapped_step, .is_caller = index > 0};
+		.ip = stack->user[index], .step = &walker->unmapped_step, .is_caller = index > 0};
 	walk_locate(walker, frame->ip, frame->is_caller, frame);
 	return frame;
 }
 
 // Adds the chain's entries from `first` on.
 static enum walk_end append(struct walker *walker, const struct raw_stack *stack, uint32_t first,
-                            bool drops_strays)
+			    bool drops_strays)
 {
 	for (uint32_t i = first; i < stack->user_count; i++) {
 		if (walker->count == USER_DEPTH_MAX)
@@ -93,13 +93,13 @@ static bool add_skipped_caller(struct walker *walker, const struct raw_stack *st
 
 // Goes on from a walk that ran out of bytes, for as long as each frame is known to be linked.
 static enum walk_end follow_links(struct walker *walker, const struct raw_stack *stack, uint32_t first,
-                                  enum walk_end end)
+				  enum walk_end end)
 {
 	const struct walk_frame *frame = &walker->frames[walker->count - 1];
 
 	if (walker->count == USER_DEPTH_MAX ||
 	    !(frame->step->kind == STEP_SYSTEM_STACK ? add_skipped_caller(walker, stack, first)
-	                                             : links_frame(frame)))
+						     : links_frame(frame)))
 		return end;
 	for (uint32_t i = first; i < stack->user_count && walker->count < USER_DEPTH_MAX; i++) {
 		frame = locate_entry(walker, stack, i);
@@ -120,19 +120,19 @@ static struct walk ended(const struct walker *walker, enum walk_end end)
 }
 
 struct walk chain_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack,
-                       bool drops_strays)
+		       bool drops_strays)
 {
 	if (stack->piece_count && walker_can_walk(stack)) {
 		struct walk walk = walker_walk(walker, space, stack);
 		bool joins = false, has_links = stack->origin == CHAIN_FRAME_POINTERS;
 		uint32_t common = has_links && walk.end == WALK_ROOT ? stack->user_count
-		                                                     : count_common(walk, stack, &joins);
+								     : count_common(walk, stack, &joins);
 
 		if (common == stack->user_count || (joins ? walk.end == WALK_ROOT : has_links))
 			return walk;
 		if (joins)
 			return ended(walker, has_links ? follow_links(walker, stack, common, walk.end)
-			                               : append(walker, stack, common, drops_strays));
+						       : append(walker, stack, common, drops_strays));
 	}
 	walk_begin(walker, space, stack);
 	return ended(walker, append(walker, stack, 0, drops_strays));

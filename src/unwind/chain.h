@@ -7,4 +7,4 @@
 // too, the better of the two, or both where they provably join. With `drops_strays`, a caller outside every
 // mapping ends the chain; otherwise it is kept, without a mapping.
 struct walk chain_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack,
-                       bool drops_strays);
+		       bool drops_strays);

@@ -6,10 +6,7 @@
 #include "base/cursor.h"
 #include "unwind/arch/numbering.h"
 
-enum {
-	DEPTH_MAX = 32,
-	OPERATIONS_MAX = 256
-};
+enum { DEPTH_MAX = 32, OPERATIONS_MAX = 256 };
 
 // Any failure is kept in the cursor.
 struct evaluation {
@@ -196,11 +193,11 @@ static void operate(struct evaluation *state, uint8_t opcode)
 }
 
 bool expression_evaluate(const struct place *place, const struct registers *registers,
-                         struct stack_copy *copy, const uint64_t *initial, uint64_t *result)
+			 struct stack_copy *copy, const uint64_t *initial, uint64_t *result)
 {
 	struct evaluation state = {.in = cursor_over(place->expression, place->expression_size),
-	                           .registers = registers,
-	                           .copy = copy};
+				   .registers = registers,
+				   .copy = copy};
 
 	if (initial)
 		push(&state, *initial);

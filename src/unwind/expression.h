@@ -6,4 +6,4 @@
 
 // `initial` is pushed first, unless it is NULL. False for an unknown register, unread memory or damage.
 bool expression_evaluate(const struct place *place, const struct registers *registers,
-                         struct stack_copy *copy, const uint64_t *initial, uint64_t *result);
+			 struct stack_copy *copy, const uint64_t *initial, uint64_t *result);

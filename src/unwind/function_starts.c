@@ -13,15 +13,15 @@ static void add_symbols(struct function_starts *starts, struct section table, bo
 		if (is_32_bit) {
 			cursor_read(&in, &narrow, sizeof(narrow));
 			symbol = (Elf64_Sym){.st_info = narrow.st_info,
-			                     .st_value = narrow.st_value,
-			                     .st_size = narrow.st_size};
+					     .st_value = narrow.st_value,
+					     .st_size = narrow.st_size};
 		} else {
 			cursor_read(&in, &symbol, sizeof(symbol));
 		}
 		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value && symbol.st_size)
 			vector_push(
-			        &starts->ranges,
-			        (struct address_range){symbol.st_value, symbol.st_value + symbol.st_size});
+				&starts->ranges,
+				(struct address_range){symbol.st_value, symbol.st_value + symbol.st_size});
 	}
 }
 
@@ -39,20 +39,20 @@ static int compare_with_range(const void *key, const void *item)
 }
 
 bool function_starts_find(struct function_starts *starts, struct binary *binary, uint64_t address,
-                          uint64_t *start)
+			  uint64_t *start)
 {
 	if (!starts->is_read) {
 		struct section table = binary_section(binary, ".symtab");
 
 		add_symbols(starts, table.size ? table : binary_section(binary, ".dynsym"),
-		            binary_architecture(binary) == BINARY_NATIVE_32_BIT);
+			    binary_architecture(binary) == BINARY_NATIVE_32_BIT);
 		vector_sort(&starts->ranges, compare_starts);
 		starts->is_read = true;
 	}
 	if (!starts->ranges.count)
 		return false;
 	const struct address_range *found = bsearch(&address, starts->ranges.items, starts->ranges.count,
-	                                            sizeof(*found), compare_with_range);
+						    sizeof(*found), compare_with_range);
 
 	if (found)
 		*start = found->start;

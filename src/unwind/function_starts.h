@@ -12,5 +12,5 @@ struct function_starts {
 };
 
 bool function_starts_find(struct function_starts *starts, struct binary *binary, uint64_t address,
-                          uint64_t *start);
+			  uint64_t *start);
 void function_starts_free(struct function_starts *starts);

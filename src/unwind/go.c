@@ -22,7 +22,7 @@ bool go_is_goroutine_exit(const struct go_frame *frame)
 static bool is_root(const struct go_frame *frame)
 {
 	static const char *const names[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-	                                    "runtime.mcall", "runtime.morestack"};
+					    "runtime.mcall", "runtime.morestack"};
 
 	return is_one_of(frame, names, COUNT_OF(names));
 }
@@ -36,7 +36,7 @@ static bool is_injected(const struct go_frame *frame)
 }
 
 static bool has_left_its_stack(const struct binary *binary, const struct go_frame *frame, uint64_t address,
-                               bool is_caller)
+			       bool is_caller)
 {
 	struct rules rules;
 
@@ -48,7 +48,7 @@ static bool has_left_its_stack(const struct binary *binary, const struct go_fram
 }
 
 enum step_kind go_rules(const struct binary *binary, const struct go_frame *frame, uint64_t address,
-                        bool is_caller, struct rules *rules)
+			bool is_caller, struct rules *rules)
 {
 	bool is_32_bit = binary_architecture(binary) == BINARY_NATIVE_32_BIT;
 	int64_t word = word_bytes(is_32_bit);
@@ -67,7 +67,7 @@ enum step_kind go_rules(const struct binary *binary, const struct go_frame *fram
 	rules_forget_others(rules);
 	if (frame->depth_bytes && !is_32_bit)
 		rules->registers[REGISTER_FP] = (struct place){
-		        .kind = is_caller ? PLACE_AT_OFFSET : PLACE_LINKED, .offset = -2 * word};
+			.kind = is_caller ? PLACE_AT_OFFSET : PLACE_LINKED, .offset = -2 * word};
 	if (is_injected(frame))
 		rules->flags |= RULE_INTERRUPTS;
 	return STEP_GENERAL;

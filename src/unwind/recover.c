@@ -6,10 +6,7 @@
 #include "unwind/arch/code.h"
 #include "unwind/site.h"
 
-enum {
-	REALIGNED_FRAME_BYTES = 8192,
-	ALIGNMENT_BYTES_MAX = 256
-};
+enum { REALIGNED_FRAME_BYTES = 8192, ALIGNMENT_BYTES_MAX = 256 };
 
 static bool calls_agree(const struct walker *walker, uint32_t first)
 {
@@ -21,7 +18,7 @@ static bool calls_agree(const struct walker *walker, uint32_t first)
 
 // A caller that links its frame too has left its FP beside the return address, further up the stack.
 static bool is_credible_link(struct walker *walker, const struct walk_frame *frame, uint64_t fp,
-                             unsigned word, struct walk_frame *caller)
+			     unsigned word, struct walk_frame *caller)
 {
 	uint64_t link;
 
@@ -129,13 +126,13 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 		if (end == WALK_ROOT && (fp == lowest || !leads_back_to(walker, frame, word))) {
 			guess = fp;
 			limit = walker->count > count + 1
-			                ? MIN(limit, walker->frames[count + 1].sp - 2 * word)
-			                : 0;
+					? MIN(limit, walker->frames[count + 1].sp - 2 * word)
+					: 0;
 		}
 		// A walk that ends for want of tables or of bytes may have been the true one.
 		may_guess &= !guess && fp != lowest && frame->step->kind != STEP_UNKNOWN &&
-		             (end == WALK_ROOT ||
-		              (end == WALK_NO_RULE && walk_last_frame(walker)->step->is_from_table));
+			     (end == WALK_ROOT ||
+			      (end == WALK_NO_RULE && walk_last_frame(walker)->step->is_from_table));
 	}
 	if (guess && (guess == last_tried || try_link(walker, count, *registers, guess) == WALK_ROOT))
 		return WALK_ROOT;

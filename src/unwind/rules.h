@@ -45,11 +45,7 @@ struct address_range {
 };
 
 // Whether jumps lead from one place to another.
-enum reach {
-	REACH_NEVER = 1,
-	REACH_PERHAPS,
-	REACH_SURELY
-};
+enum reach { REACH_NEVER = 1, REACH_PERHAPS, REACH_SURELY };
 
 static inline unsigned word_bytes(bool is_32_bit)
 {
@@ -65,8 +61,8 @@ static inline struct place place_at(int64_t offset)
 static inline struct rules rules_for_frame(unsigned base, int64_t offset, bool is_32_bit)
 {
 	return (struct rules){.cfa = {.kind = PLACE_REGISTER, .base = base, .offset = offset},
-	                      .registers[REGISTER_IP] = place_at(-(int64_t)word_bytes(is_32_bit)),
-	                      .flags = is_32_bit ? RULE_32_BIT : 0};
+			      .registers[REGISTER_IP] = place_at(-(int64_t)word_bytes(is_32_bit)),
+			      .flags = is_32_bit ? RULE_32_BIT : 0};
 }
 
 // For code that does not say where it saves the registers other than these three.

@@ -23,7 +23,7 @@ static struct rules rules_for_prologue(struct prologue prologue, bool is_32_bit)
 // Accepts a return address that calls a function whose frame is of just that size. Or else the first one,
 // where it is at the top of a leaf's stack or belongs to the root.
 static bool search_upwards(struct walker *walker, const struct registers *registers, struct site here,
-                           struct rules *rules)
+			   struct rules *rules)
 {
 	const struct walk_frame *frame = walk_last_frame(walker);
 	unsigned word = word_bytes(registers->is_32_bit);

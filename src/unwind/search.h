@@ -10,4 +10,4 @@ bool search_caller_by_code(struct walker *walker, const struct registers *regist
 bool search_finds_frame_linked(struct walker *walker, const struct registers *registers);
 // For STEP_SYSTEM_STACK: rules that lead to the caller, on whichever stack it is.
 bool search_system_stack_caller(struct walker *walker, const struct registers *registers,
-                                struct rules *rules);
+				struct rules *rules);

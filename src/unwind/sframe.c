@@ -61,20 +61,20 @@ bool sframe_open(struct sframe *table, struct section section, struct error *err
 	read.function_count = cursor_u32(&in);
 	cursor_u32(&in); // The number of rows.
 	uint32_t rows_size = cursor_u32(&in), functions_offset = cursor_u32(&in),
-	         rows_offset = cursor_u32(&in);
+		 rows_offset = cursor_u32(&in);
 
 	cursor_take(&in, extra_header_bytes);
 	if (magic != MAGIC)
 		return fail(err, ".sframe does not start with its magic number");
 	if (!read.version || read.version > VERSION_MAX)
 		return fail(err, "SFrame version %u is not supported, only 1 to %d", read.version,
-		            VERSION_MAX);
+			    VERSION_MAX);
 	if (abi != SFRAME_NATIVE_ABI)
 		return fail(err, "SFrame for ABI %u is not supported", abi);
 	if (!(read.flags & FLAG_SORTED))
 		return fail(err, ".sframe is not sorted; link with GNU ld, which merges it");
 	read.functions =
-	        part_of(in, in.position + functions_offset, read.function_count * function_bytes(&read));
+		part_of(in, in.position + functions_offset, read.function_count * function_bytes(&read));
 	read.functions_address = section.address + in.position + functions_offset;
 	read.rows = part_of(in, in.position + rows_offset, rows_size);
 	if (read.functions.failed || read.rows.failed)
@@ -90,8 +90,8 @@ static struct function read_function(const struct sframe *table, size_t index)
 	struct function function = {.rows = table->rows, .repeat_bytes = VERSION_1_REPEAT_BYTES};
 
 	function.range.start =
-	        (table->version == 3 ? cursor_u64(&in) : (uint64_t)(int32_t)cursor_u32(&in)) +
-	        (table->flags & FLAG_START_IS_RELATIVE ? table->functions_address + offset : table->address);
+		(table->version == 3 ? cursor_u64(&in) : (uint64_t)(int32_t)cursor_u32(&in)) +
+		(table->flags & FLAG_START_IS_RELATIVE ? table->functions_address + offset : table->address);
 	function.range.end = function.range.start + cursor_u32(&in);
 	cursor_seek(&function.rows, cursor_u32(&in));
 	if (table->version == 3) {
@@ -179,7 +179,7 @@ static void read_flexible_place(struct row *row, struct place *place)
 	if (!control)
 		return;
 	*place = (struct place){.kind = control & CONTROL_LOAD ? PLACE_AT_OFFSET : PLACE_IS_OFFSET,
-	                        .offset = read_offset(row)};
+				.offset = read_offset(row)};
 	if (control & CONTROL_REGISTER) {
 		place->kind = control & CONTROL_LOAD ? PLACE_AT_REGISTER : PLACE_REGISTER;
 		place->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, false);

@@ -38,7 +38,7 @@ bool site_function(const struct walk_frame *frame, struct address_range *functio
 	struct site site = site_of(frame);
 
 	return site.binary && unwind_function_range(site.binary, site.address - frame->is_caller,
-	                                            &function->start, &function->end);
+						    &function->start, &function->end);
 }
 
 bool site_is_in_fragment(const struct walk_frame *frame)
@@ -52,7 +52,7 @@ bool site_is_in_fragment(const struct walk_frame *frame)
 enum reach site_call_reaches(const struct walk_frame *caller, const struct walk_frame *frame)
 {
 	struct site callee = caller->is_caller ? site_called_by(caller) : (struct site){0},
-	            here = site_of(frame);
+		    here = site_of(frame);
 	struct address_range goal = {0};
 
 	// An exception may lead to a fragment that no jump does.

@@ -12,9 +12,7 @@
 #include "unwind/go.h"
 #include "unwind/sframe.h"
 
-enum {
-	SEGMENT_SFRAME = 0x6474e554
-};
+enum { SEGMENT_SFRAME = 0x6474e554 };
 
 struct tables {
 	struct step_cache cache;
@@ -79,7 +77,7 @@ static void open_eh_frame(struct tables *tables)
 	uint64_t address = cfi_index_use_header(index, segment_contents(tables->binary, PT_GNU_EH_FRAME));
 
 	index->section.contents = address ? binary_bytes_at_address(tables->binary, address)
-	                                  : binary_section(tables->binary, ".eh_frame");
+					  : binary_section(tables->binary, ".eh_frame");
 }
 
 static void open_sframe(struct tables *tables)
@@ -123,8 +121,8 @@ static struct cfi_index *debug_frame(struct tables *tables)
 		struct binary *file = contents.bytes ? NULL : binary_debug_file(tables->binary);
 
 		tables->debug_frame.section =
-		        (struct cfi_section){file ? binary_section(file, ".debug_frame") : contents, true,
-		                             tables->eh_frame.section.is_32_bit};
+			(struct cfi_section){file ? binary_section(file, ".debug_frame") : contents, true,
+					     tables->eh_frame.section.is_32_bit};
 		tables->debug_frame_is_open = true;
 	}
 	return &tables->debug_frame;
@@ -158,13 +156,13 @@ static bool rules_from_code(struct tables *tables, uint64_t address, bool is_cal
 
 	return code_follow_to_return(tables->binary, address, is_caller, rules) ||
 	       (function_starts_find(&tables->starts, tables->binary, address - is_caller, &start) &&
-	        code_follow_from_start(tables->binary, start, address, rules));
+		code_follow_from_start(tables->binary, start, address, rules));
 }
 
 static bool is_simple(const struct rules *rules)
 {
 	const struct place *cfa = &rules->cfa, *ip = &rules->registers[REGISTER_IP],
-	                   *fp = &rules->registers[REGISTER_FP];
+			   *fp = &rules->registers[REGISTER_FP];
 
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		if (rules->registers[number].kind > PLACE_AT_OFFSET)
@@ -174,15 +172,15 @@ static bool is_simple(const struct rules *rules)
 	       cfa->offset == (int32_t)cfa->offset && ip->kind == PLACE_AT_OFFSET &&
 	       ip->offset == -(int64_t)sizeof(uint64_t) && rules->registers[REGISTER_SP].kind == PLACE_SAME &&
 	       (fp->kind == PLACE_SAME ||
-	        (fp->kind == PLACE_AT_OFFSET && fp->offset < 0 && fp->offset >= INT16_MIN));
+		(fp->kind == PLACE_AT_OFFSET && fp->offset < 0 && fp->offset >= INT16_MIN));
 }
 
 void step_set_rules(struct step *step, const struct rules *rules)
 {
 	step->rules = rules;
 	step->kind = rules->registers[REGISTER_IP].kind == PLACE_UNDEFINED ? STEP_ROOT
-	             : is_simple(rules)                                    ? STEP_SIMPLE
-	                                                                   : STEP_GENERAL;
+		     : is_simple(rules)                                    ? STEP_SIMPLE
+									   : STEP_GENERAL;
 	step->from_fp = rules->cfa.kind == PLACE_REGISTER && rules->cfa.base == REGISTER_FP;
 	if (step->kind != STEP_SIMPLE)
 		return;
@@ -242,7 +240,7 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		step->is_from_table = true;
 		share_rules(tables, step, &rules);
 	} else if ((step->is_return_site || !is_caller) &&
-	           rules_from_code(tables, address, is_caller, &rules)) {
+		   rules_from_code(tables, address, is_caller, &rules)) {
 		share_rules(tables, step, &rules);
 	}
 }
@@ -255,7 +253,7 @@ struct step *tables_compile(struct step_cache *cache, uint64_t file_offset, bool
 
 	if (!open_tables(tables))
 		*step = (struct step){.kind = binary_load(tables->binary) ? STEP_UNSUPPORTED : STEP_NO_BINARY,
-		                      .is_return_site = true};
+				      .is_return_site = true};
 	else if (binary_offset_to_address(tables->binary, file_offset - is_caller, &address))
 		compile(tables, address + is_caller, is_caller, step);
 	else
@@ -275,8 +273,8 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 	if (tables->has_go && go_table_frame(&tables->go, address, &frame))
 		function.range = (struct address_range){frame.function_address, frame.function_end};
 	else if (!cfi_index_find(&tables->eh_frame, address, &function) &&
-	         !cfi_index_find(debug_frame(tables), address, &function) &&
-	         !sframe_function_range(&tables->sframe, address, &function.range))
+		 !cfi_index_find(debug_frame(tables), address, &function) &&
+		 !sframe_function_range(&tables->sframe, address, &function.range))
 		return false;
 	*start = function.range.start;
 	*end = function.range.end;
@@ -287,12 +285,12 @@ bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
 {
 	uint64_t file_offset;
 	const struct rules *rules =
-	        binary_address_to_offset(binary, start, &file_offset)
-	                ? tables_step(&find_or_make(binary)->cache, file_offset, false)->rules
-	                : NULL;
+		binary_address_to_offset(binary, start, &file_offset)
+			? tables_step(&find_or_make(binary)->cache, file_offset, false)->rules
+			: NULL;
 
 	return rules && (rules->cfa.kind != PLACE_REGISTER || rules->cfa.base != REGISTER_SP ||
-	                 rules->cfa.offset > word_bytes(rules->flags & RULE_32_BIT));
+			 rules->cfa.offset > word_bytes(rules->flags & RULE_32_BIT));
 }
 
 enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal)

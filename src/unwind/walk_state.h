@@ -31,7 +31,7 @@ enum walk_end walk_on(struct walker *walker, struct registers registers);
 
 // Whether the word at `slot` could be a return address. Counts against the walk's budget.
 static inline bool walk_read_caller(struct walker *walker, uint64_t slot, unsigned word,
-                                    struct walk_frame *caller)
+				    struct walk_frame *caller)
 {
 	uint64_t value;
 

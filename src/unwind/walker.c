@@ -57,8 +57,8 @@ static inline bool locate(struct walker *walker, uint64_t ip, bool is_caller, st
 	frame->is_caller = is_caller;
 	frame->mapping = walker->mapping;
 	frame->step = walker->steps ? tables_step(walker->steps, mapping_file_offset(walker->mapping, ip),
-	                                          is_caller)
-	                            : &walker->jit_step;
+						  is_caller)
+				    : &walker->jit_step;
 	return frame->step->is_return_site || !is_caller;
 }
 
@@ -82,7 +82,7 @@ bool walk_enter(struct walker *walker, const struct registers *registers, bool i
 static void run_simple_steps(struct walker *walker, uint64_t fp)
 {
 	struct walk_frame *frame = &walker->frames[walker->count - 1],
-	                  *last = &walker->frames[USER_DEPTH_MAX - 1];
+			  *last = &walker->frames[USER_DEPTH_MAX - 1];
 	uint64_t sp = frame->sp, ip;
 
 	while (frame->step->kind == STEP_SIMPLE && frame < last) {
@@ -91,7 +91,7 @@ static void run_simple_steps(struct walker *walker, uint64_t fp)
 
 		if (cfa <= sp || !stack_copy_read(&walker->copy, cfa - sizeof(ip), sizeof(ip), &ip) ||
 		    (step->fp_offset && !stack_copy_read(&walker->copy, cfa + (uint64_t)step->fp_offset,
-		                                         sizeof(fp), &caller_fp)) ||
+							 sizeof(fp), &caller_fp)) ||
 		    !locate(walker, ip, true, frame + 1))
 			break;
 		frame++;
@@ -122,9 +122,9 @@ static bool try_rules(struct walker *walker, const struct rules *rules, struct r
 		return false;
 	// vfork holds its return address in a register, and nothing on the stack.
 	bool advances =
-	        caller.value[REGISTER_SP] > sp ||
-	        (caller.value[REGISTER_SP] == sp && rules->registers[REGISTER_IP].kind == PLACE_REGISTER &&
-	         !walker->frames[walker->count - 1].is_caller);
+		caller.value[REGISTER_SP] > sp ||
+		(caller.value[REGISTER_SP] == sp && rules->registers[REGISTER_IP].kind == PLACE_REGISTER &&
+		 !walker->frames[walker->count - 1].is_caller);
 
 	if ((!advances && !(rules->flags & RULE_SWITCHES_STACK)) ||
 	    !walk_enter(walker, &caller, !(rules->flags & RULE_INTERRUPTS)))
@@ -162,11 +162,11 @@ static bool needs_lost_frame_pointer(const struct step *step, const struct regis
 	// A realigned frame's CFA is loaded through FP.
 	return !register_is_known(registers, REGISTER_FP) &&
 	       (step->from_fp || step->kind == STEP_UNKNOWN ||
-	        (step->rules && step->rules->cfa.kind != PLACE_REGISTER));
+		(step->rules && step->rules->cfa.kind != PLACE_REGISTER));
 }
 
 static bool has_lost_cfa(const struct walker *walker, const struct step *step,
-                         const struct registers *registers)
+			 const struct registers *registers)
 {
 	if (!step->rules || step->from_fp || (step->rules->flags & RULE_SWITCHES_STACK))
 		return false;
@@ -218,8 +218,8 @@ enum walk_end walk_on(struct walker *walker, struct registers registers)
 
 		// An unknown FP is 0 here, which no step that needs it gets past.
 		run_simple_steps(walker, register_is_known(&registers, REGISTER_FP)
-		                                 ? registers.value[REGISTER_FP]
-		                                 : 0);
+						 ? registers.value[REGISTER_FP]
+						 : 0);
 		if (ends_here(walker, &end))
 			return end;
 		catch_up(walker, first, &registers);
@@ -252,7 +252,7 @@ static void link_new_frame(struct walker *walker, struct registers *registers)
 		struct walk_frame caller;
 
 		if (stack_copy_read(&walker->copy, sp + word_bytes(registers->is_32_bit),
-		                    word_bytes(registers->is_32_bit), &top) &&
+				    word_bytes(registers->is_32_bit), &top) &&
 		    locate(walker, top, true, &caller))
 			registers->value[REGISTER_FP] = sp;
 	}
@@ -264,7 +264,7 @@ static enum walk_end walk_from_leaf(struct walker *walker, struct registers regi
 
 	if (!walk_enter(walker, &registers, false)) {
 		*leaf = (struct walk_frame){.ip = registers.value[REGISTER_IP],
-		                            .step = &walker->unmapped_step};
+					    .step = &walker->unmapped_step};
 		walker->count = 1;
 		return WALK_NO_BINARY;
 	}
@@ -309,7 +309,7 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// Coroutines' stacks are made and moved at any time, so their tops say nothing of later ones.
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&
-	               !root->step->is_not_called && !root->step->is_go;
+		       !root->step->is_not_called && !root->step->is_go;
 
 	return (struct walk){walker->frames, walker->count, end, has_top ? root->sp : 0};
 }

@@ -3,17 +3,14 @@
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_program.h"
 
-enum {
-	SECTION_ADDRESS = 0x1000,
-	FUNCTIONS_MAX = 32
-};
+enum { SECTION_ADDRESS = 0x1000, FUNCTIONS_MAX = 32 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static void unwind_at(struct cfi_index *index, uint64_t address)
 {
 	struct stack_piece piece = {SECTION_ADDRESS, index->section.contents.bytes,
-	                            index->section.contents.size};
+				    index->section.contents.size};
 	struct stack_copy copy = {.pieces = &piece, .piece_count = 1};
 	struct registers callee = {.is_32_bit = index->section.is_32_bit}, caller;
 	struct cfi_function function;
@@ -34,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 		if (kind & 4)
 			cfi_index_use_header(&index,
-			                     (struct section){bytes + size / 2, size / 2, SECTION_ADDRESS});
+					     (struct section){bytes + size / 2, size / 2, SECTION_ADDRESS});
 		for (int i = 0; i < FUNCTIONS_MAX && (offset || !i); i++)
 			if (cfi_read_function(&index.section, offset, &function, &offset))
 				unwind_at(&index, function.range.end - 1);

@@ -11,10 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("perf.data", MFD_CLOEXEC);
 	struct perfdata_input input = {
-	        .fd = fd, .magic = "PERFILE2", .directory_fd = -1, .read.symfs = "/nonexistent"};
+		.fd = fd, .magic = "PERFILE2", .directory_fd = -1, .read.symfs = "/nonexistent"};
 	struct session_options options = {
-	        .stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
-	        .read = input.read};
+		.stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
+		.read = input.read};
 	// A descriptor that is not just past the magic is read as a pipe, into memory that the sanitizer
 	// watches.
 	bool as_pipe = size % 2;

@@ -35,15 +35,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static void load_code(struct binary *binary, uint64_t address, struct cursor code)
 {
 	struct image image = {.header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
-	                                             ELFDATA2LSB, EV_CURRENT},
-	                                 .e_type = ET_EXEC,
-	                                 .e_machine = EM_X86_64,
-	                                 .e_version = EV_CURRENT,
-	                                 .e_phoff = offsetof(struct image, segment),
-	                                 .e_phentsize = sizeof(image.segment),
-	                                 .e_phnum = 1},
-	                      .segment = {PT_LOAD, PF_R | PF_X, offsetof(struct image, code), address,
-	                                  address, CODE_BYTES, CODE_BYTES, 1}};
+						     ELFDATA2LSB, EV_CURRENT},
+					 .e_type = ET_EXEC,
+					 .e_machine = EM_X86_64,
+					 .e_version = EV_CURRENT,
+					 .e_phoff = offsetof(struct image, segment),
+					 .e_phentsize = sizeof(image.segment),
+					 .e_phnum = 1},
+			      .segment = {PT_LOAD, PF_R | PF_X, offsetof(struct image, code), address,
+					  address, CODE_BYTES, CODE_BYTES, 1}};
 
 	cursor_read(&code, image.code, CODE_BYTES);
 	if (!binary_load_bytes(binary, &image, sizeof(image), NULL))
@@ -84,16 +84,16 @@ static void take_samples(struct pt_stacks *stacks, struct cursor windows)
 	for (uint64_t i = 0; i < SAMPLES; i++) {
 		uint64_t address = (i % 3 == 2 ? KERNEL_ADDRESS : USER_ADDRESS) + i % 4 * 16;
 		struct raw_stack raw = {.user = &address,
-		                        .user_count = !is_kernel_address(address),
-		                        .kernel = &address,
-		                        .kernel_count = is_kernel_address(address),
-		                        .chain_end = WALK_NO_USER_STACK,
-		                        .trace = windows.bytes + windows.position,
-		                        .trace_size = MIN(cursor_left(&windows), WINDOW_BYTES)};
+					.user_count = !is_kernel_address(address),
+					.kernel = &address,
+					.kernel_count = is_kernel_address(address),
+					.chain_end = WALK_NO_USER_STACK,
+					.trace = windows.bytes + windows.position,
+					.trace_size = MIN(cursor_left(&windows), WINDOW_BYTES)};
 		struct event event = {.type = EVENT_SWITCH,
-		                      .pid = PID,
-		                      .tid = PID + (int32_t)(i / 4 % 2),
-		                      .time_ns = 1 + i * 10};
+				      .pid = PID,
+				      .tid = PID + (int32_t)(i / 4 % 2),
+				      .time_ns = 1 + i * 10};
 
 		pt_stacks_deliver(stacks, &event);
 		event.type = EVENT_SAMPLE;
@@ -102,9 +102,9 @@ static void take_samples(struct pt_stacks *stacks, struct cursor windows)
 		pt_stacks_deliver(stacks, &event);
 		if (i % 11 == 10)
 			pt_stacks_deliver(stacks, &(struct event){.type = EVENT_EXIT,
-			                                          .pid = PID,
-			                                          .tid = event.tid,
-			                                          .time_ns = event.time_ns});
+								  .pid = PID,
+								  .tid = event.tid,
+								  .time_ns = event.time_ns});
 		cursor_take(&windows, MIN(cursor_left(&windows), PIECE_BYTES));
 	}
 }
@@ -119,22 +119,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct binary *kcore = binary_new("kcore", NULL, (struct binary_home){.root_fd = AT_FDCWD});
 	size_t delivered = 0;
 	struct pt_stacks_options options = {
-	        .machine = machine,
-	        .sink = {check_event, &delivered},
-	        .find_function = find_function,
-	        .kcore = kcore,
-	        .timing = {.tsc.multiplier = settings & TIMED ? 1 : 0, .mtc = {2, 1, settings >> 4}},
-	        .full_trace = {settings & WINDOWS ? NULL : refill, &in},
-	        .per_cpu = settings & PER_CPU,
-	        .traces_kernel = settings & KERNEL,
-	        .lists_errors = true};
+		.machine = machine,
+		.sink = {check_event, &delivered},
+		.find_function = find_function,
+		.kcore = kcore,
+		.timing = {.tsc.multiplier = settings & TIMED ? 1 : 0, .mtc = {2, 1, settings >> 4}},
+		.full_trace = {settings & WINDOWS ? NULL : refill, &in},
+		.per_cpu = settings & PER_CPU,
+		.traces_kernel = settings & KERNEL,
+		.lists_errors = true};
 
 	machine_add_thread(machine, PID, PID);
 	machine_map(machine, PID,
-	            &(struct mapping_report){.start = USER_ADDRESS,
-	                                     .size = CODE_BYTES,
-	                                     .file_offset = offsetof(struct image, code),
-	                                     .path = "/fuzzed"});
+		    &(struct mapping_report){.start = USER_ADDRESS,
+					     .size = CODE_BYTES,
+					     .file_offset = offsetof(struct image, code),
+					     .path = "/fuzzed"});
 	load_code(machine_space(machine, PID).mappings[0].binary, USER_ADDRESS, code);
 	load_code(kcore, KERNEL_ADDRESS, code);
 

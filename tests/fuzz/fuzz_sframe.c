@@ -2,10 +2,7 @@
 #include "unwind/apply.h"
 #include "unwind/sframe.h"
 
-enum {
-	SECTION_ADDRESS = 0x2000,
-	ADDRESS_STEP = 61
-};
+enum { SECTION_ADDRESS = 0x2000, ADDRESS_STEP = 61 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

@@ -30,7 +30,7 @@ static struct profile *read_input(const uint8_t *bytes, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static export_function *const exports[] = {export_folded,  export_html,       export_pprof,
-	                                           export_firefox, export_speedscope, export_perfetto};
+						   export_firefox, export_speedscope, export_perfetto};
 	AUTO(profile) struct profile *profile = read_input(bytes, size);
 	struct query query = {.view = size % 3, .from_ns = size % 5 ? 0 : 30000000}, all = {0};
 	AUTO(selection) struct selection *part = profile ? selection_new(profile, &query, NULL) : NULL;

@@ -4,12 +4,7 @@
 #include "base/number.h"
 #include "unwind/chain.h"
 
-enum {
-	LOAD_ADDRESS = 0x400000,
-	STACK_ADDRESS = 0x7000000,
-	STACK_WORDS = 48,
-	WALKS = 24
-};
+enum { LOAD_ADDRESS = 0x400000, STACK_ADDRESS = 0x7000000, STACK_WORDS = 48, WALKS = 24 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -29,10 +24,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	binary_address_to_offset(binary, binary_entry_address(binary), &entry_offset);
 	for (size_t i = 0; i < STACK_WORDS; i++)
 		words[i] = i % 4 == 2 ? STACK_ADDRESS + (i + 4) * 8
-		                      : LOAD_ADDRESS + entry_offset + bytes[size - 1 - i];
+				      : LOAD_ADDRESS + entry_offset + bytes[size - 1 - i];
 	for (unsigned i = 0; i < WALKS; i++) {
 		struct raw_stack stack = {
-		        .pieces = &piece, .piece_count = 1, .user = words, .user_count = 4, .origin = i % 3};
+			.pieces = &piece, .piece_count = 1, .user = words, .user_count = 4, .origin = i % 3};
 
 		register_set(&stack.registers, REGISTER_IP, words[i]);
 		register_set(&stack.registers, REGISTER_SP, STACK_ADDRESS);

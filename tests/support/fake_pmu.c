@@ -45,15 +45,15 @@ void fake_pmu_write(const char *folder, const char *name, const char *text)
 void fake_pmu_add_pt(const char *folder)
 {
 	static const char *const files[][2] = {
-	        {"intel_pt/type", "11\n"},
-	        {"intel_pt/tsc_art_ratio", "200:2\n"},
-	        {"intel_pt/caps/mtc", "1\n"},
-	        {"intel_pt/caps/mtc_periods", "249\n"},
-	        {"intel_pt/format/pt", "config:0\n"},
-	        {"intel_pt/format/mtc", "config:9\n"},
-	        {"intel_pt/format/tsc", "config:10\n"},
-	        {"intel_pt/format/branch", "config:13\n"},
-	        {"intel_pt/format/mtc_period", "config:14-17\n"},
+		{"intel_pt/type", "11\n"},
+		{"intel_pt/tsc_art_ratio", "200:2\n"},
+		{"intel_pt/caps/mtc", "1\n"},
+		{"intel_pt/caps/mtc_periods", "249\n"},
+		{"intel_pt/format/pt", "config:0\n"},
+		{"intel_pt/format/mtc", "config:9\n"},
+		{"intel_pt/format/tsc", "config:10\n"},
+		{"intel_pt/format/branch", "config:13\n"},
+		{"intel_pt/format/mtc_period", "config:14-17\n"},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(files); i++)

@@ -27,7 +27,7 @@ static string_id text_of(struct catalog *catalog, const char *word)
 static frame_id frame_of(struct catalog *catalog, char *word, enum frame_kind kind)
 {
 	struct frame_key key = {.kind = starts_with(word, "k:") ? FRAME_KERNEL : kind,
-	                        .address = text_of(catalog, word)};
+				.address = text_of(catalog, word)};
 	const char *binary = strchr(word, ':') ? strsep(&word, ":") : "/bin/program";
 	struct symbol symbols[8];
 	uint32_t count = 0;
@@ -38,8 +38,8 @@ static frame_id frame_of(struct catalog *catalog, char *word, enum frame_kind ki
 
 		assert(count < COUNT_OF(symbols));
 		symbols[COUNT_OF(symbols) - ++count] = (struct symbol){
-		        text_of(catalog, name), line ? catalog_string(catalog, "source.c") : 0,
-		        line ? (uint32_t)strtoul(line, NULL, 10) : 0};
+			text_of(catalog, name), line ? catalog_string(catalog, "source.c") : 0,
+			line ? (uint32_t)strtoul(line, NULL, 10) : 0};
 	}
 
 	frame_id frame = catalog_frame(catalog, key);
@@ -59,8 +59,8 @@ static stack_id stack_of(struct catalog *catalog, char *frames)
 			stack = catalog_stack_base(catalog, WALK_NO_RULE);
 		else
 			stack = catalog_stack(catalog, stack,
-			                      *word == '[' ? catalog_label(catalog, word)
-			                                   : frame_of(catalog, word, FRAME_USER));
+					      *word == '[' ? catalog_label(catalog, word)
+							   : frame_of(catalog, word, FRAME_USER));
 	}
 	return stack;
 }
@@ -78,7 +78,7 @@ static uint32_t thread_of(const struct profile *profile, const char *tid)
 static void add_thread(struct profile *profile, const char *tid, char *words)
 {
 	struct thread thread = {
-	        .tid = (int32_t)strtol(tid, NULL, 10), .parent = NO_THREAD, .start_ns = UINT64_MAX};
+		.tid = (int32_t)strtol(tid, NULL, 10), .parent = NO_THREAD, .start_ns = UINT64_MAX};
 
 	thread.pid = thread.tid;
 	thread.name = text_of(profile->catalog, strsep(&words, " "));
@@ -110,8 +110,8 @@ static void set_waker(struct profile *profile, struct span *span, const char *wa
 {
 	profile->info.has_wakers = true;
 	span->waker_kind = strcmp(waker, "timer") == 0  ? WAKER_TIMER
-	                   : strcmp(waker, "disk") == 0 ? WAKER_DISK
-	                                                : WAKER_THREAD;
+			   : strcmp(waker, "disk") == 0 ? WAKER_DISK
+							: WAKER_THREAD;
 	if (span->waker_kind == WAKER_THREAD)
 		span->waker_thread = thread_of(profile, waker);
 }
@@ -151,11 +151,11 @@ static void add_span(struct profile *profile, uint32_t index, const char *verb, 
 {
 	struct thread *thread = &profile->threads.items[index];
 	struct span span = {.thread = index,
-	                    .name = thread->name,
-	                    .count = 1,
-	                    .counter = WALL_TIME,
-	                    .cpu = -1,
-	                    .state = state_of(verb)};
+			    .name = thread->name,
+			    .count = 1,
+			    .counter = WALL_TIME,
+			    .cpu = -1,
+			    .state = state_of(verb)};
 	string_id arguments = 0;
 
 	span.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
@@ -170,12 +170,12 @@ static void add_span(struct profile *profile, uint32_t index, const char *verb, 
 	profile->info.end_ns = MAX(profile->info.end_ns, span.end_ns);
 	if (strcmp(verb, "call") == 0) {
 		vector_push(&profile->calls, (struct call){.start_ns = span.start_ns,
-		                                           .duration_ns = span.weight,
-		                                           .thread = index,
-		                                           .name = span.name,
-		                                           .syscall = span.syscall,
-		                                           .arguments = arguments,
-		                                           .stack = span.stack});
+							   .duration_ns = span.weight,
+							   .thread = index,
+							   .name = span.name,
+							   .syscall = span.syscall,
+							   .arguments = arguments,
+							   .stack = span.stack});
 		return;
 	}
 	profile->info.has_wall_time |= span.counter == WALL_TIME;
@@ -188,9 +188,9 @@ struct profile *sketch(const char *story)
 	AUTO_FREE char *copy = copy_string(story);
 
 	profile->info = (struct profile_info){
-	        .backend = catalog_string(profile->catalog, "bpf"), .start_ns = UINT64_MAX, .finished = true};
+		.backend = catalog_string(profile->catalog, "bpf"), .start_ns = UINT64_MAX, .finished = true};
 	vector_push(&profile->info.counters,
-	            (struct counter){.name = catalog_string(profile->catalog, "cpu-clock")});
+		    (struct counter){.name = catalog_string(profile->catalog, "cpu-clock")});
 	for (char *rest = copy; rest;) {
 		char *words = strsep(&rest, "\n");
 

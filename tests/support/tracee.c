@@ -11,9 +11,7 @@
 #include "model/options.h"
 #include "os/procfs.h"
 
-enum {
-	CODE_SEGMENT_32_BIT = 0x23
-};
+enum { CODE_SEGMENT_32_BIT = 0x23 };
 
 static bool wait_for_stop(struct tracee *tracee, int *status)
 {
@@ -36,8 +34,8 @@ bool tracee_start(struct tracee *tracee, char **command)
 	int status;
 
 	*tracee = (struct tracee){.machine = machine_new(&(struct machine_options){.live = true}),
-	                          .bytes = allocate(STACK_COPY_MAX, 1),
-	                          .pid = fork()};
+				  .bytes = allocate(STACK_COPY_MAX, 1),
+				  .pid = fork()};
 	if (tracee->pid == 0) {
 		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
 		raise(SIGSTOP);
@@ -86,8 +84,8 @@ static void read_mappings(struct tracee *tracee)
 	for (char *text = maps; procfs_next_map(&text, &map);)
 		if (map.executable)
 			machine_map(tracee->machine, tracee->pid,
-			            &(struct mapping_report){map.start, map.end - map.start, map.file_offset,
-			                                     map.device, map.inode, .path = map.path});
+				    &(struct mapping_report){map.start, map.end - map.start, map.file_offset,
+							     map.device, map.inode, .path = map.path});
 }
 
 bool tracee_capture(struct tracee *tracee)
@@ -99,14 +97,14 @@ bool tracee_capture(struct tracee *tracee)
 	read_mappings(tracee);
 	tracee->piece = (struct stack_piece){r.rsp - RED_ZONE_BYTES, tracee->bytes, 0};
 	tracee->piece.size =
-	        procfs_read_memory(tracee->pid, tracee->piece.address, tracee->bytes, STACK_COPY_MAX);
+		procfs_read_memory(tracee->pid, tracee->piece.address, tracee->bytes, STACK_COPY_MAX);
 	tracee->stack = (struct raw_stack){
-	        .registers = {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
-	                       r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-	                      .known = (1U << REGISTER_COUNT) - 1,
-	                      .is_32_bit = r.cs == CODE_SEGMENT_32_BIT},
-	        .pieces = &tracee->piece,
-	        .piece_count = 1};
+		.registers = {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
+			       r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
+			      .known = (1U << REGISTER_COUNT) - 1,
+			      .is_32_bit = r.cs == CODE_SEGMENT_32_BIT},
+		.pieces = &tracee->piece,
+		.piece_count = 1};
 	return true;
 }
 

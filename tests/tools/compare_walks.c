@@ -16,13 +16,7 @@
 #include "unwind/stack_copy.h"
 #include "unwind/walker.h"
 
-enum {
-	RUN_US_MAX = 400,
-	STEPS_AFTER_STOP = 12,
-	STEP_GAP_MAX = 6,
-	CALL_BYTES_MAX = 8,
-	SHOWN_MAX = 12
-};
+enum { RUN_US_MAX = 400, STEPS_AFTER_STOP = 12, STEP_GAP_MAX = 6, CALL_BYTES_MAX = 8, SHOWN_MAX = 12 };
 
 struct tally {
 	uint64_t frames, wrong, complete, shown;
@@ -48,11 +42,11 @@ struct comparison {
 static void show_address(const struct comparison *state, uint64_t address)
 {
 	const struct mapping *mapping =
-	        address_space_find(machine_space(state->tracee.machine, state->tracee.pid), address);
+		address_space_find(machine_space(state->tracee.machine, state->tracee.pid), address);
 
 	if (mapping && mapping->binary)
 		fprintf(stderr, " %s+%#" PRIx64, basename(binary_path(mapping->binary)),
-		        mapping_file_offset(mapping, address));
+			mapping_file_offset(mapping, address));
 	else
 		fprintf(stderr, " %#" PRIx64, address);
 }
@@ -84,7 +78,7 @@ static bool is_wrong(const struct comparison *state, struct walk walk, struct ta
 static void judge(struct comparison *state, const struct raw_stack *stack, struct tally *tally)
 {
 	struct walk walk =
-	        walker_walk(state->walker, machine_space(state->tracee.machine, state->tracee.pid), stack);
+		walker_walk(state->walker, machine_space(state->tracee.machine, state->tracee.pid), stack);
 	bool wrong = is_wrong(state, walk, tally);
 
 	tally->wrong += wrong;
@@ -117,7 +111,7 @@ static int add_peer_frame(Dwfl_Frame *frame, void *context)
 static void ask_peer(struct comparison *state)
 {
 	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
-	                                         .find_debuginfo = dwfl_standard_find_debuginfo};
+						 .find_debuginfo = dwfl_standard_find_debuginfo};
 
 	if (state->peer_maps_version != state->tracee.maps_version) {
 		state->peer_maps_version = state->tracee.maps_version;
@@ -155,7 +149,7 @@ static void follow_calls(struct comparison *state, const struct registers *befor
 	const struct registers *now = &state->tracee.stack.registers;
 	struct stack_copy copy = {.pieces = &state->tracee.piece, .piece_count = 1};
 	uint64_t sp = now->value[REGISTER_SP], old_sp = before->value[REGISTER_SP],
-	         old_ip = before->value[REGISTER_IP];
+		 old_ip = before->value[REGISTER_IP];
 	uint64_t word = word_bytes(now->is_32_bit), top = 0;
 
 	stack_copy_read(&copy, sp, word, &top);
@@ -165,7 +159,7 @@ static void follow_calls(struct comparison *state, const struct registers *befor
 		vector_push(&state->calls, (struct call){old_ip, old_sp - word});
 		vector_push(&state->calls, (struct call){top, sp});
 	} else if (sp == old_sp - word && top - old_ip - 1 < CALL_BYTES_MAX &&
-	           top != now->value[REGISTER_IP]) {
+		   top != now->value[REGISTER_IP]) {
 		vector_push(&state->calls, (struct call){top, sp});
 	}
 }
@@ -179,7 +173,7 @@ static void skip_to_signal(struct comparison *state)
 	state->tracee.pending_signal = 0;
 	tracee_capture(&state->tracee);
 	struct walk walk = walker_walk(state->walker, machine_space(state->tracee.machine, state->tracee.pid),
-	                               &state->tracee.stack);
+				       &state->tracee.stack);
 
 	for (uint32_t i = walk.count; i-- > 1;)
 		vector_push(&state->calls, (struct call){walk.frames[i].ip, walk.frames[i].sp - 1});

@@ -36,7 +36,7 @@ int main(int count, char **arguments)
 	}
 	struct debuginfod *servers = debuginfod_new((struct progress){0});
 	struct binary_names *names =
-	        binary_names_new(binary, (struct binary_names_options){.servers = servers});
+		binary_names_new(binary, (struct binary_names_options){.servers = servers});
 	while (fgets(line, sizeof(line), stdin)) {
 		binary_names_find(names, strtoull(line, NULL, 16), &found);
 		print_locations(&found);

@@ -3,9 +3,7 @@
 #include "store/writer.h"
 #include "support/sketch.h"
 
-enum {
-	STORY_BYTES_MAX = 16 << 20
-};
+enum { STORY_BYTES_MAX = 16 << 20 };
 
 int main(void)
 {

@@ -5,10 +5,7 @@
 #include "unwind/apply.h"
 #include "unwind/tables.h"
 
-enum {
-	WORDS = 8192,
-	REGISTER_GAP = 1024
-};
+enum { WORDS = 8192, REGISTER_GAP = 1024 };
 
 static void print_caller(const struct step *step, uint64_t address, struct stack_copy *copy)
 {
@@ -40,6 +37,6 @@ int main(int argc, char **argv)
 	for (uint64_t address = code.address; address < code.address + code.size; address++)
 		if (binary_address_to_offset(binary, address, &offset))
 			print_caller(tables_step(tables_of(binary, CALL_GRAPH_AUTO), offset, false), address,
-			             &copy);
+				     &copy);
 	return 0;
 }

@@ -14,9 +14,7 @@
 
 static void the_map_agrees_with_an_array(void **state)
 {
-	enum {
-		KEYS = 500
-	};
+	enum { KEYS = 500 };
 	AUTO(id_map) struct id_map map = {0};
 	uint64_t truth[KEYS] = {0}, random = 1;
 
@@ -42,8 +40,8 @@ static void equal_bytes_get_one_id(void **state)
 static void a_cursors_failure_sticks(void **state)
 {
 	struct cursor in = cursor_over("\xe5\x8e\x26\x7f"
-	                               "abc",
-	                               7);
+				       "abc",
+				       7);
 
 	(void)state;
 	assert_int_equal(cursor_uleb(&in), 624485);
@@ -90,16 +88,16 @@ static void a_targets_path_cannot_leave_its_root_or_hang(void **state)
 
 	(void)state;
 	assert_int_equal(symlinkat("/etc/passwd", root, "link") | mkfifoat(root, "fifo", 0600) |
-	                         mknodat(root, "file", S_IFREG | 0600, 0),
-	                 0);
+				 mknodat(root, "file", S_IFREG | 0600, 0),
+			 0);
 	assert_int_equal(file_open_regular(root, "/link", NULL), -1);
 	assert_int_equal(file_open_regular(root, "../../etc/passwd", NULL), -1);
 	assert_int_equal(file_open_regular(root, "/fifo", NULL), -1);
 	AUTO_CLOSE int file = file_open_regular(root, "/file", NULL);
 	assert_true(file >= 0);
 	assert_int_equal(unlinkat(root, "link", 0) | unlinkat(root, "fifo", 0) | unlinkat(root, "file", 0) |
-	                         rmdir(folder),
-	                 0);
+				 rmdir(folder),
+			 0);
 }
 
 // Each event's stack holds its own time, and its TID is its place in the order of arrival.
@@ -110,17 +108,14 @@ static void check_order(void *context, const struct event *event)
 	if (event->type == EVENT_TICK)
 		return;
 	assert_true(event->time_ns > last->time_ns ||
-	            (event->time_ns == last->time_ns && event->tid > last->tid));
+		    (event->time_ns == last->time_ns && event->tid > last->tid));
 	assert_memory_equal(event->stack->pieces[0].bytes, &event->time_ns, sizeof(event->time_ns));
 	*last = (struct event){.time_ns = event->time_ns, .tid = event->tid, .pid = last->pid + 1};
 }
 
 static void queued_events_come_out_whole_and_in_time_order(void **state)
 {
-	enum {
-		COUNT = 5000,
-		DISORDER = 100
-	};
+	enum { COUNT = 5000, DISORDER = 100 };
 	AUTO(order) struct order *order = order_new();
 	struct event last = {0};
 	uint64_t random = 1;
@@ -129,12 +124,12 @@ static void queued_events_come_out_whole_and_in_time_order(void **state)
 	for (int32_t i = 1; i <= COUNT; i++) {
 		uint64_t time_ns = (uint64_t)i + 1 + random_below(&random, DISORDER);
 		struct raw_stack stack = {
-		        .pieces = &(struct stack_piece){0, (uint8_t *)&time_ns, sizeof(time_ns)},
-		        .piece_count = 1};
+			.pieces = &(struct stack_piece){0, (uint8_t *)&time_ns, sizeof(time_ns)},
+			.piece_count = 1};
 
 		event_emit(order_sink(order), &(struct event){.tid = i, .time_ns = time_ns, .stack = &stack});
 		order_release(order, i < COUNT ? (uint64_t)i : UINT64_MAX,
-		              (struct event_sink){check_order, &last});
+			      (struct event_sink){check_order, &last});
 	}
 	assert_int_equal(last.pid, COUNT);
 	assert_int_equal(order_queued_bytes(order), 0);
@@ -143,13 +138,13 @@ static void queued_events_come_out_whole_and_in_time_order(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(the_map_agrees_with_an_array),
-	        cmocka_unit_test(equal_bytes_get_one_id),
-	        cmocka_unit_test(a_cursors_failure_sticks),
-	        cmocka_unit_test(hostile_names_stay_text),
-	        cmocka_unit_test(times_read_and_print_as_people_write_them),
-	        cmocka_unit_test(a_targets_path_cannot_leave_its_root_or_hang),
-	        cmocka_unit_test(queued_events_come_out_whole_and_in_time_order),
+		cmocka_unit_test(the_map_agrees_with_an_array),
+		cmocka_unit_test(equal_bytes_get_one_id),
+		cmocka_unit_test(a_cursors_failure_sticks),
+		cmocka_unit_test(hostile_names_stay_text),
+		cmocka_unit_test(times_read_and_print_as_people_write_them),
+		cmocka_unit_test(a_targets_path_cannot_leave_its_root_or_hang),
+		cmocka_unit_test(queued_events_come_out_whole_and_in_time_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -64,15 +64,15 @@ int ioctl(int fd, unsigned long request, ...) // NOLINT(readability-inconsistent
 static struct perf_event_attr sampler_attr(const struct branches *branches)
 {
 	struct perf_event_attr attr = {.size = sizeof(attr),
-	                               .type = PERF_TYPE_SOFTWARE,
-	                               .sample_period = NS_PER_MS,
-	                               .sample_type = PERF_SAMPLE_STACK_USER,
-	                               .sample_stack_user = 65528,
-	                               .inherit = true,
-	                               .disabled = true,
-	                               .enable_on_exec = true,
-	                               .use_clockid = true,
-	                               .clockid = CLOCK_MONOTONIC};
+				       .type = PERF_TYPE_SOFTWARE,
+				       .sample_period = NS_PER_MS,
+				       .sample_type = PERF_SAMPLE_STACK_USER,
+				       .sample_stack_user = 65528,
+				       .inherit = true,
+				       .disabled = true,
+				       .enable_on_exec = true,
+				       .use_clockid = true,
+				       .clockid = CLOCK_MONOTONIC};
 
 	branches_configure(branches, 999, &attr);
 	return attr;
@@ -83,7 +83,7 @@ static void open_on(struct branches *branches, int task, int cpu)
 	struct perf_event_attr attr = sampler_attr(branches);
 
 	assert_true(branches_open(branches, &attr, (struct counter_place){.task = task, .cpu = cpu}, NULL) >=
-	            0);
+		    0);
 }
 
 static struct branches *new_pt(const char *pmus)
@@ -124,7 +124,7 @@ static void the_trace_leads_the_sampler_s_group(void **pmus)
 	assert_true(leader->task == 100 && leader->cpu == 1 && leader->group_fd == -1);
 	assert_true(sampler->task == 100 && sampler->cpu == 1 && sampler->group_fd == leader->fd);
 	assert_true(sampler->attr.type == PERF_TYPE_HARDWARE && sampler->attr.freq &&
-	            sampler->attr.sample_freq == 999);
+		    sampler->attr.sample_freq == 999);
 	assert_int_equal(sampler->attr.sample_type, PERF_SAMPLE_STACK_USER | PERF_SAMPLE_AUX);
 	assert_in_range(sampler->attr.aux_sample_size + sampler->attr.sample_stack_user, 32 << 10, 63 << 10);
 
@@ -198,12 +198,12 @@ static void lbr_follows_user_calls_on_a_hybrid_processor(void **pmus)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        PMU_TEST(missing_hardware_is_explained),
-	        PMU_TEST(the_trace_leads_the_sampler_s_group),
-	        PMU_TEST(a_cpu_s_threads_share_one_trace_buffer),
-	        PMU_TEST(only_what_the_pmu_offers_is_asked_for),
-	        PMU_TEST(a_busy_tracer_is_explained),
-	        PMU_TEST(lbr_follows_user_calls_on_a_hybrid_processor),
+		PMU_TEST(missing_hardware_is_explained),
+		PMU_TEST(the_trace_leads_the_sampler_s_group),
+		PMU_TEST(a_cpu_s_threads_share_one_trace_buffer),
+		PMU_TEST(only_what_the_pmu_offers_is_asked_for),
+		PMU_TEST(a_busy_tracer_is_explained),
+		PMU_TEST(lbr_follows_user_calls_on_a_hybrid_processor),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

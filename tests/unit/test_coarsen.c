@@ -2,12 +2,7 @@
 #include "export/coarsen.h"
 #include "support/unit.h"
 
-enum {
-	THREADS = 3,
-	STACKS = 4,
-	SLICES_EACH = 20000,
-	LONG_WEIGHT = 1000000
-};
+enum { THREADS = 3, STACKS = 4, SLICES_EACH = 20000, LONG_WEIGHT = 1000000 };
 
 static void merging_moves_no_weight_and_spares_long_slices(void **state)
 {
@@ -19,11 +14,11 @@ static void merging_moves_no_weight_and_spares_long_slices(void **state)
 	srand48(1);
 	for (uint32_t i = 0; i < THREADS * SLICES_EACH; i++) {
 		struct slice slice = {.start_ns = i % SLICES_EACH ? time_ns : 0,
-		                      .weight = i % SLICES_EACH == 99 ? LONG_WEIGHT : 1 + lrand48() % 100,
-		                      .span = &span,
-		                      .thread = i / SLICES_EACH,
-		                      .stack = lrand48() % STACKS,
-		                      .state = lrand48() % STATE_COUNT};
+				      .weight = i % SLICES_EACH == 99 ? LONG_WEIGHT : 1 + lrand48() % 100,
+				      .span = &span,
+				      .thread = i / SLICES_EACH,
+				      .stack = lrand48() % STACKS,
+				      .state = lrand48() % STATE_COUNT};
 
 		time_ns = slice.end_ns = slice.start_ns + slice.weight;
 		weights[slice.thread][slice.stack][slice.state] += slice.weight;
@@ -34,7 +29,7 @@ static void merging_moves_no_weight_and_spares_long_slices(void **state)
 	assert_in_range(slices.count, 500, 5000);
 	vector_for_each (slice, &slices) {
 		assert_true(slice == slices.items || slice[-1].thread < slice->thread ||
-		            slice[-1].start_ns < slice->start_ns);
+			    slice[-1].start_ns < slice->start_ns);
 		assert_true(slice->span || slice->end_ns - slice->start_ns < 2 * stretch_ns);
 		long_ones += slice->weight == LONG_WEIGHT;
 		weights[slice->thread][slice->stack][slice->state] -= slice->weight;

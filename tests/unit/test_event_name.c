@@ -22,15 +22,15 @@ static void names_select_what_they_do_in_perf(void **state __attribute__((unused
 		uint32_t type;
 		uint64_t config;
 	} cases[] = {
-	        {"page-faults", 1, 2},
-	        {"cs", 1, 3},
-	        {"cycles", 0, 0},
-	        {"branch-misses", 0, 5},
-	        {"LLC-load-misses", 3, 0x10002},
-	        {"L1-dcache-stores", 3, 0x100},
-	        {"branch-loads", 3, 5},
-	        {"r1a8", 4, 0x1a8},
-	        {"ref-cycles", 0, 9},
+		{"page-faults", 1, 2},
+		{"cs", 1, 3},
+		{"cycles", 0, 0},
+		{"branch-misses", 0, 5},
+		{"LLC-load-misses", 3, 0x10002},
+		{"L1-dcache-stores", 3, 0x100},
+		{"branch-loads", 3, 5},
+		{"r1a8", 4, 0x1a8},
+		{"ref-cycles", 0, 9},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -47,7 +47,7 @@ static void names_select_what_they_do_in_perf(void **state __attribute__((unused
 static void modifiers_choose_modes(void **state __attribute__((unused)))
 {
 	struct perf_event_attr user = parse("cycles:upp", ""),
-	                       kernel = parse("sched:sched_wakeup:k", "sched/sched_wakeup");
+			       kernel = parse("sched:sched_wakeup:k", "sched/sched_wakeup");
 
 	assert_true(user.exclude_kernel && !user.exclude_user && user.precise_ip == 2);
 	assert_true(kernel.exclude_user && !kernel.exclude_kernel && kernel.type == PERF_TYPE_TRACEPOINT);
@@ -56,8 +56,8 @@ static void modifiers_choose_modes(void **state __attribute__((unused)))
 static void bad_names_are_refused(void **state __attribute__((unused)))
 {
 	static const char *const names[] = {"",           ":",       "cycels",   "cycels:u",
-	                                    "cycles:x",   "cycles:", "../..:id", "a:b/c",
-	                                    "LLC-loads-", "r",       "sched:"};
+					    "cycles:x",   "cycles:", "../..:id", "a:b/c",
+					    "LLC-loads-", "r",       "sched:"};
 	char long_name[1000] = {0}, tracepoint[EVENT_NAME_BYTES];
 	struct perf_event_attr attr = {0};
 	struct error err;
@@ -73,9 +73,9 @@ static void bad_names_are_refused(void **state __attribute__((unused)))
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(names_select_what_they_do_in_perf),
-	        cmocka_unit_test(modifiers_choose_modes),
-	        cmocka_unit_test(bad_names_are_refused),
+		cmocka_unit_test(names_select_what_they_do_in_perf),
+		cmocka_unit_test(modifiers_choose_modes),
+		cmocka_unit_test(bad_names_are_refused),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -38,8 +38,8 @@ static void a_send_over_loopback_is_the_senders(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(work_that_a_thread_only_hosts_is_not_its_own),
-	        cmocka_unit_test(a_send_over_loopback_is_the_senders),
+		cmocka_unit_test(work_that_a_thread_only_hosts_is_not_its_own),
+		cmocka_unit_test(a_send_over_loopback_is_the_senders),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

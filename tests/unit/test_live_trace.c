@@ -20,12 +20,12 @@
 
 // `traced_leaf` jumps on with its stack as it was at `traced_sample`.
 __asm__(".text\n"
-        "traced_outer: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call traced_inner\n"
-        "traced_outer_return: pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
-        "traced_inner: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call traced_leaf\n"
-        "traced_inner_return: pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
-        "traced_leaf: .cfi_startproc; nop\n"
-        "traced_sample: mov %rsp, %rdi; mov %rbp, %rsi; jmp copy_own_stack; .cfi_endproc");
+	"traced_outer: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call traced_inner\n"
+	"traced_outer_return: pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
+	"traced_inner: .cfi_startproc; push %rax; .cfi_adjust_cfa_offset 8; call traced_leaf\n"
+	"traced_inner_return: pop %rax; .cfi_adjust_cfa_offset -8; ret; .cfi_endproc\n"
+	"traced_leaf: .cfi_startproc; nop\n"
+	"traced_sample: mov %rsp, %rdi; mov %rbp, %rsi; jmp copy_own_stack; .cfi_endproc");
 void traced_outer(void);
 void copy_own_stack(const uint64_t *sp, uint64_t fp);
 extern const char traced_outer_return[], traced_inner[], traced_inner_return[], traced_sample[];
@@ -107,7 +107,7 @@ static void put_sample(struct script *script, size_t copy_words)
 	uint64_t registers[] = {PERF_SAMPLE_REGS_ABI_64, copy.fp, copy.sp, (uintptr_t)traced_sample, size};
 
 	put_record(script, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER, getpid(),
-	           sizeof(registers) + size + 16 + window);
+		   sizeof(registers) + size + 16 + window);
 	put_bytes(script, registers, sizeof(registers));
 	put_bytes(script, copy.words, size);
 	put_bytes(script, &size, 8);
@@ -136,10 +136,10 @@ static int map_own_code(struct dl_phdr_info *object, size_t size, void *machine)
 	     path && part < object->dlpi_phdr + object->dlpi_phnum; part++)
 		if (part->p_type == PT_LOAD && (part->p_flags & PF_X))
 			machine_map(machine, getpid(),
-			            &(struct mapping_report){.start = object->dlpi_addr + part->p_vaddr,
-			                                     .size = part->p_filesz,
-			                                     .file_offset = part->p_offset,
-			                                     .path = path});
+				    &(struct mapping_report){.start = object->dlpi_addr + part->p_vaddr,
+							     .size = part->p_filesz,
+							     .file_offset = part->p_offset,
+							     .path = path});
 	return 0;
 }
 
@@ -170,16 +170,16 @@ static bool play(struct script *script, const char *pmus, uint64_t resume_addres
 	AUTO(resolver) struct resolver *resolver = script->resolver = resolver_new(&options, catalog);
 	AUTO(branches) struct branches *branches = branches_new(CALL_GRAPH_PT, pmus, NULL);
 	struct event_sink sink =
-	        branches_sink(branches, (struct source_host){.sink = {take_event, script},
-	                                                     .machine = resolver_machine(resolver)});
+		branches_sink(branches, (struct source_host){.sink = {take_event, script},
+							     .machine = resolver_machine(resolver)});
 
 	machine_add_thread(resolver_machine(resolver), getpid(), getpid());
 	dl_iterate_phdr(map_own_code, resolver_machine(resolver));
 	script->attr = (struct perf_event_attr){
-	        .sample_id_all = true,
-	        .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
-	                       PERF_SAMPLE_STACK_USER,
-	        .sample_regs_user = 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP};
+		.sample_id_all = true,
+		.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | PERF_SAMPLE_REGS_USER |
+			       PERF_SAMPLE_STACK_USER,
+		.sample_regs_user = 1 << PERF_REG_X86_BP | 1 << PERF_REG_X86_SP | 1 << PERF_REG_X86_IP};
 	branches_configure(branches, 999, &script->attr);
 
 	put_record(script, PERF_RECORD_SWITCH, 0, OTHER_TID, 0);
@@ -225,9 +225,9 @@ static void another_thread_s_calls_in_the_window_are_not_taken(void **pmus)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        PMU_TEST(the_copy_gives_the_callers_older_than_the_window),
-	        PMU_TEST(the_window_gives_the_callers_that_a_short_copy_lacks),
-	        PMU_TEST(another_thread_s_calls_in_the_window_are_not_taken),
+		PMU_TEST(the_copy_gives_the_callers_older_than_the_window),
+		PMU_TEST(the_window_gives_the_callers_that_a_short_copy_lacks),
+		PMU_TEST(another_thread_s_calls_in_the_window_are_not_taken),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

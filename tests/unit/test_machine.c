@@ -30,9 +30,7 @@ static const char *path_at(const struct machine *machine, int32_t pid, uint64_t 
 
 static void the_latest_mapping_of_each_page_wins(void **state)
 {
-	enum {
-		PAGES = 40
-	};
+	enum { PAGES = 40 };
 	static const char *const paths[] = {"/a", "/b", "/c"};
 	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){0});
 	const char *owners[2 * PAGES] = {0};
@@ -50,10 +48,10 @@ static void the_latest_mapping_of_each_page_wins(void **state)
 		}
 		for (uint64_t page = 0; page < 2 * PAGES; page++) {
 			const struct mapping *mapping =
-			        address_space_find(machine_space(machine, PARENT), page * PAGE);
+				address_space_find(machine_space(machine, PARENT), page * PAGE);
 
 			assert_string_equal(path_at(machine, PARENT, page),
-			                    owners[page] ? owners[page] : "nothing");
+					    owners[page] ? owners[page] : "nothing");
 			if (mapping)
 				assert_int_equal(mapping_file_offset(mapping, page * PAGE), offsets[page]);
 		}
@@ -110,9 +108,9 @@ static int map_own_code(struct dl_phdr_info *info, size_t size, void *machine)
 	     header++)
 		if (header->p_type == PT_LOAD && (header->p_flags & PF_X))
 			machine_map(machine, PARENT,
-			            &(struct mapping_report){info->dlpi_addr + header->p_vaddr,
-			                                     header->p_memsz, header->p_offset,
-			                                     .path = "/proc/self/exe"});
+				    &(struct mapping_report){info->dlpi_addr + header->p_vaddr,
+							     header->p_memsz, header->p_offset,
+							     .path = "/proc/self/exe"});
 	return 1;
 }
 
@@ -185,13 +183,13 @@ static void a_file_overwritten_in_place_is_dropped_unless_detached(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(the_latest_mapping_of_each_page_wins),
-	        cmocka_unit_test(a_child_has_its_parents_mappings_until_it_calls_exec),
-	        cmocka_unit_test(a_storm_of_processes_leaves_only_what_is_alive_or_kept),
-	        cmocka_unit_test(a_variable_in_bss_belongs_to_its_binary),
-	        cmocka_unit_test(a_file_with_another_build_id_is_refused),
-	        cmocka_unit_test(a_file_cut_short_reads_as_zeros_and_is_dropped),
-	        cmocka_unit_test(a_file_overwritten_in_place_is_dropped_unless_detached),
+		cmocka_unit_test(the_latest_mapping_of_each_page_wins),
+		cmocka_unit_test(a_child_has_its_parents_mappings_until_it_calls_exec),
+		cmocka_unit_test(a_storm_of_processes_leaves_only_what_is_alive_or_kept),
+		cmocka_unit_test(a_variable_in_bss_belongs_to_its_binary),
+		cmocka_unit_test(a_file_with_another_build_id_is_refused),
+		cmocka_unit_test(a_file_cut_short_reads_as_zeros_and_is_dropped),
+		cmocka_unit_test(a_file_overwritten_in_place_is_dropped_unless_detached),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

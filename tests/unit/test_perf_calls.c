@@ -25,7 +25,7 @@ static int set_up(void **state)
 	roster_init(&scene->roster);
 	scene->thread = roster_add(&scene->roster, INT32_MAX, INT32_MAX, 1, STATE_RUNNING);
 	scene->calls =
-	        (struct calls){.options = &options, .sink = {keep, scene}, .traced = true, .start_ns = 1};
+		(struct calls){.options = &options, .sink = {keep, scene}, .traced = true, .start_ns = 1};
 	return 0;
 }
 
@@ -102,7 +102,7 @@ static void a_reading_of_a_later_wait_makes_no_call(void **state)
 	scene->calls.traced = false;
 	roster_set_state(&scene->roster, scene->thread, 10, STATE_BLOCKED);
 	calls_seen_blocked(&scene->calls, scene->thread,
-	                   &(struct syscall_call){.number = syscall_number("pause", false)});
+			   &(struct syscall_call){.number = syscall_number("pause", false)});
 	calls_resume(&scene->calls, scene->thread, 500); // Long before the reading, which was taken just now.
 	assert_int_equal(scene->events.count, 0);
 }
@@ -110,12 +110,12 @@ static void a_reading_of_a_later_wait_makes_no_call(void **state)
 static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
 {
 	static const struct event events[] = {
-	        {.type = EVENT_SWITCH, .time_ns = 20}, {.type = EVENT_WAIT_STACK, .time_ns = 60},
-	        {.type = EVENT_SAMPLE, .time_ns = 30}, {.type = EVENT_SWITCH, .time_ns = 40},
-	        {.type = EVENT_THREAD, .time_ns = 20},
+		{.type = EVENT_SWITCH, .time_ns = 20}, {.type = EVENT_WAIT_STACK, .time_ns = 60},
+		{.type = EVENT_SAMPLE, .time_ns = 30}, {.type = EVENT_SWITCH, .time_ns = 40},
+		{.type = EVENT_THREAD, .time_ns = 20},
 	};
 	static const enum event_type expected[] = {EVENT_THREAD, EVENT_SWITCH, EVENT_SAMPLE, EVENT_SWITCH,
-	                                           EVENT_WAIT_STACK};
+						   EVENT_WAIT_STACK};
 	struct scene *scene = *state;
 	struct handoff *handoff = handoff_new(NULL);
 	bool is_last;
@@ -142,11 +142,11 @@ static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        IN_SCENE(only_a_slow_call_is_reported_with_its_states),
-	        IN_SCENE(a_stack_from_outside_the_call_is_not_borrowed),
-	        IN_SCENE(nothing_is_paired_across_a_loss),
-	        IN_SCENE(a_reading_of_a_later_wait_makes_no_call),
-	        IN_SCENE(a_batch_comes_in_time_order_and_stops_at_its_horizon),
+		IN_SCENE(only_a_slow_call_is_reported_with_its_states),
+		IN_SCENE(a_stack_from_outside_the_call_is_not_borrowed),
+		IN_SCENE(nothing_is_paired_across_a_loss),
+		IN_SCENE(a_reading_of_a_later_wait_makes_no_call),
+		IN_SCENE(a_batch_comes_in_time_order_and_stops_at_its_horizon),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,10 +8,7 @@
 
 #include <cmocka.h>
 
-enum {
-	BUFFERS = 5,
-	RECORDS_PER_DRAIN = 50
-};
+enum { BUFFERS = 5, RECORDS_PER_DRAIN = 50 };
 
 struct seen {
 	uint64_t count, last_ns;
@@ -23,7 +20,7 @@ static void expect_in_order(void *context, const struct queued_record *record)
 	struct seen *seen = context;
 
 	assert_true(record->time_ns > seen->last_ns ||
-	            (record->time_ns == seen->last_ns && record->event > seen->last_number));
+		    (record->time_ns == seen->last_ns && record->event > seen->last_number));
 	if (record->block)
 		assert_int_equal(record->header->type, record->event);
 	*seen = (struct seen){seen->count + 1, record->time_ns, record->event};
@@ -44,11 +41,11 @@ static void drain_buffers(uint32_t drains, uint16_t record_bytes, bool copied)
 		for (int i = 0; i < RECORDS_PER_DRAIN; i++, time_ns += rand_r(&seed) % 3) {
 			record[0] = (struct perf_event_header){.type = ++number, .size = record_bytes};
 			queue_add(
-			        &queue,
-			        (struct queued_record){.time_ns = time_ns, .header = record, .event = number},
-			        copied);
+				&queue,
+				(struct queued_record){.time_ns = time_ns, .header = record, .event = number},
+				copied);
 			assert_true(queue.records.count < QUEUE_RECORDS_MAX &&
-			            queue.copied_bytes <= QUEUE_COPIED_BYTES_MAX);
+				    queue.copied_bytes <= QUEUE_COPIED_BYTES_MAX);
 		}
 	}
 	assert_in_range(seen.count, 1, number - 1);
@@ -73,8 +70,8 @@ static void many_copied_bytes_without_rounds(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(many_records_without_rounds),
-	        cmocka_unit_test(many_copied_bytes_without_rounds),
+		cmocka_unit_test(many_records_without_rounds),
+		cmocka_unit_test(many_copied_bytes_without_rounds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -14,12 +14,12 @@
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))
 
 static const struct perf_event_attr everything = {
-        .sample_type = (PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1 - PERF_SAMPLE_WEIGHT,
-        .read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_LOST | PERF_FORMAT_TOTAL_TIME_RUNNING,
-        .branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX | SAMPLE_BRANCH_COUNTERS,
-        .sample_regs_user = 0x3c0, // BP, SP, IP and the flags.
-        .sample_regs_intr = 0x3,
-        .sample_id_all = true,
+	.sample_type = (PERF_SAMPLE_WEIGHT_STRUCT << 1) - 1 - PERF_SAMPLE_WEIGHT,
+	.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_LOST | PERF_FORMAT_TOTAL_TIME_RUNNING,
+	.branch_sample_type = PERF_SAMPLE_BRANCH_HW_INDEX | SAMPLE_BRANCH_COUNTERS,
+	.sample_regs_user = 0x3c0, // BP, SP, IP and the flags.
+	.sample_regs_intr = 0x3,
+	.sample_id_all = true,
 };
 
 // clang-format off
@@ -40,7 +40,7 @@ static const uint64_t full_sample[] = {
 
 // In memory of just its size, so that the sanitizer sees a read past it.
 static struct perf_event_header *make_record(uint32_t type, uint16_t misc, const uint64_t *words,
-                                             size_t count)
+					     size_t count)
 {
 	struct perf_event_header *header = allocate(count + 1, sizeof(*words));
 
@@ -52,7 +52,7 @@ static struct perf_event_header *make_record(uint32_t type, uint16_t misc, const
 static void every_field_is_found(void **state)
 {
 	AUTO_FREE struct perf_event_header *header =
-	        make_record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, full_sample, COUNT_OF(full_sample));
+		make_record(PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, full_sample, COUNT_OF(full_sample));
 	struct perf_record record;
 	struct perf_value value;
 	struct sample_stack stack;
@@ -85,7 +85,7 @@ static void a_sample_cut_anywhere_is_refused(void **state)
 	(void)state;
 	for (size_t count = 0; count < COUNT_OF(full_sample); count++) {
 		AUTO_FREE struct perf_event_header *header =
-		        make_record(PERF_RECORD_SAMPLE, 0, full_sample, count);
+			make_record(PERF_RECORD_SAMPLE, 0, full_sample, count);
 		struct perf_record record;
 
 		assert_false(perf_record_decode(&everything, header, &record));
@@ -96,25 +96,25 @@ static void a_count_cannot_overflow_into_a_small_size(void **state)
 {
 	const uint64_t words[] = {(UINT64_C(1) << 61) + 1, 0x1000};
 	AUTO_FREE struct perf_event_header *header =
-	        make_record(PERF_RECORD_SAMPLE, 0, words, COUNT_OF(words));
+		make_record(PERF_RECORD_SAMPLE, 0, words, COUNT_OF(words));
 	struct perf_record record;
 
 	(void)state;
 	assert_false(perf_record_decode(&(struct perf_event_attr){.sample_type = PERF_SAMPLE_CALLCHAIN},
-	                                header, &record));
+					header, &record));
 }
 
 static void a_mapping_gives_its_build_id_and_sample_id(void **state)
 {
 	const struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-	                                                    PERF_SAMPLE_ID | PERF_SAMPLE_CPU,
-	                                     .sample_id_all = true};
+							    PERF_SAMPLE_ID | PERF_SAMPLE_CPU,
+					     .sample_id_all = true};
 	const uint64_t words[] = {PAIR(7, 8), 0x1000, 0x2000,     0x3000,         PAIR(2, 0xffffcdab),
-	                          0,          0,      PAIR(5, 2), 'a' << 8 | '/', PAIR(7, 8),
-	                          500,        11,     3};
+				  0,          0,      PAIR(5, 2), 'a' << 8 | '/', PAIR(7, 8),
+				  500,        11,     3};
 	AUTO_FREE struct perf_event_header *header =
-	        make_record(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, words,
-	                    COUNT_OF(words));
+		make_record(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID, words,
+			    COUNT_OF(words));
 	struct perf_record record;
 	struct sample_stack stack;
 	struct event event;
@@ -127,7 +127,7 @@ static void a_mapping_gives_its_build_id_and_sample_id(void **state)
 	assert_string_equal(event.text, "/a");
 	assert_true(event.type == EVENT_MAP && event.cpu == 3 && event.map.file_offset == 0x3000);
 	assert_memory_equal(&event.map.build_id, (&(struct build_id){2, {0xab, 0xcd}}),
-	                    sizeof(struct build_id));
+			    sizeof(struct build_id));
 }
 
 static void flags_lie_where_the_headers_put_them(void **state)
@@ -144,11 +144,11 @@ static void flags_lie_where_the_headers_put_them(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(every_field_is_found),
-	        cmocka_unit_test(a_sample_cut_anywhere_is_refused),
-	        cmocka_unit_test(a_count_cannot_overflow_into_a_small_size),
-	        cmocka_unit_test(a_mapping_gives_its_build_id_and_sample_id),
-	        cmocka_unit_test(flags_lie_where_the_headers_put_them),
+		cmocka_unit_test(every_field_is_found),
+		cmocka_unit_test(a_sample_cut_anywhere_is_refused),
+		cmocka_unit_test(a_count_cannot_overflow_into_a_small_size),
+		cmocka_unit_test(a_mapping_gives_its_build_id_and_sample_id),
+		cmocka_unit_test(flags_lie_where_the_headers_put_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

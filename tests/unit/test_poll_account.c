@@ -35,7 +35,7 @@ static void take_event(void *context, const struct event *event)
 	world->stamp_ns = event->time_ns;
 	if (event->type == EVENT_TOTALS) {
 		assert_int_equal(ns[STATE_RUNNING] + ns[STATE_RUNNABLE] + ns[STATE_BLOCKED],
-		                 event->totals.since_ns);
+				 event->totals.since_ns);
 		for (enum thread_state state = 0; state < STATE_COUNT; state++)
 			assert_true(ns[state] >= world->totals.state_ns[state]);
 		world->totals = event->totals;
@@ -50,8 +50,8 @@ static void take_event(void *context, const struct event *event)
 static void begin(struct world *world, unsigned seed, uint64_t look_interval_ns)
 {
 	*world = (struct world){.account = {.sink = {take_event, world}, .wait_threshold_ns = NS_PER_MS},
-	                        .look_interval_ns = look_interval_ns,
-	                        .seed = seed};
+				.look_interval_ns = look_interval_ns,
+				.seed = seed};
 	account_start(&world->account, &world->kernel);
 }
 
@@ -88,7 +88,7 @@ static void spend(struct world *world, enum thread_state state, uint64_t ns)
 		world->now_ns = world->next_look_ns;
 		if (state == STATE_RUNNING)
 			world->kernel.counters.running_ns =
-			        world->true_ns[state] + excess(world->now_ns / TICK_NS * TICK_NS, start_ns);
+				world->true_ns[state] + excess(world->now_ns / TICK_NS * TICK_NS, start_ns);
 		look(world);
 		world->next_look_ns += world->look_interval_ns * (75 + rand_r(&world->seed) % 50) / 100;
 	}
@@ -107,7 +107,7 @@ static void end(struct world *world, uint64_t tolerance_ns)
 	assert_int_equal(world->totals.since_ns, world->now_ns);
 	for (enum thread_state state = 0; state < STATE_COUNT; state++)
 		assert_in_range(world->totals.state_ns[state], excess(world->true_ns[state], tolerance_ns),
-		                world->true_ns[state] + tolerance_ns);
+				world->true_ns[state] + tolerance_ns);
 	assert_int_equal(world->given_ns[STATE_BLOCKED], world->totals.state_ns[STATE_BLOCKED]);
 	assert_true(world->given_ns[STATE_RUNNABLE] <= world->totals.state_ns[STATE_RUNNABLE]);
 }
@@ -152,7 +152,7 @@ static void stolen_time_is_not_a_wait(void **state)
 	spend(&world, STATE_BLOCKED, US(10000));
 	world.true_ns[STATE_RUNNING] += TAKE_AS(world.true_ns[STATE_LOST], 0);
 	assert_in_range(world.totals.state_ns[STATE_RUNNING], world.true_ns[STATE_RUNNING] - US(1250),
-	                world.true_ns[STATE_RUNNING]);
+			world.true_ns[STATE_RUNNING]);
 	assert_int_equal(world.totals.state_ns[STATE_BLOCKED], 0);
 }
 
@@ -178,10 +178,10 @@ static void totals_do_not_drift_in_any_life(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(a_long_wait_among_short_ones_is_exact_to_a_look),
-	        cmocka_unit_test(waiting_for_a_cpu_after_a_wake_is_not_blocked),
-	        cmocka_unit_test(stolen_time_is_not_a_wait),
-	        cmocka_unit_test(totals_do_not_drift_in_any_life),
+		cmocka_unit_test(a_long_wait_among_short_ones_is_exact_to_a_look),
+		cmocka_unit_test(waiting_for_a_cpu_after_a_wake_is_not_blocked),
+		cmocka_unit_test(stolen_time_is_not_a_wait),
+		cmocka_unit_test(totals_do_not_drift_in_any_life),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,11 +15,11 @@
 static void maps_keep_odd_paths(void **state)
 {
 	char text[] = "00400000-00452000 r-xp 00001000 fd:102 173521      /a b/c\\012d\\x (deleted)\n"
-	              "not a mapping\n"
-	              "7f0000000000-7f0000001000 rw-p 00000000 00:00 0 \n"
-	              "2000-1000 r-xp 00000000 00:00 0\n"
-	              "1000-10000000000000000 r-xp 00000000 00:00 0\n"
-	              "1000-2000 r";
+		      "not a mapping\n"
+		      "7f0000000000-7f0000001000 rw-p 00000000 00:00 0 \n"
+		      "2000-1000 r-xp 00000000 00:00 0\n"
+		      "1000-10000000000000000 r-xp 00000000 00:00 0\n"
+		      "1000-2000 r";
 	struct procfs_map map;
 	char *rest = text;
 
@@ -27,7 +27,7 @@ static void maps_keep_odd_paths(void **state)
 	assert_true(procfs_next_map(&rest, &map));
 	assert_true(map.start == 0x400000 && map.end == 0x452000 && map.file_offset == 0x1000);
 	assert_true(map.device == makedev(0xfd, 0x102) && map.inode == 173521 && map.executable &&
-	            !map.writable);
+		    !map.writable);
 	assert_string_equal(map.path, "/a b/c\nd\\x (deleted)");
 	assert_true(procfs_next_map(&rest, &map));
 	assert_true(map.writable && !map.executable && !*map.path);
@@ -68,11 +68,11 @@ static void status_gives_the_innermost_id(void **state)
 
 	(void)state;
 	assert_true(procfs_parse_status(
-	        "Name:\ta\nTgid:\t40\nPid:\t41\nTracerPid:\t0\nUid:\t5\t6\t6\t6\nNSpid:\t41\t9\t2\n"
-	        "voluntary_ctxt_switches:\t12\nnonvoluntary_ctxt_switches:\t3\n",
-	        &status));
+		"Name:\ta\nTgid:\t40\nPid:\t41\nTracerPid:\t0\nUid:\t5\t6\t6\t6\nNSpid:\t41\t9\t2\n"
+		"voluntary_ctxt_switches:\t12\nnonvoluntary_ctxt_switches:\t3\n",
+		&status));
 	assert_true(status.inner_tid == 2 && status.real_uid == 5 && status.effective_uid == 6 &&
-	            status.waits == 12);
+		    status.waits == 12);
 }
 
 static void syscall_has_three_forms(void **state)
@@ -90,7 +90,7 @@ static void syscall_has_three_forms(void **state)
 static void kernel_stacks_become_names(void **state)
 {
 	char stack[] = "[<0>] ep_poll+0x3/0x9\n[<0>] 0xffffffffc0001000\n[<0>] nfs_wait+0x1/0x2 [nfs]\n[<0>] "
-	               "more+0x1/0x2\n";
+		       "more+0x1/0x2\n";
 	char wchan[] = "do_wait", hidden[] = "0";
 	const char *names[2];
 
@@ -119,17 +119,17 @@ static void cgroups_below_count(void **state)
 	assert_int_equal(pids.count, 3);
 	assert_memory_equal(pids.items, ((int32_t[]){7, 8, 9}), 3 * sizeof(int32_t));
 	assert_false(unlink("below/cgroup.procs") || rmdir("below") || unlink("cgroup.procs") ||
-	             rmdir(folder));
+		     rmdir(folder));
 	assert_false(procfs_list_cgroup(folder, &pids));
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(maps_keep_odd_paths),     cmocka_unit_test(a_name_cannot_pose_as_fields),
-	        cmocka_unit_test(cut_text_is_refused),     cmocka_unit_test(status_gives_the_innermost_id),
-	        cmocka_unit_test(syscall_has_three_forms), cmocka_unit_test(kernel_stacks_become_names),
-	        cmocka_unit_test(cgroups_below_count),
+		cmocka_unit_test(maps_keep_odd_paths),     cmocka_unit_test(a_name_cannot_pose_as_fields),
+		cmocka_unit_test(cut_text_is_refused),     cmocka_unit_test(status_gives_the_innermost_id),
+		cmocka_unit_test(syscall_has_three_forms), cmocka_unit_test(kernel_stacks_become_names),
+		cmocka_unit_test(cgroups_below_count),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,22 +8,17 @@
 // Each `_return` label follows a call. They are never run.
 extern const char root_return[], linked_return[], plain_return[], leaf[];
 __asm__(".pushsection .text\n"
-        ".cfi_startproc; .cfi_undefined rip; call *%rax; root_return: hlt; .cfi_endproc\n"
-        ".cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov %rsp, %rbp\n"
-        ".cfi_def_cfa_register rbp; call plain; linked_return: leave; ret; .cfi_endproc\n"
-        "plain: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; call leaf; plain_return: pop %rbx; ret\n"
-        ".cfi_endproc\n"
-        "leaf: .cfi_startproc; nop; ret; .cfi_endproc\n"
-        ".popsection");
+	".cfi_startproc; .cfi_undefined rip; call *%rax; root_return: hlt; .cfi_endproc\n"
+	".cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset rbp, -16; mov %rsp, %rbp\n"
+	".cfi_def_cfa_register rbp; call plain; linked_return: leave; ret; .cfi_endproc\n"
+	"plain: .cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; call leaf; plain_return: pop %rbx; ret\n"
+	".cfi_endproc\n"
+	"leaf: .cfi_startproc; nop; ret; .cfi_endproc\n"
+	".popsection");
 
 #define AT(label) ((uint64_t)(uintptr_t)(label))
 
-enum {
-	PID = 5000001,
-	SP = 0x7000,
-	JIT = 0x9000,
-	FP_WORD = 3
-};
+enum { PID = 5000001, SP = 0x7000, JIT = 0x9000, FP_WORD = 3 };
 
 struct scene {
 	struct catalog *catalog;
@@ -37,11 +32,11 @@ struct scene {
 };
 
 static void map_code(struct scene *scene, uint64_t start, uint64_t size, uint64_t file_offset,
-                     const char *path)
+		     const char *path)
 {
 	resolver_observe(scene->resolver,
-	                 &(struct event){EVENT_MAP, PID, .text = path,
-	                                 .map = {.start = start, .size = size, .file_offset = file_offset}});
+			 &(struct event){EVENT_MAP, PID, .text = path,
+					 .map = {.start = start, .size = size, .file_offset = file_offset}});
 }
 
 static int map_own_code(struct dl_phdr_info *info, size_t size, void *context)
@@ -55,7 +50,7 @@ static int map_own_code(struct dl_phdr_info *info, size_t size, void *context)
 			continue;
 		scene->bias = info->dlpi_addr + header->p_vaddr - header->p_offset;
 		map_code(scene, scene->bias + header->p_offset, header->p_memsz, header->p_offset,
-		         "/proc/self/exe");
+			 "/proc/self/exe");
 	}
 	return 1;
 }
@@ -64,8 +59,8 @@ static void use_depths(struct scene *scene, uint32_t user, uint32_t kernel)
 {
 	resolver_free(scene->resolver);
 	scene->resolver = resolver_new(
-	        &(struct resolver_options){.stacks = {.user_depth = user, .kernel_depth = kernel}},
-	        scene->catalog);
+		&(struct resolver_options){.stacks = {.user_depth = user, .kernel_depth = kernel}},
+		scene->catalog);
 	dl_iterate_phdr(map_own_code, scene);
 	map_code(scene, JIT, 4096, 0, "//anon");
 }
@@ -76,10 +71,10 @@ static int set_up(void **state)
 	struct scene *scene = *state = NEW(struct scene);
 
 	*scene = (struct scene){.catalog = catalog_new(),
-	                        .words = {AT(plain_return), 0, AT(linked_return), 0, AT(root_return)},
-	                        .piece = {SP, (const uint8_t *)scene->words, sizeof(scene->words)},
-	                        .stack = {.pieces = &scene->piece, .piece_count = 1},
-	                        .event = {EVENT_SAMPLE, PID, PID, .stack = &scene->stack}};
+				.words = {AT(plain_return), 0, AT(linked_return), 0, AT(root_return)},
+				.piece = {SP, (const uint8_t *)scene->words, sizeof(scene->words)},
+				.stack = {.pieces = &scene->piece, .piece_count = 1},
+				.event = {EVENT_SAMPLE, PID, PID, .stack = &scene->stack}};
 	register_set(&scene->stack.registers, REGISTER_IP, AT(leaf));
 	register_set(&scene->stack.registers, REGISTER_SP, SP);
 	register_set(&scene->stack.registers, REGISTER_FP, SP + FP_WORD * 8);
@@ -100,21 +95,21 @@ static int tear_down(void **state)
 static const char *name_of(const struct scene *scene, struct frame_key key)
 {
 	static const char *const ends[WALK_END_COUNT] = {
-	        [WALK_NO_RULE] = "[no rule]",       [WALK_SHORT_COPY] = "[short]",
-	        [WALK_UNREADABLE] = "[unreadable]", [WALK_DEPTH_LIMIT] = "[depth]",
-	        [WALK_TRACE_GAP] = "[gap]",         [WALK_NO_USER_STACK] = "[none]",
-	        [WALK_NO_BINARY] = "[no binary]",   [WALK_CHAIN_ENDED] = "[chain]"};
+		[WALK_NO_RULE] = "[no rule]",       [WALK_SHORT_COPY] = "[short]",
+		[WALK_UNREADABLE] = "[unreadable]", [WALK_DEPTH_LIMIT] = "[depth]",
+		[WALK_TRACE_GAP] = "[gap]",         [WALK_NO_USER_STACK] = "[none]",
+		[WALK_NO_BINARY] = "[no binary]",   [WALK_CHAIN_ENDED] = "[chain]"};
 	uint64_t address = key.address + scene->bias;
 
 	if (key.kind != FRAME_USER)
 		return key.kind == FRAME_TRUNCATED ? ends[key.address]
 		       : key.kind == FRAME_JIT     ? "jit"
-		                                   : "kernel";
+						   : "kernel";
 	return address == AT(leaf)                ? "leaf"
 	       : address == AT(plain_return) - 1  ? "plain"
 	       : address == AT(linked_return) - 1 ? "linked"
 	       : address == AT(root_return) - 1   ? "root"
-	                                          : "?";
+						  : "?";
 }
 
 // From the leaf.
@@ -127,8 +122,8 @@ static const char *resolved(struct scene *scene)
 	for (stack_id id = resolver_stack(scene->resolver, &scene->event).stack; id;
 	     id = catalog->stacks.items[id].caller)
 		length += snprintf(
-		        scene->text + length, sizeof(scene->text) - length, "%s%s", length ? " " : "",
-		        name_of(scene, catalog->frames.items[catalog->stacks.items[id].frame].key));
+			scene->text + length, sizeof(scene->text) - length, "%s%s", length ? " " : "",
+			name_of(scene, catalog->frames.items[catalog->stacks.items[id].frame].key));
 	return scene->text;
 }
 
@@ -234,13 +229,13 @@ int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 	const struct CMUnitTest tests[] = {
-	        TEST(a_whole_walk_tells_the_top_of_the_stack),
-	        TEST(each_early_end_has_its_reason),
-	        TEST(jit_code_is_passed_by_its_frame_pointer),
-	        TEST(depths_and_cookies_select_the_sides),
-	        TEST(a_chain_is_whole_only_at_a_root),
-	        TEST(a_copy_completes_a_trace_only_where_they_agree),
-	        TEST(frame_pointers_continue_a_short_copy_only_from_a_linked_frame),
+		TEST(a_whole_walk_tells_the_top_of_the_stack),
+		TEST(each_early_end_has_its_reason),
+		TEST(jit_code_is_passed_by_its_frame_pointer),
+		TEST(depths_and_cookies_select_the_sides),
+		TEST(a_chain_is_whole_only_at_a_root),
+		TEST(a_copy_completes_a_trace_only_where_they_agree),
+		TEST(frame_pointers_continue_a_short_copy_only_from_a_linked_frame),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

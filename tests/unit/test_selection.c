@@ -60,22 +60,22 @@ static void blame_passes_over_those_who_only_handed_the_lock_on(void **state)
 {
 	(void)state;
 	assert_selects("1 thread hog\n 2 thread b\n 3 thread c\n 1 run 0 20 hold\n 1 run 20 22 rest\n"
-	               "2 wait 0 20 lock by=1\n 2 run 20 21 brief\n 2 run 21 22 rest\n"
-	               "3 run 0 1 rest\n 3 wait 1 21 lock by=2\n 3 run 21 22 brief",
-	               blame, "=40 hold=39 brief=1 lock=0");
+		       "2 wait 0 20 lock by=1\n 2 run 20 21 brief\n 2 run 21 22 rest\n"
+		       "3 run 0 1 rest\n 3 wait 1 21 lock by=2\n 3 run 21 22 brief",
+		       blame, "=40 hold=39 brief=1 lock=0");
 }
 
 static void waits_for_timers_and_disks_stay_with_the_waiter(void **state)
 {
 	const char *story = "1 thread a\n 2 thread b\n 2 wait 0 6 sync by=disk\n 2 wait 6 9 nap by=timer\n"
-	                    "2 queue 9 10 nap\n 1 wait 0 10 lock by=2\n 1 wait 10 15 forever unfinished";
+			    "2 queue 9 10 nap\n 1 wait 0 10 lock by=2\n 1 wait 10 15 forever unfinished";
 
 	(void)state;
 	assert_selects(story, blame, "=24 sync=12 [disk]=12 nap=7 [timer]=6 forever=5");
 	assert_selects(story, critical, "=15 sync=6 nap=4 forever=5");
 	assert_selects(story, (struct query){.view = VIEW_BLAME, .tids = {(int32_t[]){2}, 1, 1}}, "=9");
 	assert_selects(story, (struct query){.view = VIEW_CRITICAL_PATH, .tids = {(int32_t[]){2}, 1, 1}},
-	               "=10");
+		       "=10");
 	assert_selects(story, (struct query){.view = VIEW_BLAME, .states = 1 << STATE_RUNNABLE}, "=1");
 }
 
@@ -83,16 +83,16 @@ static void short_waits_go_to_the_stack_that_woke_them(void **state)
 {
 	(void)state;
 	assert_selects("1 thread a\n 2 thread b\n 1 short 0 10 read weight=4 by=2 waker=write\n"
-	               "1 run 0 10 work weight=6\n 2 run 0 10 other",
-	               critical, "=10 write=4 work=6");
+		       "1 run 0 10 work weight=6\n 2 run 0 10 other",
+		       critical, "=10 write=4 work=6");
 }
 
 static void the_critical_path_skips_a_job_that_ended_early(void **state)
 {
 	const char *story =
-	        "1 thread sh\n 2 thread slow parent=1\n 3 thread quick parent=1\n 1 run 0 2 start\n"
-	        "2 run 1 100 slow\n 3 run 2 30 quick\n 1 wait 2 30 wait4 by=3\n 1 wait 30 100 wait4 by=2\n"
-	        "1 run 100 110 finish";
+		"1 thread sh\n 2 thread slow parent=1\n 3 thread quick parent=1\n 1 run 0 2 start\n"
+		"2 run 1 100 slow\n 3 run 2 30 quick\n 1 wait 2 30 wait4 by=3\n 1 wait 30 100 wait4 by=2\n"
+		"1 run 100 110 finish";
 
 	(void)state;
 	assert_selects(story, critical, "=110 start=1 slow=99 quick=0 finish=10");
@@ -102,16 +102,16 @@ static void time_before_a_fork_continues_in_the_parent(void **state)
 {
 	(void)state;
 	assert_selects("1 thread a\n 2 thread b\n 3 thread c parent=2\n 1 wait 0 50 read by=3\n"
-	               "2 run 0 20 prepare\n 2 run 20 60 later\n 3 run 20 60 write",
-	               critical, "=50 prepare=20 write=30 later=0");
+		       "2 run 0 20 prepare\n 2 run 20 60 later\n 3 run 20 60 write",
+		       critical, "=50 prepare=20 write=30 later=0");
 }
 
 static void joining_an_idle_worker_leads_back_to_the_joiner(void **state)
 {
 	(void)state;
 	assert_selects("1 thread a\n 2 thread b pid=1 parent=1\n 1 run 0 50 work\n 1 wait 50 53 join by=2\n"
-	               "1 run 53 60 work\n 2 run 1 20 early\n 2 wait 20 50 idle by=1\n 2 run 50 53 leave",
-	               critical, "=60 work=57 leave=3");
+		       "1 run 53 60 work\n 2 run 1 20 early\n 2 wait 20 50 idle by=1\n 2 run 50 53 leave",
+		       critical, "=60 work=57 leave=3");
 }
 
 static void a_cycle_of_wakers_ends_and_adds_up(void **state)
@@ -134,13 +134,13 @@ static char *random_story(unsigned short *seed, int threads)
 			next = at + 1 + nrand48(seed) % 30;
 			if (nrand48(seed) % 2) {
 				fprintf(out, "%d wait %ld %ld w by=%ld\n", tid, at, next,
-				        1 + nrand48(seed) % threads);
+					1 + nrand48(seed) % threads);
 				continue;
 			}
 			fprintf(out, "%d run %ld %ld f%d weight=%.1f\n", tid, at, next, tid % 2,
-			        (double)(next - at) * 0.7);
+				(double)(next - at) * 0.7);
 			fprintf(out, "%d short %ld %ld s weight=%.1f\n", tid, at, next,
-			        (double)(next - at) * 0.3);
+				(double)(next - at) * 0.3);
 		}
 	}
 	fclose(out);
@@ -165,7 +165,7 @@ static void every_view_adds_up_on_random_profiles(void **state)
 		AUTO(selection) struct selection *steps = selection_new(profile, &path, NULL);
 		assert_int_equal(charged->total.weight, own->total.state_weight[STATE_BLOCKED]);
 		assert_int_equal(steps->total.weight,
-		                 MIN(own->to_ns, profile->threads.items[0].end_ns) - own->from_ns);
+				 MIN(own->to_ns, profile->threads.items[0].end_ns) - own->from_ns);
 	}
 }
 
@@ -196,17 +196,17 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 		const char *wait;
 		enum wait_kind kind;
 	} cases[] = {
-	        {"f;k:__x64_sys_fdatasync;k:__mutex_lock.constprop.0;k:schedule", WAIT_DISK},
-	        {"f;k:handle_mm_fault;k:io_schedule", WAIT_PAGE_FAULT},
-	        {"read;k:sock_read_iter;k:unix_stream_read_generic", WAIT_PIPE_OR_SOCKET},
-	        {"f;k:futex_wait_queue", WAIT_LOCK},
-	        {"f call=epoll_pwait2", WAIT_POLL},
-	        {"f call=wait4", WAIT_CHILD},
-	        {"f;__GI___clock_nanosleep;__syscall_cancel;__syscall_cancel_arch", WAIT_SLEEP},
-	        {"sleepy;waiter", WAIT_OTHER},
-	        {"read call=read", WAIT_OTHER},
-	        {"read call=read by=disk", WAIT_DISK},
-	        {"pselect;k:do_select by=1 waker=k:do_exit;k:do_notify_parent", WAIT_CHILD},
+		{"f;k:__x64_sys_fdatasync;k:__mutex_lock.constprop.0;k:schedule", WAIT_DISK},
+		{"f;k:handle_mm_fault;k:io_schedule", WAIT_PAGE_FAULT},
+		{"read;k:sock_read_iter;k:unix_stream_read_generic", WAIT_PIPE_OR_SOCKET},
+		{"f;k:futex_wait_queue", WAIT_LOCK},
+		{"f call=epoll_pwait2", WAIT_POLL},
+		{"f call=wait4", WAIT_CHILD},
+		{"f;__GI___clock_nanosleep;__syscall_cancel;__syscall_cancel_arch", WAIT_SLEEP},
+		{"sleepy;waiter", WAIT_OTHER},
+		{"read call=read", WAIT_OTHER},
+		{"read call=read by=disk", WAIT_DISK},
+		{"pselect;k:do_select by=1 waker=k:do_exit;k:do_notify_parent", WAIT_CHILD},
 	};
 	const struct query query = {0};
 
@@ -217,7 +217,7 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 		AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 
 		assert_string_equal(wait_kind_name(selection->slices.items[0].wait_kind),
-		                    wait_kind_name(cases[i].kind));
+				    wait_kind_name(cases[i].kind));
 	}
 }
 
@@ -225,8 +225,8 @@ static void an_exit_is_taken_for_the_waker_that_perf_missed(void **state)
 {
 	AUTO(profile)
 	struct profile *profile = sketch("1 thread sh\n 2 thread a parent=1\n 3 thread b parent=1\n"
-	                                 "2 run 0 9 a\n 3 run 0 19 b\n 1 wait 0 10 sigsuspend\n 1 wait 10 20 "
-	                                 "nanosleep\n 1 wait 20 30 x by=timer");
+					 "2 run 0 9 a\n 3 run 0 19 b\n 1 wait 0 10 sigsuspend\n 1 wait 10 20 "
+					 "nanosleep\n 1 wait 20 30 x by=timer");
 
 	(void)state;
 	profile->info.backend = catalog_string(profile->catalog, "perf");
@@ -242,7 +242,7 @@ static void pieces_of_a_run_join_up_in_any_order(void **state)
 	struct profile *first = sketch("1 thread a\n 1 run 0 5 work\n 1 wait 5 10 read unfinished");
 	AUTO(profile)
 	struct profile *second =
-	        sketch("2 thread b\n 1 thread a\n 2 run 10 30 write\n 1 wait 10 30 read earlier by=2");
+		sketch("2 thread b\n 1 thread a\n 2 run 10 30 write\n 1 wait 10 30 read earlier by=2");
 	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){second, first}, 2);
 	const struct span *wait = &merged->spans.items[1];
 
@@ -252,7 +252,7 @@ static void pieces_of_a_run_join_up_in_any_order(void **state)
 	assert_int_equal(wait->weight, 25 * MS);
 	assert_int_equal(merged->threads.items[wait->waker_thread].tid, 2);
 	assert_string_equal(
-	        catalog_function(merged->catalog, merged->catalog->stacks.items[wait->stack].frame), "read");
+		catalog_function(merged->catalog, merged->catalog->stacks.items[wait->stack].frame), "read");
 }
 
 static void a_gap_between_pieces_is_lost_time(void **state)
@@ -284,21 +284,21 @@ static void other_machines_lie_side_by_side(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(a_range_takes_samples_only_from_outside_exact_waits),
-	        cmocka_unit_test(blame_passes_over_those_who_only_handed_the_lock_on),
-	        cmocka_unit_test(waits_for_timers_and_disks_stay_with_the_waiter),
-	        cmocka_unit_test(short_waits_go_to_the_stack_that_woke_them),
-	        cmocka_unit_test(the_critical_path_skips_a_job_that_ended_early),
-	        cmocka_unit_test(time_before_a_fork_continues_in_the_parent),
-	        cmocka_unit_test(joining_an_idle_worker_leads_back_to_the_joiner),
-	        cmocka_unit_test(a_cycle_of_wakers_ends_and_adds_up),
-	        cmocka_unit_test(every_view_adds_up_on_random_profiles),
-	        cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
-	        cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
-	        cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
-	        cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
-	        cmocka_unit_test(a_gap_between_pieces_is_lost_time),
-	        cmocka_unit_test(other_machines_lie_side_by_side),
+		cmocka_unit_test(a_range_takes_samples_only_from_outside_exact_waits),
+		cmocka_unit_test(blame_passes_over_those_who_only_handed_the_lock_on),
+		cmocka_unit_test(waits_for_timers_and_disks_stay_with_the_waiter),
+		cmocka_unit_test(short_waits_go_to_the_stack_that_woke_them),
+		cmocka_unit_test(the_critical_path_skips_a_job_that_ended_early),
+		cmocka_unit_test(time_before_a_fork_continues_in_the_parent),
+		cmocka_unit_test(joining_an_idle_worker_leads_back_to_the_joiner),
+		cmocka_unit_test(a_cycle_of_wakers_ends_and_adds_up),
+		cmocka_unit_test(every_view_adds_up_on_random_profiles),
+		cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
+		cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
+		cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
+		cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
+		cmocka_unit_test(a_gap_between_pieces_is_lost_time),
+		cmocka_unit_test(other_machines_lie_side_by_side),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

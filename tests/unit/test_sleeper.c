@@ -24,10 +24,10 @@ static int set_up(void **state)
 {
 	static struct story story;
 	char *memory =
-	        mmap(NULL, 2 * STACK_COPY_MAX + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		mmap(NULL, 2 * STACK_COPY_MAX + 2 * PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	story = (struct story){sleeper_new(&(struct stack_options){.user_depth = 1}),
-	                       (uintptr_t)memory + PAGE, (uintptr_t)memory + PAGE + 2 * STACK_COPY_MAX};
+			       (uintptr_t)memory + PAGE, (uintptr_t)memory + PAGE + 2 * STACK_COPY_MAX};
 	*state = &story;
 	return mprotect(memory + PAGE, 2 * STACK_COPY_MAX, PROT_READ | PROT_WRITE);
 }
@@ -119,10 +119,10 @@ static void a_missing_thread_is_gone(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        STORY(a_copy_runs_from_the_red_zone_to_the_top_or_the_limit),
-	        STORY(a_learned_top_holds_until_it_is_forgotten),
-	        STORY(an_unreadable_page_is_a_gap),
-	        STORY(a_missing_thread_is_gone),
+		STORY(a_copy_runs_from_the_red_zone_to_the_top_or_the_limit),
+		STORY(a_learned_top_holds_until_it_is_forgotten),
+		STORY(an_unreadable_page_is_a_gap),
+		STORY(a_missing_thread_is_gone),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

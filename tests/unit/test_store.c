@@ -43,7 +43,7 @@ static stack_id any_stack(struct catalog *catalog)
 	for (size_t i = 0; i < COUNT_OF(symbols); i++)
 		symbols[i] = (struct symbol){any_string(catalog), any_string(catalog), any(32)};
 	frame_id frame = catalog_frame(
-	        catalog, (struct frame_key){any(64), catalog_module(catalog, &module), any(32), FRAME_USER});
+		catalog, (struct frame_key){any(64), catalog_module(catalog, &module), any(32), FRAME_USER});
 	// Frames get their names late, and some twice.
 	catalog_name_frame(catalog, 1 + below(frame), symbols, below(COUNT_OF(symbols) + 1));
 	return catalog_stack(catalog, below(catalog->stacks.count), frame);
@@ -56,35 +56,35 @@ static void add_anything(struct profile *profile, struct profile_sink file)
 	// Each later than the last, so that both profiles must sort them alike.
 	uint64_t start_ns = profile->info.end_ns += 1 + any(40);
 	stack_id stack = catalog->stacks.count > 1 && below(9) ? 1 + below(catalog->stacks.count - 1)
-	                                                       : any_stack(catalog);
+							       : any_stack(catalog);
 	struct thread thread = {(int32_t)any(32),
-	                        (int32_t)any(32),
-	                        index ? below(index) : NO_THREAD,
-	                        any_string(catalog),
-	                        start_ns,
-	                        start_ns + any(40),
-	                        {0}};
+				(int32_t)any(32),
+				index ? below(index) : NO_THREAD,
+				any_string(catalog),
+				start_ns,
+				start_ns + any(40),
+				{0}};
 	struct span span = {start_ns,
-	                    start_ns + any(50),
-	                    any(64),
-	                    index,
-	                    thread.name,
-	                    stack,
-	                    any(32),
-	                    below(2) ? 0 : WALL_TIME,
-	                    (int16_t)any(16),
-	                    below(STATE_COUNT),
-	                    below(SPAN_CONTINUED),
-	                    below(WAIT_KIND_COUNT),
-	                    below(WAKER_KIND_COUNT),
-	                    0,
-	                    any_string(catalog),
-	                    below(stack),
-	                    any_string(catalog),
-	                    below(catalog->frames.count)};
+			    start_ns + any(50),
+			    any(64),
+			    index,
+			    thread.name,
+			    stack,
+			    any(32),
+			    below(2) ? 0 : WALL_TIME,
+			    (int16_t)any(16),
+			    below(STATE_COUNT),
+			    below(SPAN_CONTINUED),
+			    below(WAIT_KIND_COUNT),
+			    below(WAKER_KIND_COUNT),
+			    0,
+			    any_string(catalog),
+			    below(stack),
+			    any_string(catalog),
+			    below(catalog->frames.count)};
 	struct call call = {start_ns, any(50),        {any(50), 0, any(50), any(9)}, (int64_t)any(64),
-	                    index,    thread.name,    any_string(catalog),           any_string(catalog),
-	                    stack,    SPAN_UNFINISHED};
+			    index,    thread.name,    any_string(catalog),           any_string(catalog),
+			    stack,    SPAN_UNFINISHED};
 	bool announces = index == profile->threads.count || !below(50), calls = !below(10);
 
 	span.waker_thread = span.waker_kind == WAKER_THREAD ? below(index + 1) : 0;
@@ -107,7 +107,7 @@ static struct profile *write_anything(int fd, size_t spans, unsigned flushes)
 	struct store_writer *writer = store_writer_new(fd, profile->catalog, &profile->info);
 
 	vector_push(&profile->info.counters,
-	            (struct counter){.name = catalog_string(profile->catalog, "cycles")});
+		    (struct counter){.name = catalog_string(profile->catalog, "cycles")});
 	for (size_t i = 0; i < spans; i++) {
 		add_anything(profile, store_writer_sink(writer));
 		if (below(spans) < flushes)
@@ -140,19 +140,19 @@ static void assert_same_catalog(const struct catalog *a, const struct catalog *b
 		SAME(a, b, modules.items[i].path);
 		SAME(a, b, modules.items[i].instance);
 		assert_memory_equal(&a->modules.items[i].build_id, &b->modules.items[i].build_id,
-		                    sizeof(struct build_id));
+				    sizeof(struct build_id));
 	}
 	for (size_t i = 0; i < a->frames.count; i++) {
 		const struct frame *left = &a->frames.items[i], *right = &b->frames.items[i];
 
 		assert_memory_equal(&left->key, &right->key,
-		                    offsetof(struct frame_key, kind) + sizeof(left->key.kind));
+				    offsetof(struct frame_key, kind) + sizeof(left->key.kind));
 		SAME(left, right, looked_up);
 		SAME(left, right, symbol_count);
 		for (uint32_t j = 0; j < left->symbol_count; j++)
 			assert_memory_equal(&a->symbols.items[left->first_symbol + j],
-			                    &b->symbols.items[right->first_symbol + j],
-			                    sizeof(struct symbol));
+					    &b->symbols.items[right->first_symbol + j],
+					    sizeof(struct symbol));
 	}
 	assert_memory_equal(a->stacks.items, b->stacks.items, a->stacks.count * sizeof(*a->stacks.items));
 }
@@ -174,7 +174,7 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
 	assert_memory_equal(a->threads.items, b->threads.items, a->threads.count * sizeof(struct thread));
 	for (size_t i = 0; i < a->spans.count; i++)
 		assert_memory_equal(&a->spans.items[i], &b->spans.items[i],
-		                    offsetof(struct span, lock) + sizeof(frame_id));
+				    offsetof(struct span, lock) + sizeof(frame_id));
 	for (size_t i = 0; i < a->calls.count; i++)
 		assert_memory_equal(&a->calls.items[i], &b->calls.items[i], offsetof(struct call, flags) + 1);
 }
@@ -241,10 +241,10 @@ static void append_record(int fd, uint64_t kind, const void *content, size_t siz
 	bytes_add_sized(&chunk, content, size);
 	size_t packed_size = ZSTD_compress(packed, sizeof(packed), chunk.items, chunk.count, 1);
 	struct chunk_header header = {packed_size, chunk.count,
-	                              XXH3_64bits_withSeed(packed, packed_size, chunk.count)};
+				      XXH3_64bits_withSeed(packed, packed_size, chunk.count)};
 	lseek(fd, 0, SEEK_END);
 	assert_true(file_write_all(fd, &header, sizeof(header), NULL) &&
-	            file_write_all(fd, packed, packed_size, NULL));
+		    file_write_all(fd, packed, packed_size, NULL));
 }
 
 static int small_recording(void)
@@ -335,26 +335,22 @@ static void a_write_error_sticks(void **state)
 
 static void sleepers_of_a_long_recording_take_one_span_each(void **state)
 {
-	enum {
-		THREADS = 10000,
-		FLUSHES = 400,
-		PIECE_NS = 250000000
-	};
+	enum { THREADS = 10000, FLUSHES = 400, PIECE_NS = 250000000 };
 	AUTO(profile) struct profile *head = profile_new();
 	AUTO_CLOSE int fd = memfd_create("recording", MFD_CLOEXEC);
 	AUTO(store_writer) struct store_writer *writer = store_writer_new(fd, head->catalog, &head->info);
 	struct profile_sink file = store_writer_sink(writer);
 	struct span piece = {
-	        .weight = PIECE_NS,
-	        .stack = catalog_stack(head->catalog, 0, catalog_kernel_function(head->catalog, "sleep")),
-	        .counter = WALL_TIME,
-	        .state = STATE_BLOCKED};
+		.weight = PIECE_NS,
+		.stack = catalog_stack(head->catalog, 0, catalog_kernel_function(head->catalog, "sleep")),
+		.counter = WALL_TIME,
+		.state = STATE_BLOCKED};
 	struct error err;
 
 	(void)state;
 	for (uint32_t index = 0; index < THREADS; index++)
 		file.thread(file.context, index,
-		            &(struct thread){.tid = (int32_t)index + 1, .parent = NO_THREAD});
+			    &(struct thread){.tid = (int32_t)index + 1, .parent = NO_THREAD});
 	for (int flush = 0; flush < FLUSHES; flush++) {
 		piece.start_ns = piece.end_ns;
 		piece.end_ns += PIECE_NS;
@@ -374,14 +370,14 @@ static void sleepers_of_a_long_recording_take_one_span_each(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(any_profile_comes_back_the_same),
-	        cmocka_unit_test(damage_at_any_byte_keeps_what_came_before),
-	        cmocka_unit_test(later_kinds_and_columns_are_skipped),
-	        cmocka_unit_test(a_newer_version_is_refused_by_name),
-	        cmocka_unit_test(bombs_are_refused),
-	        cmocka_unit_test(absurd_depth_and_loops_of_parents_do_not_get_through),
-	        cmocka_unit_test(a_write_error_sticks),
-	        cmocka_unit_test(sleepers_of_a_long_recording_take_one_span_each),
+		cmocka_unit_test(any_profile_comes_back_the_same),
+		cmocka_unit_test(damage_at_any_byte_keeps_what_came_before),
+		cmocka_unit_test(later_kinds_and_columns_are_skipped),
+		cmocka_unit_test(a_newer_version_is_refused_by_name),
+		cmocka_unit_test(bombs_are_refused),
+		cmocka_unit_test(absurd_depth_and_loops_of_parents_do_not_get_through),
+		cmocka_unit_test(a_write_error_sticks),
+		cmocka_unit_test(sleepers_of_a_long_recording_take_one_span_each),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,10 +3,7 @@
 #include "support/unit.h"
 #include "timeline/switches.h"
 
-enum {
-	THRESHOLD = 1000,
-	STACKS = 4
-};
+enum { THRESHOLD = 1000, STACKS = 4 };
 
 struct story {
 	struct switches thread;
@@ -42,7 +39,7 @@ static void act(struct story *story, uint64_t time, const char *verb, stack_id s
 		switches_seen_running(&story->thread, time, output);
 	if (strcmp(verb, "stack") == 0)
 		switches_wait_stack(&story->thread, time, &(struct wait_stack_event){.began_ns = began},
-		                    stack, output);
+				    stack, output);
 	if (strcmp(verb, "lose") == 0)
 		switches_lose(&story->thread, time, output);
 	if (strcmp(verb, "flush") == 0)
@@ -69,7 +66,7 @@ static struct story tell(const char *steps)
 }
 
 static void assert_totals(const struct story *story, uint64_t running, uint64_t runnable, uint64_t blocked,
-                          uint64_t lost)
+			  uint64_t lost)
 {
 	const uint64_t expected[STATE_COUNT] = {running, runnable, blocked, lost};
 
@@ -107,8 +104,8 @@ static void a_wait_never_gets_anothers_stack(void **state __attribute__((unused)
 static void a_reading_counts_only_within_one_wait(void **state __attribute__((unused)))
 {
 	struct story story =
-	        tell("10 block; 2010 run; 2020 block; 2030 stack 1 2000; 5020 run; 5030 stack 2 5025;"
-	             "5040 block; 5060 stack 3 5050; 9040 run");
+		tell("10 block; 2010 run; 2020 block; 2030 stack 1 2000; 5020 run; 5030 stack 2 5025;"
+		     "5040 block; 5060 stack 3 5050; 9040 run");
 
 	assert_int_equal(story.blocked_ns[0], 5000);
 	assert_int_equal(story.blocked_ns[3], 4000);
@@ -117,7 +114,7 @@ static void a_reading_counts_only_within_one_wait(void **state __attribute__((un
 static void a_short_wait_with_a_stack_carries_its_like(void **state __attribute__((unused)))
 {
 	struct story story = tell("0 block; 300 run; 300 block; 9300 run; 9300 block; 9305 run;"
-	                          "9400 stack 1; 9400 block; 9710 run");
+				  "9400 stack 1; 9400 block; 9710 run");
 
 	assert_int_equal(story.reports, 2);
 	assert_false(story.last.blocked.exact);
@@ -128,7 +125,7 @@ static void a_short_wait_with_a_stack_carries_its_like(void **state __attribute_
 static void a_missing_switch_in_is_lost_time_unless_a_sample_stands_in(void **state __attribute__((unused)))
 {
 	struct story lost = tell("10 block; 50 block; 60 run"),
-	             seen = tell("10 block; 40 sample; 50 block; 60 run");
+		     seen = tell("10 block; 40 sample; 50 block; 60 run");
 
 	assert_totals(&lost, 10, 0, 10, 40);
 	assert_totals(&seen, 20, 0, 40, 0);
@@ -137,7 +134,7 @@ static void a_missing_switch_in_is_lost_time_unless_a_sample_stands_in(void **st
 static void a_loss_lasts_until_the_state_is_known_again(void **state __attribute__((unused)))
 {
 	struct story story =
-	        tell("10 block; 2010 lose; 3100 stack 1 3010; 8010 run; 8020 lose; 8030 sample; 8040 block");
+		tell("10 block; 2010 lose; 3100 stack 1 3010; 8010 run; 8020 lose; 8030 sample; 8040 block");
 
 	assert_totals(&story, 30, 0, 7000, 1010);
 	assert_int_equal(story.blocked_ns[0], 2000);
@@ -211,7 +208,7 @@ static uint64_t sum_of(const uint64_t *by_stack, const struct short_waits *class
 static void any_story_accounts_for_all_its_time(void **state __attribute__((unused)))
 {
 	static const char *const verbs[] = {"run",    "preempt", "block", "wake",
-	                                    "sample", "stack",   "lose",  "flush"};
+					    "sample", "stack",   "lose",  "flush"};
 	struct story story = tell("0 run");
 	uint64_t now = 5000;
 	unsigned seed = 2;
@@ -226,25 +223,25 @@ static void any_story_accounts_for_all_its_time(void **state __attribute__((unus
 	const uint64_t *totals = story.thread.totals.state_ns;
 
 	assert_totals(&story, totals[STATE_RUNNING], sum_of(story.runnable_ns, story.thread.short_runnable),
-	              sum_of(story.blocked_ns, story.thread.short_blocked), totals[STATE_LOST]);
+		      sum_of(story.blocked_ns, story.thread.short_blocked), totals[STATE_LOST]);
 	assert_int_equal(story.thread.totals.since_ns, now + 1000);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(a_long_wait_is_exact_in_both_parts),
-	        cmocka_unit_test(without_a_wake_up_all_is_blocked),
-	        cmocka_unit_test(a_wait_never_gets_anothers_stack),
-	        cmocka_unit_test(a_reading_counts_only_within_one_wait),
-	        cmocka_unit_test(a_short_wait_with_a_stack_carries_its_like),
-	        cmocka_unit_test(a_missing_switch_in_is_lost_time_unless_a_sample_stands_in),
-	        cmocka_unit_test(a_loss_lasts_until_the_state_is_known_again),
-	        cmocka_unit_test(a_flush_reports_a_finished_block_once),
-	        cmocka_unit_test(time_never_runs_backwards),
-	        cmocka_unit_test(stacks_picked_by_count_still_share_time_fairly),
-	        cmocka_unit_test(a_phase_without_stacks_is_not_charged_to_the_next),
-	        cmocka_unit_test(any_story_accounts_for_all_its_time),
+		cmocka_unit_test(a_long_wait_is_exact_in_both_parts),
+		cmocka_unit_test(without_a_wake_up_all_is_blocked),
+		cmocka_unit_test(a_wait_never_gets_anothers_stack),
+		cmocka_unit_test(a_reading_counts_only_within_one_wait),
+		cmocka_unit_test(a_short_wait_with_a_stack_carries_its_like),
+		cmocka_unit_test(a_missing_switch_in_is_lost_time_unless_a_sample_stands_in),
+		cmocka_unit_test(a_loss_lasts_until_the_state_is_known_again),
+		cmocka_unit_test(a_flush_reports_a_finished_block_once),
+		cmocka_unit_test(time_never_runs_backwards),
+		cmocka_unit_test(stacks_picked_by_count_still_share_time_fairly),
+		cmocka_unit_test(a_phase_without_stacks_is_not_charged_to_the_next),
+		cmocka_unit_test(any_story_accounts_for_all_its_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -55,15 +55,15 @@ TEST(the_public_alias_wins)
 TEST(symbols_read_as_their_authors_wrote_them)
 {
 	static const char *const cases[][2] = {
-	        {"clock_nanosleep@@GLIBC_2.17", "clock_nanosleep"},
-	        {"finish_task_switch.isra.0", "finish_task_switch"},
-	        {"parse.part.0.cold", "parse"},
-	        {"main.part.String", "main.part.String"},
-	        {"_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector<int, std::allocator<int> >::push_back"},
-	        {"_Znwm@plt", "operator new@plt"},
-	        {"_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"},
-	        {"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
-	        {"_Z9short", "_Z9short"},
+		{"clock_nanosleep@@GLIBC_2.17", "clock_nanosleep"},
+		{"finish_task_switch.isra.0", "finish_task_switch"},
+		{"parse.part.0.cold", "parse"},
+		{"main.part.String", "main.part.String"},
+		{"_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector<int, std::allocator<int> >::push_back"},
+		{"_Znwm@plt", "operator new@plt"},
+		{"_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"},
+		{"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
+		{"_Z9short", "_Z9short"},
 	};
 	struct readable_name name;
 
@@ -89,15 +89,15 @@ TEST(kallsyms_gives_functions_their_extents)
 	AUTO(kallsyms) struct kallsyms symbols = {0};
 
 	kallsyms_parse(&symbols, copy_string("ffffffff81000000 T _text\n"
-	                                     "ffffffff81000000 T __sched_text_start\n"
-	                                     "ffffffff81000000 t __schedule\n"
-	                                     "ffffffff81000100 T __pfx_schedule\n"
-	                                     "ffffffff81000110 T schedule\n"
-	                                     "ffffffff81000200 T _etext\n"
-	                                     "ffffffff82000000 D jiffies\n"
-	                                     "ffffffffc0001100 t last\t[ext4]\n"
-	                                     "ffffffffc0001000 t first\t[ext4]\n"
-	                                     "ffffffffc0005000 t other\t[xfs]"));
+					     "ffffffff81000000 T __sched_text_start\n"
+					     "ffffffff81000000 t __schedule\n"
+					     "ffffffff81000100 T __pfx_schedule\n"
+					     "ffffffff81000110 T schedule\n"
+					     "ffffffff81000200 T _etext\n"
+					     "ffffffff82000000 D jiffies\n"
+					     "ffffffffc0001100 t last\t[ext4]\n"
+					     "ffffffffc0001000 t first\t[ext4]\n"
+					     "ffffffffc0005000 t other\t[xfs]"));
 	assert_int_equal(symbols.text_address, 0xffffffff81000000);
 	assert_string_equal(name_at(&symbols.table, 0xffffffff81000010), "__schedule");
 	assert_string_equal(name_at(&symbols.table, 0xffffffff810001ff), "schedule");
@@ -125,7 +125,7 @@ TEST(jit_code_agrees_with_a_search_of_every_piece)
 
 	for (uint64_t time_ns = 0; time_ns < 500; time_ns++) {
 		uint64_t start = random_below(&seed, 1 << 22),
-		         size = 1 + random_below(&seed, 1 << time_ns % 22);
+			 size = 1 + random_below(&seed, 1 << time_ns % 22);
 
 		jit_code_add(&code, (struct jit_piece){start, size, time_ns, "f"}, 1);
 	}
@@ -143,11 +143,11 @@ TEST(jit_code_agrees_with_a_search_of_every_piece)
 TEST(a_perf_map_may_be_typed_and_half_written)
 {
 	static const char text[] = "\xef\xbb\xbf"
-	                           "1000 10 plain name\r\n\r\n"
-	                           "  0x2000\t0X1F   spaced out  \n"
-	                           "not a line\n"
-	                           "11111111111111111 1 too wide\n"
-	                           "3000 10 unfinis";
+				   "1000 10 plain name\r\n\r\n"
+				   "  0x2000\t0X1F   spaced out  \n"
+				   "not a line\n"
+				   "11111111111111111 1 too wide\n"
+				   "3000 10 unfinis";
 	AUTO(jit_code) struct jit_code code = {0};
 	struct cursor in = cursor_over(text, strlen(text));
 
@@ -164,10 +164,10 @@ TEST(a_jitdump_gives_the_same_however_its_bytes_arrive)
 {
 	// A header; "f" loaded at 0x1000; the same moved to 0x2000; "g" loaded at 0x1000.
 	static const uint64_t words[][8] = {
-	        {0x14a695444, 64},
-	        {UINT64_C(64) << 32, 10, 0, 0x1000, 0x1000, 6, 0, 'f'},
-	        {UINT64_C(64) << 32 | 1, 20, 0, 0x2000, 0x1000, 0x2000, 6, 0},
-	        {UINT64_C(64) << 32, 30, 0, 0x1000, 0x1000, 6, 1, 'g'},
+		{0x14a695444, 64},
+		{UINT64_C(64) << 32, 10, 0, 0x1000, 0x1000, 6, 0, 'f'},
+		{UINT64_C(64) << 32 | 1, 20, 0, 0x2000, 0x1000, 0x2000, 6, 0},
+		{UINT64_C(64) << 32, 30, 0, 0x1000, 0x1000, 6, 1, 'g'},
 	};
 
 	for (size_t cut = 0; cut <= sizeof(words); cut++) {
@@ -187,10 +187,10 @@ TEST(a_jitdump_gives_the_same_however_its_bytes_arrive)
 TEST(v8_names_lose_their_tier)
 {
 	static const char *const cases[][3] = {
-	        {"JS:*parse /my app/a.js:12:3", "parse", "/my app/a.js"},
-	        {"LazyCompile:~parse /a.js:12", "parse", "/a.js"},
-	        {"JS:^get size node:internal/url:12:1", "get size", "node:internal/url"},
-	        {"JS:+ file:///a.mjs:12:1", "(anonymous a.mjs:12)", "file:///a.mjs"},
+		{"JS:*parse /my app/a.js:12:3", "parse", "/my app/a.js"},
+		{"LazyCompile:~parse /a.js:12", "parse", "/a.js"},
+		{"JS:^get size node:internal/url:12:1", "get size", "node:internal/url"},
+		{"JS:+ file:///a.mjs:12:1", "(anonymous a.mjs:12)", "file:///a.mjs"},
 	};
 	struct jit_name storage;
 
@@ -202,22 +202,22 @@ TEST(v8_names_lose_their_tier)
 		assert_int_equal(location.line, 12);
 	}
 	assert_string_equal(jit_runtime_location("int A.f(int, long)", &storage).function,
-	                    "int A.f(int, long)");
+			    "int A.f(int, long)");
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(a_gap_has_no_name_and_a_label_stops_at_the_next_symbol),
-	        cmocka_unit_test(the_public_alias_wins),
-	        cmocka_unit_test(symbols_read_as_their_authors_wrote_them),
-	        cmocka_unit_test(a_symbol_that_doubles_at_each_step_is_cut),
-	        cmocka_unit_test(kallsyms_gives_functions_their_extents),
-	        cmocka_unit_test(hidden_kernel_addresses_name_nothing_and_are_explained),
-	        cmocka_unit_test(jit_code_agrees_with_a_search_of_every_piece),
-	        cmocka_unit_test(a_perf_map_may_be_typed_and_half_written),
-	        cmocka_unit_test(a_jitdump_gives_the_same_however_its_bytes_arrive),
-	        cmocka_unit_test(v8_names_lose_their_tier),
+		cmocka_unit_test(a_gap_has_no_name_and_a_label_stops_at_the_next_symbol),
+		cmocka_unit_test(the_public_alias_wins),
+		cmocka_unit_test(symbols_read_as_their_authors_wrote_them),
+		cmocka_unit_test(a_symbol_that_doubles_at_each_step_is_cut),
+		cmocka_unit_test(kallsyms_gives_functions_their_extents),
+		cmocka_unit_test(hidden_kernel_addresses_name_nothing_and_are_explained),
+		cmocka_unit_test(jit_code_agrees_with_a_search_of_every_piece),
+		cmocka_unit_test(a_perf_map_may_be_typed_and_half_written),
+		cmocka_unit_test(a_jitdump_gives_the_same_however_its_bytes_arrive),
+		cmocka_unit_test(v8_names_lose_their_tier),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

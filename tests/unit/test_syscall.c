@@ -19,10 +19,10 @@
 
 #define CALL(name, ...)                                                                                      \
 	((struct syscall_call){.pid = getpid(),                                                              \
-	                       .tid = getpid(),                                                              \
-	                       .number = SYS_##name,                                                         \
-	                       .arguments = {__VA_ARGS__},                                                   \
-	                       .in_progress = true})
+			       .tid = getpid(),                                                              \
+			       .number = SYS_##name,                                                         \
+			       .arguments = {__VA_ARGS__},                                                   \
+			       .in_progress = true})
 #define AT(pointer) ((uintptr_t)(pointer))
 
 static const char *text_of(struct syscall_call call)
@@ -57,13 +57,13 @@ static void arguments_are_readable(void **state)
 
 	(void)state;
 	assert_string_equal(text_of(CALL(openat, AT_FDCWD, AT("a\"b"), O_RDWR | O_CREAT | O_SYNC, 0644)),
-	                    "AT_FDCWD, \"a\\\"b\", O_RDWR|O_CREAT|O_SYNC, 0644");
+			    "AT_FDCWD, \"a\\\"b\", O_RDWR|O_CREAT|O_SYNC, 0644");
 	assert_string_equal(text_of(CALL(open, 8, O_DIRECTORY | 1 << 30, 77)),
-	                    "0x8, O_RDONLY|O_DIRECTORY|0x40000000");
+			    "0x8, O_RDONLY|O_DIRECTORY|0x40000000");
 	assert_string_equal(text_of(CALL(futex, 16, FUTEX_WAIT_PRIVATE, 2, AT(&time), 9, 9)),
-	                    "0x10, FUTEX_WAIT|FUTEX_PRIVATE_FLAG, 2, {1.000005000}");
+			    "0x10, FUTEX_WAIT|FUTEX_PRIVATE_FLAG, 2, {1.000005000}");
 	assert_string_equal(text_of(CALL(mmap, 0, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1)),
-	                    "NULL, 4096, PROT_NONE, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0");
+			    "NULL, 4096, PROT_NONE, MAP_PRIVATE|MAP_ANONYMOUS, -1, 0");
 	assert_string_equal(text_of(CALL(connect, 999, AT(&host), sizeof(host))), "999, 127.0.0.1:80, 16");
 	assert_string_equal(text_of(CALL(connect, 999, AT(&local), 6)), "999, \"@bus\", 6");
 	assert_string_equal(text_of(CALL(kill, UINT32_MAX, SIGTERM)), "-1, SIGTERM");
@@ -81,13 +81,13 @@ static void strings_end_at_a_limit_or_a_page(void **state)
 	assert_string_equal(text_of(CALL(unlink, AT(pages))) + SYSCALL_STRING_BYTES - 1, "a\"...");
 	memset(pages, '"', 4095);
 	assert_in_range(strlen(text_of(CALL(mount, AT(pages), AT(pages), AT(pages)))), SYSCALL_TEXT_BYTES - 2,
-	                SYSCALL_TEXT_BYTES - 1);
+			SYSCALL_TEXT_BYTES - 1);
 }
 
 static void a_finished_call_never_shows_a_wrong_file(void **state)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDONLY), zero = open("/dev/zero", O_RDONLY),
-	               fd = dup2(null, 100);
+		       fd = dup2(null, 100);
 	struct syscall_call call = CALL(openat, 100, AT("changed since"), O_RDONLY);
 	struct stat file;
 
@@ -121,11 +121,11 @@ static void causes_have_the_futex_and_the_descriptors_kind(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-	        cmocka_unit_test(numbers_and_names_agree),
-	        cmocka_unit_test(arguments_are_readable),
-	        cmocka_unit_test(strings_end_at_a_limit_or_a_page),
-	        cmocka_unit_test(a_finished_call_never_shows_a_wrong_file),
-	        cmocka_unit_test(causes_have_the_futex_and_the_descriptors_kind),
+		cmocka_unit_test(numbers_and_names_agree),
+		cmocka_unit_test(arguments_are_readable),
+		cmocka_unit_test(strings_end_at_a_limit_or_a_page),
+		cmocka_unit_test(a_finished_call_never_shows_a_wrong_file),
+		cmocka_unit_test(causes_have_the_futex_and_the_descriptors_kind),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

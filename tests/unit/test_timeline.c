@@ -4,11 +4,7 @@
 #include "support/unit.h"
 #include "timeline/timeline.h"
 
-enum {
-	PID = 100,
-	START_NS = 1000,
-	PERIOD_NS = 10
-};
+enum { PID = 100, START_NS = 1000, PERIOD_NS = 10 };
 
 struct story {
 	struct timeline_rules rules;
@@ -21,11 +17,11 @@ static int begin(void **state)
 	struct story *story = *state = NEW(struct story);
 
 	story->rules = (struct timeline_rules){.ledger = {PERIOD_NS, PERIOD_NS, 0, LABEL_RUNNING},
-	                                       .has_wall_time = true};
+					       .has_wall_time = true};
 	story->profile = profile_new();
 	story->timeline = timeline_new(&(struct timeline_options){.rules = &story->rules,
-	                                                          .catalog = story->profile->catalog,
-	                                                          .sink = profile_sink(story->profile)});
+								  .catalog = story->profile->catalog,
+								  .sink = profile_sink(story->profile)});
 	return 0;
 }
 
@@ -52,9 +48,9 @@ static stack_id stack_of(struct story *story, const char *frames)
 
 	for (char *name = strtok_r(copy, ";", &rest); name; name = strtok_r(NULL, ";", &rest))
 		stack = *name == '?' ? catalog_stack_base(catalog, WALK_NO_USER_STACK)
-		        : *name == '['
-		                ? catalog_stack(catalog, stack, catalog_label(catalog, name))
-		                : catalog_stack(catalog, stack, catalog_kernel_function(catalog, name));
+			: *name == '['
+				? catalog_stack(catalog, stack, catalog_label(catalog, name))
+				: catalog_stack(catalog, stack, catalog_kernel_function(catalog, name));
 	return stack;
 }
 
@@ -351,8 +347,8 @@ static void any_events_add_up_to_the_threads_life_even_across_a_rotation(void **
 		if (story->earlier)
 			profile_finish(story->earlier);
 		assert_int_equal(assert_adds_up(story->profile) +
-		                         (story->earlier ? assert_adds_up(story->earlier) : 0),
-		                 time);
+					 (story->earlier ? assert_adds_up(story->earlier) : 0),
+				 time);
 		end(state);
 		begin(state);
 	}
@@ -362,17 +358,17 @@ int main(void)
 {
 #define STORY(test) cmocka_unit_test_setup_teardown(test, begin, end)
 	const struct CMUnitTest tests[] = {
-	        STORY(each_state_goes_to_its_own_stack),
-	        STORY(time_without_a_stack_is_named_and_not_given_to_a_neighbour),
-	        STORY(a_wait_written_in_pieces_reads_as_one),
-	        STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),
-	        STORY(a_whole_stack_on_resuming_replaces_a_truncated_reading),
-	        STORY(a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running),
-	        STORY(a_thread_that_is_woken_but_never_resumes_keeps_its_stack),
-	        STORY(samples_join_their_stack_whether_early_or_late),
-	        STORY(a_wrong_cookie_or_a_missing_stack_leaves_samples_truncated),
-	        STORY(exit_and_exec_in_mid_call_keep_their_samples),
-	        STORY(any_events_add_up_to_the_threads_life_even_across_a_rotation),
+		STORY(each_state_goes_to_its_own_stack),
+		STORY(time_without_a_stack_is_named_and_not_given_to_a_neighbour),
+		STORY(a_wait_written_in_pieces_reads_as_one),
+		STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),
+		STORY(a_whole_stack_on_resuming_replaces_a_truncated_reading),
+		STORY(a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running),
+		STORY(a_thread_that_is_woken_but_never_resumes_keeps_its_stack),
+		STORY(samples_join_their_stack_whether_early_or_late),
+		STORY(a_wrong_cookie_or_a_missing_stack_leaves_samples_truncated),
+		STORY(exit_and_exec_in_mid_call_keep_their_samples),
+		STORY(any_events_add_up_to_the_threads_life_even_across_a_rotation),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

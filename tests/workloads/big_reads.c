@@ -8,9 +8,7 @@
 
 #include "workload.h"
 
-enum {
-	READ_BYTES = 48 << 20
-};
+enum { READ_BYTES = 48 << 20 };
 
 static pthread_t reader;
 static int zero;

@@ -6,10 +6,7 @@
 
 #include "workload.h"
 
-enum {
-	ROUNDS = 10,
-	MB = 1 << 20
-};
+enum { ROUNDS = 10, MB = 1 << 20 };
 
 static NAMED void read_zeros(int fd, size_t size)
 {

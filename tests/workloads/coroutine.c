@@ -3,10 +3,7 @@
 #include <time.h>
 #include <ucontext.h>
 
-enum {
-	STACK_BYTES = 1 << 16,
-	MAPPING_BYTES = 64 << 20
-};
+enum { STACK_BYTES = 1 << 16, MAPPING_BYTES = 64 << 20 };
 
 static void spin(void)
 {
@@ -21,7 +18,7 @@ int main(void)
 
 	getcontext(&coroutine);
 	coroutine.uc_stack.ss_sp =
-	        mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		mmap(NULL, MAPPING_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	coroutine.uc_stack.ss_size = STACK_BYTES;
 	coroutine.uc_link = &caller;
 	makecontext(&coroutine, spin, 0);

@@ -25,7 +25,7 @@ static FILE *open_dump(void)
 	fflush(out);
 	// Mapping the file is how a runtime announces it.
 	return mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fileno(out), 0) == MAP_FAILED ? NULL
-	                                                                                          : out;
+												  : out;
 }
 
 static FILE *open_map(int is_late)
@@ -91,7 +91,7 @@ int main(int count, char **arguments)
 	FILE *out = is_dump ? open_dump() : strstr(mode, "map") ? open_map(is_late) : fopen("/dev/null", "w");
 
 	if (!out || mmap(CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-	                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
 		return 1;
 	memcpy(CODE_ADDRESS, code, sizeof(code));
 	setvbuf(out, NULL, is_late ? _IOFBF : _IONBF, BUFSIZ);

@@ -7,11 +7,7 @@
 
 #include "workload.h"
 
-enum {
-	THREADS_AT_FIRST = 100,
-	THREADS_MAX = 600,
-	PAGE_BYTES = 4096
-};
+enum { THREADS_AT_FIRST = 100, THREADS_MAX = 600, PAGE_BYTES = 4096 };
 
 static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t threads[THREADS_MAX];

@@ -7,10 +7,7 @@
 
 #include "workload.h"
 
-enum {
-	WORK_NS = 40000000,
-	REST_US = 120000
-};
+enum { WORK_NS = 40000000, REST_US = 120000 };
 
 // By CPU time, so that a busy machine leaves no scene without samples.
 INLINED int64_t cpu_ns(void)
@@ -160,9 +157,9 @@ NAMED static void large_array(void)
 #define ASSEMBLY(name, begin, end)                                                                           \
 	void name(void (*callee)(void));                                                                     \
 	__asm__(".pushsection .text; .type " #name ", @function; " #name ":" begin                           \
-	        "push %rbp; push %rbx; sub $24, %rsp; movq $0, (%rsp); mov $20000000, %ebp;"                 \
-	        "1: imul %rbx, %rbx; imul %rbx, %rbx; dec %ebp; jnz 1b; call *%rdi;"                         \
-	        "add $24, %rsp; pop %rbx; pop %rbp; ret;" end ".size " #name ", .-" #name "; .popsection")
+		"push %rbp; push %rbx; sub $24, %rsp; movq $0, (%rsp); mov $20000000, %ebp;"                 \
+		"1: imul %rbx, %rbx; imul %rbx, %rbx; dec %ebp; jnz 1b; call *%rdi;"                         \
+		"add $24, %rsp; pop %rbx; pop %rbp; ret;" end ".size " #name ", .-" #name "; .popsection")
 ASSEMBLY(without_table, "", "");
 ASSEMBLY(with_wrong_table, ".cfi_startproc;", ".cfi_endproc;");
 

@@ -26,9 +26,9 @@ INLINED void read_into_fresh_pages(int fd)
 	long result = SYS_read;
 
 	__asm__ volatile("syscall"
-	                 : "+a"(result)
-	                 : "D"(fd), "S"(pages), "d"(READ_BYTES)
-	                 : "rcx", "r11", "memory");
+			 : "+a"(result)
+			 : "D"(fd), "S"(pages), "d"(READ_BYTES)
+			 : "rcx", "r11", "memory");
 	munmap(pages, READ_BYTES);
 	STAY_ON_STACK();
 }
@@ -51,10 +51,10 @@ static int open_event(pid_t pid, struct perf_event_attr attr, int bit)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.size = sizeof(attr);
 	attr.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
-	                   PERF_SAMPLE_CALLCHAIN;
+			   PERF_SAMPLE_CALLCHAIN;
 	attr.disabled = attr.enable_on_exec = attr.sample_id_all = 1;
 	char *flags_place =
-	        (char *)&attr + offsetof(struct perf_event_attr, read_format) + sizeof(attr.read_format);
+		(char *)&attr + offsetof(struct perf_event_attr, read_format) + sizeof(attr.read_format);
 	memcpy(&flags, flags_place, sizeof(flags));
 	flags |= UINT64_C(1) << bit;
 	memcpy(flags_place, &flags, sizeof(flags));
@@ -89,7 +89,7 @@ static int record(char *self)
 	int faults_fd = open_event(child, faults, DEFER_CALLCHAIN_BIT);
 	int dummy_fd = open_event(child, dummy, DEFER_OUTPUT_BIT);
 	struct perf_event_mmap_page *ring =
-	        mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, faults_fd, 0);
+		mmap(NULL, getpagesize() + RING_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED, faults_fd, 0);
 	int ready = ring != MAP_FAILED && ioctl(dummy_fd, PERF_EVENT_IOC_SET_OUTPUT, faults_fd) == 0;
 
 	kill(child, ready ? SIGCONT : SIGKILL);

@@ -12,9 +12,7 @@
 
 #include "workload.h"
 
-enum {
-	SLOW_MS = 40
-};
+enum { SLOW_MS = 40 };
 
 static struct {
 	int64_t start_us, end_us;

@@ -12,9 +12,7 @@
 
 #include "workload.h"
 
-enum {
-	LARGE_BYTES = 16 << 20
-};
+enum { LARGE_BYTES = 16 << 20 };
 
 static atomic_int interrupted, cut_short, large_calls;
 static atomic_bool ending;

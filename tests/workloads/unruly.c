@@ -91,8 +91,8 @@ int main(int argc, char **argv)
 	if (argc < 3)
 		return pthread_create(&thread, NULL, replace_process, NULL) || pause();
 	long (*act)(long) = !strcmp(argv[1], "signals") ? take_signals
-	                    : !strcmp(argv[1], "churn") ? churn
-	                                                : crowd;
+			    : !strcmp(argv[1], "churn") ? churn
+							: crowd;
 
 	printf("%ld\n", act(atol(argv[2])));
 	return 0;

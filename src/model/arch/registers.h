@@ -26,9 +26,7 @@ enum register_number {
 };
 
 // Bytes below SP that a function may use, and where an epilogue's popped registers still lie.
-enum {
-	RED_ZONE_BYTES = 128
-};
+enum { RED_ZONE_BYTES = 128 };
 
 struct registers {
 	uint64_t value[REGISTER_COUNT];

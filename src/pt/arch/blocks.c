@@ -29,7 +29,7 @@ struct block_reader {
 };
 
 static int read_staged(uint8_t *buffer, size_t size, const struct pt_asid *space, uint64_t address,
-                       void *context)
+		       void *context)
 {
 	const struct block_reader *reader = context;
 
@@ -44,15 +44,15 @@ static int read_staged(uint8_t *buffer, size_t size, const struct pt_asid *space
 static void stage_init(struct stage *stage, enum pt_exec_mode mode, struct block_reader *reader)
 {
 	const struct pt_packet packets[] = {
-	        {.type = ppt_psb},
-	        {.type = ppt_mode,
-	         .payload.mode = {.leaf = pt_mol_exec, .bits.exec = pt_set_exec_mode(mode)}},
-	        {.type = ppt_fup, .payload.ip = {pt_ipc_sext_48, STAGE_ADDRESS}},
-	        {.type = ppt_psbend},
-	        {.type = ppt_tnt_8, .payload.tnt = {.bit_size = 1}},
+		{.type = ppt_psb},
+		{.type = ppt_mode,
+		 .payload.mode = {.leaf = pt_mol_exec, .bits.exec = pt_set_exec_mode(mode)}},
+		{.type = ppt_fup, .payload.ip = {pt_ipc_sext_48, STAGE_ADDRESS}},
+		{.type = ppt_psbend},
+		{.type = ppt_tnt_8, .payload.tnt = {.bit_size = 1}},
 	};
 	struct pt_config config = {
-	        .size = sizeof(config), .begin = stage->trace, .end = stage->trace + sizeof(stage->trace)};
+		.size = sizeof(config), .begin = stage->trace, .end = stage->trace + sizeof(stage->trace)};
 	struct pt_encoder *encoder = pt_alloc_encoder(&config);
 
 	for (size_t i = 0; i < COUNT_OF(packets); i++)
@@ -155,7 +155,7 @@ static enum block_end end_of(const struct pt_insn *branch, int32_t *displacement
 	switch (branch->iclass) {
 	case ptic_call:
 		return read_displacement(branch, displacement) ? end_of_call(*displacement)
-		                                               : BLOCK_INDIRECT_CALL;
+							       : BLOCK_INDIRECT_CALL;
 	case ptic_jump:
 		return read_displacement(branch, displacement) ? BLOCK_JUMP : BLOCK_INDIRECT_JUMP;
 	case ptic_cond_jump:
@@ -173,7 +173,7 @@ static enum block_end end_of(const struct pt_insn *branch, int32_t *displacement
 }
 
 bool block_read(struct block_reader *reader, const uint8_t *code, size_t size, bool is_32_bit,
-                struct block *block)
+		struct block *block)
 {
 	int32_t displacement = 0;
 	struct pt_insn instruction = {0};

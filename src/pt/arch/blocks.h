@@ -35,9 +35,7 @@ struct block {
 	bool returned_to;
 };
 
-enum {
-	SYSCALL_INSTRUCTION_BYTES = 2
-};
+enum { SYSCALL_INSTRUCTION_BYTES = 2 };
 
 static inline bool is_kernel_address(uint64_t address)
 {
@@ -48,4 +46,4 @@ struct block_reader *block_reader_new(void);
 void block_reader_free(struct block_reader *reader);
 // Reads the block that starts at `code`. False if the first instruction is not valid.
 bool block_read(struct block_reader *reader, const uint8_t *code, size_t size, bool is_32_bit,
-                struct block *block);
+		struct block *block);

@@ -13,10 +13,10 @@ static inline uint32_t syscall_architecture(bool is_32_bit)
 
 // The arguments are registers too, and some code keeps its return address in one, as vfork() does.
 static inline void syscall_set_registers(struct registers *registers,
-                                         const uint64_t arguments[SYSCALL_ARGUMENTS])
+					 const uint64_t arguments[SYSCALL_ARGUMENTS])
 {
 	static const uint8_t numbers[SYSCALL_ARGUMENTS] = {REGISTER_DI,  REGISTER_SI, REGISTER_DX,
-	                                                   REGISTER_R10, REGISTER_R8, REGISTER_R9};
+							   REGISTER_R10, REGISTER_R8, REGISTER_R9};
 
 	for (unsigned i = 0; i < SYSCALL_ARGUMENTS && !registers->is_32_bit; i++)
 		register_set(registers, numbers[i], arguments[i]);

@@ -9,7 +9,7 @@ static const uint64_t RAISED_LEAST_NS = 20 * NS_PER_US, RAISED_MOST_NS = 60 * NS
 struct budget budget_start(uint64_t bytes_per_s, uint64_t threshold_ns, uint64_t now_ns)
 {
 	return (struct budget){
-	        bytes_per_s, threshold_ns, threshold_ns, now_ns, 0, scale(bytes_per_s, BURST_NS, NS_PER_S)};
+		bytes_per_s, threshold_ns, threshold_ns, now_ns, 0, scale(bytes_per_s, BURST_NS, NS_PER_S)};
 }
 
 uint64_t budget_update(struct budget *budget, uint64_t spent_bytes, uint64_t now_ns)
@@ -21,19 +21,19 @@ uint64_t budget_update(struct budget *budget, uint64_t spent_bytes, uint64_t now
 
 	if (spent > budget->savings_bytes + earned) {
 		uint64_t raised_ns =
-		        scale(MAX(budget->threshold_ns, RAISED_LEAST_NS), spent + spent / 4, earned);
+			scale(MAX(budget->threshold_ns, RAISED_LEAST_NS), spent + spent / 4, earned);
 
 		budget->threshold_ns = MAX(MIN(raised_ns, RAISED_MOST_NS), budget->asked_ns);
 	} else if (spent < earned / 2) {
 		// Slowly, since every thread whose sum the threshold falls below takes a stack at once.
 		uint64_t lowered_ns =
-		        budget->threshold_ns - budget->threshold_ns / (spent < earned / 8 ? 4 : 16);
+			budget->threshold_ns - budget->threshold_ns / (spent < earned / 8 ? 4 : 16);
 
 		budget->threshold_ns =
-		        lowered_ns < RAISED_LEAST_NS ? budget->asked_ns : MAX(lowered_ns, budget->asked_ns);
+			lowered_ns < RAISED_LEAST_NS ? budget->asked_ns : MAX(lowered_ns, budget->asked_ns);
 	}
 	budget->savings_bytes = MIN(excess(budget->savings_bytes + earned, spent),
-	                            scale(budget->bytes_per_s, BURST_NS, NS_PER_S));
+				    scale(budget->bytes_per_s, BURST_NS, NS_PER_S));
 	budget->checked_ns = now_ns;
 	budget->spent_bytes = spent_bytes;
 	return budget->threshold_ns;

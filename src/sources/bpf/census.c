@@ -5,8 +5,8 @@
 #include "base/vector.h"
 
 _Static_assert((int)RUNNING == STATE_RUNNING && (int)RUNNABLE == STATE_RUNNABLE &&
-                       (int)BLOCKED == STATE_BLOCKED,
-               "the programs' states are the model's");
+		       (int)BLOCKED == STATE_BLOCKED,
+	       "the programs' states are the model's");
 
 struct member {
 	struct record_head last; // Of its latest record.
@@ -48,7 +48,7 @@ static void give_up_on(struct census *census, struct member *member)
 
 // `birth` is NULL where a thread is first met through a sample.
 static struct member *find_or_add(struct census *census, const struct record_head *head,
-                                  const struct thread_record *birth)
+				  const struct thread_record *birth)
 {
 	struct member *member = id_map_find(&census->members, (uint32_t)head->tid);
 
@@ -70,7 +70,7 @@ static struct member *find_or_add(struct census *census, const struct record_hea
 	if (birth) {
 		event.text = birth->name;
 		event.thread = (struct thread_event){birth->parent_pid, birth->parent_tid, birth->forked,
-		                                     birth->state};
+						     birth->state};
 	}
 	event_emit(census->sink, &event);
 	return member;

@@ -28,8 +28,8 @@ void census_expire(struct census *census, uint64_t since_ns);
 static inline struct event event_for(enum event_type type, const struct record_head *head)
 {
 	return (struct event){.type = type,
-	                      .pid = head->pid,
-	                      .tid = head->tid,
-	                      .cpu = (int32_t)head->cpu,
-	                      .time_ns = head->time_ns};
+			      .pid = head->pid,
+			      .tid = head->tid,
+			      .cpu = (int32_t)head->cpu,
+			      .time_ns = head->time_ns};
 }

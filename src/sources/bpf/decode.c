@@ -46,26 +46,26 @@ static struct gathering *begin_gathering(struct decoder *decoder, int32_t tid, u
 static void gather(struct decoder *decoder, const struct page_record *page)
 {
 	struct gathering *gathering = find_gathering(decoder, page->tid, page->time_ns)
-	                                      ?: begin_gathering(decoder, page->tid, page->time_ns);
+					      ?: begin_gathering(decoder, page->tid, page->time_ns);
 	struct stack_piece *last =
-	        gathering->pieces.count ? &gathering->pieces.items[gathering->pieces.count - 1] : NULL;
+		gathering->pieces.count ? &gathering->pieces.items[gathering->pieces.count - 1] : NULL;
 
 	if (last && last->address + last->size == page->address)
 		last->size += page->size;
 	else
 		vector_push(&gathering->pieces,
-		            (struct stack_piece){.address = page->address, .size = page->size});
+			    (struct stack_piece){.address = page->address, .size = page->size});
 	vector_append(&gathering->bytes, page->bytes, page->size);
 }
 
 static struct raw_stack stack_without_copy(const struct capture *capture)
 {
 	struct raw_stack stack = {
-	        .kernel = (const uint64_t *)capture->kernel,
-	        .kernel_count = capture->kernel_count,
-	        .kernel_only = capture->user == USER_NONEXISTENT,
-	        .copy_is_cut = capture->user == USER_CUT,
-	        .cookie = capture->user == USER_DEFERRED ? capture->cookie : 0,
+		.kernel = (const uint64_t *)capture->kernel,
+		.kernel_count = capture->kernel_count,
+		.kernel_only = capture->user == USER_NONEXISTENT,
+		.copy_is_cut = capture->user == USER_CUT,
+		.cookie = capture->user == USER_DEFERRED ? capture->cookie : 0,
 	};
 
 	if (capture->user == USER_COPIED || capture->user == USER_CUT)
@@ -98,9 +98,9 @@ static struct raw_stack take_stack(struct decoder *decoder, const struct stack_r
 static struct syscall_call call_in(const struct record_head *head, const struct saved_registers *registers)
 {
 	struct syscall_call call = {.pid = head->pid,
-	                            .tid = head->tid,
-	                            .number = registers->syscall,
-	                            .is_32_bit = SAVED_IS_32_BIT(registers)};
+				    .tid = head->tid,
+				    .number = registers->syscall,
+				    .is_32_bit = SAVED_IS_32_BIT(registers)};
 
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 		call.arguments[i] = saved_argument(registers, i);
@@ -122,7 +122,7 @@ static struct wait_part part_of(const struct part *part)
 
 // Gives the stack to those who hold the cookie. What is left of it is only the cookie.
 static void close_cookie(struct decoder *decoder, struct event event, struct raw_stack *stack,
-                         uint64_t cookie)
+			 uint64_t cookie)
 {
 	struct raw_stack user = *stack;
 
@@ -134,12 +134,12 @@ static void close_cookie(struct decoder *decoder, struct event event, struct raw
 	event.stack = &user;
 	event_emit(decoder->census.sink, &event);
 	*stack = (struct raw_stack){
-	        .kernel = stack->kernel, .kernel_count = stack->kernel_count, .cookie = cookie};
+		.kernel = stack->kernel, .kernel_count = stack->kernel_count, .cookie = cookie};
 }
 
 // `event` ends the call, and the thread's totals were then these.
 static void emit_call(struct decoder *decoder, struct event event, const struct syscall_call *call,
-                      const struct call_entry *entry, uint64_t runnable_ns, uint64_t blocked_ns)
+		      const struct call_entry *entry, uint64_t runnable_ns, uint64_t blocked_ns)
 {
 	struct syscall_event *syscall = &event.syscall;
 	char text[SYSCALL_TEXT_BYTES];
@@ -195,11 +195,11 @@ static void decode_stack_record(struct decoder *decoder, const struct stack_reco
 	switch (head->type) {
 	case RECORD_SAMPLE:
 		event.sample = (struct sample_event){
-		        .event = (uint32_t)record->sample.counter,
-		        .period = record->sample.period,
-		        .running = record->sample.counter == 0,
-		        .counted = record->sample.counter != 0,
-		        .running_ns = record->sample.running_ns,
+			.event = (uint32_t)record->sample.counter,
+			.period = record->sample.period,
+			.running = record->sample.counter == 0,
+			.counted = record->sample.counter != 0,
+			.running_ns = record->sample.running_ns,
 		};
 		break;
 	case RECORD_WAKE:
@@ -210,8 +210,8 @@ static void decode_stack_record(struct decoder *decoder, const struct stack_reco
 	case RECORD_WAIT:
 		event.type = EVENT_WAIT;
 		event.wait =
-		        (struct wait_event){part_of(&record->wait.blocked), part_of(&record->wait.runnable),
-		                            cause_of(head, &record->capture)};
+			(struct wait_event){part_of(&record->wait.blocked), part_of(&record->wait.runnable),
+					    cause_of(head, &record->capture)};
 		break;
 	default:
 		close_cookie(decoder, event, &stack, record->capture.cookie);
@@ -246,7 +246,7 @@ static bool is_wanted(const struct record_options *options, const struct syscall
 }
 
 static void decode_unfinished_call(struct decoder *decoder, const struct sleeper_record *record,
-                                   struct event event)
+				   struct event event)
 {
 	const struct thread_record *thread = &record->thread;
 	struct syscall_call call = call_in(&thread->head, &record->capture.registers);
@@ -254,7 +254,7 @@ static void decode_unfinished_call(struct decoder *decoder, const struct sleeper
 
 	if (!thread->call.time_ns || call.number < 0 || !is_wanted(decoder->options, &call) ||
 	    excess(thread->head.time_ns, thread->call.time_ns) <
-	            MAX(decoder->options->syscall_threshold_ns, 1))
+		    MAX(decoder->options->syscall_threshold_ns, 1))
 		return;
 	memcpy(state_ns, thread->state_ns, sizeof(state_ns));
 	state_ns[thread->state] += excess(event.time_ns, thread->since_ns);
@@ -279,7 +279,7 @@ void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record
 	event.cpu = -1;
 	event.stack = &stack;
 	event.wait_stack =
-	        (struct wait_stack_event){thread->head.time_ns, cause_of(&thread->head, &record->capture)};
+		(struct wait_stack_event){thread->head.time_ns, cause_of(&thread->head, &record->capture)};
 	if (is_waiting && !decoder->options->syscalls_only)
 		event_emit(decoder->census.sink, &event);
 	if (!at_end || (!thread->call.time_ns && !record->capture.cookie))

@@ -40,8 +40,8 @@ struct programs {
 static size_t ring_bytes(const struct record_options *options)
 {
 	size_t wanted = options->buffer_bytes
-	                        ?: MIN((size_t)RING_BYTES_USUAL * howmany(get_nprocs(), CPUS_A_USUAL_RING),
-	                               RING_BYTES_MOST);
+				?: MIN((size_t)RING_BYTES_USUAL * howmany(get_nprocs(), CPUS_A_USUAL_RING),
+				       RING_BYTES_MOST);
 	size_t size = RING_BYTES_LEAST;
 
 	while (size < wanted)
@@ -62,35 +62,35 @@ static bool inode_of(const char *path, uint64_t *inode, struct error *err)
 static bool set_settings(struct settings *settings, const struct record_options *options, struct error *err)
 {
 	static const enum follow follows[] = {[TARGET_COMMAND] = FOLLOW_COMMAND,
-	                                      [TARGET_PROCESSES] = FOLLOW_PROCESSES,
-	                                      [TARGET_ALL] = FOLLOW_ALL,
-	                                      [TARGET_CGROUP] = FOLLOW_CGROUP};
+					      [TARGET_PROCESSES] = FOLLOW_PROCESSES,
+					      [TARGET_ALL] = FOLLOW_ALL,
+					      [TARGET_CGROUP] = FOLLOW_CGROUP};
 	const struct target *target = &options->target;
 
 	*settings = (struct settings){
-	        .ring_bytes = ring_bytes(options),
-	        .syscall_threshold_ns = options->syscall_threshold_ns,
-	        .own_pid = getpid(),
-	        .command_pid = target->kind == TARGET_COMMAND && target->pid_count ? target->pids[0] : 0,
-	        .follow = follows[target->kind],
-	        .user_stacks = options->stacks.user_depth > 0,
-	        .kernel_stacks = options->stacks.kernel_depth > 0,
-	        .defer = options->stacks.defer || options->syscalls,
-	        .syscalls = options->syscalls,
-	        .syscalls_only = options->syscalls_only,
+		.ring_bytes = ring_bytes(options),
+		.syscall_threshold_ns = options->syscall_threshold_ns,
+		.own_pid = getpid(),
+		.command_pid = target->kind == TARGET_COMMAND && target->pid_count ? target->pids[0] : 0,
+		.follow = follows[target->kind],
+		.user_stacks = options->stacks.user_depth > 0,
+		.kernel_stacks = options->stacks.kernel_depth > 0,
+		.defer = options->stacks.defer || options->syscalls,
+		.syscalls = options->syscalls,
+		.syscalls_only = options->syscalls_only,
 	};
 	return inode_of("/proc/self/ns/pid", &settings->pid_namespace, err) &&
 	       (target->kind != TARGET_CGROUP || inode_of(target->cgroup, &settings->cgroup_id, err));
 }
 
 static void set_syscall_rules(struct syscall_rule *rules, bool is_32_bit,
-                              const struct record_options *options)
+			      const struct record_options *options)
 {
 	for (int number = 0; number < RECORD_SYSCALLS; number++) {
 		struct syscall_shape shape = syscall_shape(number, is_32_bit);
 
 		rules[number] = (struct syscall_rule){
-		        !options->syscall_name_count, {shape.strings[0], shape.strings[1]}, shape.descriptor};
+			!options->syscall_name_count, {shape.strings[0], shape.strings[1]}, shape.descriptor};
 	}
 	for (size_t i = 0; i < options->syscall_name_count; i++) {
 		int number = syscall_number(options->syscall_names[i], is_32_bit);
@@ -109,7 +109,7 @@ static bool any_tracepoint(const struct perf_event_attr *attrs, size_t count)
 }
 
 static bool load(struct dwell_bpf *object, const struct record_options *options, bool has_tracepoints,
-                 bool needs_probe, struct error *err)
+		 bool needs_probe, struct error *err)
 {
 	struct settings *settings = (struct settings *)&object->rodata->settings;
 
@@ -130,7 +130,7 @@ static bool load(struct dwell_bpf *object, const struct record_options *options,
 	if (dwell_bpf__load(object) != 0 || dwell_bpf__attach(object) != 0) {
 		error_set_errno(err, "the kernel refused dwell's BPF programs");
 		error_advise(err, "they need Linux 5.15 or later; use --backend perf, or set "
-		                  "DWELL_BPF_LOG=FILE for the details");
+				  "DWELL_BPF_LOG=FILE for the details");
 		return false;
 	}
 	return true;
@@ -143,11 +143,11 @@ static bool attach_resume_probe(struct dwell_bpf *object, struct error *err)
 	if (!function)
 		return false;
 	object->links.on_resume_probe =
-	        bpf_program__attach_kprobe(object->progs.on_resume_probe, false, function);
+		bpf_program__attach_kprobe(object->progs.on_resume_probe, false, function);
 	if (object->links.on_resume_probe)
 		return true;
 	error_set_errno(err, "this kernel has no sched_exit_tp tracepoint, and a kprobe on %s failed",
-	                function);
+			function);
 	error_advise(err, "use --backend perf");
 	return false;
 }
@@ -167,7 +167,7 @@ static bool add_targets(struct dwell_bpf *object, const struct target *target, s
 }
 
 static bool link_to_event(const struct attachment *attachment, const struct bpf_program *program,
-                          int event_fd, struct error *err)
+			  int event_fd, struct error *err)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = attachment->index);
 	int fd = bpf_link_create(bpf_program__fd(program), event_fd, BPF_PERF_EVENT, &options);
@@ -188,16 +188,16 @@ static bool attach_on_cpu(void *context, int cpu, int fd, struct error *err)
 
 // A program on any one CPU's tracepoint event runs for the hits on all of them.
 static bool open_counter(struct programs *programs, uint32_t index, const char *name,
-                         const struct perf_event_attr *attr, struct error *err)
+			 const struct perf_event_attr *attr, struct error *err)
 {
 	struct attachment *attachment = &programs->counters[index];
 
 	*attachment = (struct attachment){.programs = programs, .index = index};
 	if (attr->type != PERF_TYPE_TRACEPOINT) {
 		attachment->counter = cpu_counter_open(
-		        &(struct cpu_counter_options){
-		                .name = name, .attr = *attr, .attach = attach_on_cpu, .context = attachment},
-		        err);
+			&(struct cpu_counter_options){
+				.name = name, .attr = *attr, .attach = attach_on_cpu, .context = attachment},
+			err);
 		return attachment->counter;
 	}
 	int fd = counter_open(name, attr, (struct counter_place){.task = 0, .cpu = -1}, err);
@@ -214,13 +214,13 @@ static const char *counter_name(const struct record_options *options, size_t ind
 }
 
 static bool describe_counters(const struct record_options *options, struct perf_event_attr *attrs,
-                              struct error *err)
+			      struct error *err)
 {
 	if (options->counter_count >= RECORD_COUNTERS)
 		return fail(err, "the bpf back end records at most %d events", RECORD_COUNTERS - 1);
 	for (size_t i = 0; i <= options->counter_count; i++)
 		if (!counter_describe(counter_name(options, i), i ? options->counter_period : 0,
-		                      options->frequency_hz, &attrs[i], err))
+				      options->frequency_hz, &attrs[i], err))
 			return false;
 	attrs[0].exclude_idle = true;
 	return true;
@@ -310,9 +310,7 @@ void programs_set_stack_top(struct programs *programs, int32_t tid, uint64_t top
 
 bool programs_sweep(struct programs *programs, enum sweep_kind kind, sweep_bytes *out, struct error *err)
 {
-	enum {
-		READ_BYTES = 1 << 15
-	};
+	enum { READ_BYTES = 1 << 15 };
 
 	programs_controls(programs)->sweep = kind;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(programs->object->links.sweep));

@@ -19,19 +19,9 @@ enum {
 };
 
 // As enum thread_state.
-enum {
-	RUNNING,
-	RUNNABLE,
-	BLOCKED,
-	MEASURED_STATES
-};
+enum { RUNNING, RUNNABLE, BLOCKED, MEASURED_STATES };
 
-enum follow {
-	FOLLOW_COMMAND,
-	FOLLOW_PROCESSES,
-	FOLLOW_ALL,
-	FOLLOW_CGROUP
-};
+enum follow { FOLLOW_COMMAND, FOLLOW_PROCESSES, FOLLOW_ALL, FOLLOW_CGROUP };
 
 // Fixed before loading, so that the verifier drops the code that they switch off.
 struct settings {
@@ -44,12 +34,7 @@ struct settings {
 	bool user_stacks, kernel_stacks, defer, syscalls, syscalls_only;
 };
 
-enum sweep_kind {
-	SWEEP_FIRST,
-	SWEEP_ROUTINE,
-	SWEEP_LAST,
-	SWEEP_TOTALS
-};
+enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_LAST, SWEEP_TOTALS };
 
 // What the reader changes while the programs run.
 struct controls {
@@ -99,13 +84,7 @@ struct page_record {
 	uint8_t bytes[];
 };
 
-enum user_side {
-	USER_ABSENT,
-	USER_NONEXISTENT,
-	USER_COPIED,
-	USER_CUT,
-	USER_DEFERRED
-};
+enum user_side { USER_ABSENT, USER_NONEXISTENT, USER_COPIED, USER_CUT, USER_DEFERRED };
 
 struct capture {
 	uint32_t user; // enum user_side

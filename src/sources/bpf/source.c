@@ -56,7 +56,7 @@ struct bpf_source {
 static void note(struct bpf_source *bpf, const char *text)
 {
 	event_emit(bpf->host.sink,
-	           &(struct event){.type = EVENT_NOTE, .time_ns = bpf->delivered_ns, .text = text});
+		   &(struct event){.type = EVENT_NOTE, .time_ns = bpf->delivered_ns, .text = text});
 }
 
 static bool is_awaited_command(const struct bpf_source *bpf, int32_t pid)
@@ -78,7 +78,7 @@ static void deliver_birth(struct bpf_source *bpf, const struct event *event)
 {
 	uint64_t threads = id_map_get(&bpf->processes, (uint32_t)event->pid);
 	bool inherits =
-	        event->thread.forked && id_map_get(&bpf->processes, (uint32_t)event->thread.parent_pid);
+		event->thread.forked && id_map_get(&bpf->processes, (uint32_t)event->thread.parent_pid);
 	struct event birth = *event;
 
 	id_map_set(&bpf->processes, (uint32_t)event->pid, threads + 1);
@@ -112,7 +112,7 @@ static void deliver(void *context, const struct event *event)
 {
 	struct bpf_source *bpf = context;
 	bool from_sideband =
-	        event->type == EVENT_MAP || event->type == EVENT_NAME || event->type == EVENT_EXEC;
+		event->type == EVENT_MAP || event->type == EVENT_NAME || event->type == EVENT_EXEC;
 
 	if (from_sideband && !id_map_get(&bpf->processes, (uint32_t)event->pid) &&
 	    !is_awaited_command(bpf, event->pid))
@@ -134,8 +134,8 @@ static void queue_sideband(void *context, const struct event *event)
 
 	if (event->type == EVENT_LOSS)
 		event_emit(order_sink(bpf->order), &(struct event){.type = EVENT_LOSS,
-		                                                   .time_ns = event->time_ns,
-		                                                   .loss.records = event->loss.records});
+								   .time_ns = event->time_ns,
+								   .loss.records = event->loss.records});
 	else if (event->type != EVENT_THREAD && event->type != EVENT_EXIT)
 		event_emit(order_sink(bpf->order), event);
 }
@@ -179,17 +179,17 @@ static void mind_the_cost(struct bpf_source *bpf)
 	programs_controls(bpf->programs)->wait_threshold_ns = threshold_ns;
 	if (threshold_ns > bpf->budget.asked_ns)
 		note(bpf, "There were too many waits to give each long one its own stack, so dwell raised "
-		          "the wait threshold and sampled them. Weights and totals are still right.");
+			  "the wait threshold and sampled them. Weights and totals are still right.");
 	if (tallies->thinned)
 		note(bpf, "The buffer was filling up, so for a time dwell sampled less often, with larger "
-		          "weights. A larger --buffer or a lower -F avoids that.");
+			  "weights. A larger --buffer or a lower -F avoids that.");
 	if (tallies->missed_threads)
 		note(bpf, "The kernel had no memory to follow some threads; they are missing from this "
-		          "recording.");
+			  "recording.");
 	if (drops > bpf->reported_drops)
 		event_emit(bpf->host.sink, &(struct event){.type = EVENT_LOSS,
-		                                           .time_ns = bpf->delivered_ns,
-		                                           .loss.records = drops - bpf->reported_drops});
+							   .time_ns = bpf->delivered_ns,
+							   .loss.records = drops - bpf->reported_drops});
 	bpf->reported_drops = drops;
 }
 
@@ -268,8 +268,8 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 	struct pollfd waits[] = {{wake_fd, POLLIN, 0},
-	                         {sideband_fd(bpf->sideband), POLLIN, 0},
-	                         {ring_buffer__epoll_fd(bpf->ring), POLLIN, 0}};
+				 {sideband_fd(bpf->sideband), POLLIN, 0},
+				 {ring_buffer__epoll_fd(bpf->ring), POLLIN, 0}};
 
 	poll(waits, COUNT_OF(waits), bpf->has_backlog ? 0 : ROUND_MS);
 	programs_follow_cpus(bpf->programs);
@@ -341,19 +341,19 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 	vector_append(&bpf->counters, options->counters, options->counter_count);
 	source->operations = &operations;
 	source->info = (struct source_info){
-	        .backend = "bpf",
-	        .counters = bpf->counters.items,
-	        .counter_count = bpf->counters.count,
-	        .period_ns = NS_PER_S / options->frequency_hz,
-	        .has_wall_time = !options->syscalls_only,
-	        .has_wakers = !options->syscalls_only,
-	        .sums = true,
+		.backend = "bpf",
+		.counters = bpf->counters.items,
+		.counter_count = bpf->counters.count,
+		.period_ns = NS_PER_S / options->frequency_hz,
+		.has_wall_time = !options->syscalls_only,
+		.has_wakers = !options->syscalls_only,
+		.sums = true,
 	};
 	bpf->options = options;
 	bpf->order = order_new();
 	bpf->decoder = (struct decoder){.options = options,
-	                                .census.sink = order_sink(bpf->order),
-	                                .sleeper = sleeper_new(&options->stacks)};
+					.census.sink = order_sink(bpf->order),
+					.sleeper = sleeper_new(&options->stacks)};
 	if (!(bpf->programs = programs_open(options, err)) || !(bpf->sideband = sideband_open(0, err)))
 		return NULL;
 	bpf->ring = ring_buffer__new(programs_ring_fd(bpf->programs), take_ring_record, bpf, NULL);

@@ -42,8 +42,8 @@ static bool check_rights(struct error *err)
 		return true;
 	error_set_errno(err, "the bpf system call is refused");
 	error_advise(err, "%s",
-	             errno == ENOSYS ? "use a kernel with CONFIG_BPF_SYSCALL"
-	                             : "in a container, start it with --privileged");
+		     errno == ENOSYS ? "use a kernel with CONFIG_BPF_SYSCALL"
+				     : "in a container, start it with --privileged");
 	return false;
 }
 
@@ -51,9 +51,7 @@ static bool check_rights(struct error *err)
 static bool has_resume_tracepoint(int fd)
 {
 	static const char name[] = "btf_trace_sched_exit_tp";
-	enum {
-		BLOCK_BYTES = 1 << 16
-	};
+	enum { BLOCK_BYTES = 1 << 16 };
 	char block[sizeof(name) + BLOCK_BYTES] = {0};
 	ssize_t got;
 
@@ -96,8 +94,8 @@ char *support_switch_function(struct error *err)
 			return copy_string(symbol);
 	}
 	error_set(err,
-	          "this kernel has neither the sched_exit_tp tracepoint nor %s in /proc/kallsyms; use "
-	          "--backend perf",
-	          name);
+		  "this kernel has neither the sched_exit_tp tracepoint nor %s in /proc/kallsyms; use "
+		  "--backend perf",
+		  name);
 	return NULL;
 }

@@ -72,15 +72,15 @@ bool trace_pmu_read(const char *pmu_folder, struct trace_pmu *pmu, struct error 
 	*pmu = (struct trace_pmu){.type = read_number(pmu_folder, "intel_pt", "type", 10)};
 	if (!pmu->type)
 		return fail(err,
-		            "this machine has no Intel PT (there is no %s/intel_pt); it takes an Intel "
-		            "processor, "
-		            "and " NEEDS_HARDWARE,
-		            pmu_folder);
+			    "this machine has no Intel PT (there is no %s/intel_pt); it takes an Intel "
+			    "processor, "
+			    "and " NEEDS_HARDWARE,
+			    pmu_folder);
 	if (!set_term(pmu_folder, "format/tsc", 1, &pmu->config))
 		return fail(err,
-		            "this machine's Intel PT gives no times (%s/intel_pt/format/tsc is missing); use "
-		            "--call-graph auto",
-		            pmu_folder);
+			    "this machine's Intel PT gives no times (%s/intel_pt/format/tsc is missing); use "
+			    "--call-graph auto",
+			    pmu_folder);
 	// Kernels without these two terms always trace branches. The synchronisation period stays at its
 	// shortest, as a window is of no use up to its first such point.
 	if (set_term(pmu_folder, "format/pt", 1, &pmu->config))
@@ -100,10 +100,10 @@ bool lbr_pmu_check(const char *pmu_folder, struct error *err)
 			continue;
 		return intel_name ||
 		       fail(err, "this processor's last branch records cannot follow calls and returns, "
-		                 "as only Intel's do; use --call-graph auto");
+				 "as only Intel's do; use --call-graph auto");
 	}
 	return fail(err,
-	            "this machine has no last branch records (there is no %s/cpu/caps/branches); it takes an "
-	            "Intel processor, and " NEEDS_HARDWARE,
-	            pmu_folder);
+		    "this machine has no last branch records (there is no %s/cpu/caps/branches); it takes an "
+		    "Intel processor, and " NEEDS_HARDWARE,
+		    pmu_folder);
 }

@@ -102,24 +102,24 @@ void branches_configure(const struct branches *branches, uint32_t frequency_hz, 
 	}
 	attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 	attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
-	                           PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
+				   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES;
 }
 
 // The kernel's own frames come from its callchain, so its code need not be traced or read.
 static struct perf_event_attr describe_leader(const struct trace_pmu *pmu,
-                                              const struct perf_event_attr *member)
+					      const struct perf_event_attr *member)
 {
 	return (struct perf_event_attr){.size = sizeof(*member),
-	                                .type = pmu->type,
-	                                .config = pmu->config,
-	                                .disabled = member->disabled,
-	                                .enable_on_exec = member->enable_on_exec,
-	                                .inherit = member->inherit,
-	                                .exclude_kernel = true,
-	                                .exclude_hv = true,
-	                                .exclude_guest = true,
-	                                .use_clockid = member->use_clockid,
-	                                .clockid = member->clockid};
+					.type = pmu->type,
+					.config = pmu->config,
+					.disabled = member->disabled,
+					.enable_on_exec = member->enable_on_exec,
+					.inherit = member->inherit,
+					.exclude_kernel = true,
+					.exclude_hv = true,
+					.exclude_guest = true,
+					.use_clockid = member->use_clockid,
+					.clockid = member->clockid};
 }
 
 static bool fail_to_map(int cpu, struct error *err)
@@ -129,7 +129,7 @@ static bool fail_to_map(int cpu, struct error *err)
 	error_set_errno(err, "mapping the Intel PT buffer of CPU %d", cpu);
 	if (is_over_limit)
 		error_advise(err,
-		             "raise `ulimit -l` or kernel.perf_event_mlock_kb, or use a smaller --buffer");
+			     "raise `ulimit -l` or kernel.perf_event_mlock_kb, or use a smaller --buffer");
 	return false;
 }
 
@@ -141,7 +141,7 @@ static bool connect_ring(struct branches *branches, int cpu, int fd, struct erro
 			       fail_errno(err, "sharing the Intel PT buffer of CPU %d", cpu);
 
 	struct perf_event_mmap_page *control =
-	        mmap(NULL, control_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		mmap(NULL, control_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (control == MAP_FAILED)
 		return fail_to_map(cpu, err);
@@ -161,7 +161,7 @@ static bool connect_ring(struct branches *branches, int cpu, int fd, struct erro
 }
 
 int branches_open(struct branches *branches, const struct perf_event_attr *attr, struct counter_place place,
-                  struct error *err)
+		  struct error *err)
 {
 	if (branches->kind == CALL_GRAPH_LBR)
 		return counter_open("cycles, with LBR call stacks", attr, place, err);
@@ -209,10 +209,10 @@ static void calibrate(struct branches *branches)
 
 	branches->calibrated = now;
 	branches->options.timing.tsc = (struct tsc_scale){
-	        .zero_ns = now.time_ns - scale(now.tsc, multiplier, UINT64_C(1) << TSC_SHIFT),
-	        .multiplier = multiplier,
-	        .shift = TSC_SHIFT,
-	        .near_tsc = now.tsc};
+		.zero_ns = now.time_ns - scale(now.tsc, multiplier, UINT64_C(1) << TSC_SHIFT),
+		.multiplier = multiplier,
+		.shift = TSC_SHIFT,
+		.near_tsc = now.tsc};
 }
 
 static void deliver(void *context, const struct event *event)
@@ -229,10 +229,10 @@ struct event_sink branches_sink(struct branches *branches, struct source_host ho
 	if (branches->kind != CALL_GRAPH_PT)
 		return host.sink;
 	branches->options = (struct pt_stacks_options){.machine = host.machine,
-	                                               .sink = host.sink,
-	                                               .find_function = trace_find_function,
-	                                               .timing.mtc = branches->pmu.mtc,
-	                                               .per_cpu = true};
+						       .sink = host.sink,
+						       .find_function = trace_find_function,
+						       .timing.mtc = branches->pmu.mtc,
+						       .per_cpu = true};
 	branches->stacks = pt_stacks_new(&branches->options);
 	branches->calibrated = read_clocks();
 	usleep(FIRST_CALIBRATION_US);

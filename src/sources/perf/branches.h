@@ -22,7 +22,7 @@ void branches_configure(const struct branches *branches, uint32_t frequency_hz, 
 // counter_open() for that attr, on one CPU. For PT it first opens the trace event that leads its group, which
 // is enabled when the attr says.
 int branches_open(struct branches *branches, const struct perf_event_attr *attr, struct counter_place place,
-                  struct error *err);
+		  struct error *err);
 // Call it beside enabling or disabling those events.
 void branches_enable(struct branches *branches, bool enabled);
 

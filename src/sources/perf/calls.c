@@ -31,7 +31,7 @@ static bool is_wanted(const struct record_options *options, const char *name)
 }
 
 static void open_call(struct member *member, uint64_t time_ns, const struct syscall_call *call,
-                      bool began_earlier)
+		      bool began_earlier)
 {
 	if (!member->call)
 		member->call = NEW(struct call_state);
@@ -59,7 +59,7 @@ static bool within(uint64_t time_ns, uint64_t start_ns, uint64_t end_ns)
 }
 
 static void report(const struct calls *calls, struct member *member, uint64_t time_ns, int64_t result,
-                   bool unfinished)
+		   bool unfinished)
 {
 	struct call_state *state = member->call;
 	struct raw_stack stack = member->kept.raw;
@@ -71,18 +71,18 @@ static void report(const struct calls *calls, struct member *member, uint64_t ti
 	stack.kernel_count = 0;
 
 	struct event event = {
-	        .type = EVENT_SYSCALL,
-	        .pid = member->pid,
-	        .tid = member->tid,
-	        .cpu = -1,
-	        .time_ns = time_ns,
-	        .text = state->text,
-	        .stack = has_stack ? &stack : NULL,
-	        .syscall = {.name = syscall_name(state->call.number, state->call.is_32_bit),
-	                    .result = result,
-	                    .duration_ns = excess(time_ns, state->start_ns),
-	                    .began_earlier = state->began_earlier,
-	                    .unfinished = unfinished},
+		.type = EVENT_SYSCALL,
+		.pid = member->pid,
+		.tid = member->tid,
+		.cpu = -1,
+		.time_ns = time_ns,
+		.text = state->text,
+		.stack = has_stack ? &stack : NULL,
+		.syscall = {.name = syscall_name(state->call.number, state->call.is_32_bit),
+			    .result = result,
+			    .duration_ns = excess(time_ns, state->start_ns),
+			    .began_earlier = state->began_earlier,
+			    .unfinished = unfinished},
 	};
 
 	if (!is_wanted(calls->options, event.syscall.name))
@@ -104,7 +104,7 @@ static bool is_sure(const struct calls *calls, const struct member *member)
 }
 
 static void close_call(const struct calls *calls, struct member *member, uint64_t time_ns, int64_t result,
-                       bool unfinished)
+		       bool unfinished)
 {
 	if (!is_open(member))
 		return;
@@ -134,7 +134,7 @@ void calls_seen_blocked(const struct calls *calls, struct member *member, const 
 	// Where its entry was not seen, the call has lasted at least as long as the wait.
 	if (!is_open(member) || !is_sure(calls, member)) {
 		open_call(member, MAX(member->since_ns, calls->blind_until_ns), call,
-		          since_start || calls->traced);
+			  since_start || calls->traced);
 		member->call->read_ns = monotonic_ns();
 	}
 	describe(member->call, call);

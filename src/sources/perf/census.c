@@ -26,7 +26,7 @@ static void enlist(void *context, const struct event *event)
 {
 	struct scan *scan = context;
 	struct member *member =
-	        roster_add(&scan->census->roster, event->pid, event->tid, event->time_ns, STATE_LOST);
+		roster_add(&scan->census->roster, event->pid, event->tid, event->time_ns, STATE_LOST);
 
 	member->is_unannounced = member->is_unheard = true;
 	event_emit(order_sink(scan->found), event);
@@ -51,7 +51,7 @@ static void announce(void *context, const struct event *found)
 }
 
 bool census_attach(struct census *census, uint64_t start_ns, void (*catch_up)(void *context), void *context,
-                   struct error *err)
+		   struct error *err)
 {
 	AUTO(vector) pid_list pids = {0};
 	AUTO(order) struct order *found = order_new();
@@ -81,16 +81,16 @@ static void admit_stranger(struct census *census, const struct event *sighting)
 {
 	struct procfs_stat stat = {0};
 	struct event event = {.type = EVENT_THREAD,
-	                      .pid = sighting->pid,
-	                      .tid = sighting->tid,
-	                      .cpu = sighting->cpu,
-	                      .time_ns = sighting->time_ns,
-	                      .text = sighting->type == EVENT_EXEC ? sighting->text : stat.name,
-	                      .thread.state = STATE_RUNNING};
+			      .pid = sighting->pid,
+			      .tid = sighting->tid,
+			      .cpu = sighting->cpu,
+			      .time_ns = sighting->time_ns,
+			      .text = sighting->type == EVENT_EXEC ? sighting->text : stat.name,
+			      .thread.state = STATE_RUNNING};
 
 	if (procfs_read_stat(event.pid, event.tid, &stat))
 		event.thread.parent_pid = event.thread.parent_tid =
-		        event.tid == event.pid ? stat.parent_pid : event.pid;
+			event.tid == event.pid ? stat.parent_pid : event.pid;
 	admit(census, &event);
 	if (sighting->type != EVENT_EXEC && id_map_get(&census->roster.live_counts, event.pid) == 1)
 		attach_emit_maps(event.pid, event.time_ns, census->sink);
@@ -138,12 +138,12 @@ void census_exec(struct census *census, struct event *event)
 	struct roster *roster = &census->roster;
 	// A thread that calls exec takes its leader's ID, once all the others have exited.
 	struct member *caller =
-	        roster_find_live(roster, event->tid) ? NULL : find_in_process(census, event->pid);
+		roster_find_live(roster, event->tid) ? NULL : find_in_process(census, event->pid);
 
 	if (caller) {
 		struct call_state *call = TAKE(caller->call);
 		struct member *leader =
-		        roster_add(roster, event->pid, event->tid, caller->since_ns, STATE_RUNNING);
+			roster_add(roster, event->pid, event->tid, caller->since_ns, STATE_RUNNING);
 
 		leader->call = call;
 		memcpy(leader->state_ns, caller->state_ns, sizeof(leader->state_ns));
@@ -167,14 +167,14 @@ void census_exit(struct census *census, struct member *member, uint64_t time_ns)
 {
 	if (member->awaits_code)
 		emit_note(census->sink, time_ns,
-		          "a setuid or unreadable program is not recorded, as the kernel drops perf events "
-		          "at its exec; use sudo and --backend bpf");
+			  "a setuid or unreadable program is not recorded, as the kernel drops perf events "
+			  "at its exec; use sudo and --backend bpf");
 	calls_abandon(census->calls, member, time_ns);
 	event_emit(census->sink, &(struct event){.type = EVENT_EXIT,
-	                                         .pid = member->pid,
-	                                         .tid = member->tid,
-	                                         .cpu = -1,
-	                                         .time_ns = time_ns});
+						 .pid = member->pid,
+						 .tid = member->tid,
+						 .cpu = -1,
+						 .time_ns = time_ns});
 	sleeper_forget(census->sleeper, member->tid);
 	roster_remove(&census->roster, member, time_ns);
 }

@@ -17,7 +17,7 @@ struct census {
 // Announces the target's threads and mappings as of `start_ns`. `catch_up` must take in the records up to
 // now: /proc was read later than the start, and a thread's first switch tells what it was doing then.
 bool census_attach(struct census *census, uint64_t start_ns, void (*catch_up)(void *context), void *context,
-                   struct error *err);
+		   struct error *err);
 
 // The live thread that an event is about, announced first if it is new. NULL if it is not to be recorded.
 struct member *census_meet(struct census *census, const struct event *event);

@@ -70,36 +70,36 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 	const struct record_options *options = plan->options;
 
 	collector->merge = merge_new(collector->taps, start_ns,
-	                             (struct merge_output){on_record, on_overflow, collector});
+				     (struct merge_output){on_record, on_overflow, collector});
 	collector->calls = (struct calls){.options = options,
-	                                  .sink = collector->sink,
-	                                  .traced = plan_has(plan, STREAM_CALL_ENTRIES),
-	                                  .start_ns = start_ns};
+					  .sink = collector->sink,
+					  .traced = plan_has(plan, STREAM_CALL_ENTRIES),
+					  .start_ns = start_ns};
 	collector->census = (struct census){.target = &options->target,
-	                                    .sink = collector->sink,
-	                                    .calls = &collector->calls,
-	                                    .sleeper = sleeper_new(&options->stacks),
-	                                    .own_pid = getpid()};
+					    .sink = collector->sink,
+					    .calls = &collector->calls,
+					    .sleeper = sleeper_new(&options->stacks),
+					    .own_pid = getpid()};
 	roster_init(&collector->census.roster);
 	collector->wakes = (struct wakes){.plan = plan,
-	                                  .taps = collector->taps,
-	                                  .roster = &collector->census.roster,
-	                                  .sink = collector->sink,
-	                                  .hears_inner = plan_has(plan, STREAM_WAKES)};
+					  .taps = collector->taps,
+					  .roster = &collector->census.roster,
+					  .sink = collector->sink,
+					  .hears_inner = plan_has(plan, STREAM_WAKES)};
 	collector->gears = (struct gears){.taps = collector->taps,
-	                                  .shiftable = plan_has(plan, STREAM_EVERY_WAIT) &&
-	                                               plan_has(plan, STREAM_SOME_WAITS)};
+					  .shiftable = plan_has(plan, STREAM_EVERY_WAIT) &&
+						       plan_has(plan, STREAM_SOME_WAITS)};
 	collector->intake = (struct intake){.gears = &collector->gears,
-	                                    .plan = plan,
-	                                    .wakes = &collector->wakes,
-	                                    .census = &collector->census,
-	                                    .thinning = 1};
+					    .plan = plan,
+					    .wakes = &collector->wakes,
+					    .census = &collector->census,
+					    .thinning = 1};
 	collector->losses = (struct losses){.intake = &collector->intake, .calls = &collector->calls};
 	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
 struct collector *collector_start(const struct plan *plan, struct taps *taps, struct handoff *handoff,
-                                  struct error *err)
+				  struct error *err)
 {
 	if (!taps_start(taps, err))
 		return NULL;
@@ -108,10 +108,10 @@ struct collector *collector_start(const struct plan *plan, struct taps *taps, st
 	uint64_t start_ns = monotonic_ns();
 
 	*collector = (struct collector){.plan = plan,
-	                                .taps = taps,
-	                                .handoff = handoff,
-	                                .drained_ns = start_ns,
-	                                .sink = handoff_sink(handoff)};
+					.taps = taps,
+					.handoff = handoff,
+					.drained_ns = start_ns,
+					.sink = handoff_sink(handoff)};
 	connect_parts(collector, start_ns);
 	if (census_attach(&collector->census, start_ns, drain, collector, err))
 		return collector;
@@ -136,8 +136,8 @@ static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
 
 	if (thinning > 1 && collector->intake.thinning == 1)
 		emit_note(collector->sink, collector->drained_ns,
-		          "samples came faster than they could be unwound, so at times fewer were kept, with "
-		          "larger weights");
+			  "samples came faster than they could be unwound, so at times fewer were kept, with "
+			  "larger weights");
 	collector->intake.thinning = thinning;
 }
 
@@ -187,8 +187,8 @@ static bool collect(struct collector *collector)
 
 	if (taps_follow_cpus(collector->taps))
 		on_overflow(collector, &(struct overflow){.lane = LANE_TASKS,
-		                                          .since_ns = previous_ns,
-		                                          .until_ns = monotonic_ns()});
+							  .since_ns = previous_ns,
+							  .until_ns = monotonic_ns()});
 	drain(collector);
 
 	uint64_t now_ns = collector->drained_ns;

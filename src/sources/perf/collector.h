@@ -7,7 +7,7 @@
 
 // The recording starts now. Threads that exist already are announced.
 struct collector *collector_start(const struct plan *plan, struct taps *taps, struct handoff *handoff,
-                                  struct error *err);
+				  struct error *err);
 void collector_free(struct collector *collector);
 
 // Returns how long the next round may wait.

@@ -18,8 +18,8 @@ void gears_keep_to_budget(struct gears *gears, uint64_t now_ns, uint64_t elapsed
 	gears->switches = MIN(excess(gears->switches, paid), BURST_SWITCHES);
 
 	bool should_limit = gears->limited
-	                            ? gears->switches || now_ns - gears->shifted_ns < LIMITED_AT_LEAST_NS
-	                            : gears->switches == BURST_SWITCHES;
+				    ? gears->switches || now_ns - gears->shifted_ns < LIMITED_AT_LEAST_NS
+				    : gears->switches == BURST_SWITCHES;
 
 	if (!gears->shiftable || should_limit == gears->limited)
 		return;

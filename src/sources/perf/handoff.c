@@ -72,10 +72,10 @@ static void take_event(void *context, const struct event *event)
 
 	if (event->type == EVENT_SWITCH)
 		vector_push(&batch->switches, (struct packed_switch){event->time_ns, event->pid, event->tid,
-		                                                     event->cpu, event->to.state});
+								     event->cpu, event->to.state});
 	else if (event->type != EVENT_TICK)
 		event_emit(order_sink(event->time_ns > batch->horizon_ns ? handoff->future : batch->events),
-		           event);
+			   event);
 }
 
 struct event_sink handoff_sink(struct handoff *handoff)
@@ -172,5 +172,5 @@ void handoff_learn(struct handoff *handoff, int32_t tid, uint64_t sp, uint64_t t
 {
 	if (handoff->delivering_ns)
 		vector_push(&handoff->published.learnt,
-		            (struct stack_extent){tid, sp, top, handoff->delivering_ns});
+			    (struct stack_extent){tid, sp, top, handoff->delivering_ns});
 }

@@ -6,7 +6,7 @@
 
 // A thread that started during attach may have two events for one stream and CPU. The first to speak counts.
 static bool is_repeat(const struct intake *intake, struct member *member, const struct stream *stream,
-                      const struct perf_record *record)
+		      const struct perf_record *record)
 {
 	if (intake->plan->options->target.kind != TARGET_PROCESSES)
 		return false;
@@ -33,21 +33,21 @@ void intake_end_wait(const struct intake *intake, struct member *member, uint64_
 	    intake->plan->options->syscalls_only || chance_of(time_ns) % intake->thinning)
 		return;
 	event_emit(intake->census->sink, &(struct event){.type = EVENT_WAIT_STACK,
-	                                                 .pid = member->pid,
-	                                                 .tid = member->tid,
-	                                                 .cpu = member->cpu,
-	                                                 .time_ns = time_ns,
-	                                                 .stack = &member->kept.raw,
-	                                                 .wait_stack.began_ns = time_ns});
+							 .pid = member->pid,
+							 .tid = member->tid,
+							 .cpu = member->cpu,
+							 .time_ns = time_ns,
+							 .stack = &member->kept.raw,
+							 .wait_stack.began_ns = time_ns});
 }
 
 static void enter_state(struct intake *intake, struct member *member, const struct event *event,
-                        enum thread_state state)
+			enum thread_state state)
 {
 	member->cpu = event->cpu;
 	if (member->first_state == STATE_LOST)
 		member->first_state = member->state =
-		        event->type == EVENT_SWITCH && state == STATE_RUNNING ? STATE_BLOCKED : STATE_RUNNING;
+			event->type == EVENT_SWITCH && state == STATE_RUNNING ? STATE_BLOCKED : STATE_RUNNING;
 	if (state == STATE_RUNNING && member->state != STATE_RUNNING) {
 		calls_resume(intake->census->calls, member, event->time_ns);
 		intake_end_wait(intake, member, event->time_ns);
@@ -59,11 +59,11 @@ static void enter_state(struct intake *intake, struct member *member, const stru
 static void lose_running_time(const struct intake *intake, const struct member *member, uint64_t time_ns)
 {
 	event_emit(intake->census->sink, &(struct event){.type = EVENT_SWITCH,
-	                                                 .pid = member->pid,
-	                                                 .tid = member->tid,
-	                                                 .cpu = member->cpu,
-	                                                 .time_ns = time_ns,
-	                                                 .to.state = STATE_LOST});
+							 .pid = member->pid,
+							 .tid = member->tid,
+							 .cpu = member->cpu,
+							 .time_ns = time_ns,
+							 .to.state = STATE_LOST});
 }
 
 void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint64_t until_ns)
@@ -117,10 +117,10 @@ static void trim_copy(const struct member *member, struct sample_stack *stack)
 // Only when the wait ends is it known whether its stack is worth unwinding. Where every wait is sampled, a
 // short one has a chance in proportion to its length.
 static void take_wait_sample(struct intake *intake, struct member *member, const struct stream *stream,
-                             const struct event *event)
+			     const struct event *event)
 {
 	uint64_t spread_ns =
-	        stream->kind == STREAM_EVERY_WAIT ? intake->plan->options->wait_threshold_ns / 2 : 0;
+		stream->kind == STREAM_EVERY_WAIT ? intake->plan->options->wait_threshold_ns / 2 : 0;
 
 	enter_state(intake, member, event, STATE_RUNNING);
 	kept_stack_set(&member->kept, event->time_ns, event->stack);
@@ -129,7 +129,7 @@ static void take_wait_sample(struct intake *intake, struct member *member, const
 }
 
 static void take_sample(struct intake *intake, struct member *member, const struct stream *stream,
-                        const struct perf_record *record, struct event *event)
+			const struct perf_record *record, struct event *event)
 {
 	const struct record_options *options = intake->plan->options;
 	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
@@ -152,14 +152,14 @@ static void take_sample(struct intake *intake, struct member *member, const stru
 }
 
 static void take_call_edge(struct intake *intake, struct member *member, const struct stream *stream,
-                           const struct perf_record *record)
+			   const struct perf_record *record)
 {
 	struct cursor in = record->raw;
 
 	cursor_seek(&in, stream->field_offset);
 
 	struct syscall_call call = {
-	        .pid = member->pid, .tid = member->tid, .number = (int64_t)cursor_u64(&in)};
+		.pid = member->pid, .tid = member->tid, .number = (int64_t)cursor_u64(&in)};
 
 	// The number is followed by the result or the arguments.
 	if (stream->kind == STREAM_CALL_EXITS) {
@@ -183,7 +183,7 @@ static void take_about_member(struct intake *intake, struct member *member, cons
 }
 
 static void take_from_tasks(struct intake *intake, const struct stream *stream,
-                            const struct perf_record *record, struct event *event)
+			    const struct perf_record *record, struct event *event)
 {
 	struct census *census = intake->census;
 	// The writer of a fork or a new name may be another thread than the one that it is about.
@@ -222,7 +222,7 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 			trim_copy(member, &stack);
 		wakes_take(intake->wakes, stream, record, &event, &stack);
 	} else if (member && !is_repeat(intake, member, stream, record) &&
-	           (!intake->blind_until_ns || stream->kind == STREAM_COUNTER)) {
+		   (!intake->blind_until_ns || stream->kind == STREAM_COUNTER)) {
 		trim_copy(member, &stack);
 		if (stream->lane == LANE_WAIT_STACKS)
 			take_wait_sample(intake, member, stream, &event);

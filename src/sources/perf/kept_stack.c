@@ -31,11 +31,11 @@ void kept_stack_set(struct kept_stack *kept, uint64_t time_ns, const struct raw_
 {
 	kept->time_ns = time_ns;
 	kept->raw = (struct raw_stack){.user_count = stack->user_count,
-	                               .origin = stack->origin,
-	                               .chain_end = stack->chain_end,
-	                               .registers = stack->registers,
-	                               .copy_is_cut = stack->copy_is_cut,
-	                               .kernel_only = stack->kernel_only};
+				       .origin = stack->origin,
+				       .chain_end = stack->chain_end,
+				       .registers = stack->registers,
+				       .copy_is_cut = stack->copy_is_cut,
+				       .kernel_only = stack->kernel_only};
 	keep_chains(kept, stack);
 	keep_pieces(kept, stack->pieces, stack->piece_count);
 }

@@ -9,7 +9,7 @@
 static void declare(const struct losses *losses, uint64_t time_ns, struct loss_event loss)
 {
 	event_emit(losses->intake->census->sink,
-	           &(struct event){.type = EVENT_LOSS, .cpu = -1, .time_ns = time_ns, .loss = loss});
+		   &(struct event){.type = EVENT_LOSS, .cpu = -1, .time_ns = time_ns, .loss = loss});
 }
 
 static void lose_all_threads(const struct losses *losses, uint64_t time_ns)
@@ -55,7 +55,7 @@ static void lose_calls(const struct losses *losses, uint64_t until_ns)
 			roster_set_unread(&census->roster, member, true);
 	}
 	emit_note(census->sink, until_ns,
-	          "system calls came faster than they could be read, so some slow ones may be missing");
+		  "system calls came faster than they could be read, so some slow ones may be missing");
 }
 
 void losses_take_overflow(struct losses *losses, const struct overflow *overflow, uint64_t now_ns)

@@ -4,9 +4,7 @@
 #include "base/number.h"
 
 // A ring with less room than its last record and this much more may have turned one away.
-enum {
-	FULL_MARGIN_BYTES = 128
-};
+enum { FULL_MARGIN_BYTES = 128 };
 
 struct reader {
 	enum lane lane;
@@ -54,7 +52,7 @@ static void add_new_readers(struct merge *merge)
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		while (merge->reader_counts[lane] < taps_rings(merge->taps, lane)->all.count)
 			vector_push(&merge->readers,
-			            (struct reader){.lane = lane, .index = merge->reader_counts[lane]++});
+				    (struct reader){.lane = lane, .index = merge->reader_counts[lane]++});
 	}
 }
 
@@ -83,7 +81,7 @@ static void tell_gap(struct merge *merge, struct reader *reader, uint64_t record
 static bool decode(const struct merge *merge, struct reader *reader)
 {
 	static const struct perf_event_attr any = {.sample_type = PERF_SAMPLE_IDENTIFIER,
-	                                           .sample_id_all = true};
+						   .sample_id_all = true};
 	uint64_t id = perf_record_id(&any, reader->header);
 
 	if (!reader->stream || id != reader->record.id)

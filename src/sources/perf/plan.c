@@ -28,9 +28,9 @@ enum {
 static const struct {
 	size_t ring_mb, copies;
 } wanted[LANE_COUNT] = {
-        [LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {8, 64},  [LANE_COUNTERS] = {16, 512},
-        [LANE_WAIT_STACKS] = {4, 64}, [LANE_WAKES] = {2, 160}, [LANE_OUTER_WAKES] = {1, 0},
-        [LANE_CALLS] = {16, 0},
+	[LANE_TASKS] = {4, 0},        [LANE_CLOCK] = {8, 64},  [LANE_COUNTERS] = {16, 512},
+	[LANE_WAIT_STACKS] = {4, 64}, [LANE_WAKES] = {2, 160}, [LANE_OUTER_WAKES] = {1, 0},
+	[LANE_CALLS] = {16, 0},
 };
 
 #define note(plan, ...) vector_push(&(plan)->notes, format_string(__VA_ARGS__))
@@ -45,7 +45,7 @@ bool plan_has(const struct plan *plan, enum stream_kind kind)
 }
 
 static bool add_stream(struct plan *plan, struct stream stream, uint64_t period, uint32_t frequency_hz,
-                       struct error *err)
+		       struct error *err)
 {
 	struct perf_event_attr *attr = &stream.attr;
 
@@ -66,7 +66,7 @@ static bool add_stream(struct plan *plan, struct stream stream, uint64_t period,
 static void add_tasks(struct plan *plan)
 {
 	struct stream stream = {
-	        .kind = STREAM_TASKS, .lane = LANE_TASKS, .name = "dummy", .attr = sideband_attr()};
+		.kind = STREAM_TASKS, .lane = LANE_TASKS, .name = "dummy", .attr = sideband_attr()};
 
 	stream.attr.context_switch = true;
 	vector_push(&plan->streams, stream);
@@ -93,7 +93,7 @@ static bool add_samplers(struct plan *plan, struct error *err)
 static bool add_wait_stacks(struct plan *plan, struct error *err)
 {
 	struct stream stream = {
-	        .kind = STREAM_EVERY_WAIT, .lane = LANE_WAIT_STACKS, .name = "context-switches"};
+		.kind = STREAM_EVERY_WAIT, .lane = LANE_WAIT_STACKS, .name = "context-switches"};
 	uint64_t threshold_ns = plan->options->wait_threshold_ns;
 
 	if (!add_stream(plan, stream, 1, 0, err))
@@ -126,9 +126,9 @@ static void add_wakes(struct plan *plan)
 static void add_calls(struct plan *plan)
 {
 	struct stream entries = {
-	        .kind = STREAM_CALL_ENTRIES, .lane = LANE_CALLS, .name = "raw_syscalls:sys_enter"};
+		.kind = STREAM_CALL_ENTRIES, .lane = LANE_CALLS, .name = "raw_syscalls:sys_enter"};
 	struct stream exits = {
-	        .kind = STREAM_CALL_EXITS, .lane = LANE_CALLS, .name = "raw_syscalls:sys_exit"};
+		.kind = STREAM_CALL_EXITS, .lane = LANE_CALLS, .name = "raw_syscalls:sys_exit"};
 	size_t count = plan->streams.count;
 	struct error refusal = {.message = "run dwell with sudo"};
 
@@ -213,7 +213,7 @@ static bool can_defer(struct plan *plan)
 {
 	const struct stack_options *stacks = &plan->options->stacks;
 	struct error refusal = {.message = "the kernel defers only frame-pointer stacks; use "
-	                                   "--call-graph fp,defer, or --backend bpf"};
+					   "--call-graph fp,defer, or --backend bpf"};
 
 	if (!stacks->defer || !stacks->user_depth)
 		return false;
@@ -246,7 +246,7 @@ static void complete_attrs(struct plan *plan)
 			ask_for_stacks(plan, stream);
 		attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer && stream->lane == LANE_TASKS);
 		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN,
-		              defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
+			      defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
 		attr->inherit = !plan_is_cpu_wide(plan, stream);
 
 		attr->watermark = true;
@@ -272,8 +272,8 @@ bool plan_make(struct plan *plan, const struct record_options *options, struct e
 	enum call_graph kind = options->stacks.call_graph;
 
 	*plan = (struct plan){.options = options,
-	                      .cpu_wide = options->target.kind == TARGET_ALL ||
-	                                  options->target.kind == TARGET_CGROUP};
+			      .cpu_wide = options->target.kind == TARGET_ALL ||
+					  options->target.kind == TARGET_CGROUP};
 	if (!find_rights(plan, err))
 		return false;
 	if (kind == CALL_GRAPH_LBR || kind == CALL_GRAPH_PT) {

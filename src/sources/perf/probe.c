@@ -39,7 +39,7 @@ bool perf_may_defer(struct error *err)
 	if (opens_on_self(false, true, &refusal))
 		return true;
 	return fail(err, "%s",
-	            refusal.code == EINVAL ? "deferred callchains need Linux 6.19" : refusal.message);
+		    refusal.code == EINVAL ? "deferred callchains need Linux 6.19" : refusal.message);
 }
 
 // Trying would take long, as the kernel waits for every CPU when a tracepoint is closed.

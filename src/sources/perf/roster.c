@@ -44,7 +44,7 @@ static void forget(struct roster *roster, struct member *departed)
 }
 
 struct member *roster_add(struct roster *roster, int32_t pid, int32_t tid, uint64_t time_ns,
-                          enum thread_state state)
+			  enum thread_state state)
 {
 	struct member *member = roster_find(roster, tid);
 

@@ -53,12 +53,12 @@ static inline struct member *roster_find(const struct roster *roster, int32_t ti
 struct member *roster_find_live(const struct roster *roster, int32_t tid);
 // Replaces any thread with that ID.
 struct member *roster_add(struct roster *roster, int32_t pid, int32_t tid, uint64_t time_ns,
-                          enum thread_state state);
+			  enum thread_state state);
 void roster_remove(struct roster *roster, struct member *member, uint64_t time_ns);
 
 // A thread that becomes blocked or lost joins `unread`, and any other leaves it.
 void roster_set_state(struct roster *roster, struct member *member, uint64_t time_ns,
-                      enum thread_state state);
+		      enum thread_state state);
 void roster_set_unread(struct roster *roster, struct member *member, bool unread);
 
 // The thread's time in one state, from its start until `time_ns`.

@@ -40,7 +40,7 @@ static void *collect(void *context)
 {
 	struct perf_source *perf = context;
 	struct pollfd waits[] = {{.fd = perf->stop_fd, .events = POLLIN},
-	                         {.fd = taps_fd(perf->taps), .events = POLLIN}};
+				 {.fd = taps_fd(perf->taps), .events = POLLIN}};
 
 	punctual_claim_cpu();
 	while (!waits[0].revents) {
@@ -94,15 +94,15 @@ static void pass_with_period(void *context, const struct event *event)
 static uint64_t deliver(struct perf_source *perf, bool *is_last)
 {
 	return handoff_deliver(
-	        perf->handoff,
-	        perf->plan.restricted ? (struct event_sink){pass_with_period, perf} : perf->sink, is_last);
+		perf->handoff,
+		perf->plan.restricted ? (struct event_sink){pass_with_period, perf} : perf->sink, is_last);
 }
 
 static enum pump_result perf_pump(struct source *source, int wake_fd, struct error *err)
 {
 	struct perf_source *perf = perf_of(source);
 	struct pollfd waits[] = {{.fd = handoff_fd(perf->handoff), .events = POLLIN},
-	                         {.fd = wake_fd, .events = POLLIN}};
+				 {.fd = wake_fd, .events = POLLIN}};
 	bool is_last = false;
 
 	if (poll(waits, COUNT_OF(waits), PUMP_WAIT_MS) < 0 && errno != EINTR) {
@@ -161,22 +161,22 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 	vector_push(&perf->counter_names, "cpu-clock");
 	vector_append(&perf->counter_names, options->counters, options->counter_count);
 	perf->base.info = (struct source_info){
-	        .backend = "perf",
-	        .counters = perf->counter_names.items,
-	        .counter_count = perf->counter_names.count,
-	        .period_ns = NS_PER_S / options->frequency_hz,
-	        .longest_sample_ns =
-	                perf->plan.restricted ? NS_PER_S / options->frequency_hz * UNEVENNESS_PERIODS : 0,
-	        .gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
-	        .has_wall_time = true,
-	        .has_wakers = plan_has(&perf->plan, STREAM_OUTER_WAKES),
+		.backend = "perf",
+		.counters = perf->counter_names.items,
+		.counter_count = perf->counter_names.count,
+		.period_ns = NS_PER_S / options->frequency_hz,
+		.longest_sample_ns =
+			perf->plan.restricted ? NS_PER_S / options->frequency_hz * UNEVENNESS_PERIODS : 0,
+		.gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
+		.has_wall_time = true,
+		.has_wakers = plan_has(&perf->plan, STREAM_OUTER_WAKES),
 	};
 }
 
 struct source *perf_source_open(const struct record_options *options, struct error *err)
 {
 	static const struct source_operations operations = {perf_start, perf_pump, perf_finish,
-	                                                    perf_learn_stack_top, perf_free};
+							    perf_learn_stack_top, perf_free};
 	struct perf_source *perf = NEW(struct perf_source);
 	AUTO(source) struct source *source = &perf->base;
 

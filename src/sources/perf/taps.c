@@ -56,7 +56,7 @@ static bool open_on_each_cpu(struct tap *tap, struct counter_place place, struct
 		place.cpu = *cpu;
 
 		int fd = branches ? branches_open(branches, &stream->attr, place, err)
-		                  : counter_open(stream->name, &stream->attr, place, err);
+				  : counter_open(stream->name, &stream->attr, place, err);
 
 		if (fd < 0)
 			return false;
@@ -80,14 +80,14 @@ static bool tap_cpus(struct tap *tap, struct error *err)
 	struct taps *taps = tap->taps;
 	bool in_cgroup = taps->cgroup_fd >= 0 && tap->stream->kind != STREAM_OUTER_WAKES;
 	struct cpu_counter_options options = {.name = tap->stream->name,
-	                                      .attr = tap->stream->attr,
-	                                      .cgroup_fd = in_cgroup ? &taps->cgroup_fd : NULL,
-	                                      .attach = connect_event,
-	                                      .context = tap};
+					      .attr = tap->stream->attr,
+					      .cgroup_fd = in_cgroup ? &taps->cgroup_fd : NULL,
+					      .attach = connect_event,
+					      .context = tap};
 
 	if (tap->stream->kind == STREAM_CLOCK && taps->plan->branches)
 		return open_on_each_cpu(
-		        tap, (struct counter_place){.task = taps->cgroup_fd, .is_cgroup = in_cgroup}, err);
+			tap, (struct counter_place){.task = taps->cgroup_fd, .is_cgroup = in_cgroup}, err);
 	tap->counter = cpu_counter_open(&options, err);
 	return tap->counter;
 }
@@ -103,7 +103,7 @@ static bool make_rings(struct taps *taps, const struct stream *stream, struct er
 	attr.wakeup_watermark = stream->attr.wakeup_watermark;
 	vector_for_each (cpu, &taps->cpus.numbers) {
 		AUTO_CLOSE int fd =
-		        counter_open(stream->name, &attr, (struct counter_place){.cpu = *cpu}, err);
+			counter_open(stream->name, &attr, (struct counter_place){.cpu = *cpu}, err);
 
 		if (fd < 0 || !rings_connect(&taps->lanes[stream->lane], *cpu, fd, err))
 			return false;
@@ -148,7 +148,7 @@ static bool tap_target(struct taps *taps, struct error *err)
 {
 	vector_for_each (tap, &taps->all) {
 		if (!(plan_is_cpu_wide(taps->plan, tap->stream) ? tap_cpus(tap, err)
-		                                                : make_rings(taps, tap->stream, err)))
+								: make_rings(taps, tap->stream, err)))
 			return false;
 	}
 	pause_rings(taps, true);
@@ -187,9 +187,9 @@ static bool fit_file_limit(struct taps *taps, struct error *err)
 	size_t roomy_count = tids.count + tids.count / 2;
 	size_t limit = raise_file_limit(descriptors_for(taps, roomy_count) + SPARE_DESCRIPTORS);
 	AUTO_FREE char *reason = format_string(
-	        "perf events for %zu threads on %zu CPUs need more open files, and the limit is %zu; "
-	        "raise `ulimit -Hn`, or use --backend bpf",
-	        tids.count, taps->cpus.numbers.count, limit);
+		"perf events for %zu threads on %zu CPUs need more open files, and the limit is %zu; "
+		"raise `ulimit -Hn`, or use --backend bpf",
+		tids.count, taps->cpus.numbers.count, limit);
 
 	while (descriptors_for(taps, roomy_count) > limit && plan_shed(taps->plan, reason))
 		;
@@ -304,7 +304,7 @@ bool taps_follow_cpus(struct taps *taps)
 
 	vector_for_each (tap, &taps->all)
 		added |= tap->counter && cpu_counter_follow_cpus(tap->counter) &&
-		         tap->stream->kind == STREAM_TASKS;
+			 tap->stream->kind == STREAM_TASKS;
 	return added;
 }
 

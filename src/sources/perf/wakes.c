@@ -31,7 +31,7 @@ static bool may_be_shown(const struct wakes *wakes, const struct member *woken, 
 }
 
 static enum waker_kind kind_of(const struct perf_record *record, const struct member *waker,
-                               const struct raw_stack *stack)
+			       const struct raw_stack *stack)
 {
 	struct cursor flags = record->raw;
 
@@ -42,7 +42,7 @@ static enum waker_kind kind_of(const struct perf_record *record, const struct me
 }
 
 static struct member *find_woken(const struct wakes *wakes, const struct stream *stream,
-                                 const struct perf_record *record)
+				 const struct perf_record *record)
 {
 	struct cursor tid = record->raw;
 
@@ -55,7 +55,7 @@ static struct member *find_woken(const struct wakes *wakes, const struct stream 
 }
 
 void wakes_take(struct wakes *wakes, const struct stream *stream, const struct perf_record *record,
-                struct event *event, struct sample_stack *stack)
+		struct event *event, struct sample_stack *stack)
 {
 	struct member *woken = find_woken(wakes, stream, record);
 	const struct member *waker = roster_find(wakes->roster, event->tid);
@@ -71,8 +71,8 @@ void wakes_take(struct wakes *wakes, const struct stream *stream, const struct p
 	wake.wake = (struct wake_event){.woken_tid = woken->tid, .kind = kind_of(record, waker, raw)};
 	if (wake.wake.kind != WAKER_THREAD || !is_inner)
 		*raw = (struct raw_stack){.kernel = raw->kernel,
-		                          .kernel_count = raw->kernel_count,
-		                          .kernel_only = wake.wake.kind != WAKER_THREAD || waker->exited};
+					  .kernel_count = raw->kernel_count,
+					  .kernel_only = wake.wake.kind != WAKER_THREAD || waker->exited};
 	if (!may_be_shown(wakes, woken, wake.time_ns))
 		wake.stack = NULL;
 	else if (wake.wake.kind == WAKER_OUTSIDER && procfs_read_stat(wake.pid, wake.tid, &stat))
@@ -82,7 +82,7 @@ void wakes_take(struct wakes *wakes, const struct stream *stream, const struct p
 }
 
 static bool is_over_budget(const struct wakes *wakes, uint64_t *records, uint64_t per_cpu_second,
-                           uint64_t elapsed_ns)
+			   uint64_t elapsed_ns)
 {
 	*records = excess(*records, taps_allowance(wakes->taps, per_cpu_second, elapsed_ns));
 	return *records > BURST_RECORDS;
@@ -95,8 +95,8 @@ void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed
 		wakes->hears_inner = false;
 		taps_retire_wakes(wakes->taps);
 		emit_note(wakes->sink, now_ns,
-		          "wake-ups became frequent, so later wakers have no user stack; --backend bpf has "
-		          "no such limit");
+			  "wake-ups became frequent, so later wakers have no user stack; --backend bpf has "
+			  "no such limit");
 	}
 	if (wakes->outer_resumes_ns && now_ns >= wakes->outer_resumes_ns) {
 		wakes->outer_resumes_ns = wakes->outer_records = 0;
@@ -107,7 +107,7 @@ void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed
 		wakes->outer_resumes_ns = now_ns + OUTER_PAUSE_NS;
 		taps_enable(wakes->taps, STREAM_OUTER_WAKES, false);
 		emit_note(wakes->sink, now_ns,
-		          "at times the machine had too many wake-ups to follow: waits then have no waker, "
-		          "and the wait for a CPU after them counts as blocked");
+			  "at times the machine had too many wake-ups to follow: waits then have no waker, "
+			  "and the wait for a CPU after them counts as blocked");
 	}
 }

@@ -21,7 +21,7 @@ struct wakes {
 
 // `event` and `stack` are the record's translation.
 void wakes_take(struct wakes *wakes, const struct stream *stream, const struct perf_record *record,
-                struct event *event, struct sample_stack *stack);
+		struct event *event, struct sample_stack *stack);
 void wakes_count(struct wakes *wakes, enum lane lane, uint64_t records);
 // Call every round. Stops or pauses a stream that costs too much.
 void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed_ns);

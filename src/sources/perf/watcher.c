@@ -14,9 +14,7 @@
 #define BUDGET_SHARE 4
 #define BURST_NS (4 * NS_PER_S)
 
-enum {
-	ATTEMPTS_MAX = 3
-};
+enum { ATTEMPTS_MAX = 3 };
 
 static void tell_of_refusal(struct watcher *watcher, int32_t pid)
 {
@@ -129,8 +127,8 @@ bool watcher_read(struct watcher *watcher)
 		return false;
 	if (now_ns < watcher->paused_until_ns) {
 		emit_note(watcher->census->sink, monotonic_ns(),
-		          "too many threads wait at once for all to be read, so more of the shorter waits "
-		          "have no stack; --backend bpf has no such limit");
+			  "too many threads wait at once for all to be read, so more of the shorter waits "
+			  "have no stack; --backend bpf has no such limit");
 		return false;
 	}
 
@@ -138,7 +136,7 @@ bool watcher_read(struct watcher *watcher)
 	bool finished = read_waits(watcher, now_ns, now_ns + TURN_NS);
 
 	watcher->paused_until_ns = MAX(watcher->paused_until_ns, excess(now_ns, BURST_NS)) +
-	                           (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns) * BUDGET_SHARE;
+				   (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_cpu_ns) * BUDGET_SHARE;
 	return !finished;
 }
 

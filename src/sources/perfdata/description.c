@@ -9,9 +9,7 @@
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 
-enum {
-	MISC_BUILD_ID_HAS_SIZE = 1 << 15
-};
+enum { MISC_BUILD_ID_HAS_SIZE = 1 << 15 };
 
 void description_free(struct description *description)
 {
@@ -35,11 +33,11 @@ const char *description_text(struct description *description, const char *text, 
 }
 
 bool description_add_event(struct description *description, struct cursor attr, struct cursor ids,
-                           struct error *err)
+			   struct error *err)
 {
 	if (attr.size < PERF_ATTR_SIZE_VER0)
 		return fail(err, "the description of event %zu is cut short or damaged",
-		            description->events.count + 1);
+			    description->events.count + 1);
 	if (description->events.count >= FILE_EVENTS_MAX)
 		return fail(err, "it has more than %d events, which is dwell's limit", FILE_EVENTS_MAX);
 	description->id_count += cursor_left(&ids) / sizeof(uint64_t);
@@ -102,7 +100,7 @@ void description_add_build_id(struct description *description, uint16_t misc, st
 		return;
 
 	struct build_id build_id = {.size = misc & MISC_BUILD_ID_HAS_SIZE ? MIN(size, BUILD_ID_MAX)
-	                                                                  : BUILD_ID_MAX};
+									  : BUILD_ID_MAX};
 	uint32_t id = path_id(description, (const char *)body.bytes + body.position, cursor_left(&body));
 
 	memcpy(build_id.bytes, bytes, build_id.size);

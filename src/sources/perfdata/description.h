@@ -51,7 +51,7 @@ void description_free(struct description *description);
 
 const char *description_text(struct description *description, const char *text, size_t size_max);
 bool description_add_event(struct description *description, struct cursor attr, struct cursor ids,
-                           struct error *err);
+			   struct error *err);
 // NULL for an unknown ID.
 struct file_event *description_event(const struct description *description, uint64_t id);
 // Gives an event its tracepoint's format, and a name if the file gave it none.

@@ -4,16 +4,14 @@
 
 #include "base/number.h"
 
-enum {
-	NAME_BYTES_MAX = 128
-};
+enum { NAME_BYTES_MAX = 128 };
 
 static const char *const field_names[FIELD_COUNT] = {
-        [FIELD_FLAGS] = " common_flags;",
-        [FIELD_CURRENT_TID] = " common_pid;",
-        [FIELD_PREVIOUS_STATE] = " prev_state;",
-        [FIELD_NEXT_TID] = " next_pid;",
-        [FIELD_WOKEN_TID] = " pid;",
+	[FIELD_FLAGS] = " common_flags;",
+	[FIELD_CURRENT_TID] = " common_pid;",
+	[FIELD_PREVIOUS_STATE] = " prev_state;",
+	[FIELD_NEXT_TID] = " next_pid;",
+	[FIELD_WOKEN_TID] = " pid;",
 };
 
 static void skip_past(struct cursor *text, const char *word)
@@ -51,7 +49,7 @@ static void add_format(struct tracepoint_formats *formats, const char *system, s
 	    id_map_find(&formats->by_id, id))
 		return;
 	snprintf(name, sizeof(name), "%.*s:%.*s", NAME_BYTES_MAX - 1, system, (int)length,
-	         (const char *)text.bytes + text.position);
+		 (const char *)text.bytes + text.position);
 
 	struct tracepoint_format *format = arena_allocate(&formats->arena, sizeof(*format));
 
@@ -92,7 +90,7 @@ void tracepoint_formats_free(struct tracepoint_formats *formats)
 }
 
 bool tracepoint_format_value(const struct tracepoint_format *format, enum tracepoint_field field,
-                             struct cursor raw, uint64_t *value)
+			     struct cursor raw, uint64_t *value)
 {
 	*value = 0;
 	if (!format || !format->fields[field].size || format->fields[field].size > sizeof(*value))

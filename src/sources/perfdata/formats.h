@@ -5,9 +5,7 @@
 #include "base/cursor.h"
 #include "base/id_map.h"
 
-enum {
-	TRACEPOINT_FORMATS_MAX = 1 << 16
-};
+enum { TRACEPOINT_FORMATS_MAX = 1 << 16 };
 
 // The fields that scheduler tracepoints are read by.
 enum tracepoint_field {
@@ -38,4 +36,4 @@ void tracepoint_formats_free(struct tracepoint_formats *formats);
 
 // False if the format or the sample's raw data lacks the field.
 bool tracepoint_format_value(const struct tracepoint_format *format, enum tracepoint_field field,
-                             struct cursor raw, uint64_t *value);
+			     struct cursor raw, uint64_t *value);

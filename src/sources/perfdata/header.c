@@ -31,7 +31,7 @@ static void read_command(struct description *description, struct cursor in)
 		struct cursor word = cursor_slice(&in, cursor_u32(&in));
 
 		length += snprintf(command + length, sizeof(command) - length, "%s%.*s", length ? " " : "",
-		                   (int)MIN(word.size, sizeof(command)), (const char *)word.bytes);
+				   (int)MIN(word.size, sizeof(command)), (const char *)word.bytes);
 	}
 	description->command = description_text(description, command, sizeof(command));
 }
@@ -76,7 +76,7 @@ static void read_build_ids(struct description *description, struct cursor in)
 
 		cursor_read(&in, &header, sizeof(header));
 		description_add_build_id(description, header.misc,
-		                         cursor_slice(&in, header.size - sizeof(header)));
+					 cursor_slice(&in, header.size - sizeof(header)));
 	}
 }
 
@@ -133,7 +133,7 @@ static struct cursor take_section(struct cursor *in, struct cursor file)
 }
 
 static bool read_attrs(struct description *description, struct cursor *header, struct cursor file,
-                       struct error *err)
+		       struct error *err)
 {
 	uint64_t entry_bytes = cursor_u64(header);
 	struct cursor entries = take_section(header, file);
@@ -151,7 +151,7 @@ static bool read_attrs(struct description *description, struct cursor *header, s
 
 // The table of sections follows the data. False if any is missing.
 static bool read_features(struct description *description, struct cursor bits, struct cursor file,
-                          uint64_t table_offset)
+			  uint64_t table_offset)
 {
 	struct cursor table = file;
 	uint8_t present[FEATURE_BITS / 8];
@@ -174,7 +174,7 @@ static bool read_features(struct description *description, struct cursor bits, s
 }
 
 static bool read_file_header(struct input *input, uint64_t header_bytes, struct description *description,
-                             struct error *warning, struct error *err)
+			     struct error *warning, struct error *err)
 {
 	struct cursor file = input->mapping;
 	struct cursor header = cursor_over(file.bytes, MIN(header_bytes, file.size));
@@ -194,18 +194,18 @@ static bool read_file_header(struct input *input, uint64_t header_bytes, struct 
 		error_set(warning, "perf was stopped before it could finish it");
 	} else if (data_bytes > file.size - data_offset) {
 		error_set(warning, "it is cut short, with %s of its %s of data",
-		          format_bytes(file.size - data_offset).text, format_bytes(data_bytes).text);
+			  format_bytes(file.size - data_offset).text, format_bytes(data_bytes).text);
 	} else {
 		input->window.size = data_offset + data_bytes;
 		if (!read_features(description, header, file, input->window.size))
 			error_set(warning,
-			          "it is cut short after its samples, so names or build IDs may be missing");
+				  "it is cut short after its samples, so names or build IDs may be missing");
 	}
 	return true;
 }
 
 bool header_read(struct input *input, struct description *description, struct error *warning,
-                 struct error *err)
+		 struct error *err)
 {
 	struct cursor start = cursor_over(input_peek(input, PIPE_HEADER_BYTES), PIPE_HEADER_BYTES);
 
@@ -250,7 +250,7 @@ static void take_thread_map(struct description *description, struct cursor in)
 }
 
 bool header_take_record(struct description *description, const struct stream_record *record,
-                        struct error *err)
+			struct error *err)
 {
 	struct cursor in = stream_record_body(record);
 	uint64_t feature;

@@ -7,8 +7,8 @@
 // Leaves the input at the first record, and ending with the last. `warning` gets a message if the file is
 // readable but not whole.
 bool header_read(struct input *input, struct description *description, struct error *warning,
-                 struct error *err);
+		 struct error *err);
 
 // Takes one of perf's own records, and ignores it unless it describes the recording.
 bool header_take_record(struct description *description, const struct stream_record *record,
-                        struct error *err);
+			struct error *err);

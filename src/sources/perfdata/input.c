@@ -128,9 +128,9 @@ void input_touch(struct input *input, const void *bytes, size_t size)
 
 	// The kernel maps pages around each one that is read, up to a huge page.
 	size_t start =
-	        excess(input->touched_from - input->mapping.bytes, 2 << 20) / getpagesize() * getpagesize();
+		excess(input->touched_from - input->mapping.bytes, 2 << 20) / getpagesize() * getpagesize();
 
 	madvise((void *)(input->mapping.bytes + start), input->touched_to - input->mapping.bytes - start,
-	        MADV_DONTNEED);
+		MADV_DONTNEED);
 	input->touched_bytes = 0;
 }

@@ -39,12 +39,12 @@ static void emit_totals(const struct off_cpu *off_cpu, const struct off_cpu_thre
 {
 	uint64_t measured_ns = thread->running_ns + thread->blocked_ns;
 	uint64_t life_ns =
-	        MAX(excess(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns), measured_ns);
+		MAX(excess(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns), measured_ns);
 	struct event event = {.type = EVENT_TOTALS,
-	                      .pid = thread->pid,
-	                      .tid = thread->tid,
-	                      .cpu = -1,
-	                      .time_ns = thread->start_ns + life_ns};
+			      .pid = thread->pid,
+			      .tid = thread->tid,
+			      .cpu = -1,
+			      .time_ns = thread->start_ns + life_ns};
 
 	event.totals = (struct totals_event){.since_ns = event.time_ns, .state = STATE_LOST};
 	event.totals.state_ns[STATE_RUNNING] = thread->running_ns;
@@ -64,10 +64,10 @@ static struct off_cpu_thread begin_thread(const struct off_cpu *off_cpu, const s
 		return thread;
 	thread.start_ns = off_cpu->start_ns;
 	event_emit(off_cpu->sink, &(struct event){.type = EVENT_THREAD,
-	                                          .pid = thread.pid,
-	                                          .tid = thread.tid,
-	                                          .cpu = -1,
-	                                          .time_ns = thread.start_ns});
+						  .pid = thread.pid,
+						  .tid = thread.tid,
+						  .cpu = -1,
+						  .time_ns = thread.start_ns});
 	return thread;
 }
 
@@ -91,12 +91,12 @@ static struct off_cpu_thread *thread_of(struct off_cpu *off_cpu, const struct ev
 }
 
 static void emit_wait(const struct off_cpu *off_cpu, struct off_cpu_thread *thread, struct event event,
-                      const struct perf_record *sample)
+		      const struct perf_record *sample)
 {
 	struct wait_part part = {.start_ns = thread->start_ns,
-	                         .end_ns = thread->exit_ns ? thread->exit_ns : event.time_ns,
-	                         .weight_ns = sample->period,
-	                         .count = 1};
+				 .end_ns = thread->exit_ns ? thread->exit_ns : event.time_ns,
+				 .weight_ns = sample->period,
+				 .count = 1};
 
 	if (sample->time_ns < OFF_CPU_SUMS_TIME_NS &&
 	    sample->period <= excess(event.time_ns, thread->start_ns)) {
@@ -111,14 +111,14 @@ static void emit_wait(const struct off_cpu *off_cpu, struct off_cpu_thread *thre
 }
 
 void off_cpu_take(struct off_cpu *off_cpu, struct event *event, const struct perf_record *record,
-                  const struct file_event *origin)
+		  const struct file_event *origin)
 {
 	struct off_cpu_thread *thread = event->tid > 0 && event->time_ns ? thread_of(off_cpu, event) : NULL;
 	enum event_role role = thread && event->type == EVENT_SAMPLE ? origin->role : ROLE_NONE;
 
 	if (role == ROLE_RUNNING) {
 		thread->running_ns +=
-		        origin->attr.type == PERF_TYPE_SOFTWARE ? record->period : off_cpu->period_ns;
+			origin->attr.type == PERF_TYPE_SOFTWARE ? record->period : off_cpu->period_ns;
 		event->sample.running = true;
 		event->sample.running_ns = thread->running_ns;
 	}

@@ -22,6 +22,6 @@ struct off_cpu {
 void off_cpu_unpack(struct off_cpu *off_cpu, struct perf_record *sample);
 // Passes the event on, with what it implies. Exits are held back, as their threads' sums come last.
 void off_cpu_take(struct off_cpu *off_cpu, struct event *event, const struct perf_record *record,
-                  const struct file_event *origin);
+		  const struct file_event *origin);
 void off_cpu_finish(struct off_cpu *off_cpu, uint64_t end_ns);
 void off_cpu_free(struct off_cpu *off_cpu);

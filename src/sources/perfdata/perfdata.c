@@ -66,7 +66,7 @@ static void deliver(void *context, const struct queued_record *record)
 
 // Records that perf made up have no ID, and are laid out as the first event's.
 static const struct file_event *event_of(const struct description *description,
-                                         const struct perf_event_header *header)
+					 const struct perf_event_header *header)
 {
 	const struct file_event *first = description->events.items;
 
@@ -95,11 +95,11 @@ static void take_kernel_record(struct perfdata *file, struct part *part, const s
 		time_ns = part->latest_ns;
 	part->latest_ns = MAX(part->latest_ns, time_ns);
 	queue_add(&file->queue,
-	          (struct queued_record){.time_ns = time_ns,
-	                                 .header = record->header,
-	                                 .event = event - file->description.events.items,
-	                                 .stream = part - file->parts.items},
-	          !record->lasts);
+		  (struct queued_record){.time_ns = time_ns,
+					 .header = record->header,
+					 .event = event - file->description.events.items,
+					 .stream = part - file->parts.items},
+		  !record->lasts);
 }
 
 // perf drains every buffer once a round, so nothing is still to come from before the round before.
@@ -131,7 +131,7 @@ static bool begin_trace(struct perfdata *file, struct input *input, struct curso
 }
 
 static bool take_record(struct perfdata *file, struct part *part, const struct stream_record *record,
-                        struct error *err)
+			struct error *err)
 {
 	uint32_t type = record->header->type;
 
@@ -174,7 +174,7 @@ static void report_progress(struct perfdata *file)
 static void tick(const struct perfdata *file)
 {
 	event_emit(file->replay.sink,
-	           &(struct event){.type = EVENT_TICK, .cpu = -1, .time_ns = file->queue.delivered_ns});
+		   &(struct event){.type = EVENT_TICK, .cpu = -1, .time_ns = file->queue.delivered_ns});
 }
 
 static bool start(struct source *source, struct source_host host, struct error *err)
@@ -214,7 +214,7 @@ static void note_count(const struct perfdata *file, uint64_t count, const char *
 {
 	if (count)
 		replay_note(&file->replay, file->queue.delivered_ns, "%s: %s", what,
-		            format_count(count).text);
+			    format_count(count).text);
 }
 
 static bool finish(struct source *source, struct error *err)
@@ -223,17 +223,17 @@ static bool finish(struct source *source, struct error *err)
 
 	if (!file->description.events.count)
 		return fail(err, "it describes no events: %s",
-		            file->warning.message[0] ? file->warning.message : "perf wrote only its header");
+			    file->warning.message[0] ? file->warning.message : "perf wrote only its header");
 	report_progress(file);
 	queue_release(&file->queue, UINT64_MAX);
 	replay_finish(&file->replay, file->queue.delivered_ns);
 	source->info.cut = file->warning.message[0];
 	if (source->info.cut)
 		replay_note(&file->replay, file->queue.delivered_ns, "this perf.data is incomplete: %s",
-		            file->warning.message);
+			    file->warning.message);
 	note_count(file, file->replay.unknown_records, "records of unknown kinds that were skipped");
 	note_count(file, file->description.unknown_features,
-	           "header sections of unknown kinds that were skipped");
+		   "header sections of unknown kinds that were skipped");
 	note_count(file, file->replay.malformed_records, "damaged records that were skipped");
 	note_count(file, file->queue.late_records, "records that came too late to be put in time order");
 	tick(file);
@@ -282,7 +282,7 @@ static bool open_other_parts(struct perfdata *file, struct error *err)
 		struct input *input = add_part(file, fd, NULL, 0);
 
 		input->resident_bytes_max =
-		        MAX(input->resident_bytes_max / (number + 2), PART_RESIDENT_BYTES_MIN);
+			MAX(input->resident_bytes_max / (number + 2), PART_RESIDENT_BYTES_MIN);
 		// A mapping outlives its descriptor, and there may be more parts than descriptors.
 		if (input_is_mapped(input))
 			input->fd = -1;
@@ -296,7 +296,7 @@ static bool open_other_parts(struct perfdata *file, struct error *err)
 static char *read_kernel_symbols(int directory_fd)
 {
 	AUTO_CLOSE int fd =
-	        directory_fd < 0 ? -1 : file_open_regular(directory_fd, "kcore_dir/kallsyms", NULL);
+		directory_fd < 0 ? -1 : file_open_regular(directory_fd, "kcore_dir/kallsyms", NULL);
 
 	return fd < 0 ? NULL : file_read_all(fd, KALLSYMS_BYTES_MAX, NULL, NULL);
 }
@@ -307,11 +307,11 @@ static bool open_file(struct perfdata *file, struct error *err)
 
 	if (memcmp(magic, MAGIC_BIG_ENDIAN, PERFDATA_MAGIC_BYTES) == 0)
 		return fail(
-		        err,
-		        "it was recorded on a big-endian machine, which dwell cannot read; use perf script");
+			err,
+			"it was recorded on a big-endian machine, which dwell cannot read; use perf script");
 	if (memcmp(magic, MAGIC, PERFDATA_MAGIC_BYTES) != 0)
 		return fail(err, "it is in perf's format from before Linux 3.4, which dwell cannot read; use "
-		                 "perf script");
+				 "perf script");
 
 	struct input *input = add_part(file, file->input.fd, magic, PERFDATA_MAGIC_BYTES);
 
@@ -324,7 +324,7 @@ static bool open_file(struct perfdata *file, struct error *err)
 struct source *perfdata_source_open(const struct perfdata_input *input, struct error *err)
 {
 	static const struct source_operations operations = {
-	        .start = start, .pump = pump, .finish = finish, .free = release};
+		.start = start, .pump = pump, .finish = finish, .free = release};
 	struct perfdata *file = NEW(struct perfdata);
 	AUTO(source) struct source *source = &file->source;
 

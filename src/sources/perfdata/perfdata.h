@@ -3,9 +3,7 @@
 
 #include "sources/source.h"
 
-enum {
-	PERFDATA_MAGIC_BYTES = 8
-};
+enum { PERFDATA_MAGIC_BYTES = 8 };
 
 // Also true for the forms that perfdata_source_open() can only explain, such as a big-endian file.
 bool perfdata_has_magic(const uint8_t magic[PERFDATA_MAGIC_BYTES]);

@@ -4,9 +4,7 @@
 #include "base/cleanup.h"
 #include "base/number.h"
 
-enum {
-	BLOCK_BYTES = 256 << 10
-};
+enum { BLOCK_BYTES = 256 << 10 };
 
 struct queue_block {
 	struct queue_block *next_spare;
@@ -66,7 +64,7 @@ static void merge_runs(const struct queued_record *from, struct queued_record *t
 
 		while (left < middle || right < end) {
 			bool from_left =
-			        right == end || (left < middle && from[left].time_ns <= from[right].time_ns);
+				right == end || (left < middle && from[left].time_ns <= from[right].time_ns);
 
 			*to++ = from[from_left ? left++ : right++];
 		}

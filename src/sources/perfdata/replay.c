@@ -26,7 +26,7 @@ void replay_note(const struct replay *replay, uint64_t time_ns, const char *form
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
 	event_emit(replay->sink,
-	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
+		   &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
 }
 
 void replay_use_trace(struct replay *replay, struct trace *trace)
@@ -47,7 +47,7 @@ static void settle_recording(struct replay *replay, uint64_t time_ns)
 	info->host = description->host;
 	info->kernel_release = description->kernel_release;
 	info->foreign_architecture =
-	        description->machine && !sample_registers_fit_machine(description->machine);
+		description->machine && !sample_registers_fit_machine(description->machine);
 	replay->wall_time = roles_assign(description, info, &note);
 	replay->scheduler.kind = replay->wall_time;
 	replay->scheduler.sink = replay->off_cpu.sink = replay->sink;
@@ -95,7 +95,7 @@ static void count_loss_once(struct replay *replay, uint32_t type, struct loss_ev
 
 // How far a counter has moved since the last sample that read it.
 static uint64_t take_difference(struct replay *replay, const struct perf_record *sample,
-                                struct perf_value value)
+				struct perf_value value)
 {
 	// An inherited event counts for each thread on its own, under one ID.
 	uint64_t key = value.id ^ (sample->attr->inherit ? (uint64_t)sample->tid << 32 : 0);
@@ -132,7 +132,7 @@ static void read_group(struct replay *replay, struct perf_record *sample, struct
 }
 
 static void complete_event(struct replay *replay, struct perf_record *record, uint32_t index,
-                           struct event *event)
+			   struct event *event)
 {
 	if (event->type == EVENT_SAMPLE) {
 		event->sample.event = index;
@@ -146,7 +146,7 @@ static void complete_event(struct replay *replay, struct perf_record *record, ui
 }
 
 static void pass_on(struct replay *replay, struct event *event, const struct perf_record *record,
-                    const struct file_event *origin)
+		    const struct file_event *origin)
 {
 	if (replay->wall_time == WALL_TIME_OFF_CPU)
 		off_cpu_take(&replay->off_cpu, event, record, origin);
@@ -157,7 +157,7 @@ static void pass_on(struct replay *replay, struct event *event, const struct per
 }
 
 void replay_record(struct replay *replay, const struct perf_event_header *header, uint32_t event_index,
-                   uint64_t time_ns)
+		   uint64_t time_ns)
 {
 	if (replay->names.count < replay->description->events.count)
 		settle(replay, time_ns);

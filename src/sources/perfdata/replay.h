@@ -25,9 +25,9 @@ struct replay {
 void replay_use_trace(struct replay *replay, struct trace *trace);
 // `time_ns` overrides the record's own.
 void replay_record(struct replay *replay, const struct perf_event_header *header, uint32_t event,
-                   uint64_t time_ns);
+		   uint64_t time_ns);
 void replay_finish(struct replay *replay, uint64_t end_ns);
 void replay_free(struct replay *replay);
 
 void replay_note(const struct replay *replay, uint64_t time_ns, const char *format, ...)
-        __attribute__((format(printf, 3, 4)));
+	__attribute__((format(printf, 3, 4)));

@@ -90,7 +90,7 @@ static struct file_event *find(const struct description *description, event_test
 
 // Only one event may play a role, or its time would count twice.
 static struct file_event *assign(struct description *description, enum event_role role, event_test *best,
-                                 event_test *second_best)
+				 event_test *second_best)
 {
 	struct file_event *event = find(description, best);
 
@@ -140,8 +140,8 @@ enum wall_time roles_assign(struct description *description, struct source_info 
 	if (kind == WALL_TIME_NONE) {
 		if (find(description, is_sched_switch))
 			*note = "sched_switch samples alone do not tell when a thread resumed; for wall "
-			        "time, add "
-			        "--switch-events to perf record";
+				"time, add "
+				"--switch-events to perf record";
 		return kind;
 	}
 	info->has_wall_time = true;
@@ -150,7 +150,7 @@ enum wall_time roles_assign(struct description *description, struct source_info 
 		assign(description, ROLE_OFF_CPU, is_off_cpu, NULL);
 		info->sums = true;
 		*note = "perf record --off-cpu measures only finished sleeps: running time is estimated from "
-		        "samples, and the rest of each thread's life shows as lost";
+			"samples, and the rest of each thread's life shows as lost";
 		return kind;
 	}
 	if (kind == WALL_TIME_TRACEPOINT)

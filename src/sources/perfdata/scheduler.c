@@ -32,11 +32,11 @@ static void follow_threads(struct scheduler *scheduler, const struct event *even
 	if (event->type == EVENT_EXIT)
 		id_map_set(&scheduler->exited, event->tid, true);
 	id_map_set(&scheduler->pid_by_tid, event->tid,
-	           has_timeline(scheduler, event->tid) ? (uint32_t)event->pid : 0);
+		   has_timeline(scheduler, event->tid) ? (uint32_t)event->pid : 0);
 }
 
 static void learn_kernel_tid(struct scheduler *scheduler, const struct perf_record *sample,
-                             const struct file_event *origin)
+			     const struct file_event *origin)
 {
 	uint64_t kernel_tid;
 
@@ -50,7 +50,7 @@ static void learn_kernel_tid(struct scheduler *scheduler, const struct perf_reco
 
 // The thread that a tracepoint's field names, or 0.
 static int32_t named_thread(const struct scheduler *scheduler, const struct perf_record *sample,
-                            const struct file_event *origin, enum tracepoint_field field)
+			    const struct file_event *origin, enum tracepoint_field field)
 {
 	uint64_t tid;
 
@@ -61,17 +61,17 @@ static int32_t named_thread(const struct scheduler *scheduler, const struct perf
 }
 
 static void emit_switch(const struct scheduler *scheduler, const struct event *cause, int32_t tid,
-                        enum thread_state state)
+			enum thread_state state)
 {
 	int32_t pid = (int32_t)id_map_get(&scheduler->pid_by_tid, tid);
 
 	if (pid)
 		event_emit(scheduler->sink, &(struct event){.type = EVENT_SWITCH,
-		                                            .pid = pid,
-		                                            .tid = tid,
-		                                            .cpu = cause->cpu,
-		                                            .time_ns = cause->time_ns,
-		                                            .to.state = state});
+							    .pid = pid,
+							    .tid = tid,
+							    .cpu = cause->cpu,
+							    .time_ns = cause->time_ns,
+							    .to.state = state});
 }
 
 static void emit_wait_stack(const struct scheduler *scheduler, struct event event)
@@ -83,7 +83,7 @@ static void emit_wait_stack(const struct scheduler *scheduler, struct event even
 }
 
 static void take_sched_switch(const struct scheduler *scheduler, const struct event *event,
-                              const struct perf_record *sample, const struct file_event *origin)
+			      const struct perf_record *sample, const struct file_event *origin)
 {
 	uint64_t state;
 
@@ -94,22 +94,22 @@ static void take_sched_switch(const struct scheduler *scheduler, const struct ev
 }
 
 static void take_wake(const struct scheduler *scheduler, struct event event, const struct perf_record *sample,
-                      const struct file_event *origin)
+		      const struct file_event *origin)
 {
 	uint64_t flags;
 
 	tracepoint_format_value(origin->format, FIELD_FLAGS, sample->raw, &flags);
 	event.type = EVENT_WAKE;
 	event.wake = (struct wake_event){
-	        .woken_tid = named_thread(scheduler, sample, origin, FIELD_WOKEN_TID),
-	        .kind = flags & INTERRUPT_FLAGS ? WAKER_INTERRUPT : WAKER_UNKNOWN,
+		.woken_tid = named_thread(scheduler, sample, origin, FIELD_WOKEN_TID),
+		.kind = flags & INTERRUPT_FLAGS ? WAKER_INTERRUPT : WAKER_UNKNOWN,
 	};
 	if (event.wake.woken_tid)
 		event_emit(scheduler->sink, &event);
 }
 
 static void take_sample(struct scheduler *scheduler, struct event *event, const struct perf_record *sample,
-                        const struct file_event *origin)
+			const struct file_event *origin)
 {
 	event->sample.running = origin->role == ROLE_RUNNING && has_timeline(scheduler, event->tid);
 	event_emit(scheduler->sink, event);
@@ -124,7 +124,7 @@ static void take_sample(struct scheduler *scheduler, struct event *event, const 
 }
 
 void scheduler_take(struct scheduler *scheduler, struct event *event, const struct perf_record *record,
-                    const struct file_event *origin)
+		    const struct file_event *origin)
 {
 	// Each CPU has its own buffer, and what was lost came after the last record that fitted in it.
 	if (record->type == PERF_RECORD_LOST)
@@ -135,7 +135,7 @@ void scheduler_take(struct scheduler *scheduler, struct event *event, const stru
 	if (event->type == EVENT_SAMPLE)
 		take_sample(scheduler, event, record, origin);
 	else if (event->type != EVENT_SWITCH ||
-	         (scheduler->kind == WALL_TIME_SWITCH_RECORDS && has_timeline(scheduler, event->tid)))
+		 (scheduler->kind == WALL_TIME_SWITCH_RECORDS && has_timeline(scheduler, event->tid)))
 		event_emit(scheduler->sink, event);
 	// A command's recording begins at its exec, with no switch to say that it is running.
 	if (event->type == EVENT_EXEC)

@@ -20,5 +20,5 @@ struct scheduler {
 
 // Passes the event on, with what it implies. `origin` is the event that a sample belongs to.
 void scheduler_take(struct scheduler *scheduler, struct event *event, const struct perf_record *record,
-                    const struct file_event *origin);
+		    const struct file_event *origin);
 void scheduler_free(struct scheduler *scheduler);

@@ -23,7 +23,7 @@ static struct perf_event_header header_at(const uint8_t *bytes)
 }
 
 static void give(struct stream *stream, const uint8_t *bytes, size_t size, bool lasts,
-                 struct stream_record *record)
+		 struct stream_record *record)
 {
 	if ((uintptr_t)bytes % sizeof(uint64_t)) {
 		if (!stream->aligned)
@@ -46,7 +46,7 @@ static bool stop_short(struct stream *stream)
 	errno = stream->input.read_errno;
 	if (errno)
 		return fail_errno(&stream->problem, "reading failed at byte %" PRIu64,
-		                  input_offset(&stream->input));
+				  input_offset(&stream->input));
 	return stop(stream, "it ends inside the record");
 }
 

@@ -10,9 +10,7 @@
 
 #define KCORE_PATH "kcore_dir/kcore"
 
-enum {
-	AUXTRACE_INTEL_PT = 1
-};
+enum { AUXTRACE_INTEL_PT = 1 };
 
 // The words of PERF_RECORD_AUXTRACE_INFO. Older files end sooner.
 enum info_word {
@@ -76,12 +74,12 @@ struct trace *trace_new(struct cursor info, const struct perfdata_input *input, 
 	for (size_t i = 0; i < INFO_WORD_COUNT; i++)
 		trace->info[i] = cursor_u64(&info);
 	trace->options = (struct pt_stacks_options){.machine = host.machine,
-	                                            .sink = host.sink,
-	                                            .find_function = trace_find_function,
-	                                            .kcore = open_kcore(input->directory_fd),
-	                                            .per_cpu = trace->info[INFO_PER_CPU],
-	                                            .depth = input->read.itrace_depth,
-	                                            .lists_errors = input->read.itrace_errors};
+						    .sink = host.sink,
+						    .find_function = trace_find_function,
+						    .kcore = open_kcore(input->directory_fd),
+						    .per_cpu = trace->info[INFO_PER_CPU],
+						    .depth = input->read.itrace_depth,
+						    .lists_errors = input->read.itrace_errors};
 	trace->stacks = pt_stacks_new(&trace->options);
 	return trace;
 }
@@ -106,13 +104,13 @@ static struct trace_timing timing_of(const uint64_t info[INFO_WORD_COUNT], const
 	    attr->use_clockid || !info[INFO_HAS_TIME_ZERO] || info[INFO_TIME_SHIFT] >= 64)
 		return timing;
 	timing.tsc = (struct tsc_scale){.zero_ns = info[INFO_TIME_ZERO],
-	                                .multiplier = info[INFO_TIME_MULTIPLIER],
-	                                .shift = info[INFO_TIME_SHIFT]};
+					.multiplier = info[INFO_TIME_MULTIPLIER],
+					.shift = info[INFO_TIME_SHIFT]};
 	if (period_mask)
 		timing.mtc = (struct mtc_scale){
-		        .tsc_ticks = info[INFO_TSC_TICKS],
-		        .ctc_ticks = info[INFO_CTC_TICKS],
-		        .shift = (attr->config & period_mask) >> __builtin_ctzll(period_mask) & 15};
+			.tsc_ticks = info[INFO_TSC_TICKS],
+			.ctc_ticks = info[INFO_CTC_TICKS],
+			.shift = (attr->config & period_mask) >> __builtin_ctzll(period_mask) & 15};
 	return timing;
 }
 
@@ -135,9 +133,9 @@ bool trace_is_full(const struct trace *trace)
 void trace_scan(struct trace *trace, int fd, uint64_t start_offset, uint64_t end_offset)
 {
 	trace->index = (struct trace_index){.fd = fd,
-	                                    .attr = &trace->attr,
-	                                    .per_cpu = trace->options.per_cpu,
-	                                    .is_snapshot = trace->info[INFO_IS_SNAPSHOT]};
+					    .attr = &trace->attr,
+					    .per_cpu = trace->options.per_cpu,
+					    .is_snapshot = trace->info[INFO_IS_SNAPSHOT]};
 	trace_index_scan(&trace->index, start_offset, end_offset);
 	trace->options.full_trace = (struct trace_supply){trace_index_refill, &trace->index};
 }
@@ -152,9 +150,9 @@ void trace_observe(struct trace *trace, const struct perf_record *record)
 {
 	struct cursor in = record->body;
 	struct event start = {.type = EVENT_SWITCH,
-	                      .cpu = record->cpu,
-	                      .time_ns = record->time_ns,
-	                      .to.state = STATE_RUNNING};
+			      .cpu = record->cpu,
+			      .time_ns = record->time_ns,
+			      .to.state = STATE_RUNNING};
 
 	if (record->type != PERF_RECORD_ITRACE_START)
 		return;

@@ -50,7 +50,7 @@ void trace_index_free(struct trace_index *index)
 
 // Returns the size of the bytes that follow the record.
 static uint64_t add_piece(struct trace_index *index, struct cursor in, uint64_t file_offset,
-                          uint64_t end_offset)
+			  uint64_t end_offset)
 {
 	uint64_t size = cursor_u64(&in), trace_offset = cursor_u64(&in);
 
@@ -87,7 +87,7 @@ static void add_loss(struct trace_index *index, const struct perf_event_header *
 
 // Returns how many bytes follow the record that its header does not count.
 static uint64_t scan_record(struct trace_index *index, struct cursor bytes, uint64_t next_offset,
-                            uint64_t end_offset)
+			    uint64_t end_offset)
 {
 	union {
 		struct perf_event_header header;
@@ -119,7 +119,7 @@ void trace_index_scan(struct trace_index *index, uint64_t start_offset, uint64_t
 		}
 
 		struct cursor in = cursor_over(buffer + (offset - buffer_offset), buffer_end - offset),
-		              peek = in;
+			      peek = in;
 		struct perf_event_header header;
 
 		cursor_read(&peek, &header, sizeof(header));
@@ -156,7 +156,7 @@ bool trace_index_refill(void *context, int32_t cpu_or_tid, struct step_queue *qu
 
 	if (stream->next_loss < stream->losses.count)
 		until_loss = excess(stream->losses.items[stream->next_loss],
-		                    piece->trace_offset + stream->bytes_read);
+				    piece->trace_offset + stream->bytes_read);
 
 	size_t size = MIN(MIN(sizeof(bytes), until_loss), piece->size - stream->bytes_read);
 
@@ -176,7 +176,7 @@ bool trace_index_refill(void *context, int32_t cpu_or_tid, struct step_queue *qu
 #else
 
 bool trace_index_refill(void *context __attribute__((unused)), int32_t cpu_or_tid __attribute__((unused)),
-                        struct step_queue *queue __attribute__((unused)))
+			struct step_queue *queue __attribute__((unused)))
 {
 	return false;
 }

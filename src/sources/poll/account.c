@@ -35,8 +35,8 @@ void account_emit(struct account *account, struct event *event)
 static void emit_totals(struct account *account)
 {
 	account_emit(account, &(struct event){.type = EVENT_TOTALS,
-	                                      .time_ns = account->totals.since_ns,
-	                                      .totals = account->totals});
+					      .time_ns = account->totals.since_ns,
+					      .totals = account->totals});
 }
 
 static void add_time(struct account *account, enum thread_state state, uint64_t ns)
@@ -57,7 +57,7 @@ static void follow_replaced_counters(struct account *account, const struct look 
 
 	if (now->running_ns >= before->running_ns && now->arrivals >= before->arrivals &&
 	    now->running_ns - before->running_ns <=
-	            excess(look->time_ns, account->last.time_ns) + LONGEST_LAG_NS)
+		    excess(look->time_ns, account->last.time_ns) + LONGEST_LAG_NS)
 		return;
 	account->counted = account->last.counters = *now;
 	account->given_runnable_ns = now->runnable_ns;
@@ -72,7 +72,7 @@ static uint64_t add_counted_time(struct account *account, const struct look *loo
 	uint64_t left_ns = excess(look->time_ns, account->totals.since_ns);
 	uint64_t running_ns = MIN(excess(look->counters.running_ns, account->counted.running_ns), left_ns);
 	uint64_t runnable_ns =
-	        MIN(excess(look->counters.runnable_ns, account->counted.runnable_ns), left_ns - running_ns);
+		MIN(excess(look->counters.runnable_ns, account->counted.runnable_ns), left_ns - running_ns);
 
 	add_time(account, STATE_RUNNING, running_ns);
 	add_time(account, STATE_RUNNABLE, runnable_ns);
@@ -106,9 +106,9 @@ static void add_left_over_time(struct account *account, uint64_t ns, uint64_t un
 static struct wait_part summed_part(const struct account *account, uint64_t weight_ns, uint64_t count)
 {
 	return (struct wait_part){.start_ns = account->totals.since_ns,
-	                          .end_ns = account->totals.since_ns,
-	                          .weight_ns = weight_ns,
-	                          .count = MIN(count, UINT32_MAX)};
+				  .end_ns = account->totals.since_ns,
+				  .weight_ns = weight_ns,
+				  .count = MIN(count, UINT32_MAX)};
 }
 
 static struct wait_part take_runnable_time(struct account *account)
@@ -123,9 +123,9 @@ static void emit_wait(struct account *account, struct wait_event wait, const str
 {
 	if (wait.blocked.weight_ns || wait.runnable.weight_ns)
 		account_emit(account, &(struct event){.type = EVENT_WAIT,
-		                                      .time_ns = wait.blocked.end_ns,
-		                                      .stack = stack,
-		                                      .wait = wait});
+						      .time_ns = wait.blocked.end_ns,
+						      .stack = stack,
+						      .wait = wait});
 }
 
 // Hands out some of the unseen waits: to the open wait's stack, or outside a wait to none.
@@ -135,9 +135,9 @@ static void give_unseen_time(struct account *account, uint64_t ns, bool with_cou
 	uint64_t runnable_ns = scale(account->unseen_runnable_ns, ns, account->unseen_ns);
 
 	emit_wait(account,
-	          (struct wait_event){.blocked = summed_part(account, ns, count),
-	                              .runnable = summed_part(account, runnable_ns, count)},
-	          NULL);
+		  (struct wait_event){.blocked = summed_part(account, ns, count),
+				      .runnable = summed_part(account, runnable_ns, count)},
+		  NULL);
 	account->unseen_ns -= ns;
 	account->unseen_count -= count;
 	account->unseen_runnable_ns -= runnable_ns;
@@ -145,7 +145,7 @@ static void give_unseen_time(struct account *account, uint64_t ns, bool with_cou
 
 // Each of the thread's stays in a CPU's queue followed either an unseen wait or a preemption.
 static void share_runnable_time(struct account *account, uint64_t recent_ns, uint64_t unseen_waits,
-                                uint64_t stays)
+				uint64_t stays)
 {
 	uint64_t queued_ns = excess(account->counted.runnable_ns, account->given_runnable_ns);
 	uint64_t woken_ns = scale(MIN(queued_ns, recent_ns), unseen_waits, MAX(stays, unseen_waits));
@@ -167,7 +167,7 @@ void account_begin_wait(struct account *account, const struct look *look)
 	account->start_doubt_ns = shares > 1 ? elapsed_ns : MIN(elapsed_ns, account->end_doubt_ns);
 	add_left_over_time(account, left_ns - elapsed_ns, waits - 1);
 	share_runnable_time(account, excess(account->counted.runnable_ns, before.runnable_ns), waits - 1,
-	                    excess(look->counters.arrivals, before.arrivals + 1));
+			    excess(look->counters.arrivals, before.arrivals + 1));
 	give_unseen_time(account, excess(account->unseen_ns, CARRIED_INTERVALS * interval_ns), true);
 	account->first_interval_ns = MIN(left_ns, interval_ns) - elapsed_ns;
 	account->seen_again = false;
@@ -190,17 +190,17 @@ struct measured_wait account_open_wait(const struct account *account)
 	uint64_t blocked_ns = excess(account->last.time_ns, account->totals.since_ns);
 
 	return (struct measured_wait){account->totals.since_ns, blocked_ns, 0,
-	                              excess(blocked_ns, account->start_doubt_ns)};
+				      excess(blocked_ns, account->start_doubt_ns)};
 }
 
 static uint64_t latest_end_ns(const struct account *account, const struct look *look)
 {
 	return MAX(excess(look->time_ns, busy_ns(&look->counters, &account->last.counters)),
-	           account->totals.since_ns);
+		   account->totals.since_ns);
 }
 
 static struct measured_wait measure_wait(const struct account *account, const struct look *look,
-                                         uint64_t later_waits)
+					 uint64_t later_waits)
 {
 	const struct look *last = &account->last;
 	uint64_t start_ns = account->totals.since_ns;
@@ -217,9 +217,9 @@ static struct measured_wait measure_wait(const struct account *account, const st
 	uint64_t runnable_ns = excess(look->counters.runnable_ns, last->counters.runnable_ns);
 
 	return (struct measured_wait){.start_ns = start_ns,
-	                              .blocked_ns = end_ns - start_ns,
-	                              .runnable_ns = MIN(runnable_ns, excess(look->time_ns, end_ns)),
-	                              .certain_ns = excess(earliest_ns - start_ns, account->start_doubt_ns)};
+				      .blocked_ns = end_ns - start_ns,
+				      .runnable_ns = MIN(runnable_ns, excess(look->time_ns, end_ns)),
+				      .certain_ns = excess(earliest_ns - start_ns, account->start_doubt_ns)};
 }
 
 static struct wait_part part_of(uint64_t start_ns, uint64_t length_ns, bool exact)
@@ -232,14 +232,14 @@ struct measured_wait account_end_wait(struct account *account, const struct look
 	follow_replaced_counters(account, look);
 
 	uint64_t later_waits = excess(look->waits, account->counted_waits),
-	         threshold_ns = account->wait_threshold_ns;
+		 threshold_ns = account->wait_threshold_ns;
 	struct measured_wait measured = measure_wait(account, look, later_waits);
 	bool arrived_once = look->counters.arrivals == account->last.counters.arrivals + 1;
 	struct wait_event wait = {
-	        .blocked =
-	                part_of(measured.start_ns, measured.blocked_ns, measured.blocked_ns >= threshold_ns),
-	        .runnable = part_of(measured.start_ns + measured.blocked_ns, measured.runnable_ns,
-	                            arrived_once && measured.runnable_ns >= threshold_ns)};
+		.blocked =
+			part_of(measured.start_ns, measured.blocked_ns, measured.blocked_ns >= threshold_ns),
+		.runnable = part_of(measured.start_ns + measured.blocked_ns, measured.runnable_ns,
+				    arrived_once && measured.runnable_ns >= threshold_ns)};
 
 	// A wait that one look saw is a sample of those that none saw. A longer one is not, but it is likely
 	// to have taken more than an even share of the interval that it began in.
@@ -265,7 +265,7 @@ void account_awake(struct account *account, const struct look *look)
 		add_counted_time(account, look);
 		if (!account->is_sampled)
 			emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)},
-			          NULL);
+				  NULL);
 		account->stamp_ns = look->time_ns;
 		emit_totals(account);
 	}
@@ -274,7 +274,7 @@ void account_awake(struct account *account, const struct look *look)
 }
 
 uint64_t account_stop(struct account *account, const struct look *look, const struct stop *stop,
-                      const struct raw_stack *stack)
+		      const struct raw_stack *stack)
 {
 	static const char *const stop_frames[] = {"ptrace_stop"};
 	bool was_off_cpu = look->counters.arrivals != account->last.counters.arrivals;
@@ -287,7 +287,7 @@ uint64_t account_stop(struct account *account, const struct look *look, const st
 	add_time(account, STATE_BLOCKED, stopped_ns);
 	account->last = *look;
 	sample.sample =
-	        (struct sample_event){.running = true, .running_ns = account->totals.state_ns[STATE_RUNNING]};
+		(struct sample_event){.running = true, .running_ns = account->totals.state_ns[STATE_RUNNING]};
 	// A thread that was asleep, or woken and waiting for a CPU, does not show where it ran.
 	if (stop->place == STOP_IN_USER_CODE ||
 	    (stop->place == STOP_AFTER_CALL && !(was_off_cpu && unseen_waits)))
@@ -317,7 +317,7 @@ void account_close(struct account *account, const struct look *look)
 uint64_t account_exit_time(const struct account *account, const struct look *look)
 {
 	uint64_t earliest_ns =
-	        MIN(account->last.time_ns + busy_ns(&look->counters, &account->last.counters), look->time_ns);
+		MIN(account->last.time_ns + busy_ns(&look->counters, &account->last.counters), look->time_ns);
 
 	return earliest_ns + MIN((look->time_ns - earliest_ns) / 2, LONGEST_GUESS_NS);
 }

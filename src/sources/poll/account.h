@@ -64,7 +64,7 @@ void account_begin_wait(struct account *account, const struct look *look);
 void account_awake(struct account *account, const struct look *look);
 // Returns how long the stop took.
 uint64_t account_stop(struct account *account, const struct look *look, const struct stop *stop,
-                      const struct raw_stack *stack);
+		      const struct raw_stack *stack);
 
 // Emits the last totals of a thread that is not waiting, up to `look->time_ns`.
 void account_close(struct account *account, const struct look *look);

@@ -7,7 +7,7 @@
 #define LISTING_INTERVAL_NS (100 * NS_PER_MS)
 
 static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t tid,
-                                    const struct procfs_stat *stat)
+				    const struct procfs_stat *stat)
 {
 	struct watched_process *process = id_map_find(&poller->processes, pid);
 	struct watched_thread *thread = NEW(struct watched_thread);
@@ -18,14 +18,14 @@ static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t 
 	}
 	process->thread_count++;
 	*thread = (struct watched_thread){
-	        .account = {.sink = poller->sink,
-	                    .pid = pid,
-	                    .tid = tid,
-	                    .wait_threshold_ns = poller->options->wait_threshold_ns,
-	                    .is_sampled = poller->options->allow_stops},
-	        .process = process,
-	        .schedstat_fd = poller->descriptors_left ? procfs_open(pid, tid, "schedstat") : -1,
-	        .start_ticks = stat->start_ticks};
+		.account = {.sink = poller->sink,
+			    .pid = pid,
+			    .tid = tid,
+			    .wait_threshold_ns = poller->options->wait_threshold_ns,
+			    .is_sampled = poller->options->allow_stops},
+		.process = process,
+		.schedstat_fd = poller->descriptors_left ? procfs_open(pid, tid, "schedstat") : -1,
+		.start_ticks = stat->start_ticks};
 	poller->descriptors_left -= thread->schedstat_fd >= 0;
 	memcpy(thread->name, stat->name, sizeof(thread->name));
 	vector_push(&poller->threads, thread);
@@ -44,7 +44,7 @@ static uint64_t nearest_birth_ns(uint64_t guess_ns, const struct procfs_stat *st
 
 // A thread counts from its birth, or from the last looks if it is older than those.
 static struct look first_look(const struct poller *poller, struct look now, const struct procfs_stat *stat,
-                              bool at_start)
+			      bool at_start)
 {
 	uint64_t earliest_ns = poller->settled_ns;
 	uint64_t latest_ns = excess(now.time_ns, now.counters.running_ns + now.counters.runnable_ns);
@@ -104,12 +104,12 @@ void discovery_add_process(struct poller *poller, int32_t pid)
 }
 
 static void add_new_processes(struct poller *poller, const pid_list *pids, int32_t parent_pid,
-                              int32_t parent_tid)
+			      int32_t parent_tid)
 {
 	vector_for_each (pid, pids)
 		if (!id_map_find(&poller->processes, *pid) && *pid != getpid())
 			add_threads(poller, *pid,
-			            (struct thread_event){parent_pid, parent_tid, .forked = true});
+				    (struct thread_event){parent_pid, parent_tid, .forked = true});
 }
 
 static bool is_older(const struct poller *poller, int32_t pid)
@@ -161,7 +161,7 @@ static bool is_listing_due(struct poller *poller)
 {
 	int64_t newest_id = 0;
 	bool changed =
-	        !procfs_read_sysctl("kernel/ns_last_pid", &newest_id) || newest_id != poller->newest_id;
+		!procfs_read_sysctl("kernel/ns_last_pid", &newest_id) || newest_id != poller->newest_id;
 
 	poller->newest_id = newest_id;
 	// An ID is handed out a little before its thread is listed, so look once more after a change.
@@ -232,7 +232,7 @@ void discovery_sweep(struct poller *poller)
 		// An exec by another thread ends the leader and then takes its ID, so the process may live
 		// on. That can happen in the middle of one listing, but not of two.
 		for (int i = 0; i < 2 && id_map_find(&poller->processes, *pid) &&
-		                !id_map_find(&poller->threads_by_id, *pid);
+				!id_map_find(&poller->threads_by_id, *pid);
 		     i++)
 			add_threads(poller, *pid, (struct thread_event){.forked = true});
 		release_if_empty(poller, *pid);

@@ -72,11 +72,11 @@ static void exchange(struct poll_source *self)
 	vector_for_each (learned, &self->tops)
 		if (id_map_find(&self->poller.threads_by_id, learned->tid))
 			sleeper_learn_stack_top(self->poller.sleeper, learned->tid, learned->sp,
-			                        learned->top);
+						learned->top);
 	self->tops.count = 0;
 	self->settled_ns = self->poller.settled_ns;
 	self->has_no_targets =
-	        !self->poller.threads.count && (kind == TARGET_COMMAND || kind == TARGET_PROCESSES);
+		!self->poller.threads.count && (kind == TARGET_COMMAND || kind == TARGET_PROCESSES);
 
 	self->poller.may_read = order_queued_bytes(self->queue) < QUEUE_LIMIT_BYTES;
 	pthread_mutex_unlock(&self->lock);
@@ -124,13 +124,13 @@ static void *look_until_ended(void *context)
 		poller_round(poller);
 
 		uint64_t now_ns = monotonic_ns(),
-		         before_ns = TAKE_AS(used_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID));
+			 before_ns = TAKE_AS(used_ns, clock_ns(CLOCK_THREAD_CPUTIME_ID));
 
 		uint64_t due_ns = poller->round_ns + poller_jitter(poller, self->source.info.period_ns);
 
 		paid_until_ns = MAX(paid_until_ns, excess(now_ns, BURST_NS * 100 / CPU_PERCENT));
 		paid_until_ns = MIN(paid_until_ns + (used_ns - before_ns) * 100 / CPU_PERCENT,
-		                    now_ns + longest_pause_ns(poller));
+				    now_ns + longest_pause_ns(poller));
 		pause_until(self, MAX(due_ns, paid_until_ns));
 	}
 	collect_stops_until(&poller->stops, monotonic_ns() + LAST_STOPS_NS);
@@ -143,19 +143,19 @@ static void note_limits(struct poller *poller)
 
 	if (options->syscalls)
 		poller_note(poller,
-		            "poll sees only system calls that block for the whole threshold, without their "
-		            "results; for all slow calls, run dwell with sudo");
+			    "poll sees only system calls that block for the whole threshold, without their "
+			    "results; for all slow calls, run dwell with sudo");
 	if (options->syscalls_only)
 		return;
 	if (options->allow_stops)
 		poller_note(poller, "poll stopped running threads for their stacks (--allow-stops), which "
-		                    "can cut a read or write "
-		                    "short; it cannot see wakers, the exact edges of waits, or threads that "
-		                    "live between two looks");
+				    "can cut a read or write "
+				    "short; it cannot see wakers, the exact edges of waits, or threads that "
+				    "live between two looks");
 	else
 		poller_note(poller, "poll cannot see stacks of running threads, wakers, the exact edges of "
-		                    "waits, or threads that live between two looks; "
-		                    "for running stacks, run dwell with sudo, or pass --allow-stops");
+				    "waits, or threads that live between two looks; "
+				    "for running stacks, run dwell with sudo, or pass --allow-stops");
 	if (options->stacks.defer)
 		poller_note(poller, "poll cannot defer user stacks, so it recorded without `defer`");
 }
@@ -210,9 +210,9 @@ static void note_slow_pace(struct poll_source *self)
 	if (interval_ns < 3 * self->source.info.period_ns)
 		return;
 	snprintf(text, sizeof(text),
-	         "poll looked at each thread only every %s on average, so it may have missed shorter waits, "
-	         "and that much of each thread's end",
-	         format_duration(interval_ns).text);
+		 "poll looked at each thread only every %s on average, so it may have missed shorter waits, "
+		 "and that much of each thread's end",
+		 format_duration(interval_ns).text);
 	poller_note(&self->poller, text);
 }
 
@@ -259,12 +259,12 @@ static bool can_record(const struct record_options *options, struct error *err)
 
 	if (options->counter_count)
 		return fail(err, "-e %s needs perf events, which the poll back end does without",
-		            options->counters[0]);
+			    options->counters[0]);
 	if (options->stacks.call_graph == CALL_GRAPH_LBR || options->stacks.call_graph == CALL_GRAPH_PT)
 		return fail(err, "--call-graph lbr and pt need the perf back end");
 	if (!procfs_is_own())
 		return fail(err, "/proc is missing or belongs to another PID namespace; mount this one's, as "
-		                 "unshare --mount-proc does");
+				 "unshare --mount-proc does");
 	if (!procfs_read_schedstat(getpid(), getpid(), &own) || !own.arrivals)
 		return fail(err, "this kernel has no /proc/PID/schedstat, which needs CONFIG_SCHED_INFO");
 	return true;
@@ -273,7 +273,7 @@ static bool can_record(const struct record_options *options, struct error *err)
 struct source *poll_source_open(const struct record_options *options, struct error *err)
 {
 	static const struct source_operations operations = {poll_start, poll_pump, poll_finish,
-	                                                    poll_learn_stack_top, poll_free};
+							    poll_learn_stack_top, poll_free};
 	static const char *const counters[] = {"cpu-clock"};
 	AUTO(vector) pid_list pids = {0};
 
@@ -286,13 +286,13 @@ struct source *poll_source_open(const struct record_options *options, struct err
 	struct poll_source *self = NEW(struct poll_source);
 
 	self->source = (struct source){&operations,
-	                               {.backend = "poll",
-	                                .counters = counters,
-	                                .counter_count = COUNT_OF(counters),
-	                                .period_ns = NS_PER_S / options->frequency_hz,
-	                                .longest_sample_ns = options->allow_stops ? LONGEST_SAMPLE_NS : 1,
-	                                .has_wall_time = true,
-	                                .sums = true}};
+				       {.backend = "poll",
+					.counters = counters,
+					.counter_count = COUNT_OF(counters),
+					.period_ns = NS_PER_S / options->frequency_hz,
+					.longest_sample_ns = options->allow_stops ? LONGEST_SAMPLE_NS : 1,
+					.has_wall_time = true,
+					.sums = true}};
 	self->pids = TAKE_AS(pids, (pid_list){0});
 	self->queue = order_new();
 	self->sorted = order_new();

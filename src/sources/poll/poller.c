@@ -7,9 +7,7 @@
 
 #define DORMANT_AFTER_NS (100 * NS_PER_MS)
 
-enum {
-	DORMANT_LOOKS_A_ROUND = 32
-};
+enum { DORMANT_LOOKS_A_ROUND = 32 };
 
 void poller_init(struct poller *poller, const struct record_options *options, struct event_sink sink)
 {
@@ -17,11 +15,11 @@ void poller_init(struct poller *poller, const struct record_options *options, st
 
 	getrlimit(RLIMIT_NOFILE, &files);
 	*poller = (struct poller){.options = options,
-	                          .sink = sink,
-	                          .sleeper = sleeper_new(&options->stacks),
-	                          .stops = {.stopped = watch_stopped, .context = poller},
-	                          .random = monotonic_ns() | 1,
-	                          .descriptors_left = files.rlim_cur / 2};
+				  .sink = sink,
+				  .sleeper = sleeper_new(&options->stacks),
+				  .stops = {.stopped = watch_stopped, .context = poller},
+				  .random = monotonic_ns() | 1,
+				  .descriptors_left = files.rlim_cur / 2};
 }
 
 void poller_free(struct poller *poller)
@@ -34,7 +32,7 @@ void poller_free(struct poller *poller)
 void poller_note(struct poller *poller, const char *text)
 {
 	event_emit(poller->sink,
-	           &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = poller->round_ns, .text = text});
+		   &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = poller->round_ns, .text = text});
 }
 
 static uint64_t next_random(struct poller *poller)

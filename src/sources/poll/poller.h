@@ -89,6 +89,6 @@ void watch_finish(struct poller *poller, struct watched_thread *thread, uint64_t
 // program.c
 // Follows the thread's name and its process's execs. False in the middle of an exec.
 bool program_follow(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
-                    uint64_t time_ns);
+		    uint64_t time_ns);
 // Tells the sink of mappings that are new, if there may be any.
 void program_update_maps(struct poller *poller, struct watched_process *process, uint64_t time_ns);

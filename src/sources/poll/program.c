@@ -12,7 +12,7 @@ enum {
 };
 
 static void follow_exec(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
-                        uint64_t time_ns)
+			uint64_t time_ns)
 {
 	struct watched_process *process = thread->process;
 
@@ -20,11 +20,11 @@ static void follow_exec(struct poller *poller, struct watched_thread *thread, co
 		return;
 	if (process->code_start) {
 		event_emit(poller->sink, &(struct event){.type = EVENT_EXEC,
-		                                         .pid = process->pid,
-		                                         .tid = process->pid,
-		                                         .cpu = -1,
-		                                         .time_ns = time_ns,
-		                                         .text = stat->name});
+							 .pid = process->pid,
+							 .tid = process->pid,
+							 .cpu = -1,
+							 .time_ns = time_ns,
+							 .text = stat->name});
 		id_map_free(&process->maps);
 		process->mapped_bytes = 0;
 		sleeper_forget(poller->sleeper, process->pid);
@@ -34,7 +34,7 @@ static void follow_exec(struct poller *poller, struct watched_thread *thread, co
 }
 
 bool program_follow(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
-                    uint64_t time_ns)
+		    uint64_t time_ns)
 {
 	struct watched_process *process = thread->process;
 
@@ -43,7 +43,7 @@ bool program_follow(struct poller *poller, struct watched_thread *thread, const 
 	if (strcmp(thread->name, stat->name) != 0) {
 		memcpy(thread->name, stat->name, sizeof(thread->name));
 		account_emit(&thread->account,
-		             &(struct event){.type = EVENT_NAME, .time_ns = time_ns, .text = stat->name});
+			     &(struct event){.type = EVENT_NAME, .time_ns = time_ns, .text = stat->name});
 	}
 	if (process->mapped_bytes != stat->mapped_bytes)
 		process->maps_trusted_until_ns = 0;
@@ -85,5 +85,5 @@ void program_update_maps(struct poller *poller, struct watched_process *process,
 	process->maps = filter.present;
 	process->faulted = false;
 	process->maps_trusted_until_ns =
-	        time_ns + MAPS_COST_DIVISOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+		time_ns + MAPS_COST_DIVISOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
 }

@@ -16,7 +16,7 @@ enum {
 void watch_announce(struct watched_thread *thread, struct thread_event how)
 {
 	account_emit(&thread->account,
-	             &(struct event){.type = EVENT_THREAD, .text = thread->name, .thread = how});
+		     &(struct event){.type = EVENT_THREAD, .text = thread->name, .thread = how});
 }
 
 static bool read_counters(const struct watched_thread *thread, struct look *look)
@@ -24,9 +24,9 @@ static bool read_counters(const struct watched_thread *thread, struct look *look
 	const struct account *account = &thread->account;
 	char text[80];
 	bool was_read = thread->schedstat_fd < 0
-	                        ? procfs_read_schedstat(account->pid, account->tid, &look->counters)
-	                        : procfs_reread(thread->schedstat_fd, text, sizeof(text)) &&
-	                                  procfs_parse_schedstat(text, &look->counters);
+				? procfs_read_schedstat(account->pid, account->tid, &look->counters)
+				: procfs_reread(thread->schedstat_fd, text, sizeof(text)) &&
+					  procfs_parse_schedstat(text, &look->counters);
 
 	look->time_ns = monotonic_ns();
 	return was_read;
@@ -42,7 +42,7 @@ static void count_waits(const struct watched_thread *thread, struct look *look)
 		look->waits = status.waits;
 	else
 		look->waits = account->counted_waits +
-		              excess(look->counters.arrivals, account->counted.arrivals + 1);
+			      excess(look->counters.arrivals, account->counted.arrivals + 1);
 }
 
 static void note_refusal(struct poller *poller, int32_t pid)
@@ -66,7 +66,7 @@ static bool is_selected(const struct record_options *options, const char *name)
 
 // The call is reported when its wait ends, with this reading's stack.
 static void remember_call(struct poller *poller, struct watched_thread *thread,
-                          const struct sleeper_reading *reading)
+			  const struct sleeper_reading *reading)
 {
 	const char *name = reading->event.wait_stack.cause.syscall;
 
@@ -89,7 +89,7 @@ static void remember_call(struct poller *poller, struct watched_thread *thread,
 }
 
 static void report_call(struct poller *poller, struct watched_thread *thread, struct measured_wait wait,
-                        bool unfinished)
+			bool unfinished)
 {
 	const char *name = thread->call ? TAKE(thread->call->name) : NULL;
 	uint64_t duration_ns = wait.blocked_ns + wait.runnable_ns;
@@ -98,35 +98,35 @@ static void report_call(struct poller *poller, struct watched_thread *thread, st
 		return;
 
 	struct event event = {.type = EVENT_SYSCALL,
-	                      .time_ns = wait.start_ns + duration_ns,
-	                      .text = thread->call->arguments};
+			      .time_ns = wait.start_ns + duration_ns,
+			      .text = thread->call->arguments};
 
 	event.syscall = (struct syscall_event){
-	        .name = name,
-	        .result = RESULT_UNKNOWN,
-	        .duration_ns = duration_ns,
-	        .state_ns = {[STATE_RUNNABLE] = wait.runnable_ns, [STATE_BLOCKED] = wait.blocked_ns},
-	        .began_earlier = wait.start_ns <= poller->start_ns,
-	        .unfinished = unfinished};
+		.name = name,
+		.result = RESULT_UNKNOWN,
+		.duration_ns = duration_ns,
+		.state_ns = {[STATE_RUNNABLE] = wait.runnable_ns, [STATE_BLOCKED] = wait.blocked_ns},
+		.began_earlier = wait.start_ns <= poller->start_ns,
+		.unfinished = unfinished};
 	account_emit(&thread->account, &event);
 }
 
 static enum sleeper_result take_reading(struct poller *poller, struct watched_thread *thread,
-                                        const struct look *look, struct sleeper_reading *reading)
+					const struct look *look, struct sleeper_reading *reading)
 {
 	enum sleeper_result result =
-	        sleeper_read(poller->sleeper, thread->account.pid, thread->account.tid, reading);
+		sleeper_read(poller->sleeper, thread->account.pid, thread->account.tid, reading);
 
 	if (result == SLEEPER_REFUSED)
 		note_refusal(poller, thread->account.pid);
 	// Otherwise `stat` and `status` were read in another wait.
 	return result == SLEEPER_READ && reading->schedstat.arrivals != look->counters.arrivals
-	               ? SLEEPER_AWAKE
-	               : result;
+		       ? SLEEPER_AWAKE
+		       : result;
 }
 
 static void emit_reading(struct poller *poller, struct watched_thread *thread,
-                         struct sleeper_reading *reading)
+			 struct sleeper_reading *reading)
 {
 	program_update_maps(poller, thread->process, reading->event.time_ns);
 	account_emit(&thread->account, &reading->event);
@@ -158,7 +158,7 @@ static bool begin_wait(struct poller *poller, struct watched_thread *thread, str
 		look.time_ns = reading.event.wait_stack.began_ns;
 		look.counters = reading.schedstat;
 	} else if (result != SLEEPER_REFUSED || !read_counters(thread, &look) ||
-	           look.counters.arrivals != arrivals) {
+		   look.counters.arrivals != arrivals) {
 		return false;
 	}
 	account_begin_wait(&thread->account, &look);
@@ -200,7 +200,7 @@ static bool release_held(struct watched_thread *thread, const struct procfs_stat
 }
 
 static void request_stop(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
-                         uint64_t now_ns)
+			 uint64_t now_ns)
 {
 	const struct account *account = &thread->account;
 	uint64_t interval_ns = MAX(NS_PER_S / poller->options->frequency_hz, SHORTEST_STOP_INTERVAL_NS);
@@ -210,7 +210,7 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 	// A process that is traced as it calls exec gets no setuid rights, and a new one is likely to call
 	// it.
 	bool is_new = stat->awaits_exec && account->tid == account->pid &&
-	              running_ns < 2 * SHORTEST_STOP_INTERVAL_NS;
+		      running_ns < 2 * SHORTEST_STOP_INTERVAL_NS;
 
 	if (now_ns < thread->next_stop_ns || is_starved || is_new || stat->kernel_thread || !poller->may_read)
 		return;
@@ -220,8 +220,8 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 		stops_collect(&poller->stops);
 	else if (errno != ESRCH && stat->code_start > 1 && procfs_check_access(account->pid, NULL))
 		poller_note(
-		        poller,
-		        "some running threads have no stacks: another tracer has them, or ptrace is refused");
+			poller,
+			"some running threads have no stacks: another tracer has them, or ptrace is refused");
 }
 
 void watch_stopped(void *context, const struct stop *stop, const struct registers *registers)
@@ -248,8 +248,8 @@ void watch_stopped(void *context, const struct stop *stop, const struct register
 	uint64_t stopped_ns = account_stop(&thread->account, &look, stop, &stack);
 
 	thread->next_stop_ns =
-	        MAX(thread->next_stop_ns,
-	            look.time_ns + MIN(stopped_ns * 100 / STOPPED_PERCENT, LONGEST_STOP_INTERVAL_NS));
+		MAX(thread->next_stop_ns,
+		    look.time_ns + MIN(stopped_ns * 100 / STOPPED_PERCENT, LONGEST_STOP_INTERVAL_NS));
 }
 
 // Such a thread's wait would be over before it was read. If this one is longer, the next look finds it.
@@ -261,7 +261,7 @@ static bool switches_too_often(const struct account *account, const struct look 
 }
 
 static void look_closer(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
-                        struct look look)
+			struct look look)
 {
 	struct account *account = &thread->account;
 	bool is_stopping = stops_is_pending(&poller->stops, account->tid);

@@ -28,12 +28,12 @@ static struct stub decode(struct cursor *code, uint64_t address, bool is_32_bit)
 
 	if (take(code, "\xff\x25") || take(code, "\x4c\x8b\x1d")) // jmp *slot, or mov slot, %r11
 		return (struct stub){STUB_THROUGH_SLOT,
-		                     is_32_bit ? cursor_u32(code) : relative_target(code, address)};
+				     is_32_bit ? cursor_u32(code) : relative_target(code, address)};
 	if (is_32_bit && take(code, "\xff\xa3")) // jmp *offset(%ebx)
 		return (struct stub){STUB_THROUGH_GOT, (int32_t)cursor_u32(code)};
 	if (take(code, "\x68")) // push
 		return (struct stub){STUB_RELOCATION_INDEX,
-		                     cursor_u32(code) / (is_32_bit ? sizeof(Elf32_Rel) : 1)};
+				     cursor_u32(code) / (is_32_bit ? sizeof(Elf32_Rel) : 1)};
 	if (take(code, "\xe9"))
 		return (struct stub){STUB_JUMP, relative_target(code, address)};
 	if (take(code, "\xeb")) {

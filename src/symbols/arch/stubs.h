@@ -3,11 +3,7 @@
 
 #include "base/cursor.h"
 
-enum {
-	STUB_ALIGNMENT = 8,
-	STUB_USUAL_BYTES = 16,
-	STUB_BYTES_MAX = 32
-};
+enum { STUB_ALIGNMENT = 8, STUB_USUAL_BYTES = 16, STUB_BYTES_MAX = 32 };
 
 enum stub_kind {
 	STUB_NONE,

@@ -15,7 +15,7 @@ enum {
 };
 
 static bool decode_call(const struct binary *binary, uint64_t return_address, unsigned length,
-                        struct instruction *call)
+			struct instruction *call)
 {
 	return instruction_decode(binary, return_address - length, call) &&
 	       call->decoded.mnemonic == ZYDIS_MNEMONIC_CALL && call->next_address == return_address;
@@ -124,7 +124,7 @@ struct prologue code_read_prologue(const struct binary *binary, uint64_t functio
 	uint64_t bytes;
 
 	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && next.next_address < address &&
-	                instruction_decode(binary, next.next_address, &next);
+			instruction_decode(binary, next.next_address, &next);
 	     i++) {
 		ZydisInstructionCategory category = next.decoded.meta.category;
 
@@ -140,10 +140,10 @@ struct prologue code_read_prologue(const struct binary *binary, uint64_t functio
 			if (bytes != PROBED_PAGE_BYTES)
 				break; // Pushes after this are of arguments.
 		} else if (next.decoded.mnemonic == ZYDIS_MNEMONIC_AND ||
-		           calls_address_thunk(binary, &next)) {
+			   calls_address_thunk(binary, &next)) {
 			continue;
 		} else if (category == ZYDIS_CATEGORY_UNCOND_BR ||
-		           instruction_writes(&next, ZYDIS_REGISTER_RSP)) {
+			   instruction_writes(&next, ZYDIS_REGISTER_RSP)) {
 			break;
 		}
 	}

@@ -23,7 +23,7 @@ uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_ra
 bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address);
 // Finds the rules by following the code from `address` to where it returns.
 bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
-                           struct rules *rules);
+			   struct rules *rules);
 // Finds them by following the code from its function's start, which works where it never returns.
 bool code_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
-                            struct rules *rules);
+			    struct rules *rules);

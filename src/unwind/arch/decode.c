@@ -9,10 +9,10 @@ bool instruction_decode(const struct binary *binary, uint64_t address, struct in
 
 	if (!code.bytes ||
 	    ZYAN_FAILED(ZydisDecoderInit(&decoder,
-	                                 narrow ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
-	                                 narrow ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64)) ||
+					 narrow ? ZYDIS_MACHINE_MODE_LEGACY_32 : ZYDIS_MACHINE_MODE_LONG_64,
+					 narrow ? ZYDIS_STACK_WIDTH_32 : ZYDIS_STACK_WIDTH_64)) ||
 	    ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder, code.bytes, code.size, &instruction->decoded,
-	                                       instruction->operands)))
+					       instruction->operands)))
 		return false;
 	instruction->address = address;
 	instruction->next_address = address + instruction->decoded.length;

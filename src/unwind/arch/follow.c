@@ -46,16 +46,12 @@ struct following {
 	bool has_fallback; // The rules hold, unless a path that returns gives better ones.
 };
 
-enum outcome {
-	GOES_ON,
-	STOPS,
-	CONCLUDES
-};
+enum outcome { GOES_ON, STOPS, CONCLUDES };
 
 static struct value moved(struct value value, int64_t distance)
 {
 	return value.kind == VALUE_SUM ? (struct value){VALUE_SUM, value.base, value.offset + distance}
-	                               : (struct value){0};
+				       : (struct value){0};
 }
 
 static bool same_sum(struct value a, struct value b)
@@ -67,7 +63,7 @@ static struct value value_of(const struct path *path, ZydisRegister name)
 {
 	return name == ZYDIS_REGISTER_RSP   ? path->sp
 	       : name == ZYDIS_REGISTER_RBP ? path->fp
-	                                    : (struct value){0};
+					    : (struct value){0};
 }
 
 static struct value load(const struct path *path, struct value address)
@@ -75,7 +71,7 @@ static struct value load(const struct path *path, struct value address)
 	if (same_sum(address, path->pushed_fp_slot))
 		return path->pushed_fp;
 	return address.kind == VALUE_SUM ? (struct value){VALUE_LOADED, address.base, address.offset}
-	                                 : (struct value){0};
+					 : (struct value){0};
 }
 
 // What an instruction leaves in its first operand.
@@ -98,7 +94,7 @@ static struct value result_of(const struct path *path, const struct instruction 
 		return address;
 	case ZYDIS_MNEMONIC_MOV:
 		return source->type == ZYDIS_OPERAND_TYPE_MEMORY ? load(path, address)
-		                                                 : value_of(path, operand_register(source));
+								 : value_of(path, operand_register(source));
 	default:
 		return (struct value){0};
 	}
@@ -107,8 +103,8 @@ static struct value result_of(const struct path *path, const struct instruction 
 static struct value *last_loaded(struct path *path, ZydisRegister name)
 {
 	return name >= ZYDIS_REGISTER_RAX && name <= ZYDIS_REGISTER_R15
-	               ? &path->loaded[name - ZYDIS_REGISTER_RAX]
-	               : NULL;
+		       ? &path->loaded[name - ZYDIS_REGISTER_RAX]
+		       : NULL;
 }
 
 static void pop_into(struct path *path, ZydisRegister name, int64_t word)
@@ -158,7 +154,7 @@ static void execute(struct path *path, const struct instruction *instruction, in
 			path->sp = first == ZYDIS_REGISTER_RSP ? moved(result, 0) : (struct value){0};
 		if (instruction_writes(instruction, ZYDIS_REGISTER_RBP)) {
 			path->link =
-			        loads_fp_through_fp(instruction) ? moved(path->fp, 0) : (struct value){0};
+				loads_fp_through_fp(instruction) ? moved(path->fp, 0) : (struct value){0};
 			path->fp = first == ZYDIS_REGISTER_RBP ? result : (struct value){0};
 		}
 	}
@@ -207,9 +203,9 @@ static enum outcome conclude_linked(const struct following *following, struct pa
 		return STOPS;
 	*following->rules = rules_for_frame_pointer(is_32_bit_code(following->binary));
 	following->rules->cfa =
-	        (struct place){.kind = PLACE_AT_REGISTER, .base = cfa->base, .offset = cfa->offset};
+		(struct place){.kind = PLACE_AT_REGISTER, .base = cfa->base, .offset = cfa->offset};
 	following->rules->registers[REGISTER_FP] =
-	        (struct place){.kind = PLACE_AT_REGISTER, .base = REGISTER_FP};
+		(struct place){.kind = PLACE_AT_REGISTER, .base = REGISTER_FP};
 	return CONCLUDES;
 }
 
@@ -224,7 +220,7 @@ static bool follows_push_of_memory(const struct following *following, const stru
 
 // A jump through a fixed slot, as in the GOT, is a tail call. Any other may be a switch.
 static enum outcome jump_indirectly(struct following *following, const struct path *path,
-                                    const struct instruction *jump)
+				    const struct instruction *jump)
 {
 	const ZydisDecodedOperand *slot = &jump->operands[0];
 	ZydisRegister base = operand_base(slot);
@@ -233,11 +229,11 @@ static enum outcome jump_indirectly(struct following *following, const struct pa
 	// the next.
 	if (path->link.kind == VALUE_SUM && !following->has_fallback)
 		following->has_fallback =
-		        conclude(following, path, moved(path->link, following->word)) == CONCLUDES;
+			conclude(following, path, moved(path->link, following->word)) == CONCLUDES;
 
 	if (slot->type != ZYDIS_OPERAND_TYPE_MEMORY || slot->mem.index != ZYDIS_REGISTER_NONE ||
 	    (is_32_bit_code(following->binary) ? base != ZYDIS_REGISTER_RBX && base != ZYDIS_REGISTER_NONE
-	                                       : base != ZYDIS_REGISTER_RIP))
+					       : base != ZYDIS_REGISTER_RIP))
 		return STOPS;
 	int64_t words = follows_push_of_memory(following, jump) ? LAZY_BINDING_WORDS : 0;
 
@@ -277,7 +273,7 @@ static enum outcome arrive(const struct following *following, const struct path 
 	if (base.kind != VALUE_SUM || base.base != REGISTER_SP || base.offset > 0)
 		return STOPS;
 	*following->rules = rules_for_frame(is_linked ? REGISTER_FP : REGISTER_SP,
-	                                    following->word - base.offset, is_32_bit_code(following->binary));
+					    following->word - base.offset, is_32_bit_code(following->binary));
 	if (slot.kind == VALUE_SUM && slot.offset >= base.offset)
 		following->rules->registers[REGISTER_FP] = place_at(slot.offset - following->word);
 	else if (!same_sum(path->fp, (struct value){VALUE_SUM, REGISTER_FP, 0}))
@@ -312,8 +308,8 @@ static enum outcome follow_instruction(struct following *following, struct path 
 		return pass_call(following, path, &instruction);
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		return instruction_target(&instruction, &path->address)
-		               ? GOES_ON
-		               : jump_indirectly(following, path, &instruction);
+			       ? GOES_ON
+			       : jump_indirectly(following, path, &instruction);
 	case ZYDIS_CATEGORY_COND_BR:
 		if (instruction_target(&instruction, &target)) {
 			vector_push(&following->ready, *path);
@@ -331,12 +327,12 @@ static enum outcome follow_instruction(struct following *following, struct path 
 }
 
 static bool follow(const struct binary *binary, uint64_t address, uint64_t goal, bool after_call,
-                   struct rules *rules)
+		   struct rules *rules)
 {
 	struct following following = {
-	        .binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules, .goal = goal};
+		.binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules, .goal = goal};
 	struct path path = {
-	        .address = address, .sp = {VALUE_SUM, REGISTER_SP, 0}, .fp = {VALUE_SUM, REGISTER_FP, 0}};
+		.address = address, .sp = {VALUE_SUM, REGISTER_SP, 0}, .fp = {VALUE_SUM, REGISTER_FP, 0}};
 	enum outcome outcome = STOPS;
 
 	if (after_call && !is_32_bit_code(binary))
@@ -345,7 +341,7 @@ static bool follow(const struct binary *binary, uint64_t address, uint64_t goal,
 	for (size_t taken = 0;
 	     outcome != CONCLUDES && (following.ready.count || taken < following.past_call.count);) {
 		path = following.ready.count ? following.ready.items[--following.ready.count]
-		                             : following.past_call.items[taken++];
+					     : following.past_call.items[taken++];
 		do
 			outcome = follow_instruction(&following, &path);
 		while (outcome == GOES_ON);
@@ -357,13 +353,13 @@ static bool follow(const struct binary *binary, uint64_t address, uint64_t goal,
 }
 
 bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
-                           struct rules *rules)
+			   struct rules *rules)
 {
 	return follow(binary, address, 0, after_call, rules);
 }
 
 bool code_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
-                            struct rules *rules)
+			    struct rules *rules)
 {
 	return follow(binary, function_start, address, false, rules);
 }

@@ -23,19 +23,19 @@ struct signal_return {
 
 // The registers of struct sigcontext, in order, from the kernel's asm/sigcontext.h.
 static const uint8_t CONTEXT_64[] = {REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11, REGISTER_R12,
-                                     REGISTER_R13, REGISTER_R14, REGISTER_R15, REGISTER_DI,  REGISTER_SI,
-                                     REGISTER_FP,  REGISTER_BX,  REGISTER_DX,  REGISTER_AX,  REGISTER_CX,
-                                     REGISTER_SP,  REGISTER_IP};
+				     REGISTER_R13, REGISTER_R14, REGISTER_R15, REGISTER_DI,  REGISTER_SI,
+				     REGISTER_FP,  REGISTER_BX,  REGISTER_DX,  REGISTER_AX,  REGISTER_CX,
+				     REGISTER_SP,  REGISTER_IP};
 static const uint8_t CONTEXT_32[] = {REGISTER_COUNT, REGISTER_COUNT, REGISTER_COUNT, REGISTER_COUNT,
-                                     REGISTER_DI,    REGISTER_SI,    REGISTER_FP,    REGISTER_SP,
-                                     REGISTER_BX,    REGISTER_DX,    REGISTER_CX,    REGISTER_AX,
-                                     REGISTER_COUNT, REGISTER_COUNT, REGISTER_IP};
+				     REGISTER_DI,    REGISTER_SI,    REGISTER_FP,    REGISTER_SP,
+				     REGISTER_BX,    REGISTER_DX,    REGISTER_CX,    REGISTER_AX,
+				     REGISTER_COUNT, REGISTER_COUNT, REGISTER_IP};
 
 static const struct signal_return SIGNAL_RETURNS[] = {
-        {BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), false, 40}, // mov $15, %rax; syscall
-        {BYTES("\xb8\x0f\0\0\0\x0f\x05"), false, 40},         // mov $15, %eax; syscall
-        {BYTES("\xb8\xad\0\0\0\xcd\x80"), true, 160},         // mov $173, %eax; int $0x80
-        {BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), true, 4},       // pop %eax; mov $119, %eax; int $0x80
+	{BYTES("\x48\xc7\xc0\x0f\0\0\0\x0f\x05"), false, 40}, // mov $15, %rax; syscall
+	{BYTES("\xb8\x0f\0\0\0\x0f\x05"), false, 40},         // mov $15, %eax; syscall
+	{BYTES("\xb8\xad\0\0\0\xcd\x80"), true, 160},         // mov $173, %eax; int $0x80
+	{BYTES("\x58\xb8\x77\0\0\0\xcd\x80"), true, 4},       // pop %eax; mov $119, %eax; int $0x80
 };
 
 static bool has_code(const struct binary *binary, uint64_t address, const char *code, size_t size)

@@ -4,15 +4,13 @@
 #include "base/number.h"
 #include "model/arch/registers.h"
 
-enum {
-	SFRAME_NATIVE_ABI = 3
-};
+enum { SFRAME_NATIVE_ABI = 3 };
 
 // REGISTER_COUNT for one that unwinding does not follow.
 static inline unsigned register_from_dwarf(uint64_t number, bool is_32_bit)
 {
 	static const uint8_t i386[] = {REGISTER_AX, REGISTER_CX, REGISTER_DX, REGISTER_BX, REGISTER_SP,
-	                               REGISTER_FP, REGISTER_SI, REGISTER_DI, REGISTER_IP};
+				       REGISTER_FP, REGISTER_SI, REGISTER_DI, REGISTER_IP};
 
 	if (is_32_bit)
 		return number < COUNT_OF(i386) ? i386[number] : REGISTER_COUNT;

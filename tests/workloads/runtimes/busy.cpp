@@ -19,7 +19,8 @@ __attribute__((noinline)) static void work(std::chrono::milliseconds duration)
 {
 	const std::regex pattern("[0-9]+7[0-9]*");
 
-	for (auto end = std::chrono::steady_clock::now() + duration; std::chrono::steady_clock::now() < end;) {
+	for (auto end = std::chrono::steady_clock::now() + duration;
+	     std::chrono::steady_clock::now() < end;) {
 		std::map<std::string, int> counts;
 
 		for (int i = 0; i < 300; i++)

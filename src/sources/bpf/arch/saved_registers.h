@@ -20,7 +20,7 @@ enum {
 	(SAVED_IS_32_BIT(registers) ? (int64_t)(int32_t)(registers)->ax : (int64_t)(registers)->ax)
 
 static inline __attribute__((always_inline)) uint64_t saved_argument(const struct saved_registers *saved,
-                                                                     int index)
+								     int index)
 {
 	bool narrow = SAVED_IS_32_BIT(saved);
 

@@ -7,10 +7,10 @@
 static inline struct registers unpack_registers(const struct saved_registers *saved)
 {
 	return (struct registers){
-	        .value = {saved->ax, saved->dx, saved->cx, saved->bx, saved->si, saved->di, saved->bp,
-	                  saved->sp, saved->r8, saved->r9, saved->r10, saved->r11, saved->r12, saved->r13,
-	                  saved->r14, saved->r15, saved->ip},
-	        .known = (1U << REGISTER_COUNT) - 1,
-	        .is_32_bit = SAVED_IS_32_BIT(saved),
+		.value = {saved->ax, saved->dx, saved->cx, saved->bx, saved->si, saved->di, saved->bp,
+			  saved->sp, saved->r8, saved->r9, saved->r10, saved->r11, saved->r12, saved->r13,
+			  saved->r14, saved->r15, saved->ip},
+		.known = (1U << REGISTER_COUNT) - 1,
+		.is_32_bit = SAVED_IS_32_BIT(saved),
 	};
 }

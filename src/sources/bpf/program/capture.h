@@ -12,11 +12,7 @@ enum {
 };
 
 // Or-ed together as a copy's outcome.
-enum {
-	COPY_HOLE = 1,
-	COPY_CUT = 2,
-	COPY_NO_ROOM = 4
-};
+enum { COPY_HOLE = 1, COPY_CUT = 2, COPY_NO_ROOM = 4 };
 
 // By TID: where the reader's walks have found the thread's root frame.
 struct {
@@ -56,10 +52,7 @@ __noinline int copy_page(int32_t tid, uint64_t now_ns, uint64_t address, uint64_
 }
 
 // Two levels of loop, since the verifier steps through every turn of one.
-enum {
-	PAGES_A_RUN = 16,
-	RUNS = COPY_BYTES_MAX / RECORD_PAGE_BYTES / PAGES_A_RUN + 1
-};
+enum { PAGES_A_RUN = 16, RUNS = COPY_BYTES_MAX / RECORD_PAGE_BYTES / PAGES_A_RUN + 1 };
 
 __noinline int copy_run(int32_t tid, uint64_t now_ns, uint64_t address, uint64_t end, int stop_on)
 {
@@ -115,9 +108,7 @@ __noinline uint64_t native_top(int32_t tid, uint64_t sp)
 // A goroutine's stack, and before it the thread's own if the runtime or C code is running there.
 __noinline int copy_go_stacks(int32_t tid, uint64_t now_ns, uint64_t sp, uint64_t m)
 {
-	enum {
-		ABOVE_G0_BYTES = 8192
-	}; // Under cgo, the C frames that started the thread.
+	enum { ABOVE_G0_BYTES = 8192 }; // Under cgo, the C frames that started the thread.
 	uint64_t g = go_current(m);
 	struct range stack = go_stack(g);
 
@@ -154,16 +145,13 @@ INLINE bool can_defer(const struct thread *thread, const struct saved_registers 
 
 // Looking costs other programs a page fault or two, so after a few misses it is only done now and then.
 INLINE uint64_t find_go_thread(struct task_struct *task, struct thread *thread,
-                               const struct saved_registers *registers)
+			       const struct saved_registers *registers)
 {
-	enum {
-		EAGER_LOOKS = 16,
-		LOOK_INTERVAL = 32
-	};
+	enum { EAGER_LOOKS = 16, LOOK_INTERVAL = 32 };
 
 	if (thread->go_misses < EAGER_LOOKS || thread->go_misses % LOOK_INTERVAL == 0)
 		thread->go_thread =
-		        go_thread(thread_pointer(task), go_register(registers)) ?: thread->go_thread;
+			go_thread(thread_pointer(task), go_register(registers)) ?: thread->go_thread;
 	thread->go_misses = thread->go_thread ? 0 : thread->go_misses + 1;
 	return thread->go_thread;
 }
@@ -209,7 +197,7 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 // Reserves a record of `size` bytes with the current thread's stacks, or counts it as dropped.
 // `thread` is NULL for one that is not followed, and `user` is what capture_user_side() returned.
 INLINE struct stack_record *capture(void *context, const bool with_kernel, uint32_t type, const uint64_t size,
-                                    const struct thread *thread, uint64_t now_ns, int user)
+				    const struct thread *thread, uint64_t now_ns, int user)
 {
 	struct stack_record *record = user < 0 || ring_is_full() ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
 
@@ -218,8 +206,8 @@ INLINE struct stack_record *capture(void *context, const bool with_kernel, uint3
 		return NULL;
 	}
 	long kernel_bytes = with_kernel ? bpf_get_stack(context, record->capture.kernel,
-	                                                sizeof(record->capture.kernel), 0)
-	                                : 0;
+							sizeof(record->capture.kernel), 0)
+					: 0;
 	fill_head(&record->head, type, thread, now_ns);
 	record->capture.user = user;
 	record->capture.kernel_count = kernel_bytes > 0 ? (uint64_t)kernel_bytes / sizeof(uint64_t) : 0;

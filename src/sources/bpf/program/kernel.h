@@ -16,12 +16,7 @@ typedef __u32 uint32_t;
 typedef __s64 int64_t;
 typedef __u64 uint64_t;
 
-enum {
-	TASK_DEAD = 0x80,
-	PF_EXITING = 0x4,
-	PF_IO_WORKER = 0x10,
-	PF_KTHREAD = 0x200000
-};
+enum { TASK_DEAD = 0x80, PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 

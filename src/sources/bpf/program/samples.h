@@ -4,9 +4,7 @@
 
 #include "sources/bpf/program/capture.h"
 
-enum {
-	RUNNING_THINNING_MOST = 4
-};
+enum { RUNNING_THINNING_MOST = 4 };
 
 // The context of a perf_event program.
 struct overflow {
@@ -38,7 +36,7 @@ INLINE void sample(void *context, struct thread *thread, uint64_t counter, uint6
 	if (counter == 0 && skips(thread, now_ns))
 		return;
 	struct stack_record *record = capture(context, settings.kernel_stacks, RECORD_SAMPLE, sizeof(*record),
-	                                      thread, now_ns, capture_user_side(now_ns, true));
+					      thread, now_ns, capture_user_side(now_ns, true));
 	if (record) {
 		record->sample.counter = counter;
 		record->sample.period = period;

@@ -4,9 +4,7 @@
 
 #include "sources/bpf/program/tasks.h"
 
-enum {
-	THINNED_THRESHOLD_LEAST_NS = 1000000
-};
+enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
 
 INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 {
@@ -16,7 +14,7 @@ INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 // Stacks fall at jittered points along the summed length of the short waits, and each carries the stretch
 // before its point. What is left over stays in the sum, so a wait's expected weight is exactly its length.
 static __noinline bool pick(struct thread *thread, struct sum *sum, struct part *part, uint64_t now_ns,
-                            bool whole)
+			    bool whole)
 {
 	uint64_t length_ns = now_ns - thread->since_ns, threshold_ns = controls.wait_threshold_ns;
 	uint32_t shift = thinning(now_ns);
@@ -77,7 +75,7 @@ INLINE void advance(struct thread *thread, const uint32_t from, uint32_t to, uin
 INLINE bool end_block(struct thread *thread, uint64_t now_ns)
 {
 	bool picked = weigh(thread, &thread->blocked_sum, &thread->blocked, now_ns,
-	                    thread->since_ns == thread->swept_since_ns);
+			    thread->since_ns == thread->swept_since_ns);
 
 	advance(thread, BLOCKED, RUNNABLE, now_ns);
 	return picked;
@@ -90,10 +88,10 @@ INLINE void switch_out(struct thread *thread, struct task_struct *task, bool pre
 
 	if (!controls.stopped)
 		advance(thread, RUNNING,
-		        state && !(state & TASK_DEAD) ? BLOCKED
-		        : state                       ? RUNNING
-		                                      : RUNNABLE,
-		        now_ns);
+			state && !(state & TASK_DEAD) ? BLOCKED
+			: state                       ? RUNNING
+						      : RUNNABLE,
+			now_ns);
 	if (state & TASK_DEAD) {
 		announce(RECORD_DEATH, task, thread, now_ns);
 		thread->followed = false;
@@ -145,8 +143,8 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	if (!end_block(thread, now_ns))
 		return 0;
 	struct stack_record *record =
-	        capture(ctx, true, RECORD_WAKE, sizeof(*record), followed(bpf_get_current_task_btf()), now_ns,
-	                capture_user_side(now_ns, false));
+		capture(ctx, true, RECORD_WAKE, sizeof(*record), followed(bpf_get_current_task_btf()), now_ns,
+			capture_user_side(now_ns, false));
 	if (!record)
 		return 0;
 	record->wake.woken_tid = thread->tid;
@@ -166,8 +164,8 @@ INLINE int resume(void *context)
 	// The reader has a swept wait's stack already, unless it could not read the thread.
 	bool spare = thread->blocked.start_ns == thread->swept_since_ns && thinning(now_ns);
 	struct stack_record *record =
-	        capture(context, settings.kernel_stacks, RECORD_WAIT, sizeof(*record), thread, now_ns,
-	                spare ? USER_ABSENT : capture_user_side(now_ns, true));
+		capture(context, settings.kernel_stacks, RECORD_WAIT, sizeof(*record), thread, now_ns,
+			spare ? USER_ABSENT : capture_user_side(now_ns, true));
 	if (record) {
 		record->wait.blocked = thread->blocked;
 		record->wait.runnable = thread->runnable;

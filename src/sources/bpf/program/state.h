@@ -79,12 +79,7 @@ INLINE bool ring_is_full(void)
 // small: one stack would otherwise stand for seconds, and it is better to call those lost.
 INLINE uint32_t thinning(uint64_t now_ns)
 {
-	enum {
-		FIRST_EIGHTH = 3,
-		STEP = 4,
-		MOST = 12,
-		STALL_NS = 200000000
-	};
+	enum { FIRST_EIGHTH = 3, STEP = 4, MOST = 12, STALL_NS = 200000000 };
 	uint64_t used = ring_eighths_used();
 
 	if (used < FIRST_EIGHTH)

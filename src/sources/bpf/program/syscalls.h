@@ -32,7 +32,7 @@ INLINE void read_descriptor(struct syscall_record *record, struct task_struct *t
 		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
 	record->descriptor_inode = BPF_CORE_READ(file, f_inode, i_ino);
 	bpf_probe_read_kernel_str(record->descriptor_name, RECORD_STRING_BYTES,
-	                          BPF_CORE_READ(file, f_path.dentry, d_name.name));
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
 }
 
 INLINE void read_arguments(struct syscall_record *record, struct task_struct *task, struct syscall_rule rule)
@@ -46,7 +46,7 @@ INLINE void read_arguments(struct syscall_record *record, struct task_struct *ta
 	for (int i = 0; i < 2; i++)
 		if (rule.strings[i] >= 0)
 			bpf_probe_read_user_str(record->strings[i], RECORD_STRING_BYTES,
-			                        (void *)saved_argument(registers, rule.strings[i]));
+						(void *)saved_argument(registers, rule.strings[i]));
 }
 
 // A slow call shares the stack that the cookie's holders are waiting for.
@@ -69,11 +69,11 @@ __noinline int report_call(uint64_t now_ns)
 	if (number >= RECORD_SYSCALLS)
 		return false;
 	struct syscall_rule rule =
-	        SAVED_IS_32_BIT(&registers) ? syscall_rules[1][number] : syscall_rules[0][number];
+		SAVED_IS_32_BIT(&registers) ? syscall_rules[1][number] : syscall_rules[0][number];
 	if (!rule.wanted)
 		return false;
 	struct syscall_record *record = (void *)capture(NULL, false, RECORD_SYSCALL, sizeof(*record), thread,
-	                                                now_ns, capture_user_side(now_ns, false));
+							now_ns, capture_user_side(now_ns, false));
 	if (!record)
 		return false;
 	record->entry = thread->call;
@@ -104,7 +104,7 @@ int BPF_PROG(on_return, void *registers, long result)
 	if (thread->open_cookie && !stack_taken) {
 		uint64_t now_ns = bpf_ktime_get_ns();
 		struct stack_record *record = capture(NULL, false, RECORD_USER_STACK, sizeof(*record), thread,
-		                                      now_ns, capture_user_side(now_ns, false));
+						      now_ns, capture_user_side(now_ns, false));
 
 		if (record)
 			submit(record);

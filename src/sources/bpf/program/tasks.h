@@ -4,11 +4,7 @@
 
 #include "sources/bpf/program/capture.h"
 
-enum {
-	NAMESPACE_LEVELS = 32,
-	CGROUP_LEVELS = 32,
-	MEAN_JITTER = 256
-};
+enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, MEAN_JITTER = 256 };
 
 // The PIDs of FOLLOW_PROCESSES.
 struct {
@@ -120,7 +116,7 @@ INLINE struct thread *adopt(struct task_struct *task, uint64_t now_ns)
 }
 
 INLINE void describe(struct thread_record *record, uint32_t type, struct task_struct *task,
-                     const struct thread *thread, uint64_t now_ns)
+		     const struct thread *thread, uint64_t now_ns)
 {
 	fill_head(&record->head, type, thread, now_ns);
 	record->state = thread->state;
@@ -138,7 +134,7 @@ INLINE void describe(struct thread_record *record, uint32_t type, struct task_st
 }
 
 static __noinline void announce(uint32_t type, struct task_struct *task, const struct thread *thread,
-                                uint64_t now_ns)
+				uint64_t now_ns)
 {
 	struct thread_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 
@@ -195,7 +191,7 @@ int BPF_PROG(on_exec, struct task_struct *task)
 		thread->parent_pid = thread->pid;
 		thread->parent_tid = old_tid;
 	} else if (settings.follow != FOLLOW_COMMAND || pid_of(task) != settings.command_pid ||
-	           !(thread = create_thread(task, now_ns))) {
+		   !(thread = create_thread(task, now_ns))) {
 		return 0;
 	}
 	thread->forked = true;
@@ -211,8 +207,8 @@ int BPF_PROG(on_cgroup_move, struct cgroup *group, const char *path, struct task
 {
 	(void)ctx, (void)group, (void)path;
 	struct thread *thread = controls.start_ns && !controls.stopped && is_target(task)
-	                                ? adopt(task, bpf_ktime_get_ns())
-	                                : NULL;
+					? adopt(task, bpf_ktime_get_ns())
+					: NULL;
 
 	if (thread)
 		announce(RECORD_BIRTH, task, thread, thread->born_ns);
@@ -260,14 +256,14 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	}
 	long kernel_bytes =
-	        reads && settings.kernel_stacks
-	                ? bpf_get_task_stack(task, swept.capture.kernel, sizeof(swept.capture.kernel), 0)
-	                : 0;
+		reads && settings.kernel_stacks
+			? bpf_get_task_stack(task, swept.capture.kernel, sizeof(swept.capture.kernel), 0)
+			: 0;
 	swept.thread.head.type = RECORD_SWEPT_SLEEPER;
 	swept.capture.kernel_count = kernel_bytes > 0 ? (uint64_t)kernel_bytes / sizeof(uint64_t) : 0;
 	swept.capture.user = !has_user_side(task, thread) ? USER_NONEXISTENT
-	                     : settings.user_stacks       ? USER_COPIED
-	                                                  : USER_ABSENT;
+			     : settings.user_stacks       ? USER_COPIED
+							  : USER_ABSENT;
 	swept.is_starved = reads && swept.thread.state == RUNNABLE;
 	swept.capture.cookie = thread->open_cookie;
 	read_registers(task, &swept.capture.registers);

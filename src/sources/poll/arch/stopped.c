@@ -36,11 +36,11 @@ bool stopped_examine(int32_t tid, struct registers *registers, enum stop_place *
 	if (ptrace(PTRACE_GETREGS, tid, NULL, &saved) != 0)
 		return false;
 	*registers =
-	        (struct registers){.value = {saved.rax, saved.rdx, saved.rcx, saved.rbx, saved.rsi, saved.rdi,
-	                                     saved.rbp, saved.rsp, saved.r8, saved.r9, saved.r10, saved.r11,
-	                                     saved.r12, saved.r13, saved.r14, saved.r15, saved.rip},
-	                           .known = (1U << REGISTER_COUNT) - 1,
-	                           .is_32_bit = saved.cs == CODE_SEGMENT_32_BIT};
+		(struct registers){.value = {saved.rax, saved.rdx, saved.rcx, saved.rbx, saved.rsi, saved.rdi,
+					     saved.rbp, saved.rsp, saved.r8, saved.r9, saved.r10, saved.r11,
+					     saved.r12, saved.r13, saved.r14, saved.r15, saved.rip},
+				   .known = (1U << REGISTER_COUNT) - 1,
+				   .is_32_bit = saved.cs == CODE_SEGMENT_32_BIT};
 	*place = examine_call(tid, &saved, registers->is_32_bit);
 	return true;
 }

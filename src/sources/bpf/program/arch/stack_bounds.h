@@ -38,12 +38,7 @@ INLINE uint64_t thread_pointer(struct task_struct *task)
 // floating-point state to 64 bytes below the stack's top, and puts a context that points to it below that.
 __noinline uint64_t interrupted_sp(uint64_t top)
 {
-	enum {
-		ALIGNMENT = 64,
-		STATE_BYTES_MAX = 12288,
-		POINTER_BELOW_STATE = 224,
-		SP_BELOW_STATE = 288
-	};
+	enum { ALIGNMENT = 64, STATE_BYTES_MAX = 12288, POINTER_BELOW_STATE = 224, SP_BELOW_STATE = 288 };
 	uint64_t state = top & -ALIGNMENT;
 
 #pragma nounroll
@@ -59,12 +54,7 @@ __noinline uint64_t interrupted_sp(uint64_t top)
 
 // Go's `g` begins with its stack's bounds, and links to its thread's `m`, which begins with the `g` of the
 // thread's own stack. These offsets hold in every release since 1.4.
-enum {
-	G_STACK_LOW = 0,
-	G_STACK_HIGH = 8,
-	G_M = 48,
-	G_SAVED_SP = 56
-};
+enum { G_STACK_LOW = 0, G_STACK_HIGH = 8, G_M = 48, G_SAVED_SP = 56 };
 
 INLINE uint64_t go_thread_of(uint64_t g)
 {
@@ -72,9 +62,9 @@ INLINE uint64_t go_thread_of(uint64_t g)
 	uint64_t g0 = read_word(m);
 
 	return g0 && g0 != m && read_word(g0 + G_M) == m &&
-	                       read_word(g0 + G_STACK_LOW) < read_word(g0 + G_STACK_HIGH)
-	               ? m
-	               : 0;
+			       read_word(g0 + G_STACK_LOW) < read_word(g0 + G_STACK_HIGH)
+		       ? m
+		       : 0;
 }
 
 // The thread's `m` if it runs Go, else 0. Go keeps `g` in the word below the thread pointer, and in R14.
@@ -86,10 +76,7 @@ __noinline uint64_t go_thread(uint64_t pointer, uint64_t r14)
 // The goroutine that an `m` is running, or 0. Its offset varies with the release.
 __noinline uint64_t go_current(uint64_t m)
 {
-	enum {
-		FIRST_OFFSET = 176,
-		LAST_OFFSET = 208
-	};
+	enum { FIRST_OFFSET = 176, LAST_OFFSET = 208 };
 	uint64_t g0 = read_word(m);
 
 #pragma nounroll
@@ -105,16 +92,13 @@ __noinline uint64_t go_current(uint64_t m)
 INLINE struct range go_stack(uint64_t g)
 {
 	return g ? (struct range){read_word(g + G_STACK_LOW), read_word(g + G_STACK_HIGH)}
-	         : (struct range){0};
+		 : (struct range){0};
 }
 
 // The part of a goroutine's stack that may be in use while its thread is on another stack.
 INLINE struct range go_suspended_stack(uint64_t g)
 {
-	enum {
-		WHOLE_BYTES = 32768,
-		MARGIN_BYTES = 4096
-	}; // A call into the vDSO does not save SP.
+	enum { WHOLE_BYTES = 32768, MARGIN_BYTES = 4096 }; // A call into the vDSO does not save SP.
 	struct range stack = go_stack(g);
 	uint64_t saved_sp = read_word(g + G_SAVED_SP);
 
@@ -131,13 +115,7 @@ INLINE uint64_t go_register(const struct saved_registers *registers)
 
 INLINE bool call_keeps_stack(const struct saved_registers *registers)
 {
-	enum {
-		RT_SIGRETURN = 15,
-		EXECVE = 59,
-		EXIT = 60,
-		EXIT_GROUP = 231,
-		EXECVEAT = 322
-	};
+	enum { RT_SIGRETURN = 15, EXECVE = 59, EXIT = 60, EXIT_GROUP = 231, EXECVEAT = 322 };
 	int64_t number = registers->syscall;
 
 	return !SAVED_IS_32_BIT(registers) && number != RT_SIGRETURN && number != EXECVE && number != EXIT &&
