@@ -32,7 +32,8 @@ def ping_pong(folder: Path) -> Iterator[Row]:
     targets = {"bpf": 1.10, "perf": 1.35, "poll": 1.10}
     contenders = {backend: own_time(*recorder(folder, backend), *work) for backend in targets}
     times = interleave(21, {"alone": own_time(*work), **contenders})
-    peer_times = interleave(3, {"alone": own_time(*work), "peer": own_time(*perf(folder, *PERF_WITH_WAIT_STACKS), *work)})
+    under_perf = own_time(*perf(folder, *PERF_WITH_WAIT_STACKS), *work)
+    peer_times = interleave(3, {"alone": own_time(*work), "peer": under_perf})
     peer = f"perf with wait stacks: {ratio(peer_times, 'peer', 'alone'):.2f}×"
     for backend, target in targets.items():
         cost = ratio(times, backend, "alone")

@@ -91,7 +91,8 @@ def test_each_way_of_unwinding_finds_the_callers(backend, folder, mode):
     stacks = recording.folded()
 
     assert_time_adds_up(recording.report())
-    assert weight_in(stacks, "main", "nanosleep") + weight_in(stacks, "main", "clock_nanosleep") > 90000 or mode != "dwarf"
+    if mode == "dwarf":  # The C library has no frame pointers.
+        assert weight_in(stacks, "main", "after_exec", "clock_nanosleep") > 90000
     if backend.sees_running_stacks:
         assert weight_in(stacks, "main", "after_exec") > 30000
     assert weight_in(stacks, "clock_nanosleep") > 90000
