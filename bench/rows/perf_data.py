@@ -13,9 +13,10 @@ PROGRAM = Path(__file__).resolve().parent.parent / "busy_python.py"
 
 def rows(folder: Path) -> Iterator[Row]:
     perf, data = need("perf"), folder / "perf.data"
+    os.environ["PERF_BUILDID_DIR"] = str(folder / "cache")  # perf's usual build-ID cache, but not the user's.
     try:
-        run(perf, "record", "-N", "-o", data, "-e", "cpu-clock", "-F", 4000, "--call-graph", "dwarf,16384",
-            sys.executable, PROGRAM, 5)
+        run(perf, "--buildid-dir", folder / "cache", "record", "-o", data, "-e", "cpu-clock", "-F", 4000,
+            "--call-graph", "dwarf,16384", sys.executable, PROGRAM, 5)
     except RuntimeError as refusal:
         raise Skip("perf record does not work here") from refusal
 

@@ -26,51 +26,74 @@ int locate_at_home(struct binary_home home, const char *path, struct error *err)
 	return file_open_regular(AT_FDCWD, inside, err);
 }
 
-static bool load_path(struct binary *binary, const char *path)
+struct cache_user {
+	bool (*use)(void *context, const char *path);
+	void *context;
+};
+
+static bool load_path(void *binary, const char *path)
 {
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, NULL);
 
 	return fd >= 0 && binary_load_file(binary, fd, NULL);
 }
 
-static bool load_cached(struct binary *binary, const char *cache, const struct build_id *build_id,
-			const char *name)
+// Tries what one cache may hold under `name`, until the user accepts a path.
+static bool search_entry(const char *cache, const struct build_id *build_id, const char *name,
+			 struct cache_user user)
 {
 	struct build_id_text hex = locate_format_build_id(build_id);
 	AUTO_FREE char *entry = format_string("%s/.build-id/%.2s/%s", cache, hex.text, hex.text + 2);
 	AUTO_FREE char *path = format_string("%s/%s", entry, name);
 
 	// Before Linux 4.8 the entry was the file itself.
-	return load_path(binary, path) || (strcmp(name, "debug") != 0 && load_path(binary, entry));
+	return user.use(user.context, path) || (strcmp(name, "debug") != 0 && user.use(user.context, entry));
 }
 
-static bool load_from_cache(struct binary *binary, const char *cache, const char *name)
+static bool search_cache(const char *cache, struct build_id id, const char *name, struct cache_user user)
 {
-	struct build_id id = *binary_build_id(binary);
-
-	if (load_cached(binary, cache, &id, name))
+	if (search_entry(cache, &id, name, user))
 		return true;
 	// An old perf.data pads a shorter ID with zeros.
 	if (id.size <= MD5_BUILD_ID_BYTES || id.bytes[BUILD_ID_MAX - 1])
 		return false;
 	id.size = MD5_BUILD_ID_BYTES;
-	return load_cached(binary, cache, &id, name);
+	return search_entry(cache, &id, name, user);
 }
 
-bool locate_in_perf_cache(struct binary *binary, const char *name)
+static bool search_caches(const struct binary *binary, const char *name, struct cache_user user)
 {
 	const char *chosen = getenv("PERF_BUILDID_DIR");
 	const char *parents[] = {binary_home(binary).symfs, getenv("HOME")};
+	struct build_id id = *binary_build_id(binary);
 
-	if (!binary_build_id(binary)->size)
+	if (!id.size)
 		return false;
-	if (chosen && load_from_cache(binary, chosen, name))
+	if (chosen && search_cache(chosen, id, name, user))
 		return true;
 	for (size_t i = 0; i < 2; i++) {
 		AUTO_FREE char *cache = parents[i] ? format_string("%s/.debug", parents[i]) : NULL;
 
-		if (cache && load_from_cache(binary, cache, name))
+		if (cache && search_cache(cache, id, name, user))
 			return true;
 	}
 	return false;
+}
+
+bool locate_in_perf_cache(struct binary *binary, const char *name)
+{
+	return search_caches(binary, name, (struct cache_user){load_path, binary});
+}
+
+static bool open_path(void *fd, const char *path)
+{
+	return (*(int *)fd = file_open_regular(AT_FDCWD, path, NULL)) >= 0;
+}
+
+int locate_cached_kallsyms(const struct binary *kernel)
+{
+	int fd = -1;
+
+	search_caches(kernel, "kallsyms", (struct cache_user){open_path, &fd});
+	return fd;
 }

@@ -13,3 +13,5 @@ struct build_id_text locate_format_build_id(const struct build_id *build_id);
 int locate_at_home(struct binary_home home, const char *path, struct error *err);
 // Loads the binary from what perf's build-ID cache holds under `name`: "elf", "vdso" or "debug".
 bool locate_in_perf_cache(struct binary *binary, const char *name);
+// Opens that cache's copy of /proc/kallsyms for the kernel's build, or returns -1.
+int locate_cached_kallsyms(const struct binary *kernel);

@@ -74,6 +74,8 @@ static void add_line(struct kallsyms *symbols, const struct line *line, const st
 			symbols->text_address = line->address;
 		if (strcmp(line->name, "_stext") == 0)
 			symbols->stext_address = line->address;
+		if (strcmp(line->name, "_etext") == 0)
+			symbols->etext_address = line->address;
 	} else if (strchr("tTwW", line->type) && !starts_with(line->name, "__pfx_")) {
 		symbol_table_add(&symbols->table, line->address, size_of(line, next), line->name,
 				 line->type == 'T' ? RANK_GLOBAL : RANK_LOCAL);

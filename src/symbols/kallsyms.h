@@ -7,8 +7,8 @@
 struct kallsyms {
 	char *text;
 	struct symbol_table table;
-	uint64_t text_address,
-		stext_address; // Of `_text` and `_stext`, by which perf.data files place a kernel.
+	uint64_t text_address, stext_address,
+		etext_address; // Of `_text` and `_stext`, by which perf.data files place a kernel.
 };
 
 // Takes over `text`, which is allocated and ends in a NUL. Hidden addresses, which read as 0, give no

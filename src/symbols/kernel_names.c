@@ -12,6 +12,7 @@
 #include "base/id_map.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "binary/locate.h"
 #include "symbols/kallsyms.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -20,11 +21,17 @@
 enum {
 	READ_BYTES = 1 << 16,
 	LIST_BYTES_MAX = 1 << 20,
+	CACHED_BYTES_MAX = 1 << 28,
 	MODULE_NAME_BYTES = 64,
 };
 
 struct kernel_names {
 	struct kallsyms symbols;
+	// perf's copy for the recorded kernel's build. It spares the slow /proc/kallsyms, and serves for any
+	// kernel. It may be from another boot, so it says nothing of modules.
+	struct kallsyms cached;
+	int cached_fd; // Until it has been read.
+	bool is_cached;
 	pthread_t reader;
 	bool is_reading, is_loaded, is_supplied, is_from_here;
 	_Atomic bool is_unwanted;
@@ -39,6 +46,7 @@ struct kernel_names *kernel_names_new(void)
 	struct kernel_names *names = NEW(struct kernel_names);
 
 	names->reload_after_ns = NS_PER_S;
+	names->cached_fd = -1;
 	return names;
 }
 
@@ -70,6 +78,17 @@ static void *load(void *context)
 	return NULL;
 }
 
+static void *load_cached(void *context)
+{
+	struct kernel_names *names = context;
+	AUTO_CLOSE int fd = TAKE_FD(names->cached_fd);
+	char *text = file_read_all(fd, CACHED_BYTES_MAX, NULL, NULL);
+
+	if (text)
+		kallsyms_parse(&names->cached, text);
+	return NULL;
+}
+
 static void await_reader(struct kernel_names *names)
 {
 	if (names->is_reading)
@@ -84,21 +103,28 @@ void kernel_names_free(struct kernel_names *names)
 	names->is_unwanted = true;
 	await_reader(names);
 	kallsyms_free(&names->symbols);
+	kallsyms_free(&names->cached);
 	id_map_free(&names->starts_now);
 	free(names);
 }
 
-void kernel_names_prefetch(struct kernel_names *names)
+static bool start_reader(struct kernel_names *names, void *(*read)(void *names))
 {
 	sigset_t all, before;
 
-	if (names->is_loaded)
-		return;
+	await_reader(names);
 	// Signals must keep going to the thread that waits for them.
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	names->is_loaded = names->is_reading = pthread_create(&names->reader, NULL, load, names) == 0;
+	names->is_reading = pthread_create(&names->reader, NULL, read, names) == 0;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return names->is_reading;
+}
+
+void kernel_names_prefetch(struct kernel_names *names)
+{
+	if (!names->is_loaded)
+		names->is_loaded = start_reader(names, load);
 }
 
 void kernel_names_use(struct kernel_names *names, char *text)
@@ -161,31 +187,65 @@ void kernel_names_set_origin(struct kernel_names *names, const char *host, const
 		uname(&here) == 0 && strcmp(host, here.nodename) == 0 && strcmp(release, here.release) == 0;
 }
 
+static bool is_kernel_text(const struct mapping *mapping)
+{
+	return mapping->binary && mapping->file_offset &&
+	       starts_with(binary_path(mapping->binary), KERNEL_PATH);
+}
+
 // perf writes no build IDs to a pipe or a compressed file.
 static bool may_be_running_kernel(const struct kernel_names *names, const struct mapping *mapping)
 {
-	if (!mapping->binary || !mapping->file_offset ||
-	    !starts_with(binary_path(mapping->binary), KERNEL_PATH))
+	if (!is_kernel_text(mapping))
 		return false;
 	const struct build_id *id = binary_build_id(mapping->binary);
 	return id->size ? notes_hold_build_id("/sys/kernel/notes", id) : names->is_from_here;
 }
 
+static void prefetch_cached(struct kernel_names *names, const struct mapping *mapping)
+{
+	if (!is_kernel_text(mapping) || (names->cached_fd = locate_cached_kallsyms(mapping->binary)) < 0)
+		return;
+	names->is_cached = true;
+	if (!start_reader(names, load_cached))
+		load_cached(names);
+}
+
 void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_space space)
 {
-	for (size_t i = 0; i < space.count && !names->is_loaded; i++)
-		if (may_be_running_kernel(names, &space.mappings[i]))
+	for (size_t i = 0; i < space.count && !names->is_loaded && !names->is_cached; i++) {
+		prefetch_cached(names, &space.mappings[i]);
+		if (!names->is_cached && may_be_running_kernel(names, &space.mappings[i]))
 			kernel_names_prefetch(names);
+	}
 }
 
 // perf ends the kernel's path with the name of a symbol, and gives that symbol's address as the file offset.
+static uint64_t anchor_address(const struct kallsyms *symbols, const struct mapping *mapping)
+{
+	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
+
+	return strcmp(symbol, "_stext") == 0 ? symbols->stext_address : symbols->text_address;
+}
+
+static const char *find_cached(struct kernel_names *names, const struct mapping *mapping, uint64_t address)
+{
+	if (!names->is_cached || !is_kernel_text(mapping))
+		return NULL;
+	await_reader(names);
+	uint64_t anchor = anchor_address(&names->cached, mapping);
+	// An old perf has the kernel's mapping run on over the modules.
+	if (!anchor || address - mapping->file_offset >= names->cached.etext_address - anchor ||
+	    !names->cached.etext_address)
+		return NULL;
+	return symbol_table_find(&names->cached.table, address - mapping->file_offset + anchor, NULL);
+}
+
 static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
 {
 	if (!may_be_running_kernel(names, mapping) || !has_symbols(names))
 		return 0;
-	const char *symbol = binary_path(mapping->binary) + strlen(KERNEL_PATH);
-	uint64_t now =
-		strcmp(symbol, "_stext") == 0 ? names->symbols.stext_address : names->symbols.text_address;
+	uint64_t now = anchor_address(&names->symbols, mapping);
 	// A release may be rebuilt under its old name, so without an ID the kernel must not have moved
 	// either.
 	if (!binary_build_id(mapping->binary)->size && now != mapping->file_offset)
@@ -248,6 +308,9 @@ const char *kernel_names_find_recorded(struct kernel_names *names, struct addres
 		return symbol_table_find(&names->symbols.table, address, NULL);
 	if (!mapping || !mapping->binary)
 		return NULL;
+	const char *name = find_cached(names, mapping, address);
+	if (name)
+		return name;
 	uint64_t start = start_now(names, space, mapping);
 	if (start != OTHER_BUILD)
 		return kernel_names_find(names, address - mapping->start + start);

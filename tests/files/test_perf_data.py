@@ -158,6 +158,21 @@ def test_kernel_names_come_from_a_kcore_directory(tmp_path):
     assert [stack[-1] for stack in Recording(tmp_path).folded()] == ["saved_name_[k]"]
 
 
+def test_kernel_names_come_from_perfs_cache_of_another_boot(tmp_path, save, monkeypatch):
+    text, cached_text, build_id = IN_KERNEL - 0x10, 0xffffffff9a000000, bytes(range(1, 21))
+    kernel = CLOCK.other(1, words(2**32 - 1, text, 0x10000, text) + perf.padded("[kernel.kallsyms]_text"), 0, 0, misc=1)
+    identity = record(0, struct.pack("<i24s", -1, build_id) + perf.padded("[kernel.kallsyms]")[:24] + bytes(4), misc=1)
+    entry = tmp_path / ".build-id" / build_id.hex()[:2] / build_id.hex()[2:]
+    entry.mkdir(parents=True)
+    (entry / "kallsyms").write_text(f"{cached_text:x} T _text\n{cached_text + 8:x} T cached_name\n"
+                                    f"{cached_text + 0x100:x} T _etext\n{cached_text + 0x2000:x} t moved\t[module]\n")
+    monkeypatch.setenv("PERF_BUILDID_DIR", str(tmp_path))
+    samples = [CLOCK.sample(1, 7, (KERNEL, IN_KERNEL)), CLOCK.sample(2, 7, (KERNEL, IN_KERNEL + 0x2000))]
+    leaves = {stack[-1] for stack in save(file_form([CLOCK], [kernel, *samples], {2: identity})).folded()}
+
+    assert len(leaves) == 2 and "cached_name_[k]" in leaves and "moved_[k]" not in leaves
+
+
 def test_a_groups_members_are_weighed_by_the_values_that_its_leader_reads(save):
     group = {"fields": perf.USUAL | perf.READ, "read_format": 0b1101}
     leader, member = Event(**group), Event("page-faults", id=2, config=2, period=0, **group)
