@@ -3,12 +3,17 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from harness import DWELL
 from measure import Row, Skip, interleave, need, ratio, run
 
 PROGRAM = Path(__file__).resolve().parent.parent / "busy_python.py"
+
+
+def wall_s(*command: object) -> float:
+    return run(*command, keep_output=False).wall_s
 
 
 def rows(folder: Path) -> Iterator[Row]:
@@ -25,8 +30,7 @@ def rows(folder: Path) -> Iterator[Row]:
     if shutil.which("samply"):
         commands["samply import --save-only"] = ("samply", "import", "--save-only", "-o", folder / "out.json",
                                                  data)
-    times = interleave(5, {name: lambda command=command: run(*command, keep_output=False).wall_s
-                           for name, command in commands.items()})
+    times = interleave(11, {name: partial(wall_s, *command) for name, command in commands.items()})
     work = f"A {os.path.getsize(data) / 1e6:.0f} MB dwarf perf.data of Python to folded stacks"
     for peer, least in zip(list(commands)[1:], (20, 3)):
         speed = ratio(times, peer, "dwell")

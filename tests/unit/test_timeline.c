@@ -16,7 +16,7 @@ static int begin(void **state)
 {
 	struct story *story = *state = NEW(struct story);
 
-	story->rules = (struct timeline_rules){.ledger = {PERIOD_NS, PERIOD_NS, 0, LABEL_RUNNING},
+	story->rules = (struct timeline_rules){.ledger = {PERIOD_NS, PERIOD_NS, 0, LABEL_RUNNING, false},
 					       .has_wall_time = true};
 	story->profile = profile_new();
 	story->timeline = timeline_new(&(struct timeline_options){.rules = &story->rules,

@@ -6,6 +6,16 @@
 
 enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
 
+// How many threads want a stack on resuming. Mostly none, which spares the resume hook its look-up.
+uint64_t stacks_wanted SEC(".data");
+
+INLINE bool want_stack(struct thread *thread)
+{
+	if (!thread->wants_stack)
+		__sync_fetch_and_add(&stacks_wanted, 1);
+	return thread->wants_stack = true;
+}
+
 INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 {
 	return threshold_ns * sum->jitter / MEAN_JITTER;
@@ -27,7 +37,7 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 	if (part->exact) {
 		part->weight_ns = length_ns;
 		part->count = 1;
-		return thread->wants_stack = true;
+		return want_stack(thread);
 	}
 	threshold_ns *= thread->stride;
 	sum->ns += length_ns;
@@ -45,7 +55,7 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 	part->count = sum->count;
 	sum->ns = left_ns;
 	sum->count = 0;
-	return thread->wants_stack = true;
+	return want_stack(thread);
 }
 
 // Accounts for the wait that ends now, and returns whether it gets a stack. Nearly all take the short way.
@@ -156,7 +166,7 @@ int BPF_PROG(on_wake, struct task_struct *task)
 // The thread is current again, with its memory mapped and its stack as it was throughout the wait.
 INLINE int resume(void *context)
 {
-	struct thread *thread = followed(bpf_get_current_task_btf());
+	struct thread *thread = stacks_wanted ? followed(bpf_get_current_task_btf()) : NULL;
 
 	if (!thread || !thread->wants_stack)
 		return 0;
@@ -176,6 +186,7 @@ INLINE int resume(void *context)
 	}
 	thread->blocked = thread->runnable = (struct part){0};
 	thread->wants_stack = false;
+	__sync_fetch_and_add(&stacks_wanted, -1);
 	return 0;
 }
 
