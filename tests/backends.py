@@ -3,8 +3,11 @@ import functools
 import os
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 from harness import DWELL, as_nobody, dwell, record, workload
+
+IS_EMULATED = "dwell_guest" in Path("/proc/cmdline").read_text().split()
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from backends import BACKENDS
-
-IS_EMULATED = "dwell_guest" in Path("/proc/cmdline").read_text().split()
+from backends import BACKENDS, IS_EMULATED
 
 
 @pytest.fixture

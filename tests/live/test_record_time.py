@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from backends import IS_EMULATED
 from harness import (Recording, assert_time_adds_up, started, wait_until_recording, weight_in, whole_share,
                      workload)
 
@@ -16,7 +17,8 @@ from harness import (Recording, assert_time_adds_up, started, wait_until_recordi
 def test_each_function_gets_the_time_that_it_measured(backend, folder):
     recording = backend.record(folder, "--", workload("time_split.c"))
     true_us, stacks, report = json.loads(recording.stdout), recording.folded(), recording.report()
-    allowed_us = backend.tolerance * sum(true_us.values())
+    # An emulated timer fires milliseconds late, so there this shows only that each hook does its job.
+    allowed_us = (0.1 if IS_EMULATED else backend.tolerance) * sum(true_us.values())
     if backend.unprivileged:
         # Without rights a preempted thread has no stack, which matters only on a busy machine.
         allowed_us += weight_in(recording.folded("--state", "runnable"), "[unsampled wait]")
