@@ -82,7 +82,7 @@ static void a_storm_of_processes_leaves_only_what_is_alive_or_kept(void **state)
 	map_pages(machine, PARENT, 1, 1, "/alive");
 	machine_exit_thread(machine, PARENT, PARENT);
 	map_pages(machine, CHILD, 1, 1, "/kept");
-	map_pages(machine, CHILD, 2, 1, "/work/jit-12.dump");
+	map_pages(machine, CHILD, 2, 1, "/srv/jit-12.dump");
 	struct binary *kept = machine_space(machine, CHILD).mappings[0].binary;
 	const struct jit_process *jit = machine_keep_jit_process(machine, CHILD);
 
@@ -98,7 +98,7 @@ static void a_storm_of_processes_leaves_only_what_is_alive_or_kept(void **state)
 	assert_string_equal(path_at(machine, PARENT, 1), "/alive");
 	assert_string_equal(binary_path(kept), "/kept");
 	assert_true(jit->ended);
-	assert_string_equal(jit->dump_path, "/work/jit-12.dump");
+	assert_string_equal(jit->dump_path, "/srv/jit-12.dump");
 }
 
 static int map_own_code(struct dl_phdr_info *info, size_t size, void *machine)

@@ -180,6 +180,13 @@ bool account_still_waiting(struct account *account, const struct look *look)
 {
 	if (!account_is_waiting(account) || look->counters.arrivals != account->last.counters.arrivals)
 		return false;
+	// A thread that calls exec takes its leader's ID, and may have been on a CPU just as often. The first
+	// look may have been too early for the whole running time, but a later one was not.
+	uint64_t *running_ns = &account->last.counters.running_ns;
+	if (look->counters.running_ns < *running_ns ||
+	    (account->seen_again && look->counters.running_ns > *running_ns))
+		return false;
+	*running_ns = look->counters.running_ns;
 	account->last.time_ns = look->time_ns;
 	account->seen_again = true;
 	return true;
