@@ -68,6 +68,9 @@ static bool release_if_ended(struct stop *stop)
 		stop->tid = stop->pid;
 		return was_leader || ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL) != 0;
 	}
+	// An exec can swallow the interrupt, which would leave the thread traced for good.
+	if (!end.si_pid && monotonic_ns() - stop->asked_ns > NS_PER_MS)
+		ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL);
 	if (!end.si_pid || end.si_code == CLD_TRAPPED)
 		return false;
 	if (!is_own_child(stop))
