@@ -119,6 +119,9 @@ def test_a_rebuilt_program_is_named_from_perfs_cache_or_symfs_and_never_from_the
     saved = folder / "root" / folder.relative_to("/")
     saved.mkdir(parents=True)
     shutil.move(program, saved)
+    # Some samples land in the C library, under spin(), so the folder needs that too.
+    for system in ("usr", "lib", "lib64"):
+        (folder / "root" / system).symlink_to(f"/{system}")
     shutil.copy(workload("spin_and_sleep.c", FRAME_POINTERS), folder)
     recording = Recording(folder / "perf.data")
     from_cache = weight_in(recording.folded(), "main", "work", "spin")
