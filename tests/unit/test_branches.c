@@ -7,12 +7,7 @@
 #include "base/number.h"
 #include "sources/perf/branches.h"
 #include "support/fake_pmu.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 struct opened {
 	struct perf_event_attr attr;

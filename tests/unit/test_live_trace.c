@@ -11,12 +11,7 @@
 #include "sources/perf/branches.h"
 #include "sources/rings.h"
 #include "support/fake_pmu.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 // `traced_leaf` jumps on with its stack as it was at `traced_sample`.
 __asm__(".text\n"

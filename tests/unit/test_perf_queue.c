@@ -1,12 +1,6 @@
 // The queue that orders a perf.data's records: nothing is dropped, and memory stays bounded without rounds.
 #include "sources/perfdata/queue.h"
-
-// cmocka.h needs these first, and has a fail() of its own.
-#include <setjmp.h>
-#include <stdarg.h>
-#undef fail
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 enum { BUFFERS = 5, RECORDS_PER_DRAIN = 50 };
 

@@ -3,13 +3,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "perfabi/translate.h"
-
-// cmocka.h needs these first, and has a fail() of its own.
-#include <setjmp.h>
-#include <stdarg.h>
-#undef fail
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define PAIR(low, high) ((uint64_t)(high) << 32 | (low))
 

@@ -4,12 +4,7 @@
 #include "base/cleanup.h"
 #include "base/number.h"
 #include "sources/poll/account.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define TICK_NS (4 * NS_PER_MS)
 #define US(count) ((count)*NS_PER_US)

@@ -5,12 +5,7 @@
 
 #include "base/cleanup.h"
 #include "os/procfs.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 static void maps_keep_odd_paths(void **state)
 {

@@ -2,12 +2,7 @@
 #include <sys/mman.h>
 
 #include "sources/sleeper.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 enum {
 	PAGE = 4096,

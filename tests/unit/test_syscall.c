@@ -10,12 +10,7 @@
 
 #include "base/cleanup.h"
 #include "sources/syscall.h"
-
-// cmocka.h needs these first.
-#include <setjmp.h>
-#include <stdarg.h>
-
-#include <cmocka.h>
+#include "support/unit.h"
 
 #define CALL(name, ...)                                                                                      \
 	((struct syscall_call){.pid = getpid(),                                                              \
