@@ -4,13 +4,15 @@ import os
 import random
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import Recording, assert_time_adds_up, started, wait_until, weight_in, workload
+from harness import Recording, as_nobody, assert_time_adds_up, record, started, wait_until, weight_in, workload
 from hung import asleep, thread_states
+from marks import needs_root
 
 polling = pytest.mark.backends("poll", "poll-stops")
 stopping = pytest.mark.backends("poll-stops")
@@ -57,7 +59,7 @@ def test_a_crowd_is_found_in_spite_of_few_descriptors(backend, folder):
     assert_time_adds_up(report)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+@needs_root
 @pytest.mark.backends("poll")
 def test_a_program_that_may_not_be_read_keeps_its_time(backend, folder):
     Path(shutil.copy(shutil.which("sleep"), folder / "secret")).chmod(0o711)
@@ -78,6 +80,32 @@ def test_stops_leave_exits_and_execs_alone(backend, folder):
     recording = backend.record(folder, workload("unruly.c"), "churn", 1)
     assert recording.stdout == "0\n"
     assert_time_adds_up(recording.report())
+
+
+@stopping
+def test_an_exec_that_kills_a_traced_thread_does_not_hang(backend, folder):
+    with started(workload("busy_exec.c"), stdin=subprocess.PIPE, **backend.user) as target:
+        assert target.stdout.readline() == "ready\n"
+        recording = backend.record(folder, "-p", target.pid, "--for", 2, timeout=30)
+        target.communicate(timeout=30)
+        assert target.returncode == 0
+    assert weight_in(recording.folded("--state", "running"), "spin") > 0
+
+
+@needs_root
+def test_a_new_process_is_not_stopped_in_its_exec_of_a_setuid_program(folder):
+    if os.statvfs(folder).f_flag & os.ST_NOSUID or "NoNewPrivs:\t1" in Path("/proc/self/status").read_text():
+        pytest.skip("setuid has no effect here")
+    owner = 54321  # Nobody's in particular, so the program gives no rights.
+    program = shutil.copy(workload("setuid_execs.c"), folder)
+    os.chown(program, owner, owner)
+    os.chmod(program, 0o4755)
+    output = record(folder, "--backend", "poll", "--allow-stops", workload("setuid_execs.c"), 100, program,
+                    **as_nobody()).stdout
+
+    # The guard holds for the first 8 ms that a process runs.
+    users = [int(user) for user, ran_us in map(str.split, output.splitlines()) if int(ran_us) < 8000]
+    assert len(users) > 50 and set(users) == {owner}
 
 
 @stopping

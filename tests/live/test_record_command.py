@@ -9,8 +9,7 @@ import pytest
 
 from backends import BACKENDS
 from harness import DWELL, Recording, as_nobody, dwell, record, started, wait_until_recording
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+from marks import needs_root
 
 
 def one_line(done):

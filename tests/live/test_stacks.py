@@ -1,6 +1,5 @@
 """dwell stacks on hung processes."""
 import json
-import os
 import re
 import shutil
 import signal
@@ -12,8 +11,8 @@ import pytest
 from harness import (FRAME_POINTERS, NO_FRAME_POINTERS, WORKLOADS, as_nobody, dwell, started, wait_until,
                      workload)
 from hung import asleep, thread_states
+from marks import needs_root
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
 as_each_user = pytest.mark.parametrize("user", [pytest.param({}, id="self"),
                                                 pytest.param(as_nobody(), id="nobody", marks=needs_root)])
 

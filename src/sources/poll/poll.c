@@ -19,11 +19,11 @@
 #define FIRST_STOP_NAP_NS (20 * NS_PER_US)
 #define LONGEST_STOP_NAP_NS (320 * NS_PER_US)
 #define LONGEST_SAMPLE_NS (250 * NS_PER_MS)
-#define LAST_STOPS_NS (50 * NS_PER_MS)
+// A stop that is given up can fail a call with EINTR, so the last ones get time even on a crowded CPU.
+#define LAST_STOPS_NS NS_PER_S
 
 enum {
 	CPU_PERCENT = 7,
-
 	QUEUE_LIMIT_BYTES = 32 << 20,
 	PUMP_WAIT_MS = 20,
 };
@@ -38,9 +38,7 @@ struct poll_source {
 	struct source_host host;
 	pid_list pids;
 	struct order *sorted;
-
-	// These belong to the looking thread while it runs.
-	struct poller poller;
+	struct poller poller; // Belongs to the looking thread while it runs.
 
 	pthread_t thread;
 	bool is_running;
@@ -118,7 +116,6 @@ static void *look_until_ended(void *context)
 	punctual_claim_cpu();
 	// With slack, this thread's timer would fire along with the target's, and always find it just woken.
 	prctl(PR_SET_TIMERSLACK, 1);
-	poller->may_stop = poller->options->allow_stops && !poller->options->syscalls_only;
 	while (!self->must_end) {
 		exchange(self);
 		poller_round(poller);
@@ -149,9 +146,8 @@ static void note_limits(struct poller *poller)
 		return;
 	if (options->allow_stops)
 		poller_note(poller, "poll stopped running threads for their stacks (--allow-stops), which "
-				    "can cut a read or write "
-				    "short; it cannot see wakers, the exact edges of waits, or threads that "
-				    "live between two looks");
+				    "can cut a read or write short; it cannot see wakers, the exact edges of "
+				    "waits, or threads that live between two looks");
 	else
 		poller_note(poller, "poll cannot see stacks of running threads, wakers, the exact edges of "
 				    "waits, or threads that live between two looks; "
@@ -163,9 +159,13 @@ static void note_limits(struct poller *poller)
 static bool poll_start(struct source *source, struct source_host host, struct error *err)
 {
 	struct poll_source *self = (struct poll_source *)source;
+	const struct record_options *options = self->poller.options;
 
 	self->host = host;
 	poller_start(&self->poller, &self->pids);
+	self->poller.may_stop = options->allow_stops && !options->syscalls_only;
+	if (self->poller.may_stop && !stops_start(&self->poller.stops, err))
+		return false;
 	note_limits(&self->poller);
 	self->is_running = punctual_start(&self->thread, look_until_ended, self, err);
 	return self->is_running;
@@ -200,6 +200,7 @@ static void stop_looking(struct poll_source *self)
 	self->must_end = true;
 	if (TAKE_AS(self->is_running, false))
 		pthread_join(self->thread, NULL);
+	stops_end(&self->poller.stops);
 }
 
 static void note_slow_pace(struct poll_source *self)

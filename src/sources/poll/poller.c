@@ -25,7 +25,6 @@ void poller_init(struct poller *poller, const struct record_options *options, st
 void poller_free(struct poller *poller)
 {
 	discovery_free(poller);
-	vector_free(&poller->stops.pending);
 	sleeper_free(poller->sleeper);
 }
 
@@ -101,7 +100,6 @@ void poller_round(struct poller *poller)
 
 uint64_t poller_finish(struct poller *poller)
 {
-	poller->stops.pending.count = 0;
 	poller->may_stop = false;
 	poller->may_read = true;
 	look_at_threads(poller, SIZE_MAX);

@@ -8,9 +8,52 @@
 
 #include "base/number.h"
 #include "os/procfs.h"
+#include "os/punctual.h"
 
-// Only at what this thread traces, and without reaping it.
-#define PEEK (WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD)
+#define REAP (WEXITED | WNOHANG | __WALL)
+#define PEEK (REAP | WNOWAIT)
+
+enum { REAPER_PAUSE_US = 10000 };
+
+static bool is_death(const siginfo_t *news)
+{
+	return news->si_pid && news->si_code != CLD_TRAPPED;
+}
+
+// An exec waits until the threads that it has killed are reaped, and a request for its own thread waits for
+// the exec. If the tracer alone reaped, the target and dwell would wait for each other for ever.
+static void *reap_threads(void *context)
+{
+	struct stops *stops = context;
+
+	for (; stops->is_reaping; usleep(REAPER_PAUSE_US)) {
+		pthread_mutex_lock(&stops->lock);
+		vector_for_each (stop, &stops->pending) {
+			siginfo_t news = {0};
+
+			if (stop->tid != stop->pid && waitid(P_PID, stop->tid, &news, PEEK) == 0 &&
+			    is_death(&news))
+				waitid(P_PID, stop->tid, &news, REAP);
+		}
+		pthread_mutex_unlock(&stops->lock);
+	}
+	return NULL;
+}
+
+bool stops_start(struct stops *stops, struct error *err)
+{
+	stops->is_reaping = true;
+	if (!punctual_start(&stops->reaper, reap_threads, stops, err))
+		stops->is_reaping = false;
+	return stops->is_reaping;
+}
+
+void stops_end(struct stops *stops)
+{
+	if (atomic_exchange(&stops->is_reaping, false))
+		pthread_join(stops->reaper, NULL);
+	vector_free(&stops->pending);
+}
 
 bool stops_request(struct stops *stops, int32_t pid, int32_t tid)
 {
@@ -19,7 +62,9 @@ bool stops_request(struct stops *stops, int32_t pid, int32_t tid)
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) != 0)
 		return false;
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+	pthread_mutex_lock(&stops->lock);
 	vector_push(&stops->pending, (struct stop){.pid = pid, .tid = tid, .asked_ns = asked_ns});
+	pthread_mutex_unlock(&stops->lock);
 	return true;
 }
 
@@ -60,7 +105,7 @@ static bool release_if_ended(struct stop *stop)
 {
 	siginfo_t end = {0};
 
-	if (waitid(P_PID, stop->tid, &end, PEEK) != 0) {
+	if (waitid(P_PID, stop->tid, &end, PEEK | __WNOTHREAD) != 0) {
 		// It is gone, unless it called exec and so took its leader's ID, perhaps before the
 		// interrupt.
 		bool was_leader = stop->tid == stop->pid;
@@ -71,10 +116,10 @@ static bool release_if_ended(struct stop *stop)
 	// An exec can swallow the interrupt, which would leave the thread traced for good.
 	if (!end.si_pid && monotonic_ns() - stop->asked_ns > NS_PER_MS)
 		ptrace(PTRACE_INTERRUPT, stop->tid, NULL, NULL);
-	if (!end.si_pid || end.si_code == CLD_TRAPPED)
+	if (!is_death(&end))
 		return false;
 	if (!is_own_child(stop))
-		waitid(P_PID, stop->tid, &end, WEXITED | WNOHANG | __WALL);
+		waitid(P_PID, stop->tid, &end, REAP);
 	return true;
 }
 
@@ -82,8 +127,10 @@ void stops_collect(struct stops *stops)
 {
 	size_t kept = 0;
 
+	pthread_mutex_lock(&stops->lock);
 	vector_for_each (stop, &stops->pending)
 		if (!release_if_stopped(stops, stop) && !release_if_ended(stop))
 			stops->pending.items[kept++] = *stop;
 	stops->pending.count = kept;
+	pthread_mutex_unlock(&stops->lock);
 }
