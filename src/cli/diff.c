@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/diff_text.h"
+#include "cli/option_values.h"
 #include "cli/product.h"
 #include "cli/terminal.h"
 #include "export/diff_output.h"
@@ -23,16 +24,6 @@ struct diff_request {
 	const char *format, *output;
 	double fail_above_percent, noise_percent;
 };
-
-static double parse_percent(const char *text, const char *option, const struct argp_state *state)
-{
-	char *end;
-	double percent = strtod(text, &end);
-
-	if (end == text || !isfinite(percent) || percent < 0 || (*end && strcmp(end, "%") != 0))
-		argp_error(state, "%s takes a percentage, such as 10", option);
-	return percent;
-}
 
 static void settle_request(struct diff_request *request, const struct argp_state *state)
 {
@@ -73,10 +64,10 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 		request->output = strcmp(value, "-") == 0 ? NULL : value;
 		return 0;
 	case OPTION_FAIL_ABOVE:
-		request->fail_above_percent = parse_percent(value, "--fail-above", state);
+		request->fail_above_percent = option_percent(state, "--fail-above", value);
 		return 0;
 	case OPTION_NOISE:
-		request->noise_percent = parse_percent(value, "--noise", state);
+		request->noise_percent = option_percent(state, "--noise", value);
 		return 0;
 	case ARGP_KEY_END:
 		settle_request(request, state);

@@ -2,6 +2,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/option_values.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
 #include "cli/terminal.h"
@@ -11,7 +12,7 @@ static const uint64_t ROTATE_LEAST_NS = 100 * NS_PER_MS;
 static const uint64_t STATUS_INTERVAL_NS = 200 * NS_PER_MS;
 
 struct arguments {
-	struct record_arguments shared;
+	struct record_arguments *shared;
 	struct archive_options archive;
 };
 
@@ -29,14 +30,14 @@ static const struct argp_option definitions[] = {
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct arguments *arguments = state->input;
-	struct record_options *record = &arguments->shared.options.record;
+	struct record_options *record = &arguments->shared->options.record;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &arguments->shared;
+		state->child_inputs[0] = arguments->shared;
 		break;
 	case 'e':
-		record_arguments_add_events(&arguments->shared, text);
+		record_arguments_add_events(arguments->shared, text);
 		break;
 	case 'c':
 		record->counter_period = option_number(state, "-c", text, 1, INT64_MAX);
@@ -57,16 +58,16 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (arguments->archive.keep && !arguments->archive.rotate_ns)
 			argp_error(state, "--keep needs --rotate");
-		if (record->counter_period && !arguments->shared.events.count)
+		if (record->counter_period && !arguments->shared->events.count)
 			argp_error(state, "-c needs an event from -e; -F sets how often time is sampled");
-		record->counters = arguments->shared.events.items;
-		record->counter_count = arguments->shared.events.count;
-		arguments->archive.path = arguments->shared.output ?: "dwell.data";
+		record->counters = arguments->shared->events.items;
+		record->counter_count = arguments->shared->events.count;
+		arguments->archive.path = arguments->shared->output ?: "dwell.data";
 		if (strcmp(arguments->archive.path, "-") == 0)
 			arguments->archive.path = "/dev/stdout";
-		arguments->shared.options.takes_standard_output =
+		arguments->shared->options.takes_standard_output =
 			strcmp(arguments->archive.path, "/dev/stdout") == 0;
-		if (arguments->archive.rotate_ns && arguments->shared.options.takes_standard_output)
+		if (arguments->archive.rotate_ns && arguments->shared->options.takes_standard_output)
 			argp_error(state, "--rotate writes files, so -o must name one");
 		break;
 	default:
@@ -95,7 +96,7 @@ static bool run(const struct arguments *arguments, struct recording *recording, 
 {
 	// A command has the terminal to itself.
 	bool shows_status =
-		!arguments->shared.quiet && arguments->shared.options.record.target.kind != TARGET_COMMAND;
+		!arguments->shared->quiet && arguments->shared->options.record.target.kind != TARGET_COMMAND;
 	enum pump_result result = PUMP_MORE;
 	uint64_t next_status_ns = 0;
 
@@ -142,14 +143,14 @@ static char *describe_target(const struct recording_options *options)
 static int record(const struct arguments *arguments)
 {
 	AUTO(profile) struct profile *head = profile_new(); // Threads and spans go straight to the file.
-	AUTO_FREE char *target = describe_target(&arguments->shared.options);
+	AUTO_FREE char *target = describe_target(&arguments->shared->options);
 	struct error err;
 	int status;
 
 	head->info.command = catalog_string(head->catalog, target);
 	AUTO(archive) struct archive *archive = NULL;
 	AUTO(recording)
-	struct recording *recording = recording_open(&arguments->shared.options, &status, &err);
+	struct recording *recording = recording_open(&arguments->shared->options, &status, &err);
 	if (recording)
 		archive = archive_open(&arguments->archive, head->catalog, &head->info, &err);
 	if (!archive ||
@@ -162,10 +163,10 @@ static int record(const struct arguments *arguments)
 	bool recorded = run(arguments, recording, archive, &head->info, &err);
 	if (!recorded)
 		print_error(&err);
-	else if (!arguments->shared.quiet)
+	else if (!arguments->shared->quiet)
 		print_record_summary(head, archive_path(archive), archive_bytes(archive),
 				     arguments->archive.rotate_ns);
-	if (!arguments->shared.quiet && recording_command_runs_on(recording))
+	if (!arguments->shared->quiet && recording_command_runs_on(recording))
 		print_message("the recording has ended; waiting for the command, which runs on");
 	status = recording_wait(recording);
 	return recorded ? status : EXIT_FAILURE;
@@ -173,13 +174,9 @@ static int record(const struct arguments *arguments)
 
 int command_record(int argc, char **argv)
 {
-	struct arguments arguments = {0};
-	struct error err;
+	AUTO(record_arguments) struct record_arguments shared = {0};
+	struct arguments arguments = {.shared = &shared};
 
-	if (!record_arguments_init(&arguments.shared, &err))
-		return print_error(&err);
 	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-	int status = record(&arguments);
-	record_arguments_free(&arguments.shared);
-	return status;
+	return record(&arguments);
 }

@@ -1,13 +1,12 @@
 // Parses the options that say what to record and how.
 #include "cli/record_options.h"
 
-#include <errno.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
 #include "base/number.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/option_values.h"
 #include "cli/terminal.h"
 #include "config/config.h"
 
@@ -29,6 +28,16 @@ enum {
 	OPTION_NO_INLINE,
 };
 
+static const struct argp_option stack_definitions[] = {
+	{"backend", OPTION_BACKEND, "NAME", 0, "auto (the default), bpf, perf or poll", 11},
+	{"user-depth", OPTION_USER_DEPTH, "N", 0, "Keep the innermost N user frames; 0 for none", 11},
+	{"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Keep the innermost N kernel frames; 0 for none", 11},
+	{"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
+	 "Let poll stop running threads for their stacks, which can cut a read or write short", 11},
+	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 11},
+	{0},
+};
+
 static const struct argp_option definitions[] = {
 	{NULL, 0, NULL, 0, "What to record, if not a command:", 10},
 	{"pid", 'p', "PID[,PID...]", 0, "Attach to these processes", 0},
@@ -37,31 +46,24 @@ static const struct argp_option definitions[] = {
 	{"for", OPTION_FOR, "TIME", 0, "Stop after this long, such as 10, 10s, 500ms or 2m", 0},
 	{NULL, 0, NULL, 0, "How to record:", 11},
 	{"freq", 'F', "HZ", 0, "Samples a second (default 999)", 0},
-	{"backend", OPTION_BACKEND, "NAME", 0, "auto (the default), bpf, perf or poll", 0},
 	{"call-graph", OPTION_CALL_GRAPH, "MODE[,defer]", 0,
 	 "auto (the default), dwarf, fp, sframe, lbr or pt; defer takes one user stack a system call", 0},
 	{NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0}, // perf's habit; stacks are always on.
-	{"user-depth", OPTION_USER_DEPTH, "N", 0, "Keep the innermost N user frames; 0 for none", 0},
-	{"kernel-depth", OPTION_KERNEL_DEPTH, "N", 0, "Keep the innermost N kernel frames; 0 for none", 0},
 	{"wait-threshold", OPTION_WAIT_THRESHOLD, "TIME", 0,
 	 "Waits this long each get their own stack (default one sampling period; 0 for all)", 0},
-	{"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
-	 "Let poll stop running threads for their stacks, which can cut a read or write short", 0},
 	{"user", OPTION_USER, "NAME", 0, "Run the command as this user", 0},
 	{"buffer", OPTION_BUFFER, "KIB", 0, "The size of each kernel buffer", 0},
-	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 0},
 	{NULL, 0, NULL, 0, "Output:", 12},
 	{"output", 'o', "FILE", 0, "Where to write", 0},
 	{"quiet", 'q', NULL, 0, "Print no summary", 0},
 	{0},
 };
 
-bool record_arguments_init(struct record_arguments *arguments, struct error *err)
+static void set_defaults(struct recording_options *options)
 {
-	struct recording_options *options = &arguments->options;
 	struct config config;
+	struct error err;
 
-	*arguments = (struct record_arguments){0};
 	options->record = (struct record_options){
 		.stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
 		.frequency_hz = DEFAULT_FREQUENCY_HZ,
@@ -69,10 +71,9 @@ bool record_arguments_init(struct record_arguments *arguments, struct error *err
 	};
 	options->call_graph_may_fall_back = true;
 	options->progress = status_progress();
-	if (!config_load(&config, err))
-		return false;
+	if (!config_load(&config, &err))
+		exit(print_error(&err));
 	config_apply(&config, &options->backend, &options->record);
-	return true;
 }
 
 void record_arguments_free(struct record_arguments *arguments)
@@ -110,20 +111,19 @@ void record_arguments_add_events(struct record_arguments *arguments, const char 
 	}
 }
 
-bool record_arguments_add_pids(struct record_arguments *arguments, const char *list)
+void record_arguments_add_pids(struct record_arguments *arguments, const char *list,
+			       const struct argp_state *state)
 {
 	AUTO_FREE char *copy = copy_string(list);
-	struct target *target = &arguments->options.record.target;
-	char *rest = NULL;
+	char *rest = NULL, *word = strtok_r(copy, ", \n", &rest);
 	uint64_t pid;
 
-	for (char *word = strtok_r(copy, ", \n", &rest); word; word = strtok_r(NULL, ", \n", &rest)) {
-		if (!parse_number(word, 1, INT32_MAX, &pid))
-			return false;
+	for (; word && parse_number(word, 1, INT32_MAX, &pid); word = strtok_r(NULL, ", \n", &rest))
 		vector_push(&arguments->pids, (int32_t)pid);
-	}
-	*target = (struct target){TARGET_PROCESSES, arguments->pids.items, arguments->pids.count, NULL};
-	return arguments->pids.count > 0;
+	if (word || !arguments->pids.count)
+		option_refuse(state, "-p", list, "process IDs with commas between them");
+	arguments->options.record.target =
+		(struct target){TARGET_PROCESSES, arguments->pids.items, arguments->pids.count, NULL};
 }
 
 // Takes a directory, or a path as /proc/PID/cgroup shows it.
@@ -154,27 +154,6 @@ static void choose_target(struct record_arguments *arguments, enum target_kind k
 	target->kind = kind;
 }
 
-uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
-		       uint64_t most)
-{
-	uint64_t number;
-
-	if (!parse_number(text, least, most, &number))
-		argp_error(state, "%s takes a whole number from %lu to %lu, not '%s'", option, least, most,
-			   text);
-	return number;
-}
-
-uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
-		     bool zero_is_valid)
-{
-	uint64_t ns = 0;
-
-	if (!parse_duration(text, unit_ns, &ns) || (!ns && !zero_is_valid))
-		argp_error(state, "%s takes a time such as 10s, 500ms or 2m, not '%s'", option, text);
-	return ns;
-}
-
 static void check_complete(struct recording_options *options, struct argp_state *state)
 {
 	struct record_options *record = &options->record;
@@ -187,6 +166,40 @@ static void check_complete(struct recording_options *options, struct argp_state 
 		record->wait_threshold_ns = NS_PER_S / record->frequency_hz;
 }
 
+static error_t parse_stack_option(int key, char *text, struct argp_state *state)
+{
+	struct recording_options *options = &((struct record_arguments *)state->input)->options;
+	struct record_options *record = &options->record;
+
+	switch (key) {
+	case ARGP_KEY_INIT:
+		set_defaults(options);
+		break;
+	case OPTION_BACKEND:
+		if (!parse_backend(text, &options->backend))
+			option_refuse(state, "--backend", text, config_key_values(CONFIG_BACKEND));
+		break;
+	case OPTION_USER_DEPTH:
+		record->stacks.user_depth = option_number(state, "--user-depth", text, 0, USER_DEPTH_MAX);
+		break;
+	case OPTION_KERNEL_DEPTH:
+		record->stacks.kernel_depth = MIN(
+			option_number(state, "--kernel-depth", text, 0, USER_DEPTH_MAX), KERNEL_DEPTH_MAX);
+		break;
+	case OPTION_ALLOW_STOPS:
+		record->allow_stops = true;
+		break;
+	case OPTION_NO_INLINE:
+		options->read.no_inline = true;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp stack_options_argp = {.options = stack_definitions, .parser = parse_stack_option};
+
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct record_arguments *arguments = state->input;
@@ -194,10 +207,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	struct record_options *record = &options->record;
 
 	switch (key) {
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = arguments;
+		break;
 	case 'p':
 		choose_target(arguments, TARGET_PROCESSES, state);
-		if (!record_arguments_add_pids(arguments, text))
-			argp_error(state, "-p takes process IDs with commas between them, not '%s'", text);
+		record_arguments_add_pids(arguments, text, state);
 		break;
 	case 'a':
 		choose_target(arguments, TARGET_ALL, state);
@@ -212,31 +227,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case 'F':
 		record->frequency_hz = option_number(state, "-F", text, 1, FREQUENCY_MAX_HZ);
 		break;
-	case OPTION_BACKEND:
-		if (!parse_backend(text, &options->backend))
-			argp_error(state, "--backend takes %s, not '%s'", config_key_values(CONFIG_BACKEND),
-				   text);
-		break;
 	case OPTION_CALL_GRAPH:
 		if (!parse_call_graph(text, &record->stacks))
-			argp_error(state, "--call-graph takes %s, not '%s'",
-				   config_key_values(CONFIG_RECORD_MODE), text);
+			option_refuse(state, "--call-graph", text, config_key_values(CONFIG_RECORD_MODE));
 		options->call_graph_may_fall_back = false;
 		break;
 	case 'g':
 		break;
-	case OPTION_USER_DEPTH:
-		record->stacks.user_depth = option_number(state, "--user-depth", text, 0, USER_DEPTH_MAX);
-		break;
-	case OPTION_KERNEL_DEPTH:
-		record->stacks.kernel_depth = MIN(
-			option_number(state, "--kernel-depth", text, 0, USER_DEPTH_MAX), KERNEL_DEPTH_MAX);
-		break;
 	case OPTION_WAIT_THRESHOLD:
 		record->wait_threshold_ns = option_time(state, "--wait-threshold", text, NS_PER_S, true);
-		break;
-	case OPTION_ALLOW_STOPS:
-		record->allow_stops = true;
 		break;
 	case OPTION_USER:
 		options->user = text;
@@ -244,9 +243,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_BUFFER:
 		record->buffer_bytes =
 			option_number(state, "--buffer", text, BUFFER_KIB_LEAST, BUFFER_KIB_MOST) << 10;
-		break;
-	case OPTION_NO_INLINE:
-		options->read.no_inline = true;
 		break;
 	case 'o':
 		arguments->output = text;
@@ -267,4 +263,5 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-const struct argp record_argp = {.options = definitions, .parser = parse_option};
+static const struct argp_child children[] = {{.argp = &stack_options_argp}, {0}};
+const struct argp record_argp = {.options = definitions, .parser = parse_option, .children = children};

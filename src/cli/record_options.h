@@ -1,4 +1,4 @@
-// The options that `record` and `trace` share.
+// The options that `record`, `trace` and `stacks` share.
 #pragma once
 
 #include <argp.h>
@@ -16,22 +16,19 @@ struct record_arguments {
 	VECTOR(char *) strings; // Owned.
 };
 
-// Fills in the built-in defaults, then the user's configured ones.
-bool record_arguments_init(struct record_arguments *arguments, struct error *err);
 void record_arguments_free(struct record_arguments *arguments);
 DEFINE_AUTO_VALUE(record_arguments)
 
-// An argp child whose input is a `struct record_arguments`. Parse with ARGP_IN_ORDER: it takes the first
-// plain argument and all after it as the command. It does not define -e; pass its value to the call below.
+// Two argp children, whose input is a zeroed `struct record_arguments`. They start it off with the user's
+// configured defaults.
+// How stacks are taken.
+extern const struct argp stack_options_argp;
+// That, and all else about a recording. Parse with ARGP_IN_ORDER: it takes the first plain argument and all
+// after it as the command. It does not define -e; pass its value to the call below.
 extern const struct argp record_argp;
 
 // Adds a list with commas to `events`.
 void record_arguments_add_events(struct record_arguments *arguments, const char *list);
-// Adds a list of PIDs with commas to the target. False if one is not a number.
-bool record_arguments_add_pids(struct record_arguments *arguments, const char *list);
-
-// An option's value, or a usage error that names the option. A bare time is in `unit_ns`.
-uint64_t option_number(struct argp_state *state, const char *option, const char *text, uint64_t least,
-		       uint64_t most);
-uint64_t option_time(struct argp_state *state, const char *option, const char *text, uint64_t unit_ns,
-		     bool zero_is_valid);
+// Adds a list of PIDs with commas to the target.
+void record_arguments_add_pids(struct record_arguments *arguments, const char *list,
+			       const struct argp_state *state);

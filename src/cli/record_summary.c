@@ -1,13 +1,32 @@
 // Says what was recorded, and what to do next.
 #include "cli/record_summary.h"
 
-#include "base/text.h"
-#include "cli/report_summary.h"
-#include "cli/terminal.h"
+#include "cli/report_page.h"
 #include "session/load.h"
 
 // Reading a longer recording back would take more memory than making it did.
 enum { READ_BACK_STACKS_MAX = 200000 };
+
+static void print_split_and_verdict(FILE *out, const struct profile *profile)
+{
+	const struct query query = {0};
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+
+	if (!selection || !selection->total.weight)
+		return;
+
+	AUTO(overview) struct overview *overview = overview_new(selection, (struct overview_options){0});
+	struct page page = page_open(out, overview, 0);
+	fputs("dwell: ", out);
+	print_extent(&page);
+	for (int state = 0; state < STATE_LOST; state++)
+		fprintf(out, "%s %s %s", state ? "," : ":",
+			page_weight(&page, selection->total.state_weight[state]).text, state_name(state));
+	fputc('\n', out);
+	print_verdict(&page, "dwell: ");
+	fputs("dwell: ", out);
+	print_trust(&page);
+}
 
 static void print_findings(const struct profile_info *info, const char *path, uint64_t file_bytes)
 {
@@ -16,7 +35,7 @@ static void print_findings(const struct profile_info *info, const char *path, ui
 	struct profile *profile = reads_back ? load_profile(path, &(struct load_options){0}, NULL) : NULL;
 
 	if (profile)
-		report_print_summary(stderr, profile);
+		print_split_and_verdict(stderr, profile);
 	else
 		print_message("%s of %s stacks are whole; %s records were lost",
 			      format_count(info->complete_stacks).text, format_count(info->stacks).text,

@@ -1,6 +1,7 @@
 // dwell report: where the time went.
 #include "base/number.h"
 #include "cli/commands.h"
+#include "cli/option_values.h"
 #include "cli/reading.h"
 #include "cli/report_json.h"
 #include "cli/report_page.h"
@@ -64,8 +65,6 @@ static void choose_layout(struct argp_state *state, enum layout layout)
 static error_t parse_option(int key, char *argument, struct argp_state *state)
 {
 	struct report_options *report = state->input;
-	uint64_t number;
-	char *end;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
@@ -92,15 +91,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		report->function = argument;
 		return 0;
 	case OPTION_MIN_PERCENT:
-		report->least_percent = strtod(argument, &end);
-		if (end == argument || (*end && strcmp(end, "%") != 0) ||
-		    !(report->least_percent >= 0 && report->least_percent <= 100))
-			argp_error(state, "--min-percent takes a number from 0 to 100");
+		report->least_percent = option_percent(state, "--min-percent", argument);
+		if (report->least_percent > 100)
+			option_refuse(state, "--min-percent", argument, "at most 100");
 		return 0;
 	case 'n':
-		if (!parse_number(argument, 1, UINT32_MAX, &number))
-			argp_error(state, "--limit takes a whole number from 1");
-		report->limit = number;
+		report->limit = option_number(state, "--limit", argument, 1, UINT32_MAX);
 		return 0;
 	case OPTION_ALL:
 		report->limit = SIZE_MAX;

@@ -56,5 +56,9 @@ void print_locks(const struct page *page);
 void print_calls(const struct page *page);
 // All of the above but the title, then how far to trust them.
 void print_overview(const struct page *page);
+// "1.25 s, 3 threads in 2 processes"
+void print_extent(const struct page *page);
+// A line on the share of whole stacks, and on losses.
+void print_trust(const struct page *page);
 void print_tree(const struct page *page, const tree_rows *rows, bool top_down);
 void print_lines(const struct page *page, const char *function, const line_times *lines);

@@ -1,6 +1,4 @@
 // The parts of the report that speak of the whole: its title, its order, and how far to trust it.
-#include "cli/report_summary.h"
-
 #include "base/number.h"
 #include "cli/report_page.h"
 
@@ -10,7 +8,7 @@ enum {
 	NAME_WIDTH = 50,
 };
 
-static void print_extent(const struct page *page)
+void print_extent(const struct page *page)
 {
 	const struct selection *selection = page->selection;
 	const struct crews *crews = &page->overview->crews;
@@ -49,7 +47,7 @@ void print_title(const struct page *page)
 	fprintf(page->out, "\n%s", views[selection->query->view]);
 }
 
-static void print_trust(const struct page *page)
+void print_trust(const struct page *page)
 {
 	const struct selection *selection = page->selection;
 	uint64_t lost = selection->total.state_weight[STATE_LOST],
@@ -140,25 +138,4 @@ void print_overview(const struct page *page)
 	}
 	print_calls(page);
 	print_quality(page);
-}
-
-void report_print_summary(FILE *out, const struct profile *profile)
-{
-	const struct query query = {0};
-	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
-
-	if (!selection || !selection->total.weight)
-		return;
-
-	AUTO(overview) struct overview *overview = overview_new(selection, (struct overview_options){0});
-	struct page page = page_open(out, overview, 0);
-	fputs("dwell: ", out);
-	print_extent(&page);
-	for (int state = 0; state < STATE_LOST; state++)
-		fprintf(out, "%s %s %s", state ? "," : ":",
-			page_weight(&page, selection->total.state_weight[state]).text, state_name(state));
-	fputc('\n', out);
-	print_verdict(&page, "dwell: ");
-	fputs("dwell: ", out);
-	print_trust(&page);
 }

@@ -5,13 +5,14 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/option_values.h"
 #include "cli/record_options.h"
 #include "cli/trace_output.h"
 #include "os/output.h"
 #include "sources/syscall.h"
 
 struct arguments {
-	struct record_arguments shared;
+	struct record_arguments *shared;
 	bool json, wants_summary, summary_only;
 };
 
@@ -30,16 +31,16 @@ static const struct argp_option definitions[] = {
 
 static void select_calls(struct arguments *arguments, struct argp_state *state)
 {
-	struct record_options *record = &arguments->shared.options.record;
+	struct record_options *record = &arguments->shared->options.record;
 
-	vector_for_each (name, &arguments->shared.events)
+	vector_for_each (name, &arguments->shared->events)
 		if (syscall_number(*name, false) < 0 && syscall_number(*name, true) < 0)
 			argp_error(state,
 				   "-e takes names of system calls, as in syscalls(2), and '%s' is not one",
 				   *name);
 	record->syscalls = record->syscalls_only = true;
-	record->syscall_names = arguments->shared.events.items;
-	record->syscall_name_count = arguments->shared.events.count;
+	record->syscall_names = arguments->shared->events.items;
+	record->syscall_name_count = arguments->shared->events.count;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -48,15 +49,15 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &arguments->shared;
+		state->child_inputs[0] = arguments->shared;
 		break;
 	case OPTION_DURATION:
-		arguments->shared.options.record.syscall_threshold_ns =
+		arguments->shared->options.record.syscall_threshold_ns =
 			option_time(state, "--duration", text, NS_PER_MS, true);
 		break;
 	case 'e':
 		// As strace has it.
-		record_arguments_add_events(&arguments->shared,
+		record_arguments_add_events(arguments->shared,
 					    starts_with(text, "trace=") ? text + strlen("trace=") : text);
 		break;
 	case 's':
@@ -156,20 +157,20 @@ static bool run(struct tracer *tracer, struct error *err)
 	// A reader that has seen enough, such as head, is no failure.
 	if (flush_output(tracer) || tracer->write_errno == EPIPE || !fine)
 		return fine;
-	return fail(err, "writing %s: %s", tracer->arguments->shared.output ?: "standard error",
+	return fail(err, "writing %s: %s", tracer->arguments->shared->output ?: "standard error",
 		    strerror(tracer->write_errno));
 }
 
 static void print_no_calls(const struct arguments *arguments)
 {
-	uint64_t threshold_ns = arguments->shared.options.record.syscall_threshold_ns;
-	const char *which = arguments->shared.events.count ? " that -e names" : "";
+	uint64_t threshold_ns = arguments->shared->options.record.syscall_threshold_ns;
+	const char *which = arguments->shared->events.count ? " that -e names" : "";
 
 	if (threshold_ns)
 		print_message("no system call%s took %s or more", which, format_duration(threshold_ns).text);
 	else
 		print_message("no system call%s was seen", which);
-	vector_for_each (name, &arguments->shared.events)
+	vector_for_each (name, &arguments->shared->events)
 		if (strcmp(*name, "open") == 0)
 			print_message("glibc's open() makes the call openat; try -e openat");
 }
@@ -207,13 +208,13 @@ static int trace(const struct arguments *arguments)
 {
 	AUTO(profile) struct profile *profile = profile_new();
 	AUTO(paths)
-	struct paths *paths = paths_new(profile->catalog, arguments->shared.options.read.no_inline);
+	struct paths *paths = paths_new(profile->catalog, arguments->shared->options.read.no_inline);
 	struct profile_sink sink = profile_sink(profile);
 	struct error err;
 	int status;
 	AUTO(recording)
-	struct recording *recording = recording_open(&arguments->shared.options, &status, &err);
-	AUTO_FILE FILE *out = recording ? open_output(arguments->shared.output, &err) : NULL;
+	struct recording *recording = recording_open(&arguments->shared->options, &status, &err);
+	AUTO_FILE FILE *out = recording ? open_output(arguments->shared->output, &err) : NULL;
 
 	sink.span = ignore_span;
 	if (!out || !recording_start(recording, profile->catalog, &profile->info, sink, &status, &err)) {
@@ -230,7 +231,7 @@ static int trace(const struct arguments *arguments)
 	trace_summary_free(&tracer.summary);
 	if (!traced)
 		print_error(&err);
-	else if (!arguments->shared.quiet)
+	else if (!arguments->shared->quiet)
 		print_notes(&tracer);
 	status = recording_wait(recording);
 	return traced ? status : EXIT_FAILURE;
@@ -238,15 +239,9 @@ static int trace(const struct arguments *arguments)
 
 int command_trace(int argc, char **argv)
 {
-	struct arguments arguments = {0};
-	struct error err;
+	AUTO(record_arguments) struct record_arguments shared = {0};
+	struct arguments arguments = {.shared = &shared};
 
-	if (!record_arguments_init(&arguments.shared, &err))
-		return print_error(&err);
 	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
-
-	int status = trace(&arguments);
-
-	record_arguments_free(&arguments.shared);
-	return status;
+	return trace(&arguments);
 }
