@@ -30,8 +30,7 @@ static uint32_t stable_name(struct diff_tree *tree, const struct function *funct
 {
 	if (function->named)
 		return intern(&tree->names, function->name, stable_length(function->name));
-	const char *module = function->kind == FUNCTION_JIT ? "jit" : module_short_name(function->module);
-	AUTO_FREE char *name = format_string(*module == '[' ? "%s" : "[%s]", *module ? module : "unknown");
+	AUTO_FREE char *name = binary_label(function);
 	return intern(&tree->names, name, strlen(name));
 }
 

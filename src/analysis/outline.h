@@ -23,8 +23,3 @@ path_id outline_library_entry(const struct paths *paths, path_id outline);
 // The caller that best says what a call was for: the entry into the library that made it, or else the
 // nearest one with a name. 0 if there is none.
 function_id outline_purpose(const struct paths *paths, path_id outline);
-
-// "main > ... > step > fdatasync", in about `width` bytes if it can be. Safe to print; the caller frees it.
-char *outline_text(const struct paths *paths, path_id outline, size_t width);
-// Safe to print, and without C++ parameters or template arguments if they make it longer than `width`.
-char *function_text(const struct function *function, size_t width);

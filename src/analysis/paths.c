@@ -40,6 +40,13 @@ const char *module_short_name(const char *path)
 	return slash && slash[1] ? slash + 1 : path;
 }
 
+char *binary_label(const struct function *function)
+{
+	const char *binary = function->kind == FUNCTION_JIT ? "jit" : module_short_name(function->module);
+
+	return format_string(*binary == '[' ? "%s" : "[%s]", *binary ? binary : "unknown");
+}
+
 const char *function_mark(const struct function *function)
 {
 	if (function->inlined)

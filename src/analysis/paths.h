@@ -77,3 +77,5 @@ const char *function_mark(const struct function *function);
 
 // A binary's file name without its folders.
 const char *module_short_name(const char *path);
+// "[libfoo.so]", which stands for all of a binary's code without names. The caller frees it.
+char *binary_label(const struct function *function);

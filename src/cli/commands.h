@@ -1,7 +1,7 @@
 // The commands. Each takes its own arguments, with "dwell NAME" as the first, and returns the exit status.
 #pragma once
 
-enum { EXIT_USAGE = 2, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_USAGE = 2 };
 
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);

@@ -5,6 +5,7 @@
 #include "analysis/overview.h"
 #include "analysis/tree.h"
 #include "base/text.h"
+#include "cli/outline_text.h"
 #include "cli/terminal.h"
 
 enum {

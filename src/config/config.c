@@ -1,4 +1,4 @@
-// Reads and edits the configuration file.
+// Reads the configuration file.
 #include "config/config.h"
 
 #include <errno.h>
@@ -7,41 +7,12 @@
 #include <pwd.h>
 #include <sys/stat.h>
 
-#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/vector.h"
+#include "config/parser.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
-#define SPACES " \t"
-
-// Offsets into the text.
-struct line {
-	size_t start, comment, end, next; // `comment` is `end` without one. `next` is after the line break.
-};
-
-struct setting {
-	enum config_key key;
-	struct line line;
-	bool in_section; // Otherwise the line gives the key's full name.
-};
-
-struct parser {
-	const char *text;
-	struct line line;
-	unsigned line_number;
-	struct config *config;
-	VECTOR(struct setting) settings;
-	unsigned failed_line;
-	struct error error;
-};
-
-static void parser_free(struct parser *parser)
-{
-	vector_free(&parser->settings);
-}
-DEFINE_AUTO_VALUE(parser)
 
 static struct line line_at(const char *text, size_t start)
 {
@@ -122,8 +93,7 @@ static int take_setting(void *context, const char *section, const char *name, co
 	return true;
 }
 
-// Goes on after an error, so that `settings` is whole.
-static bool parse(struct parser *parser, struct error *err)
+bool config_parser_run(struct parser *parser, struct error *err)
 {
 	*parser->config = (struct config){0};
 	if (starts_with(parser->text, BYTE_ORDER_MARK))
@@ -149,7 +119,7 @@ bool config_parse(const char *text, size_t size, struct config *config, struct e
 	AUTO_FREE char *terminated = format_string("%.*s", (int)size, text);
 	AUTO(parser) struct parser parser = {.text = terminated, .config = config};
 
-	return check_is_text(text, size, err) && parse(&parser, err);
+	return check_is_text(text, size, err) && config_parser_run(&parser, err);
 }
 
 char *config_path(void)
@@ -166,8 +136,7 @@ char *config_path(void)
 	return home ? format_string("%s/.config/dwell/config", home) : NULL;
 }
 
-// "" where there is no file, or it lies in a home that is not this user's, as after `su`.
-static char *read_text(const char *path, struct error *err)
+char *config_read_text(const char *path, struct error *err)
 {
 	struct stat status;
 	size_t size;
@@ -192,151 +161,7 @@ static char *read_text(const char *path, struct error *err)
 bool config_load(struct config *config, struct error *err)
 {
 	AUTO_FREE char *path = config_path();
-	AUTO_FREE char *text = path ? read_text(path, err) : copy_string("");
+	AUTO_FREE char *text = path ? config_read_text(path, err) : copy_string("");
 
 	return text && (config_parse(text, strlen(text), config, err) || fail_while(err, "%s", path));
-}
-
-static size_t section_length(enum config_key key)
-{
-	return strcspn(config_key_name(key), ".");
-}
-
-static const char *short_name(enum config_key key)
-{
-	return config_key_name(key) + section_length(key) + 1;
-}
-
-// Keeps the line's indentation and its comment.
-static void rewrite_line(FILE *out, const char *text, const struct setting *setting, const char *value)
-{
-	const struct line *line = &setting->line;
-	bool has_comment = line->comment < line->end;
-
-	if (!*value && !has_comment)
-		return;
-	fwrite(text + line->start, 1, strspn(text + line->start, SPACES), out);
-	if (*value)
-		fprintf(out, "%s = %s%s",
-			setting->in_section ? short_name(setting->key) : config_key_name(setting->key), value,
-			has_comment ? " " : "");
-	fwrite(text + line->comment, 1, line->next - line->comment, out);
-}
-
-// After the last setting of its section, or else in a new section at the end.
-static void add_setting(FILE *out, const struct parser *parser, enum config_key key, const char *value)
-{
-	const char *text = parser->text, *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
-	size_t place = strlen(text);
-	bool found_section = false;
-
-	vector_for_each (setting, &parser->settings) {
-		if (setting->in_section && strncmp(config_key_name(setting->key), config_key_name(key),
-						   section_length(key) + 1) == 0) {
-			place = setting->line.next;
-			found_section = true;
-		}
-	}
-	fwrite(text, 1, place, out);
-	if (place && !strchr("\r\n", text[place - 1]))
-		fputs(newline, out);
-	if (!found_section)
-		fprintf(out, "%s[%.*s]%s", place ? newline : "", (int)section_length(key),
-			config_key_name(key), newline);
-	fprintf(out, "%s = %s%s%s", short_name(key), value, newline, text + place);
-}
-
-static void write_edited(FILE *out, const struct parser *parser, enum config_key key, const char *value)
-{
-	size_t copied = 0;
-
-	vector_for_each (setting, &parser->settings) {
-		if (setting->key != key)
-			continue;
-		fwrite(parser->text + copied, 1, setting->line.start - copied, out);
-		rewrite_line(out, parser->text, setting, value);
-		copied = setting->line.next;
-	}
-	if (copied || !*value)
-		fputs(parser->text + copied, out);
-	else
-		add_setting(out, parser, key, value);
-}
-
-char *config_edit(const char *text, enum config_key key, const char *value, struct error *err)
-{
-	struct config config = {0};
-	AUTO(parser) struct parser parser = {.text = text, .config = &config};
-	char *edited = NULL;
-	size_t size;
-
-	if (*value && !config_take(&config, key, value, err))
-		return NULL;
-	// Mistakes do not stop an edit, which may be what mends one.
-	parse(&parser, NULL);
-
-	FILE *out = open_memstream(&edited, &size);
-
-	if (!out) {
-		error_set_errno(err, "editing the configuration");
-		return NULL;
-	}
-	write_edited(out, &parser, key, value);
-	fclose(out);
-	return edited;
-}
-
-static bool make_parents(const char *path, struct error *err)
-{
-	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-		AUTO_FREE char *folder = format_string("%.*s", (int)(slash - path), path);
-
-		if (access(folder, F_OK) != 0 && mkdir(folder, S_IRWXU) != 0 && errno != EEXIST)
-			return fail_errno(err, "creating %s", folder);
-	}
-	return true;
-}
-
-// A link of the user's own, as into a repository of dot files, is kept.
-static char *file_behind(const char *path)
-{
-	struct stat link;
-	bool follow = lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid == geteuid();
-	char *target = follow ? realpath(path, NULL) : NULL;
-
-	return target ? target : copy_string(path);
-}
-
-// By renaming, so that a full disk cannot leave half a file.
-static bool replace_file(const char *path, const char *text, struct error *err)
-{
-	AUTO_FREE char *temporary = format_string("%s.XXXXXX", path);
-	AUTO_CLOSE int fd = mkostemp(temporary, O_CLOEXEC);
-	struct stat old;
-
-	if (fd < 0)
-		return fail_errno(err, "writing %s", path);
-	if (lstat(path, &old) == 0 && S_ISREG(old.st_mode))
-		fchmod(fd, old.st_mode & ACCESSPERMS);
-	if (file_write_all(fd, text, strlen(text), err) &&
-	    (rename(temporary, path) == 0 || fail_errno(err, "renaming")))
-		return true;
-	unlink(temporary);
-	return fail_while(err, "writing %s", path);
-}
-
-bool config_set(enum config_key key, const char *value, struct error *err)
-{
-	AUTO_FREE char *path = config_path();
-
-	if (!path)
-		return fail(err, "this user has no home folder; set XDG_CONFIG_HOME");
-
-	AUTO_FREE char *text = read_text(path, err);
-	AUTO_FREE char *edited = text ? config_edit(text, key, value, err) : NULL;
-	AUTO_FREE char *file = file_behind(path);
-
-	if (!edited)
-		return false;
-	return strcmp(text, edited) == 0 || (make_parents(path, err) && replace_file(file, edited, err));
 }

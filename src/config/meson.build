@@ -1,3 +1,3 @@
 sources += files(
-  'config.c', 'config_keys.c',
+  'config.c', 'config_keys.c', 'edit.c',
 )
