@@ -5,6 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/vector.h"
+
 // Start with `struct json json = {.out = stream}`. A newline follows each top-level value.
 struct json {
 	FILE *out;
@@ -23,3 +25,10 @@ void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
 void json_double(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
+
+// An array with an object for each item of a vector. The body writes the members, and must not leave early.
+#define json_for_each(item, vector, json, key)                                                               \
+	JSON_AROUND(json_array(json, key), json_end_array(json), in_array_)                                  \
+	vector_for_each (item, vector)                                                                       \
+	JSON_AROUND(json_object(json, NULL), json_end_object(json), in_object_)
+#define JSON_AROUND(before, after, flag) for (bool flag = ((before), true); flag; (after), (flag) = false)

@@ -3,6 +3,7 @@
 
 #include "base/json.h"
 #include "base/number.h"
+#include "cli/call_json.h"
 
 enum { BRANCHES_SHOWN = 5 };
 
@@ -34,14 +35,6 @@ static void write_path(struct writer *writer, const char *key, path_id path)
 	json_end_array(&writer->json);
 }
 
-static void write_states(struct json *json, const uint64_t *state_ns)
-{
-	static const char *const keys[STATE_COUNT] = {"running_ns", "runnable_ns", "blocked_ns", "lost_ns"};
-
-	for (int state = 0; state < STATE_COUNT; state++)
-		json_unsigned(json, keys[state], state_ns[state]);
-}
-
 static void write_header(struct writer *writer)
 {
 	const struct profile_info *info = &writer->profile->info;
@@ -65,14 +58,10 @@ static void write_header(struct writer *writer)
 	vector_for_each (note, &info->notes)
 		write_text(writer, NULL, *note);
 	json_end_array(json);
-	json_array(json, "events");
-	vector_for_each (counter, &info->counters) {
-		json_object(json, NULL);
+	json_for_each (counter, &info->counters, json, "events") {
 		write_text(writer, "name", counter->name);
 		json_unsigned(json, "samples", counter->samples);
-		json_end_object(json);
 	}
-	json_end_array(json);
 }
 
 static void write_thread(struct writer *writer, const struct thread *thread, const struct thread_total *total)
@@ -90,7 +79,7 @@ static void write_thread(struct writer *writer, const struct thread *thread, con
 	json_unsigned(json, "start_ns", excess(thread->start_ns, writer->profile->info.start_ns));
 	json_unsigned(json, "wall_ns",
 		      is_whole_life ? excess(thread->end_ns, thread->start_ns) : total->weight);
-	write_states(json, is_time ? total->state_weight : thread->state_ns);
+	states_write_json(json, is_time ? total->state_weight : thread->state_ns);
 	json_unsigned(json, "weight", total->weight);
 	json_end_object(json);
 }
@@ -111,17 +100,13 @@ static void write_processes(struct writer *writer)
 {
 	struct json *json = &writer->json;
 
-	json_array(json, "processes");
-	vector_for_each (crew, &writer->overview->crews.processes) {
-		json_object(json, NULL);
+	json_for_each (crew, &writer->overview->crews.processes, json, "processes") {
 		json_signed(json, "pid", crew->id);
 		json_string(json, "name", crew->name);
 		json_unsigned(json, "weight", crew->total.weight);
 		if (writer->selection->counter == WALL_TIME)
-			write_states(json, crew->total.state_weight);
-		json_end_object(json);
+			states_write_json(json, crew->total.state_weight);
 	}
-	json_end_array(json);
 }
 
 static void write_stacks(struct writer *writer)
@@ -134,16 +119,12 @@ static void write_stacks(struct writer *writer)
 	json_unsigned(json, "complete", info->complete_stacks);
 	json_unsigned(json, "user_captures", info->user_captures);
 	json_unsigned(json, "complete_weight", writer->overview->gaps.whole_weight);
-	json_array(json, "incomplete");
-	vector_for_each (gap, &writer->overview->gaps.all) {
-		json_object(json, NULL);
+	json_for_each (gap, &writer->overview->gaps.all, json, "incomplete") {
 		json_string(json, "reason", gap->reason);
 		json_string(json, "binary", gap->binary);
 		json_string(json, "fix", gap->fix);
 		json_unsigned(json, "weight", gap->weight);
-		json_end_object(json);
 	}
-	json_end_array(json);
 	json_end_object(json);
 }
 
@@ -237,22 +218,11 @@ static void write_cause(struct writer *writer, const struct cause *cause)
 
 static void write_call(struct writer *writer, const struct call *call)
 {
-	const struct thread *thread = &writer->profile->threads.items[call->thread];
 	struct json *json = &writer->json;
 
 	json_object(json, NULL);
 	json_unsigned(json, "start_ns", excess(call->start_ns, writer->profile->info.start_ns));
-	json_signed(json, "pid", thread->pid);
-	json_signed(json, "tid", thread->tid);
-	write_text(writer, "comm", call->name);
-	write_text(writer, "syscall", call->syscall);
-	write_text(writer, "args", call->arguments);
-	if (call->result == RESULT_UNKNOWN || (call->flags & SPAN_UNFINISHED))
-		json_string(json, "result", NULL);
-	else
-		json_signed(json, "result", call->result);
-	json_unsigned(json, "duration_ns", call->duration_ns);
-	write_states(json, call->state_ns);
+	call_write_json(json, writer->profile, call);
 	write_path(writer, "stack", paths_of_stack(writer->selection->paths, call->stack));
 	json_end_object(json);
 }
@@ -261,33 +231,25 @@ static void write_tree(struct writer *writer, const tree_rows *tree)
 {
 	struct json *json = &writer->json;
 
-	json_array(json, "tree");
-	vector_for_each (row, tree) {
-		json_object(json, NULL);
+	json_for_each (row, tree, json, "tree") {
 		json_string(json, "function", function_of(writer, row->function)->name);
 		json_unsigned(json, "depth", row->depth);
 		json_unsigned(json, "weight", row->weight);
 		json_unsigned(json, "running_weight", row->running_weight);
 		json_unsigned(json, "self_weight", row->self_weight);
-		json_end_object(json);
 	}
-	json_end_array(json);
 }
 
 static void write_lines(struct writer *writer, const line_times *lines)
 {
 	struct json *json = &writer->json;
 
-	json_array(json, "lines");
-	vector_for_each (line, lines) {
-		json_object(json, NULL);
+	json_for_each (line, lines, json, "lines") {
 		write_text(writer, "file", line->file);
 		json_unsigned(json, "line", line->line);
 		json_unsigned(json, "weight", line->weight);
 		json_unsigned(json, "self_weight", line->self_weight);
-		json_end_object(json);
 	}
-	json_end_array(json);
 }
 
 void report_write_json(FILE *out, struct overview *overview, size_t limit, const tree_rows *tree,

@@ -27,6 +27,3 @@ void trace_summary_add(struct trace_summary *summary, struct paths *paths, const
 void trace_summary_write(struct trace_summary *summary, const struct trace_output *output);
 void trace_summary_free(struct trace_summary *summary);
 DEFINE_AUTO_VALUE(trace_summary)
-
-// The errno that a call failed with, or 0.
-int trace_call_errno(const struct call *call);

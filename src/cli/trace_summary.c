@@ -1,6 +1,5 @@
 // Counts, totals and percentiles for each system call and each of its calling paths.
-#include <inttypes.h>
-
+#include "analysis/call_text.h"
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/trace_output.h"
@@ -49,7 +48,7 @@ static void add_to_row(struct trace_summary *summary, path_id path, const struct
 	struct summary_row *row = &summary->rows.items[id_map_get(&summary->index, key) - 1];
 
 	row->calls++;
-	row->errors += trace_call_errno(call) != 0;
+	row->errors += call_errno(call) != 0;
 	row->total_ns += call->duration_ns;
 	row->shortest_ns = MIN(row->shortest_ns, call->duration_ns);
 	row->longest_ns = MAX(row->longest_ns, call->duration_ns);

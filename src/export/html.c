@@ -1,6 +1,7 @@
 // A recording as a page. web/recording.js reads these tables, and names their columns.
+#include "analysis/call_text.h"
+#include "analysis/hotspots.h"
 #include "analysis/idle.h"
-#include "analysis/wait_kinds.h"
 #include "base/number.h"
 #include "export/coarsen.h"
 #include "export/export.h"
@@ -65,15 +66,11 @@ static uint32_t string_index(struct page *page, string_id id)
 	return index;
 }
 
-static uint32_t lock_name(struct page *page, frame_id lock)
+static uint32_t lock_index(struct page *page, frame_id lock)
 {
-	struct paths *paths = page->tree.paths;
-	uint32_t count;
+	AUTO_FREE char *name = lock ? lock_name(page->profile->catalog, lock) : NULL;
 
-	if (!lock)
-		return 0;
-	function_id function = paths_of_frame(paths, lock, &count)->function;
-	return text_index(page, paths->functions.items[function].name);
+	return name ? text_index(page, name) : 0;
 }
 
 static uint64_t page_time(const struct page *page, uint64_t time_ns)
@@ -106,7 +103,7 @@ static void add_slices(struct page *page, const slice_list *slices, const struct
 			zigzag(end - start - slice->weight / unit_ns), slice->weight,
 			site_tree_add(&page->tree, slice->stack, 0), category_of(slice), slice->count,
 			(span->flags & ~SPAN_EXACT) | is_exact, string_index(page, span->syscall),
-			lock_name(page, span->lock),
+			lock_index(page, span->lock),
 			span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
 			span->waker_kind && span->waker_kind != WAKER_THREAD
 				? text_index(page, waker_name(page->profile, span))
@@ -207,12 +204,10 @@ static bool add_calls(struct page *page, struct error *err)
 {
 	page->table.delta_columns = 1 << 1; // The start.
 	vector_for_each (call, &page->profile->calls) {
-		char result[24] = "?";
-
 		if (!query_allows_call(page->chosen->query, page->profile, call))
 			continue;
-		if (call_has_result(call))
-			snprintf(result, sizeof(result), "%ld", call->result);
+
+		AUTO_FREE char *result = call_result_text(page->profile->catalog, call);
 		ADD_ROW(page, call->thread, page_time(page, call->start_ns), call->duration_ns,
 			site_tree_add(&page->tree, call->stack, 0), string_index(page, call->syscall),
 			string_index(page, call->arguments), text_index(page, result));
@@ -287,18 +282,14 @@ static void describe(struct json *json, const void *context)
 		json_end_object(json);
 	}
 	json_end_array(json);
-	json_array(json, "datasets");
-	vector_for_each (dataset, &page->datasets) {
-		json_object(json, NULL);
+	json_for_each (dataset, &page->datasets, json, "datasets") {
 		json_string(json, "view", view_name(dataset->view));
 		json_string(json, "event", dataset->event);
 		json_bool(json, "inNs", dataset->in_ns);
 		json_bool(json, "isWallTime", dataset->is_wall_time);
 		json_unsigned(json, "unitNs", dataset->unit_ns);
 		json_unsigned(json, "mergedNs", dataset->merged_ns);
-		json_end_object(json);
 	}
-	json_end_array(json);
 	json_array(json, "strings");
 	vector_for_each (string, &page->strings.values)
 		json_string(json, NULL, string->bytes);

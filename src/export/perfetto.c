@@ -1,5 +1,5 @@
 // A Perfetto trace: each thread's states as slices, its samples, its system calls, and flows from wakers.
-#include "analysis/wait_kinds.h"
+#include "analysis/call_text.h"
 #include "base/number.h"
 #include "export/export.h"
 #include "export/perfetto_trace.h"

@@ -51,8 +51,3 @@ size_t end_of_thread(const struct selection *selection, size_t first)
 		end++;
 	return end;
 }
-
-bool call_has_result(const struct call *call)
-{
-	return !(call->flags & SPAN_UNFINISHED) && call->result != RESULT_UNKNOWN;
-}

@@ -23,5 +23,3 @@ bool is_exact_wait(const struct slice *slice);
 const char *waker_name(const struct profile *profile, const struct span *span);
 // The index after the last slice with the same thread as the one at `first`.
 size_t end_of_thread(const struct selection *selection, size_t first);
-// False for a call that has not returned, or whose back end could not see what it gave.
-bool call_has_result(const struct call *call);
