@@ -124,6 +124,39 @@ static struct selection *select_side(const struct diff_request *request, enum di
 	return selection;
 }
 
+// A run may well have no time in one state, view or event, but then it still has the chosen threads.
+static bool has_chosen_threads(const struct selection *selection)
+{
+	struct query query = *selection->query;
+
+	if (selection->total.weight)
+		return true;
+	query.view = VIEW_WALL;
+	query.states = 0;
+	query.event = NULL;
+
+	AUTO(selection) struct selection *wider = selection_new(selection->profile, &query, NULL);
+	return wider && wider->total.weight;
+}
+
+// Time that is missing from the comparison would pass for time that was saved.
+static bool check_gate(const struct diff_request *request, const struct selection *const sides[SIDE_COUNT],
+		       struct error *err)
+{
+	if (!sides[SIDE_OLD]->total.weight && !sides[SIDE_NEW]->total.weight)
+		return fail(err,
+			    "--fail-above has nothing to compare in either recording; check the filters");
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
+		if (!has_chosen_threads(sides[side]))
+			return fail(err, "--fail-above has nothing to compare in %s; check the filters",
+				    request->paths[side]);
+		if (!sides[side]->profile->info.finished)
+			return fail(err, "--fail-above cannot judge %s, which is incomplete; record it again",
+				    request->paths[side]);
+	}
+	return true;
+}
+
 static bool compare(const struct diff_request *request, double *growth_percent, struct error *err)
 {
 	const struct reading *reading = &request->reading;
@@ -141,6 +174,10 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 		return fail(err,
 			    "%s measures %s, but %s measures %s; choose an event that both have with --event",
 			    request->paths[SIDE_OLD], old->event, request->paths[SIDE_NEW], new->event);
+	if (isfinite(request->fail_above_percent) &&
+	    !check_gate(request, (const struct selection *[]){old, new}, err))
+		return false;
+
 	AUTO(diff) struct diff *diff = diff_new(old, new, request->noise_percent);
 	*growth_percent = diff->growth_percent;
 	return write_diff(request, diff, err);

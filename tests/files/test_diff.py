@@ -107,6 +107,21 @@ def test_fail_above_compares_the_changes_with_the_old_run(folder):
     assert "percentage" in diff(folder, old, new, "--fail-above", "much", status=2).stderr
 
 
+def test_fail_above_does_not_pass_what_it_could_not_compare(folder):
+    quick, slow = run(("run", 1000, "main")), run(("run", 1000, "main"), ("wait", 200, f"main;nap {SLEEP}"))
+    gate = ("--fail-above", "5")
+    for nothing in (("--comm", "typo"), ("--time", "9,"), ("--state", "lost")):
+        assert "either recording" in diff(folder, quick, slow, *gate, *nothing, status=1).stderr
+        diff(folder, quick, slow, *nothing)
+    renamed = slow.replace("thread t1", "thread other")
+    assert f"in {folder}/new;" in diff(folder, quick, renamed, *gate, "--comm", "t1", status=1).stderr
+    # A run that never blocked is a fair side of a comparison.
+    diff(folder, slow, quick, *gate, "--state", "blocked")
+    diff(folder, quick, slow, *gate, "--state", "blocked", status=3)
+    (folder / "new").write_bytes((folder / "new").read_bytes() + b"damage")
+    assert "cannot judge" in dwell("diff", "old", "new", *gate, cwd=folder, status=1).stderr
+
+
 def test_it_compares_the_last_two_recordings_by_default(folder):
     sketch(folder, run(("run", 900, "main")))
     assert "dwell.data.old" in dwell("diff", cwd=folder, status=1).stderr
