@@ -136,7 +136,7 @@ static int compare_parts(const void *left, const void *right)
 	return compare_machines(a, b) ?: COMPARE(a->info.start_ns, b->info.start_ns);
 }
 
-// `known` maps the threads of the run so far to their index plus one.
+// `known` maps the living threads of the run so far to their index plus one.
 static bool carries_on(const struct profile *part, const struct profile *earlier, const struct id_map *known)
 {
 	if (compare_machines(part, earlier) || part->info.start_ns < earlier->info.end_ns ||
@@ -184,6 +184,7 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 		thread.start_ns += to->shift_ns;
 		thread.end_ns += to->shift_ns;
 		to->threads[i] = (uint32_t)(same ? same - 1 : into->threads.count);
+		id_map_remove(known, thread_key(&thread));
 		if (same)
 			extend_thread(into, to->threads[i], &thread, to->follows_gap);
 		else
@@ -194,8 +195,11 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 
 		if (thread->parent != NO_THREAD)
 			thread->parent = to->threads[thread->parent];
-		id_map_set(known, thread_key(thread), i + 1);
 	}
+	// The ID of a thread that has ended may come again, as another's. Samples alone do not tell of ends.
+	for (size_t i = 0; i < part->threads.count; i++)
+		if (part->threads.items[i].end_ns >= part->info.end_ns || !part->info.has_wall_time)
+			id_map_set(known, thread_key(&part->threads.items[i]), to->threads[i] + 1);
 }
 
 static void add_time(struct profile *into, const struct profile *part, const struct translation *to)

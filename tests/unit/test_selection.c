@@ -266,6 +266,20 @@ static void a_gap_between_pieces_is_lost_time(void **state)
 	assert_int_equal(merged->threads.items[0].state_ns[STATE_LOST], 2 * MS);
 }
 
+static void an_id_that_comes_again_in_a_later_piece_is_another_thread(void **state)
+{
+	AUTO(profile) struct profile *first =
+		sketch("1 thread make\n 2 thread cc\n 1 run 0 10 a\n 2 run 0 3 b");
+	AUTO(profile) struct profile *second =
+		sketch("1 thread make\n 2 thread ld\n 1 run 10 20 a\n 2 run 16 18 c");
+	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){first, second}, 2);
+
+	(void)state;
+	assert_int_equal(merged->threads.count, 3);
+	vector_for_each (thread, &merged->threads)
+		assert_int_equal(thread->state_ns[STATE_RUNNING], thread->end_ns - thread->start_ns);
+}
+
 static void other_machines_lie_side_by_side(void **state)
 {
 	AUTO(profile) struct profile *first = sketch("1 thread a\n 1 run 0 5 k:alpha");
@@ -298,6 +312,7 @@ int main(void)
 		cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
 		cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
 		cmocka_unit_test(a_gap_between_pieces_is_lost_time),
+		cmocka_unit_test(an_id_that_comes_again_in_a_later_piece_is_another_thread),
 		cmocka_unit_test(other_machines_lie_side_by_side),
 	};
 
