@@ -90,6 +90,14 @@ def test_incomplete_stacks_are_listed_by_reason_and_binary_with_the_fix(folder):
                      r".*-fno-omit-frame-pointer", text)
 
 
+def test_results_of_calls_read_as_in_trace(folder):
+    recording = sketch(folder, "1 thread a\n1 run 0 9 main\n1 call 0 3 main call=read result=-512\n"
+                               "1 call 3 6 main call=open result=-2\n1 call 6 9 main call=mmap result=4096")
+    for command in ("report", "script"):
+        assert re.findall(r"\(\) = (-1 \w+|\w+)", recording.read(command)) == [
+            "-1 ERESTARTSYS", "-1 ENOENT", "0x1000"]
+
+
 def test_trees(folder):
     recording = sketch(folder, DATABASE)
 

@@ -116,7 +116,7 @@ static void set_waker(struct profile *profile, struct span *span, const char *wa
 		span->waker_thread = thread_of(profile, waker);
 }
 
-static void set_detail(struct profile *profile, struct span *span, string_id *arguments, char *value)
+static void set_detail(struct profile *profile, struct span *span, struct call *call, char *value)
 {
 	const char *key = strsep(&value, "=");
 
@@ -134,8 +134,11 @@ static void set_detail(struct profile *profile, struct span *span, string_id *ar
 		span->waker_stack = stack_of(profile->catalog, value);
 	else if (strcmp(key, "lock") == 0)
 		span->lock = frame_of(profile->catalog, value, FRAME_DATA);
+	else if (strcmp(key, "result") == 0)
+		call->result = strtoll(value, NULL, 10);
 	else
-		*(strcmp(key, "call") == 0 ? &span->syscall : arguments) = text_of(profile->catalog, value);
+		*(strcmp(key, "call") == 0 ? &span->syscall : &call->arguments) =
+			text_of(profile->catalog, value);
 }
 
 static enum thread_state state_of(const char *verb)
@@ -156,7 +159,7 @@ static void add_span(struct profile *profile, uint32_t index, const char *verb, 
 			    .counter = WALL_TIME,
 			    .cpu = -1,
 			    .state = state_of(verb)};
-	string_id arguments = 0;
+	struct call call = {0};
 
 	span.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
 	span.end_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
@@ -164,7 +167,7 @@ static void add_span(struct profile *profile, uint32_t index, const char *verb, 
 	span.stack = stack_of(profile->catalog, strsep(&words, " "));
 	span.flags = strcmp(verb, "wait") == 0 || strcmp(verb, "queue") == 0 ? SPAN_EXACT : 0;
 	while (words)
-		set_detail(profile, &span, &arguments, strsep(&words, " "));
+		set_detail(profile, &span, &call, strsep(&words, " "));
 	thread->start_ns = MIN(thread->start_ns, span.start_ns);
 	profile->info.start_ns = MIN(profile->info.start_ns, span.start_ns);
 	profile->info.end_ns = MAX(profile->info.end_ns, span.end_ns);
@@ -174,7 +177,8 @@ static void add_span(struct profile *profile, uint32_t index, const char *verb, 
 							   .thread = index,
 							   .name = span.name,
 							   .syscall = span.syscall,
-							   .arguments = arguments,
+							   .arguments = call.arguments,
+							   .result = call.result,
 							   .stack = span.stack});
 		return;
 	}
