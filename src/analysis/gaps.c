@@ -38,6 +38,7 @@ static struct advice advice_for_label(const char *label, const char *backend)
 		 {"waits too short to be sampled", "record with a lower --wait-threshold"}},
 		{LABEL_UNSAMPLED_WAIT,
 		 {"waits whose stack could not be read", "record as root with --backend bpf"}},
+		{LABEL_NO_STACK, {"both depths were 0", "record with a --user-depth above 0"}},
 		{LABEL_LOST,
 		 {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
 	};

@@ -50,11 +50,12 @@ void print_title(const struct page *page)
 void print_trust(const struct page *page)
 {
 	const struct selection *selection = page->selection;
+	uint64_t whole = page->overview->gaps.whole_weight;
 	uint64_t lost = selection->total.state_weight[STATE_LOST],
 		 records = selection->profile->info.lost_records;
 
 	fprintf(page->out, "%s of the %s has whole stacks",
-		format_share(page->overview->gaps.whole_weight, selection->total.weight).text,
+		whole ? format_share(whole, selection->total.weight).text : "None",
 		selection->in_ns ? "time" : "total");
 	if (lost)
 		fprintf(page->out, "; %s%s (%s) was lost%s", page->colour.red, page_weight(page, lost).text,

@@ -105,4 +105,5 @@ const char *catalog_function(const struct catalog *catalog, frame_id frame);
 #define LABEL_RUNNING "[running]" // Running, with no sample to show where.
 #define LABEL_SHORT_WAITS "[short waits]"
 #define LABEL_UNSAMPLED_WAIT "[unsampled wait]"
+#define LABEL_NO_STACK "[no stack]" // Both depths were 0.
 #define LABEL_LOST "[lost]"

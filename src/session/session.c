@@ -218,6 +218,8 @@ static stack_id intern_stack(struct session *session, struct event *event)
 		stack = kernel_stack_trim(session->catalog, session->namer, stack);
 	if (event->type == EVENT_WAKE)
 		event->wake.kind = refine_waker(session, event->wake.kind, &stack);
+	if (!session->options.stacks.user_depth && !session->options.stacks.kernel_depth && !raw->cookie)
+		return catalog_stack(session->catalog, 0, catalog_label(session->catalog, LABEL_NO_STACK));
 	return kernel_stack_limit(session->catalog, stack, session->options.stacks.kernel_depth);
 }
 

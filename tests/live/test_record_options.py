@@ -85,6 +85,16 @@ def test_depth_limits_keep_the_innermost_frames(backend, folder, user_depth, ker
         assert len(sides(sleeping)[1]) == kernel_depth
 
 
+def test_without_either_side_time_is_labelled_as_having_no_stack(backend, folder):
+    recording = backend.record(folder, "--user-depth", 0, "--kernel-depth", 0, "--",
+                               workload("pingpong.c"), 100, 1, 200000)
+    stacks = recording.folded()
+
+    assert_time_adds_up(recording.report())
+    assert weight_in(stacks, "[no stack]") > 150000 and not weight_in(stacks, "[truncated]")
+    assert "both depths were 0" in recording.read("report")
+
+
 @pytest.mark.parametrize("mode", ["fp", "dwarf", "fp,defer"])
 def test_each_way_of_unwinding_finds_the_callers(backend, folder, mode):
     recording = backend.record(folder, "--call-graph", mode, "--", workload("identities.c", FRAME_POINTERS), "a")
