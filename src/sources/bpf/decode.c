@@ -58,10 +58,10 @@ static void gather(struct decoder *decoder, const struct page_record *page)
 	vector_append(&gathering->bytes, page->bytes, page->size);
 }
 
-static struct raw_stack stack_without_copy(const struct capture *capture)
+static struct raw_stack stack_without_copy(const struct capture *capture, const void *kernel)
 {
 	struct raw_stack stack = {
-		.kernel = (const uint64_t *)capture->kernel,
+		.kernel = kernel,
 		.kernel_count = capture->kernel_count,
 		.kernel_only = capture->user == USER_NONEXISTENT,
 		.copy_is_cut = capture->user == USER_CUT,
@@ -76,7 +76,7 @@ static struct raw_stack stack_without_copy(const struct capture *capture)
 // Valid until the next page is gathered.
 static struct raw_stack take_stack(struct decoder *decoder, const struct stack_record *record)
 {
-	struct raw_stack stack = stack_without_copy(&record->capture);
+	struct raw_stack stack = stack_without_copy(&record->capture, record + 1);
 	struct gathering *gathering = find_gathering(decoder, record->head.tid, record->head.time_ns);
 	bool is_for_wait = record->head.type == RECORD_WAIT || record->head.type == RECORD_WAKE;
 
@@ -269,7 +269,7 @@ void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record
 {
 	const struct thread_record *thread = &record->thread;
 	const struct saved_registers *registers = &record->capture.registers;
-	struct raw_stack stack = stack_without_copy(&record->capture);
+	struct raw_stack stack = stack_without_copy(&record->capture, record + 1);
 	struct event event = event_for(EVENT_WAIT_STACK, &thread->head);
 	bool is_waiting = thread->state == BLOCKED || record->is_starved;
 

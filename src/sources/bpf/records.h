@@ -86,12 +86,12 @@ struct page_record {
 
 enum user_side { USER_ABSENT, USER_NONEXISTENT, USER_COPIED, USER_CUT, USER_DEFERRED };
 
+// The kernel's frames follow the record that holds this.
 struct capture {
 	uint32_t user; // enum user_side
 	uint32_t kernel_count;
 	uint64_t cookie;
 	struct saved_registers registers;
-	uint64_t kernel[RECORD_KERNEL_FRAMES];
 };
 
 struct part {
@@ -144,7 +144,7 @@ struct thread_record {
 	struct call_entry call;
 };
 
-// A swept thread with its registers and kernel stack.
+// A swept thread with its registers.
 struct sleeper_record {
 	struct thread_record thread;
 	struct capture capture;

@@ -211,7 +211,11 @@ static void catch_up_to(struct bpf_source *bpf, uint64_t time_ns)
 
 static size_t swept_size(const struct thread_record *record)
 {
-	return record->head.type == RECORD_SWEPT_SLEEPER ? sizeof(struct sleeper_record) : sizeof(*record);
+	const struct sleeper_record *sleeper = (const void *)record;
+
+	if (record->head.type != RECORD_SWEPT_SLEEPER)
+		return sizeof(*record);
+	return sizeof(*sleeper) + sleeper->capture.kernel_count * sizeof(uint64_t);
 }
 
 // Reading thousands of sleepers takes a while, so the ring is served meanwhile.

@@ -9,6 +9,7 @@ enum {
 	COPY_BYTES_MAX = 1 << 20,
 	UNBOUNDED_COPY_BYTES = 1 << 16, // For a stack whose top is unknown, such as a coroutine's.
 	STRIDE_BYTES = 1 << 16,
+	USUAL_KERNEL_FRAMES = 32,
 };
 
 // Or-ed together as a copy's outcome.
@@ -46,8 +47,13 @@ __noinline int copy_page(int32_t tid, uint64_t now_ns, uint64_t address, uint64_
 
 	if (ring_is_full())
 		return COPY_NO_ROOM;
+	// The verifier wants a constant size for each reservation.
+	if (size <= RECORD_PAGE_BYTES / 8)
+		return write_page(tid, now_ns, address, size, RECORD_PAGE_BYTES / 8);
 	if (size <= RECORD_PAGE_BYTES / 4)
 		return write_page(tid, now_ns, address, size, RECORD_PAGE_BYTES / 4);
+	if (size <= RECORD_PAGE_BYTES / 2)
+		return write_page(tid, now_ns, address, size, RECORD_PAGE_BYTES / 2);
 	return write_page(tid, now_ns, address, size, RECORD_PAGE_BYTES);
 }
 
@@ -194,23 +200,44 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 	return outcome & COPY_NO_ROOM ? -1 : outcome & COPY_CUT ? USER_CUT : USER_COPIED;
 }
 
+INLINE struct stack_record *reserve(void *context, const uint64_t size, const uint32_t kernel_frames)
+{
+	const uint32_t room = kernel_frames * sizeof(uint64_t);
+	struct stack_record *record = bpf_ringbuf_reserve(&ring, size + room, 0);
+
+	if (!record)
+		return NULL;
+	long bytes = room ? bpf_get_stack(context, (char *)record + size, room, 0) : 0;
+	record->capture.kernel_count = bytes > 0 ? (uint64_t)bytes / sizeof(uint64_t) : 0;
+	return record;
+}
+
+// Room for the deepest kernel stack would be most of each record, so the rare deep one is taken twice.
+INLINE struct stack_record *reserve_with_kernel_side(void *context, const uint64_t size)
+{
+	struct stack_record *record = reserve(context, size, USUAL_KERNEL_FRAMES);
+
+	if (!record || record->capture.kernel_count < USUAL_KERNEL_FRAMES)
+		return record;
+	bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	return reserve(context, size, RECORD_KERNEL_FRAMES);
+}
+
 // Reserves a record of `size` bytes with the current thread's stacks, or counts it as dropped.
 // `thread` is NULL for one that is not followed, and `user` is what capture_user_side() returned.
 INLINE struct stack_record *capture(void *context, const bool with_kernel, uint32_t type, const uint64_t size,
 				    const struct thread *thread, uint64_t now_ns, int user)
 {
-	struct stack_record *record = user < 0 || ring_is_full() ? NULL : bpf_ringbuf_reserve(&ring, size, 0);
+	struct stack_record *record = NULL;
 
+	if (user >= 0 && !ring_is_full())
+		record = with_kernel ? reserve_with_kernel_side(context, size) : reserve(context, size, 0);
 	if (!record) {
 		count_drop();
 		return NULL;
 	}
-	long kernel_bytes = with_kernel ? bpf_get_stack(context, record->capture.kernel,
-							sizeof(record->capture.kernel), 0)
-					: 0;
 	fill_head(&record->head, type, thread, now_ns);
 	record->capture.user = user;
-	record->capture.kernel_count = kernel_bytes > 0 ? (uint64_t)kernel_bytes / sizeof(uint64_t) : 0;
 	record->capture.cookie = thread ? thread->open_cookie : 0;
 	read_registers(bpf_get_current_task_btf(), &record->capture.registers);
 	return record;

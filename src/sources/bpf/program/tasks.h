@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
-// Which threads are followed: their births, execs and deaths, and the sweep over all of them.
+// Which threads are followed: their births, execs and deaths.
 #pragma once
 
 #include "sources/bpf/program/capture.h"
@@ -212,63 +212,5 @@ int BPF_PROG(on_cgroup_move, struct cgroup *group, const char *path, struct task
 
 	if (thread)
 		announce(RECORD_BIRTH, task, thread, thread->born_ns);
-	return 0;
-}
-
-// Too large for the BPF stack. Only one sweep runs at a time.
-struct sleeper_record swept SEC(".data");
-
-INLINE bool needs_reading(const struct thread *thread, const struct thread_record *now)
-{
-	bool is_long = now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
-
-	// A starved thread may not resume before the end. One that has been woken still owes its wait's
-	// record.
-	if (now->state == RUNNABLE)
-		return controls.sweep == SWEEP_LAST && is_long && !thread->wants_stack &&
-		       !settings.syscalls_only;
-	if (controls.sweep == SWEEP_TOTALS || now->state != BLOCKED)
-		return false;
-	if (controls.sweep == SWEEP_LAST && now->call.time_ns)
-		return true;
-	if (now->since_ns == thread->swept_since_ns || settings.syscalls_only)
-		return false;
-	return controls.sweep != SWEEP_ROUTINE || is_long;
-}
-
-// Reports each thread's totals, and for a wait that the reader has not seen, its registers and kernel stack.
-SEC("iter/task")
-int sweep(struct bpf_iter__task *context)
-{
-	struct task_struct *task = context->task;
-
-	if (!task)
-		return 0;
-	struct thread *thread = followed(task);
-	if (!thread && !controls.stopped && is_target(task))
-		thread = adopt(task, controls.sweep == SWEEP_FIRST ? controls.start_ns : bpf_ktime_get_ns());
-	if (!thread)
-		return 0;
-	describe(&swept.thread, RECORD_SWEPT, task, thread, bpf_ktime_get_ns());
-	bool reads = needs_reading(thread, &swept.thread);
-	if (!reads && !(controls.sweep == SWEEP_LAST && thread->call.time_ns)) {
-		bpf_seq_write(context->meta->seq, &swept.thread, sizeof(swept.thread));
-		return 0;
-	}
-	long kernel_bytes =
-		reads && settings.kernel_stacks
-			? bpf_get_task_stack(task, swept.capture.kernel, sizeof(swept.capture.kernel), 0)
-			: 0;
-	swept.thread.head.type = RECORD_SWEPT_SLEEPER;
-	swept.capture.kernel_count = kernel_bytes > 0 ? (uint64_t)kernel_bytes / sizeof(uint64_t) : 0;
-	swept.capture.user = !has_user_side(task, thread) ? USER_NONEXISTENT
-			     : settings.user_stacks       ? USER_COPIED
-							  : USER_ABSENT;
-	swept.is_starved = reads && swept.thread.state == RUNNABLE;
-	swept.capture.cookie = thread->open_cookie;
-	read_registers(task, &swept.capture.registers);
-	// When its buffer is full, the kernel runs this again for the same task.
-	if (bpf_seq_write(context->meta->seq, &swept, sizeof(swept)) == 0 && reads)
-		thread->swept_since_ns = swept.thread.since_ns;
 	return 0;
 }
