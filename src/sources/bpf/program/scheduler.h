@@ -6,14 +6,17 @@
 
 enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
 
-// How many threads want a stack on resuming. Mostly none, which spares the resume hook its look-up.
-uint64_t stacks_wanted SEC(".data");
+// On each CPU, the task that the last switch brought, unless the resume hook has work to do for it.
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, uint32_t);
+	__type(value, uint64_t);
+} settled_tasks SEC(".maps");
 
-INLINE bool want_stack(struct thread *thread)
+INLINE uint64_t *settled_task(void)
 {
-	if (!thread->wants_stack)
-		__sync_fetch_and_add(&stacks_wanted, 1);
-	return thread->wants_stack = true;
+	return bpf_map_lookup_elem(&settled_tasks, &(uint32_t){0});
 }
 
 INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
@@ -37,7 +40,7 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 	if (part->exact) {
 		part->weight_ns = length_ns;
 		part->count = 1;
-		return want_stack(thread);
+		return thread->wants_stack = true;
 	}
 	threshold_ns *= thread->stride;
 	sum->ns += length_ns;
@@ -55,7 +58,7 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 	part->count = sum->count;
 	sum->ns = left_ns;
 	sum->count = 0;
-	return want_stack(thread);
+	return thread->wants_stack = true;
 }
 
 // Accounts for the wait that ends now, and returns whether it gets a stack. Nearly all take the short way.
@@ -123,15 +126,15 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct thread *leaving = followed(previous), *coming = followed(next);
+	uint64_t *settled = settled_task(), now_ns = leaving || coming ? bpf_ktime_get_ns() : 0;
 
 	(void)ctx;
-	if (!leaving && !coming)
-		return 0;
-	uint64_t now_ns = bpf_ktime_get_ns();
 	if (leaving)
 		switch_out(leaving, previous, preempted, MAX(now_ns, leaving->since_ns));
 	if (coming && !controls.stopped)
 		switch_in(coming, MAX(now_ns, coming->since_ns));
+	if (settled)
+		*settled = coming && coming->wants_stack ? 0 : (uint64_t)next;
 	return 0;
 }
 
@@ -166,9 +169,19 @@ int BPF_PROG(on_wake, struct task_struct *task)
 // The thread is current again, with its memory mapped and its stack as it was throughout the wait.
 INLINE int resume(void *context)
 {
-	struct thread *thread = stacks_wanted ? followed(bpf_get_current_task_btf()) : NULL;
+	struct task_struct *task = bpf_get_current_task_btf();
+	uint64_t *settled = settled_task();
+	struct thread *thread = settled && *settled == (uint64_t)task ? NULL : followed(task);
 
-	if (!thread || !thread->wants_stack)
+	if (!thread)
+		return 0;
+	// Some kernels do not report a switch away from certain tasks. The wait would count as running.
+	if (thread->state != RUNNING && !controls.stopped) {
+		uint64_t arrived_ns = bpf_ktime_get_ns();
+
+		switch_in(thread, MAX(arrived_ns, thread->since_ns));
+	}
+	if (!thread->wants_stack)
 		return 0;
 	uint64_t now_ns = thread->since_ns;
 	// The reader has a swept wait's stack already, unless it could not read the thread.
@@ -186,7 +199,6 @@ INLINE int resume(void *context)
 	}
 	thread->blocked = thread->runnable = (struct part){0};
 	thread->wants_stack = false;
-	__sync_fetch_and_add(&stacks_wanted, -1);
 	return 0;
 }
 
