@@ -310,9 +310,10 @@ void programs_set_stack_top(struct programs *programs, int32_t tid, uint64_t top
 
 bool programs_sweep(struct programs *programs, enum sweep_kind kind, sweep_bytes *out, struct error *err)
 {
-	enum { READ_BYTES = 1 << 15 };
+	enum { READ_BYTES = 1 << 15, EAGER_READINGS = 512 };
 
 	programs_controls(programs)->sweep = kind;
+	programs_controls(programs)->eager_readings = EAGER_READINGS;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(programs->object->links.sweep));
 	out->count = 0;
 	for (ssize_t got = fd < 0 ? 0 : 1; got;) {

@@ -40,12 +40,14 @@ enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_LAST, SWEEP_TOTALS };
 struct controls {
 	uint64_t wait_threshold_ns;
 	bool stopped;
-	uint32_t sweep; // enum sweep_kind
+	uint32_t sweep;          // enum sweep_kind
+	uint32_t eager_readings; // How many more young waits this sweep may read.
 	uint64_t start_ns;
 	uint64_t drained_ns; // When the reader last emptied the ring.
 };
 
 struct tallies {
+	uint64_t threads; // Followed now.
 	uint64_t dropped_records;
 	uint64_t missed_threads; // The kernel had no memory for their state.
 	bool thinned;            // A filling ring has made the programs take fewer stacks.

@@ -4,6 +4,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "base/number.h"
@@ -51,6 +52,7 @@ struct bpf_source {
 	uint64_t swept_ns, delivered_ns, reported_drops;
 	size_t drained_bytes;
 	bool has_backlog;
+	int usual_priority;
 };
 
 static void note(struct bpf_source *bpf, const char *text)
@@ -303,6 +305,7 @@ static bool finish(struct source *source, struct error *err)
 	catch_up_to(bpf, end_ns);
 	mind_the_cost(bpf);
 	release(bpf, end_ns);
+	setpriority(PRIO_PROCESS, 0, bpf->usual_priority);
 	return swept;
 }
 
@@ -321,6 +324,7 @@ static void destroy(struct source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
+	setpriority(PRIO_PROCESS, 0, bpf->usual_priority);
 	ring_buffer__free(bpf->ring);
 	programs_free(bpf->programs);
 	sideband_free(bpf->sideband);
@@ -341,6 +345,10 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 	struct bpf_source *bpf = NEW(struct bpf_source);
 	AUTO(source) struct source *source = &bpf->source;
 
+	// Among thousands of busy threads, an equal share of the CPU would not keep the ring empty. The
+	// budget bounds what the reader takes.
+	bpf->usual_priority = getpriority(PRIO_PROCESS, 0);
+	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
 	vector_push(&bpf->counters, "cpu-clock");
 	vector_append(&bpf->counters, options->counters, options->counter_count);
 	source->operations = &operations;

@@ -19,6 +19,14 @@ INLINE uint64_t *settled_task(void)
 	return bpf_map_lookup_elem(&settled_tasks, &(uint32_t){0});
 }
 
+INLINE uint64_t thinned_threshold_ns(uint64_t now_ns)
+{
+	uint64_t threshold_ns = controls.wait_threshold_ns;
+	uint32_t shift = thinning(now_ns);
+
+	return shift ? MAX(threshold_ns, THINNED_THRESHOLD_LEAST_NS) << shift : threshold_ns;
+}
+
 INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 {
 	return threshold_ns * sum->jitter / MEAN_JITTER;
@@ -29,11 +37,8 @@ INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 static __noinline bool pick(struct thread *thread, struct sum *sum, struct part *part, uint64_t now_ns,
 			    bool whole)
 {
-	uint64_t length_ns = now_ns - thread->since_ns, threshold_ns = controls.wait_threshold_ns;
-	uint32_t shift = thinning(now_ns);
+	uint64_t length_ns = now_ns - thread->since_ns, threshold_ns = thinned_threshold_ns(now_ns);
 
-	if (shift)
-		threshold_ns = MAX(threshold_ns, THINNED_THRESHOLD_LEAST_NS) << shift;
 	part->start_ns = thread->since_ns;
 	part->end_ns = now_ns;
 	part->exact = whole || length_ns >= threshold_ns;
@@ -108,6 +113,7 @@ INLINE void switch_out(struct thread *thread, struct task_struct *task, bool pre
 	if (state & TASK_DEAD) {
 		announce(RECORD_DEATH, task, thread, now_ns);
 		thread->followed = false;
+		__sync_fetch_and_add(&tallies.threads, -1);
 	}
 }
 
@@ -153,7 +159,7 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	barrier();
 	uint64_t now_ns = bpf_ktime_get_ns();
 	now_ns = MAX(now_ns, thread->since_ns);
-	if (!end_block(thread, now_ns))
+	if (!end_block(thread, now_ns) || ring_is_tight())
 		return 0;
 	struct stack_record *record =
 		capture(ctx, true, RECORD_WAKE, sizeof(*record), followed(bpf_get_current_task_btf()), now_ns,
@@ -164,6 +170,41 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	bpf_get_current_comm(record->wake.waker_name, sizeof(record->wake.waker_name));
 	submit(record);
 	return 0;
+}
+
+INLINE void put_back(struct sum *sum, const struct part *part)
+{
+	sum->ns += part->weight_ns;
+	sum->count += part->count;
+}
+
+INLINE void report_wait(void *context, struct thread *thread)
+{
+	uint64_t now_ns = thread->since_ns;
+	bool is_tight = ring_is_tight();
+	bool was_swept = thread->blocked.weight_ns && thread->blocked.start_ns == thread->swept_since_ns;
+
+	// Thousands of threads may have been picked, and have queued for a CPU, while the ring filled.
+	if (is_tight && !was_swept &&
+	    thread->blocked.weight_ns + thread->runnable.weight_ns + thread->blocked_sum.ns +
+			    thread->runnable_sum.ns <
+		    thinned_threshold_ns(now_ns)) {
+		put_back(&thread->blocked_sum, &thread->blocked);
+		put_back(&thread->runnable_sum, &thread->runnable);
+		return;
+	}
+	// The reader has a swept wait's stack already, unless it could not read the thread.
+	struct stack_record *record =
+		capture(context, settings.kernel_stacks, RECORD_WAIT, sizeof(*record), thread, now_ns,
+			is_tight && was_swept ? USER_ABSENT : capture_user_side(now_ns, true));
+	if (!record) {
+		thread->dropped_ns[BLOCKED] += thread->blocked.weight_ns;
+		thread->dropped_ns[RUNNABLE] += thread->runnable.weight_ns;
+		return;
+	}
+	record->wait.blocked = thread->blocked;
+	record->wait.runnable = thread->runnable;
+	submit(record);
 }
 
 // The thread is current again, with its memory mapped and its stack as it was throughout the wait.
@@ -177,28 +218,15 @@ INLINE int resume(void *context)
 		return 0;
 	// Some kernels do not report a switch away from certain tasks. The wait would count as running.
 	if (thread->state != RUNNING && !controls.stopped) {
-		uint64_t arrived_ns = bpf_ktime_get_ns();
+		uint64_t now_ns = bpf_ktime_get_ns();
 
-		switch_in(thread, MAX(arrived_ns, thread->since_ns));
+		switch_in(thread, MAX(now_ns, thread->since_ns));
 	}
-	if (!thread->wants_stack)
-		return 0;
-	uint64_t now_ns = thread->since_ns;
-	// The reader has a swept wait's stack already, unless it could not read the thread.
-	bool spare = thread->blocked.start_ns == thread->swept_since_ns && thinning(now_ns);
-	struct stack_record *record =
-		capture(context, settings.kernel_stacks, RECORD_WAIT, sizeof(*record), thread, now_ns,
-			spare ? USER_ABSENT : capture_user_side(now_ns, true));
-	if (record) {
-		record->wait.blocked = thread->blocked;
-		record->wait.runnable = thread->runnable;
-		submit(record);
-	} else {
-		thread->dropped_ns[BLOCKED] += thread->blocked.weight_ns;
-		thread->dropped_ns[RUNNABLE] += thread->runnable.weight_ns;
+	if (thread->wants_stack) {
+		report_wait(context, thread);
+		thread->blocked = thread->runnable = (struct part){0};
+		thread->wants_stack = false;
 	}
-	thread->blocked = thread->runnable = (struct part){0};
-	thread->wants_stack = false;
 	return 0;
 }
 

@@ -75,17 +75,27 @@ INLINE bool ring_is_full(void)
 	return ring_eighths_used() >= 7;
 }
 
-// By what power of two to take fewer stacks, as the ring fills. While the reader is stalled this stays
-// small: one stack would otherwise stand for seconds, and it is better to call those lost.
+// The room that is left is for what carries time.
+INLINE bool ring_is_tight(void)
+{
+	return ring_eighths_used() >= 5;
+}
+
+// By what power of two to take fewer stacks, as the ring fills. While the reader is stalled, one stack would
+// come to stand for seconds. That is a fair sample of a crowd, but for a few threads it is better called
+// lost.
 INLINE uint32_t thinning(uint64_t now_ns)
 {
-	enum { FIRST_EIGHTH = 3, STEP = 4, MOST = 12, STALL_NS = 200000000 };
+	enum { FIRST_EIGHTH = 3, STEP = 4, MOST = 16, STALL_NS = 200000000, THREADS_A_DOUBLING = 64 };
 	uint64_t used = ring_eighths_used();
 
 	if (used < FIRST_EIGHTH)
 		return 0;
 	tallies.thinned = true;
-	return now_ns > controls.drained_ns + STALL_NS ? STEP : MIN((used - FIRST_EIGHTH + 1) * STEP, MOST);
+	uint64_t shift = MIN((used - FIRST_EIGHTH + 1) * STEP, MOST);
+	if (now_ns > controls.drained_ns + STALL_NS)
+		return MIN(shift, STEP + tallies.threads / THREADS_A_DOUBLING);
+	return shift;
 }
 
 INLINE void count_drop(void)

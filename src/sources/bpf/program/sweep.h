@@ -10,6 +10,20 @@ struct {
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 } swept SEC(".data");
 
+// A reading costs more than the stack that a thread gives on resuming, and matters only if the file ends
+// first. So of a crowd, only the waits that look set to last are read.
+INLINE bool may_read_now(const struct thread_record *now)
+{
+	enum { LASTING_NS = 200000000 };
+
+	if (now->head.time_ns >= now->since_ns + LASTING_NS && controls.sweep != SWEEP_FIRST)
+		return true;
+	if (!controls.eager_readings)
+		return false;
+	controls.eager_readings--;
+	return true;
+}
+
 INLINE bool needs_reading(const struct thread *thread, const struct thread_record *now)
 {
 	bool is_long = now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
@@ -25,7 +39,8 @@ INLINE bool needs_reading(const struct thread *thread, const struct thread_recor
 		return true;
 	if (now->since_ns == thread->swept_since_ns || settings.syscalls_only)
 		return false;
-	return controls.sweep != SWEEP_ROUTINE || is_long;
+	return controls.sweep == SWEEP_LAST ||
+	       ((controls.sweep == SWEEP_FIRST || is_long) && may_read_now(now));
 }
 
 // Reports each thread's totals, and for a wait that the reader has not seen, its registers and kernel stack.

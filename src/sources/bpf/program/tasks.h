@@ -90,6 +90,7 @@ INLINE struct thread *create_thread(struct task_struct *task, uint64_t now_ns)
 		__sync_fetch_and_add(&tallies.missed_threads, 1);
 	if (!thread || thread->born_ns)
 		return NULL;
+	__sync_fetch_and_add(&tallies.threads, 1);
 	begin_life(thread, task, now_ns);
 	return thread;
 }
