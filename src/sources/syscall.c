@@ -253,7 +253,7 @@ static unsigned argument_count(const struct syscall_call *call, const char *sign
 void syscall_describe(const struct syscall_call *call, char text[SYSCALL_TEXT_BYTES])
 {
 	const char *signature = syscall_signature(call->number, call->is_32_bit);
-	unsigned count = call->number < 0 || call->arguments_are_gone ? 0 : argument_count(call, signature);
+	unsigned count = call->number < 0 ? 0 : argument_count(call, signature);
 
 	text[0] = text[SYSCALL_TEXT_BYTES - 1] = '\0';
 

@@ -29,7 +29,6 @@ struct syscall_call {
 	int64_t number;
 	bool is_32_bit;
 	uint64_t arguments[SYSCALL_ARGUMENTS];
-	bool arguments_are_gone;
 
 	// The thread is in the call now, so its memory and descriptors can be read for the arguments'
 	// meaning.

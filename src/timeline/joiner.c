@@ -41,6 +41,6 @@ void joiner_user_stack(struct joiner *joiner, uint64_t cookie, stack_id user_sta
 
 void joiner_give_up(struct joiner *joiner)
 {
-	joiner_user_stack(joiner, 0, 0);
+	release_all(joiner);
 	vector_free(&joiner->held);
 }

@@ -30,4 +30,5 @@ void joiner_add(struct joiner *joiner, const struct deferred *item);
 // Releases all that is held. What has another cookie will never get its stack, and is marked truncated.
 void joiner_user_stack(struct joiner *joiner, uint64_t cookie, stack_id user_stack);
 // For an exit, an exec or the end: releases all that is held as truncated, and frees the joiner's memory.
+// The last user stack stays, for the call that made the exec.
 void joiner_give_up(struct joiner *joiner);

@@ -146,8 +146,8 @@ def test_mistakes_are_explained():
 
 
 @pytest.mark.backends("bpf")
-def test_an_exec_is_not_given_the_new_programs_stack_or_registers(backend, folder):
+def test_an_exec_has_the_old_programs_arguments_and_stack(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", "sh", "-c", "/bin/true; :")
-    assert calls
-    for call in calls:
-        assert call["stack"] != ["_start"] and not call["args"].startswith("NULL")
+    (call,) = calls
+    assert call["args"].startswith('"/bin/true", 0x') and call["result"] == 0
+    assert "execve" in call["stack"][0] and "__libc_start_call_main" in call["stack"]

@@ -9,6 +9,11 @@
 // Pages older than this belong to a record that was dropped.
 static const uint64_t GATHERING_LIFE_NS = 100 * NS_PER_MS;
 
+struct exec_begun {
+	uint64_t time_ns, cookie;
+	char arguments[SYSCALL_TEXT_BYTES];
+};
+
 void decoder_free(struct decoder *decoder)
 {
 	vector_for_each (gathering, &decoder->gatherings) {
@@ -16,6 +21,9 @@ void decoder_free(struct decoder *decoder)
 		vector_free(&gathering->bytes);
 	}
 	vector_free(&decoder->gatherings);
+	id_map_for_each (entry, &decoder->execs)
+		free(entry->pointer);
+	id_map_free(&decoder->execs);
 	census_free(&decoder->census);
 }
 
@@ -137,16 +145,13 @@ static void close_cookie(struct decoder *decoder, struct event event, struct raw
 		.kernel = stack->kernel, .kernel_count = stack->kernel_count, .cookie = cookie};
 }
 
-// `event` ends the call, and the thread's totals were then these.
+// `event` ends the call and has its arguments, and the thread's totals were then these.
 static void emit_call(struct decoder *decoder, struct event event, const struct syscall_call *call,
 		      const struct call_entry *entry, uint64_t runnable_ns, uint64_t blocked_ns)
 {
 	struct syscall_event *syscall = &event.syscall;
-	char text[SYSCALL_TEXT_BYTES];
 
-	syscall_describe(call, text);
 	event.type = EVENT_SYSCALL;
-	event.text = text;
 	syscall->name = syscall_name(call->number, call->is_32_bit);
 	syscall->duration_ns = event.time_ns - entry->time_ns;
 	syscall->began_earlier = entry->number < 0;
@@ -163,11 +168,9 @@ static bool has_replaced_program(const struct syscall_call *call, int64_t result
 	return result == 0 && starts_with(syscall_name(call->number, call->is_32_bit) ?: "", "execve");
 }
 
-static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
+static struct syscall_call call_of(const struct syscall_record *record)
 {
-	const struct saved_registers *registers = &record->stack.capture.registers;
-	struct syscall_call call = call_in(&record->stack.head, registers);
-	const struct raw_stack no_stack = {0};
+	struct syscall_call call = call_in(&record->stack.head, &record->stack.capture.registers);
 
 	if (record->entry.number >= 0)
 		call.number = record->entry.number;
@@ -175,10 +178,44 @@ static void decode_call(struct decoder *decoder, const struct syscall_record *re
 		call.strings[i] = record->strings[i][0] ? record->strings[i] : NULL;
 	call.descriptor_inode = record->descriptor_inode;
 	call.descriptor_name = record->descriptor_name[0] ? record->descriptor_name : NULL;
-	event.syscall.result = SAVED_RESULT(registers);
-	if (has_replaced_program(&call, event.syscall.result)) {
-		call.arguments_are_gone = true;
-		event.stack = &no_stack;
+	return call;
+}
+
+static void forget_exec(struct decoder *decoder, int32_t tid)
+{
+	free(id_map_find(&decoder->execs, (uint32_t)tid));
+	id_map_remove(&decoder->execs, (uint32_t)tid);
+}
+
+static void remember_exec(struct decoder *decoder, const struct syscall_record *record)
+{
+	struct syscall_call call = call_of(record);
+	struct exec_begun *begun = NEW(struct exec_begun);
+
+	begun->time_ns = record->entry.time_ns;
+	begun->cookie = record->stack.capture.cookie;
+	syscall_describe(&call, begun->arguments);
+	forget_exec(decoder, call.tid);
+	id_map_put(&decoder->execs, (uint32_t)call.tid, begun);
+}
+
+static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
+{
+	struct syscall_call call = call_of(record);
+	const struct exec_begun *begun = id_map_find(&decoder->execs, (uint32_t)call.tid);
+	struct raw_stack earlier_stack = {0};
+	char arguments[SYSCALL_TEXT_BYTES] = "";
+
+	event.syscall.result = SAVED_RESULT(&record->stack.capture.registers);
+	event.text = arguments;
+	if (!has_replaced_program(&call, event.syscall.result)) {
+		syscall_describe(&call, arguments);
+	} else {
+		event.stack = &earlier_stack;
+		if (begun && begun->time_ns == record->entry.time_ns) {
+			earlier_stack.cookie = begun->cookie;
+			event.text = begun->arguments;
+		}
 	}
 	emit_call(decoder, event, &call, &record->entry, record->runnable_ns, record->blocked_ns);
 }
@@ -217,6 +254,8 @@ static void decode_stack_record(struct decoder *decoder, const struct stack_reco
 		close_cookie(decoder, event, &stack, record->capture.cookie);
 		if (head->type == RECORD_SYSCALL)
 			decode_call(decoder, (const struct syscall_record *)record, event);
+		if (head->type == RECORD_EXEC_BEGUN)
+			remember_exec(decoder, (const struct syscall_record *)record);
 		return;
 	}
 	event_emit(decoder->census.sink, &event);
@@ -231,6 +270,8 @@ void decode_ring_record(struct decoder *decoder, const void *record)
 		return;
 	}
 	decoder->latest_ns = head->time_ns;
+	if (head->type == RECORD_DEATH)
+		forget_exec(decoder, head->tid);
 	if (head->type == RECORD_BIRTH || head->type == RECORD_DEATH)
 		census_take(&decoder->census, record);
 	else
@@ -251,6 +292,7 @@ static void decode_unfinished_call(struct decoder *decoder, const struct sleeper
 	const struct thread_record *thread = &record->thread;
 	struct syscall_call call = call_in(&thread->head, &record->capture.registers);
 	uint64_t state_ns[MEASURED_STATES];
+	char arguments[SYSCALL_TEXT_BYTES];
 
 	if (!thread->call.time_ns || call.number < 0 || !is_wanted(decoder->options, &call) ||
 	    excess(thread->head.time_ns, thread->call.time_ns) <
@@ -259,6 +301,8 @@ static void decode_unfinished_call(struct decoder *decoder, const struct sleeper
 	memcpy(state_ns, thread->state_ns, sizeof(state_ns));
 	state_ns[thread->state] += excess(event.time_ns, thread->since_ns);
 	call.in_progress = true;
+	syscall_describe(&call, arguments);
+	event.text = arguments;
 	event.syscall = (struct syscall_event){.result = RESULT_UNKNOWN, .unfinished = true};
 	emit_call(decoder, event, &call, &thread->call, state_ns[RUNNABLE], state_ns[BLOCKED]);
 }

@@ -10,6 +10,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "sources/attach.h"
 #include "sources/bpf/support.h"
 #include "sources/counters.h"
@@ -90,7 +91,11 @@ static void set_syscall_rules(struct syscall_rule *rules, bool is_32_bit,
 		struct syscall_shape shape = syscall_shape(number, is_32_bit);
 
 		rules[number] = (struct syscall_rule){
-			!options->syscall_name_count, {shape.strings[0], shape.strings[1]}, shape.descriptor};
+			.wanted = !options->syscall_name_count,
+			.is_exec = starts_with(syscall_name(number, is_32_bit), "execve"),
+			.strings = {shape.strings[0], shape.strings[1]},
+			.descriptor = shape.descriptor,
+		};
 	}
 	for (size_t i = 0; i < options->syscall_name_count; i++) {
 		int number = syscall_number(options->syscall_names[i], is_32_bit);

@@ -54,7 +54,7 @@ struct tallies {
 };
 
 struct syscall_rule {
-	bool wanted;
+	bool wanted, is_exec;
 	int8_t strings[2], descriptor; // As struct syscall_shape.
 };
 
@@ -67,6 +67,7 @@ enum record_type {
 	RECORD_WAIT,
 	RECORD_USER_STACK,
 	RECORD_SYSCALL,
+	RECORD_EXEC_BEGUN, // A struct syscall_record, taken while the old program is still there.
 	RECORD_SWEPT,
 	RECORD_SWEPT_SLEEPER,
 };

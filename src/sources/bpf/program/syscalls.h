@@ -7,21 +7,6 @@
 // By whether the caller is 32-bit, then by number.
 struct syscall_rule syscall_rules[2][RECORD_SYSCALLS] SEC(".data");
 
-SEC("tp_btf/sys_enter")
-int BPF_PROG(on_call, void *registers, long number)
-{
-	struct thread *thread = followed(bpf_get_current_task_btf());
-
-	(void)ctx, (void)registers;
-	if (thread) {
-		thread->call.time_ns = bpf_ktime_get_ns();
-		thread->call.runnable_ns = thread->state_ns[RUNNABLE];
-		thread->call.blocked_ns = thread->state_ns[BLOCKED];
-		thread->call.number = number;
-	}
-	return 0;
-}
-
 // By the time that the reader looks, the descriptor may be closed or mean another file.
 INLINE void read_descriptor(struct syscall_record *record, struct task_struct *task, uint32_t fd)
 {
@@ -50,7 +35,7 @@ INLINE void read_arguments(struct syscall_record *record, struct task_struct *ta
 }
 
 // A slow call shares the stack that the cookie's holders are waiting for.
-__noinline int report_call(uint64_t now_ns)
+__noinline int report_call(uint32_t type, uint64_t now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
@@ -70,10 +55,10 @@ __noinline int report_call(uint64_t now_ns)
 		return false;
 	struct syscall_rule rule =
 		SAVED_IS_32_BIT(&registers) ? syscall_rules[1][number] : syscall_rules[0][number];
-	if (!rule.wanted)
+	if (!rule.wanted || (type == RECORD_EXEC_BEGUN && !rule.is_exec))
 		return false;
-	struct syscall_record *record = (void *)capture(NULL, false, RECORD_SYSCALL, sizeof(*record), thread,
-							now_ns, capture_user_side(now_ns, false));
+	struct syscall_record *record = (void *)capture(NULL, false, type, sizeof(*record), thread, now_ns,
+							capture_user_side(now_ns, false));
 	if (!record)
 		return false;
 	record->entry = thread->call;
@@ -82,6 +67,34 @@ __noinline int report_call(uint64_t now_ns)
 	read_arguments(record, task, rule);
 	submit(record);
 	return true;
+}
+
+INLINE bool may_be_exec(uint64_t number)
+{
+	barrier_var(number);
+	return number < RECORD_SYSCALLS &&
+	       (syscall_rules[0][number].is_exec || syscall_rules[1][number].is_exec);
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(on_call, void *registers, long number)
+{
+	struct thread *thread = followed(bpf_get_current_task_btf());
+
+	(void)ctx, (void)registers;
+	if (!thread)
+		return 0;
+	thread->call.time_ns = bpf_ktime_get_ns();
+	thread->call.runnable_ns = thread->state_ns[RUNNABLE];
+	thread->call.blocked_ns = thread->state_ns[BLOCKED];
+	thread->call.number = number;
+	// Whether it will be slow is not known yet, but its arguments and stack will be gone by then.
+	if (may_be_exec(number) && !controls.stopped) {
+		thread->open_cookie = ++thread->cookies;
+		report_call(RECORD_EXEC_BEGUN, thread->call.time_ns);
+		thread->open_cookie = 0;
+	}
+	return 0;
 }
 
 SEC("tp_btf/sys_exit")
@@ -98,7 +111,7 @@ int BPF_PROG(on_return, void *registers, long result)
 		uint64_t now_ns = bpf_ktime_get_ns();
 
 		if (now_ns - thread->call.time_ns >= settings.syscall_threshold_ns && !controls.stopped)
-			stack_taken = report_call(now_ns);
+			stack_taken = report_call(RECORD_SYSCALL, now_ns);
 		thread->call.time_ns = 0;
 	}
 	if (thread->open_cookie && !stack_taken) {
