@@ -189,3 +189,8 @@ static inline void event_emit(struct event_sink sink, const struct event *event)
 {
 	sink.deliver(sink.context, event);
 }
+
+static inline void event_emit_note(struct event_sink sink, uint64_t time_ns, const char *text)
+{
+	event_emit(sink, &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
+}

@@ -112,10 +112,12 @@ static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
 	static const struct event events[] = {
 		{.type = EVENT_SWITCH, .time_ns = 20}, {.type = EVENT_WAIT_STACK, .time_ns = 60},
 		{.type = EVENT_SAMPLE, .time_ns = 30}, {.type = EVENT_SWITCH, .time_ns = 40},
-		{.type = EVENT_THREAD, .time_ns = 20},
+		{.type = EVENT_LOSS, .time_ns = 20},   {.type = EVENT_THREAD, .time_ns = 45},
+		{.type = EVENT_SWITCH, .time_ns = 45}, {.type = EVENT_SWITCH, .time_ns = 10},
 	};
-	static const enum event_type expected[] = {EVENT_THREAD, EVENT_SWITCH, EVENT_SAMPLE, EVENT_SWITCH,
-						   EVENT_WAIT_STACK};
+	static const enum event_type expected[] = {EVENT_SWITCH, EVENT_SWITCH,    EVENT_LOSS,
+						   EVENT_SAMPLE, EVENT_SWITCH,    EVENT_THREAD,
+						   EVENT_SWITCH, EVENT_WAIT_STACK};
 	struct scene *scene = *state;
 	struct handoff *handoff = handoff_new(NULL);
 	bool is_last;
@@ -127,7 +129,7 @@ static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
 	handoff_advance(handoff, 70);
 	assert_null(handoff_publish(handoff, true));
 	assert_int_equal(handoff_deliver(handoff, scene->calls.sink, &is_last), 50);
-	assert_int_equal(scene->events.count, 4);
+	assert_int_equal(scene->events.count, 7);
 	assert_non_null(handoff_publish(handoff, true));
 	assert_int_equal(handoff_deliver(handoff, scene->calls.sink, &is_last), 70);
 	assert_true(is_last);

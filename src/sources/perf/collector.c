@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 #include "sources/perf/losses.h"
-#include "sources/perf/note.h"
 #include "sources/perf/watcher.h"
 
 // A wait that outlasts the pause between two rounds gets read. Rounds come quickly only while waits
@@ -43,7 +42,7 @@ static void on_overflow(void *context, const struct overflow *overflow)
 {
 	struct collector *collector = context;
 
-	losses_take_overflow(&collector->losses, overflow, collector->drained_ns);
+	losses_take_overflow(&collector->losses, overflow);
 }
 
 static void on_record(void *context, const struct stream *stream, const struct perf_record *record)
@@ -94,7 +93,8 @@ static void connect_parts(struct collector *collector, uint64_t start_ns)
 					    .wakes = &collector->wakes,
 					    .census = &collector->census,
 					    .thinning = 1};
-	collector->losses = (struct losses){.intake = &collector->intake, .calls = &collector->calls};
+	collector->losses =
+		(struct losses){.intake = &collector->intake, .calls = &collector->calls, .now_ns = start_ns};
 	collector->watcher = (struct watcher){.census = &collector->census};
 }
 
@@ -135,9 +135,10 @@ static void thin_by_backlog(struct collector *collector, size_t backlog_bytes)
 	uint32_t thinning = 1U << MIN(backlog_bytes / BACKLOG_STEP_BYTES, THINNING_STEPS_MAX);
 
 	if (thinning > 1 && collector->intake.thinning == 1)
-		emit_note(collector->sink, collector->drained_ns,
-			  "samples came faster than they could be unwound, so at times fewer were kept, with "
-			  "larger weights");
+		event_emit_note(
+			collector->sink, collector->drained_ns,
+			"samples came faster than they could be unwound, so at times fewer were kept, with "
+			"larger weights");
 	collector->intake.thinning = thinning;
 }
 
@@ -195,7 +196,7 @@ static bool collect(struct collector *collector)
 
 	wakes_keep_to_budget(&collector->wakes, now_ns, now_ns - previous_ns);
 	gears_keep_to_budget(&collector->gears, now_ns, now_ns - previous_ns);
-	losses_mend(&collector->losses, now_ns);
+	losses_mend(&collector->losses);
 	return !collector->intake.blind_until_ns && watcher_read(&collector->watcher);
 }
 

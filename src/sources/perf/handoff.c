@@ -4,9 +4,11 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
+#include "base/number.h"
 #include "sources/order.h"
 
-// Switches can come by the million a second, so they are kept apart: small, and already in order.
+// Switches can come by the million a second, so they are kept apart: small, and already in order. At equal
+// times they go first, so one that must follow an event of the heap joins it there.
 struct packed_switch {
 	uint64_t time_ns;
 	int32_t pid, tid, cpu;
@@ -17,7 +19,8 @@ struct batch {
 	struct order *events;
 	VECTOR(struct packed_switch) switches;
 	uint64_t horizon_ns;
-	bool is_last; // No target is left.
+	uint64_t packable_from_ns; // An earlier switch would overtake an event, or be out of order.
+	bool is_last;              // No target is left.
 	stack_extents learnt;
 };
 
@@ -70,12 +73,18 @@ static void take_event(void *context, const struct event *event)
 	struct handoff *handoff = context;
 	struct batch *batch = &handoff->filling;
 
-	if (event->type == EVENT_SWITCH)
+	if (event->type == EVENT_TICK)
+		return;
+	if (event->time_ns > batch->horizon_ns) {
+		event_emit(order_sink(handoff->future), event);
+	} else if (event->type == EVENT_SWITCH && event->time_ns >= batch->packable_from_ns) {
 		vector_push(&batch->switches, (struct packed_switch){event->time_ns, event->pid, event->tid,
 								     event->cpu, event->to.state});
-	else if (event->type != EVENT_TICK)
-		event_emit(order_sink(event->time_ns > batch->horizon_ns ? handoff->future : batch->events),
-			   event);
+		batch->packable_from_ns = event->time_ns;
+	} else {
+		event_emit(order_sink(batch->events), event);
+		batch->packable_from_ns = MAX(batch->packable_from_ns, event->time_ns + 1);
+	}
 }
 
 struct event_sink handoff_sink(struct handoff *handoff)
@@ -131,7 +140,7 @@ static void interleave(void *context, const struct event *event)
 	bool last = event->type == EVENT_TICK;
 	struct event change = {.type = EVENT_SWITCH};
 
-	for (; delivery->next != delivery->end && (last || delivery->next->time_ns < event->time_ns);
+	for (; delivery->next != delivery->end && (last || delivery->next->time_ns <= event->time_ns);
 	     delivery->next++) {
 		change.time_ns = delivery->next->time_ns;
 		change.pid = delivery->next->pid;

@@ -18,8 +18,8 @@ typedef VECTOR(struct stack_extent) stack_extents;
 struct handoff *handoff_new(struct error *err);
 void handoff_free(struct handoff *handoff);
 
-// The collector's side. The sink takes events in any order, but switches in time order. An event that is
-// later than the horizon is held back for a later batch.
+// The collector's side. The sink takes events in any order. Those with equal times keep their order of
+// arrival, and one that is later than the horizon is held back for a later batch.
 struct event_sink handoff_sink(struct handoff *handoff);
 void handoff_advance(struct handoff *handoff, uint64_t horizon_ns);
 size_t handoff_backlog_bytes(const struct handoff *handoff);

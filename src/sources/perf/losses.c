@@ -2,7 +2,6 @@
 #include "sources/perf/losses.h"
 
 #include "base/number.h"
-#include "sources/perf/note.h"
 
 #define RESCAN_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -54,11 +53,11 @@ static void lose_calls(const struct losses *losses, uint64_t until_ns)
 		if (!member->exited && member->state == STATE_BLOCKED)
 			roster_set_unread(&census->roster, member, true);
 	}
-	emit_note(census->sink, until_ns,
-		  "system calls came faster than they could be read, so some slow ones may be missing");
+	event_emit_note(census->sink, until_ns,
+			"system calls came faster than they could be read, so some slow ones may be missing");
 }
 
-void losses_take_overflow(struct losses *losses, const struct overflow *overflow, uint64_t now_ns)
+void losses_take_overflow(struct losses *losses, const struct overflow *overflow)
 {
 	enum lane lane = overflow->lane;
 	bool of_wakes = lane == LANE_WAKES || lane == LANE_OUTER_WAKES;
@@ -69,7 +68,7 @@ void losses_take_overflow(struct losses *losses, const struct overflow *overflow
 	if (of_wakes || lane == LANE_WAIT_STACKS)
 		return;
 	if (overflow->records)
-		declare(losses, now_ns, (struct loss_event){.records = overflow->records});
+		declare(losses, losses->now_ns, (struct loss_event){.records = overflow->records});
 	if (!overflow->until_ns)
 		return;
 	if (lane == LANE_TASKS)
@@ -84,6 +83,7 @@ void losses_advance(struct losses *losses, uint64_t time_ns)
 {
 	uint64_t *until_ns = &losses->intake->blind_until_ns;
 
+	losses->now_ns = time_ns;
 	if (!*until_ns || time_ns < *until_ns)
 		return;
 	// Again, for the threads that began during the gap.
@@ -91,8 +91,10 @@ void losses_advance(struct losses *losses, uint64_t time_ns)
 	losses->needs_rescan = true;
 }
 
-void losses_mend(struct losses *losses, uint64_t now_ns)
+void losses_mend(struct losses *losses)
 {
+	uint64_t now_ns = losses->now_ns;
+
 	if (!losses->needs_rescan || now_ns - losses->rescanned_ns < RESCAN_INTERVAL_NS)
 		return;
 	census_rescan(losses->intake->census, now_ns);

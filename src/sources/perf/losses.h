@@ -7,13 +7,14 @@
 struct losses {
 	struct intake *intake;
 	struct calls *calls;
+	uint64_t now_ns;       // As last advanced to.
 	uint64_t gap_since_ns; // Of the gap that ends at `intake->blind_until_ns`.
 	bool needs_rescan;
 	uint64_t rescanned_ns;
 };
 
-void losses_take_overflow(struct losses *losses, const struct overflow *overflow, uint64_t now_ns);
+void losses_take_overflow(struct losses *losses, const struct overflow *overflow);
 // Call as time passes, before each record.
 void losses_advance(struct losses *losses, uint64_t time_ns);
 // Call between rounds. After a gap, reads from /proc what its records would have told.
-void losses_mend(struct losses *losses, uint64_t now_ns);
+void losses_mend(struct losses *losses);

@@ -70,9 +70,7 @@ static void tell_gap(struct merge *merge, struct reader *reader, uint64_t record
 	if (!reader->last_ns)
 		return;
 	if (!reader->gap_is_told) {
-		// Just after the last record: at equal times a switch is delivered last, and would end the
-		// loss.
-		overflow.since_ns = MAX(reader->last_ns + 1, merge->start_ns);
+		overflow.since_ns = MAX(reader->last_ns, merge->start_ns);
 		overflow.until_ns = until_ns;
 	}
 	reader->gap_is_told = true;
