@@ -41,7 +41,7 @@ if get_option('tests')
     link_with: static_library('support', support, include_directories: [includes, 'tests'],
       dependencies: libraries))
   units = [
-    'base', 'branches', 'coarsen', 'event_name', 'kernel_stack', 'live_trace', 'machine', 'perf_calls',
+    'base', 'branches', 'coarsen', 'event_name', 'kernel_stack', 'live_trace', 'machine', 'perf_attach', 'perf_calls',
     'perf_queue', 'perf_record', 'poll_account', 'procfs', 'resolver', 'selection', 'sleeper', 'store',
     'switches', 'symbols', 'syscall', 'timeline',
   ]

@@ -3,17 +3,16 @@
 
 #include "sources/attach.h"
 #include "sources/order.h"
-#include "sources/perf/note.h"
 
 static struct event_sink sink_of(void (*deliver)(void *context, const struct event *event), void *context)
 {
 	return (struct event_sink){deliver, context};
 }
 
-static void admit(struct census *census, const struct event *event)
+static struct member *admit(struct census *census, const struct event *event)
 {
-	roster_add(&census->roster, event->pid, event->tid, event->time_ns, event->thread.state);
 	event_emit(census->sink, event);
+	return roster_add(&census->roster, event->pid, event->tid, event->time_ns, event->thread.state);
 }
 
 struct scan {
@@ -127,9 +126,13 @@ void census_fork(struct census *census, const struct event *event)
 
 	if (!is_recordable(census, event))
 		return;
-	// Its exit was lost, and its ID has come round again.
-	if (known && !known->is_unannounced)
+	if (known && !known->is_unannounced) {
+		// /proc lists a thread a moment before its fork is recorded.
+		if (known->is_unheard && known->pid == event->pid)
+			return;
+		// Its exit was lost, and its ID has come round again.
 		census_exit(census, known, event->time_ns);
+	}
 	admit(census, event);
 }
 
@@ -166,9 +169,10 @@ void census_exec(struct census *census, struct event *event)
 void census_exit(struct census *census, struct member *member, uint64_t time_ns)
 {
 	if (member->awaits_code)
-		emit_note(census->sink, time_ns,
-			  "a setuid or unreadable program is not recorded, as the kernel drops perf events "
-			  "at its exec; use sudo and --backend bpf");
+		event_emit_note(
+			census->sink, time_ns,
+			"a setuid or unreadable program is not recorded, as the kernel drops perf events "
+			"at its exec; use sudo and --backend bpf");
 	calls_abandon(census->calls, member, time_ns);
 	event_emit(census->sink, &(struct event){.type = EVENT_EXIT,
 						 .pid = member->pid,
@@ -184,7 +188,7 @@ static void admit_if_new(void *context, const struct event *event)
 	struct census *census = context;
 
 	if (!roster_find(&census->roster, event->tid))
-		admit(census, event);
+		admit(census, event)->is_unheard = true;
 }
 
 void census_rescan(struct census *census, uint64_t time_ns)

@@ -4,6 +4,9 @@
 #include "base/number.h"
 #include "perfabi/translate.h"
 
+// A whole CPU's event can still sample a thread for this long after the record of its switch.
+#define LEAVING_NS (20 * NS_PER_US)
+
 // A thread that started during attach may have two events for one stream and CPU. The first to speak counts.
 static bool is_repeat(const struct intake *intake, struct member *member, const struct stream *stream,
 		      const struct perf_record *record)
@@ -41,13 +44,21 @@ void intake_end_wait(const struct intake *intake, struct member *member, uint64_
 							 .wait_stack.began_ns = time_ns});
 }
 
+static void emit_switch(const struct intake *intake, const struct member *member, uint64_t time_ns,
+			enum thread_state state)
+{
+	event_emit(intake->census->sink, &(struct event){.type = EVENT_SWITCH,
+							 .pid = member->pid,
+							 .tid = member->tid,
+							 .cpu = member->cpu,
+							 .time_ns = time_ns,
+							 .to.state = state});
+}
+
 static void enter_state(struct intake *intake, struct member *member, const struct event *event,
 			enum thread_state state)
 {
 	member->cpu = event->cpu;
-	if (member->first_state == STATE_LOST)
-		member->first_state = member->state =
-			event->type == EVENT_SWITCH && state == STATE_RUNNING ? STATE_BLOCKED : STATE_RUNNING;
 	if (state == STATE_RUNNING && member->state != STATE_RUNNING) {
 		calls_resume(intake->census->calls, member, event->time_ns);
 		intake_end_wait(intake, member, event->time_ns);
@@ -56,14 +67,34 @@ static void enter_state(struct intake *intake, struct member *member, const stru
 		roster_set_state(&intake->census->roster, member, event->time_ns, state);
 }
 
-static void lose_running_time(const struct intake *intake, const struct member *member, uint64_t time_ns)
+static bool is_waiting(const struct member *member)
 {
-	event_emit(intake->census->sink, &(struct event){.type = EVENT_SWITCH,
-							 .pid = member->pid,
-							 .tid = member->tid,
-							 .cpu = member->cpu,
-							 .time_ns = time_ns,
-							 .to.state = STATE_LOST});
+	return member->state == STATE_BLOCKED || member->state == STATE_RUNNABLE;
+}
+
+// A sample shows the thread on a CPU, and stands in for a switch that has not come.
+static void see_running(struct intake *intake, struct member *member, const struct event *sample)
+{
+	bool was_waiting = is_waiting(member);
+
+	if (member->first_state == STATE_LOST)
+		member->first_state = member->state = STATE_RUNNING;
+	enter_state(intake, member, sample, STATE_RUNNING);
+	if (was_waiting)
+		emit_switch(intake, member, sample->time_ns, STATE_RUNNING);
+}
+
+// /proc shows a thread that waits for a CPU as running, and one as asleep a moment before it leaves its CPU.
+// Its first switch tells which it was. Nothing has been said of it since, so it is not too late to put that
+// right.
+static void correct_procfs(const struct intake *intake, struct member *member, bool was_on_cpu)
+{
+	if (member->first_state == STATE_LOST) {
+		member->first_state = member->state = was_on_cpu ? STATE_RUNNING : STATE_BLOCKED;
+	} else if (was_on_cpu == is_waiting(member)) {
+		member->state = was_on_cpu ? STATE_RUNNING : STATE_RUNNABLE;
+		emit_switch(intake, member, member->since_ns, member->state);
+	}
 }
 
 void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint64_t until_ns)
@@ -74,22 +105,14 @@ void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint
 
 		if (!member->exited && !member->is_unheard && member->state == STATE_RUNNING &&
 		    member->cpu == cpu)
-			lose_running_time(intake, member, since_ns);
+			emit_switch(intake, member, MAX(since_ns, member->since_ns), STATE_LOST);
 	}
 }
 
 static void take_switch(struct intake *intake, struct member *member, const struct event *event)
 {
-	// /proc shows a thread that waits for a CPU as running. Nothing has been said of it since, so
-	// it is not too late to put that right.
-	if (member->is_unheard && member->state == STATE_RUNNING && event->to.state == STATE_RUNNING) {
-		struct event correction = *event;
-
-		correction.time_ns = member->since_ns;
-		correction.to.state = member->state = STATE_RUNNABLE;
-		event_emit(intake->census->sink, &correction);
-	}
-	// /proc shows a thread as asleep a moment before it leaves its CPU.
+	if (member->is_unheard)
+		correct_procfs(intake, member, event->to.state != STATE_RUNNING);
 	if (event->to.state == member->state)
 		return;
 	intake->missed_a_wait |= event->to.state == STATE_BLOCKED && !member->wait_is_sampled;
@@ -97,7 +120,7 @@ static void take_switch(struct intake *intake, struct member *member, const stru
 	enter_state(intake, member, event, event->to.state);
 	if (event->to.state == STATE_RUNNING &&
 	    event->time_ns < id_map_get(&intake->unsampled_until_ns, event->cpu))
-		lose_running_time(intake, member, event->time_ns);
+		emit_switch(intake, member, event->time_ns, STATE_LOST);
 	else
 		event_emit(intake->census->sink, event);
 }
@@ -122,7 +145,7 @@ static void take_wait_sample(struct intake *intake, struct member *member, const
 	uint64_t spread_ns =
 		stream->kind == STREAM_EVERY_WAIT ? intake->plan->options->wait_threshold_ns / 2 : 0;
 
-	enter_state(intake, member, event, STATE_RUNNING);
+	see_running(intake, member, event);
 	kept_stack_set(&member->kept, event->time_ns, event->stack);
 	member->wait_is_sampled = true;
 	member->shown_from_ns = event->time_ns + scale(spread_ns, chance_of(event->time_ns), UINT32_MAX);
@@ -133,10 +156,13 @@ static void take_sample(struct intake *intake, struct member *member, const stru
 {
 	const struct record_options *options = intake->plan->options;
 	bool in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	bool is_leaving = is_waiting(member) && excess(event->time_ns, member->since_ns) < LEAVING_NS;
 
-	if (!intake->blind_until_ns)
-		enter_state(intake, member, event, STATE_RUNNING);
-	if (options->syscalls && in_kernel && !event->stack->cookie) {
+	if (is_leaving && stream->kind == STREAM_CLOCK)
+		return;
+	if (!is_leaving && !intake->blind_until_ns)
+		see_running(intake, member, event);
+	if (options->syscalls && in_kernel && !is_leaving && !event->stack->cookie) {
 		kept_stack_set(&member->kept, event->time_ns, event->stack);
 		calls_seen_running(intake->census->calls, member);
 	}
