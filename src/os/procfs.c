@@ -30,6 +30,11 @@ bool procfs_is_own(void)
 	       parse_number(text, getpid(), getpid(), &pid);
 }
 
+bool procfs_found_nothing(void)
+{
+	return errno == ENOENT || errno == ESRCH;
+}
+
 int procfs_open(int32_t pid, int32_t tid, const char *name)
 {
 	char path[PATH_BYTES];
@@ -110,6 +115,13 @@ bool procfs_read_syscall(int32_t pid, int32_t tid, struct procfs_syscall *syscal
 
 	return procfs_read(pid, tid, "syscall", text, sizeof(text)) &&
 	       well_formed(procfs_parse_syscall(text, syscall));
+}
+
+bool procfs_is_exiting(int32_t pid, int32_t tid)
+{
+	struct procfs_stat stat;
+
+	return procfs_read_stat(pid, tid, &stat) ? stat.is_exiting : procfs_found_nothing();
 }
 
 char *procfs_read_maps(int32_t pid)

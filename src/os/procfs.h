@@ -7,6 +7,9 @@
 // Whether /proc is mounted, and numbers processes as dwell's own PID namespace does.
 bool procfs_is_own(void);
 
+// Whether the last failure was for a thread that is gone, and not for want of rights or descriptors.
+bool procfs_found_nothing(void);
+
 // Opens /proc/PID/task/TID/NAME, or returns -1.
 int procfs_open(int32_t pid, int32_t tid, const char *name);
 // Reads an open file afresh from its start, as a string of fewer than `size` bytes.
@@ -19,6 +22,8 @@ bool procfs_read_stat(int32_t pid, int32_t tid, struct procfs_stat *stat);
 bool procfs_read_status(int32_t pid, int32_t tid, struct procfs_status *status);
 bool procfs_read_schedstat(int32_t pid, int32_t tid, struct procfs_schedstat *schedstat);
 bool procfs_read_syscall(int32_t pid, int32_t tid, struct procfs_syscall *syscall);
+// Or is gone. The kernel refuses such a thread's files as it does those of another user.
+bool procfs_is_exiting(int32_t pid, int32_t tid);
 // New text for procfs_next_map(), through another thread if the leader has exited. NULL on failure.
 char *procfs_read_maps(int32_t pid);
 // Copies from a thread's memory without stopping it, and returns how many bytes could be read.

@@ -55,11 +55,11 @@ static bool explain_refusal(int32_t pid, int32_t tid, struct error *err)
 	if (yama == 2)
 		return fail(err, "kernel.yama.ptrace_scope is 2, which allows that only to root; %s", remedy);
 	if (yama == 1)
-		return fail(err,
-			    "kernel.yama.ptrace_scope is 1, so Yama lets dwell read only what it starts; "
-			    "start the "
-			    "program under dwell, %s, or run: sudo sysctl kernel.yama.ptrace_scope=0",
-			    remedy);
+		return fail(
+			err,
+			"kernel.yama.ptrace_scope is 1, so Yama lets dwell read only what it starts; "
+			"start the program under dwell, %s, or run: sudo sysctl kernel.yama.ptrace_scope=0",
+			remedy);
 	return fail(err, "it runs with another group, or a security policy forbids it; %s", remedy);
 }
 
@@ -67,7 +67,7 @@ bool procfs_check_access(int32_t pid, struct error *err)
 {
 	AUTO(vector) pid_list tids = {0};
 
-	if (!procfs_list_threads(pid, &tids) && errno != ENOENT && errno != ESRCH)
+	if (!procfs_list_threads(pid, &tids) && !procfs_found_nothing())
 		return fail_errno(err, "reading /proc/%d", pid);
 	vector_for_each (tid, &tids) {
 		struct procfs_stat stat;
@@ -79,9 +79,11 @@ bool procfs_check_access(int32_t pid, struct error *err)
 			return true;
 		if (errno == EPERM || errno == EACCES) {
 			explain_refusal(pid, *tid, err);
+			if (procfs_is_exiting(pid, *tid))
+				continue;
 			return fail_while(err, "cannot read process %d (%s)", pid, stat.name);
 		}
-		if (errno != ENOENT && errno != ESRCH)
+		if (!procfs_found_nothing())
 			return fail_errno(err, "reading /proc/%d/task/%d/syscall", pid, *tid);
 	}
 	return tids.count ? fail(err, "process %d has exited", pid)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 enum {
+	TASK_FLAG_EXITING = 0x4,
 	TASK_FLAG_FORKED_WITHOUT_EXEC = 0x40,
 	TASK_FLAG_KERNEL_THREAD = 0x00200000,
 };
@@ -143,6 +144,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
 	skip_fields(&in, 4);
 	uint64_t flags = next_number(&in, 10);
 	stat->kernel_thread = flags & TASK_FLAG_KERNEL_THREAD;
+	stat->is_exiting = flags & TASK_FLAG_EXITING;
 	stat->awaits_exec = flags & TASK_FLAG_FORKED_WITHOUT_EXEC;
 	stat->faults = next_number(&in, 10);
 	skip_fields(&in, 1);

@@ -9,6 +9,7 @@
 
 enum {
 	PROCFS_NAME_BYTES = 64, // Kernel threads have longer names than the usual 15 bytes.
+	PROCFS_HIDDEN_ADDRESS = 1,
 	SYSCALL_ARGUMENTS = 6,
 };
 
@@ -25,11 +26,12 @@ struct procfs_stat {
 	char name[PROCFS_NAME_BYTES];
 	char state; // R, S, D, T, t, Z, I and so on.
 	bool kernel_thread;
+	bool is_exiting; // From the start of its exit, which can take long.
 	int32_t parent_pid;
 	bool awaits_exec; // It was forked, and still runs its parent's program.
 	uint64_t faults, mapped_bytes;
-	// Both change at an exec. `code_start` is 0 in mid-exec or without memory, and 1 if it may not be
-	// read.
+	// Both change at an exec. `code_start` is 0 in mid-exec or without memory, and hidden if it may not
+	// be read.
 	uint64_t code_start, stack_start;
 	uint64_t start_ticks; // Since boot. With the ID, it identifies a thread.
 };

@@ -21,8 +21,7 @@ static const char *const CAUSES[GAP_CAUSE_COUNT] = {
 // Frees `text`.
 static void emit(const struct trace_notes *notes, char *text)
 {
-	event_emit(notes->sink,
-		   &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = notes->time_ns, .text = text});
+	event_emit_note(notes->sink, notes->time_ns, text);
 	free(text);
 }
 

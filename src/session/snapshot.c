@@ -96,7 +96,7 @@ static void read_thread(struct reader *reader, int32_t pid, int32_t tid)
 		if (stat.state != 'R')
 			result = sleeper_read(reader->sleeper, pid, tid, &reading);
 	}
-	if (result == SLEEPER_GONE && stat.state != 'Z')
+	if (result == SLEEPER_GONE && !stat.is_exiting)
 		return;
 	thread.inner_tid = status.inner_tid;
 	thread.name = catalog_string(reader->snapshot->catalog, stat.name);

@@ -44,7 +44,7 @@ struct sleeper {
 	struct stack_piece pieces[PIECES_MAX];
 	const char *kernel_names[KERNEL_DEPTH_MAX];
 	char kernel_text[KERNEL_TEXT_BYTES];
-	bool kernel_stacks_refused;
+	bool kernel_stacks_refused, refusal_is_noted;
 	uint8_t *bytes; // STACK_COPY_MAX of them.
 	size_t bytes_used;
 };
@@ -264,7 +264,7 @@ enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t t
 	struct procfs_syscall syscall;
 
 	if (!procfs_read_schedstat(pid, tid, &before) || !procfs_read_syscall(pid, tid, &syscall))
-		return has_exited(pid, tid) ? SLEEPER_GONE : SLEEPER_REFUSED;
+		return procfs_is_exiting(pid, tid) ? SLEEPER_GONE : SLEEPER_REFUSED;
 	if (syscall.running)
 		return SLEEPER_AWAKE;
 	if (!syscall.ip && has_exited(pid, tid))
@@ -292,6 +292,17 @@ enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t t
 
 	// It was off the CPU when `syscall` was read, so it can have run since only by arriving on one.
 	if (!procfs_read_schedstat(pid, tid, &reading->schedstat))
-		return SLEEPER_GONE;
+		return procfs_is_exiting(pid, tid) ? SLEEPER_GONE : SLEEPER_REFUSED;
 	return reading->schedstat.arrivals == before.arrivals ? SLEEPER_READ : SLEEPER_AWAKE;
+}
+
+void sleeper_note_refusal(struct sleeper *sleeper, int32_t pid, struct event_sink sink, uint64_t time_ns)
+{
+	struct error refusal;
+
+	if (sleeper->refusal_is_noted || procfs_check_access(pid, &refusal))
+		return;
+	sleeper->refusal_is_noted = true;
+	error_prefix(&refusal, "some waits have no stack");
+	event_emit_note(sink, time_ns, refusal.message);
 }

@@ -19,8 +19,8 @@ bool sleeper_copy_stack(struct sleeper *sleeper, int32_t pid, int32_t tid, struc
 enum sleeper_result {
 	SLEEPER_READ,
 	SLEEPER_AWAKE,   // It is running or runnable, or it ran during the reading.
-	SLEEPER_GONE,    // It has exited.
-	SLEEPER_REFUSED, // procfs_check_access() says why.
+	SLEEPER_GONE,    // It has exited, or is doing so.
+	SLEEPER_REFUSED, // sleeper_note_refusal() says why.
 };
 
 struct sleeper_reading {
@@ -32,6 +32,9 @@ struct sleeper_reading {
 // The whole reading, from procfs alone.
 enum sleeper_result sleeper_read(struct sleeper *sleeper, int32_t pid, int32_t tid,
 				 struct sleeper_reading *reading);
+
+// Tells the user why this process cannot be read, unless one has been told of before.
+void sleeper_note_refusal(struct sleeper *sleeper, int32_t pid, struct event_sink sink, uint64_t time_ns);
 
 // As source_operations.learn_stack_top. Without it, copies run to the end of the stack's mapping.
 void sleeper_learn_stack_top(struct sleeper *sleeper, int32_t tid, uint64_t sp, uint64_t top);

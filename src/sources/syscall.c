@@ -14,6 +14,14 @@
 #include "os/procfs.h"
 #include "sources/syscall_flags.h"
 
+bool syscall_is_wanted(const struct record_options *options, const char *name)
+{
+	for (size_t i = 0; name && i < options->syscall_name_count; i++)
+		if (!strcmp(options->syscall_names[i], name))
+			return true;
+	return name && !options->syscall_name_count;
+}
+
 static bool stat_descriptor(const struct syscall_call *call, int fd, struct statx *file)
 {
 	char path[64];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/options.h"
 #include "os/procfs_parse.h"
 
 enum {
@@ -15,6 +16,8 @@ enum {
 const char *syscall_name(int64_t number, bool is_32_bit);
 // -1 where there is no such call.
 int syscall_number(const char *name, bool is_32_bit);
+// Whether the user asked for calls of this name, which may be NULL.
+bool syscall_is_wanted(const struct record_options *options, const char *name);
 
 // Which arguments are worth copying while the call is in progress: an index, or -1.
 struct syscall_shape {

@@ -1,5 +1,6 @@
 // The bounds of stack copies, on made-up stacks in this process.
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 #include "sources/sleeper.h"
 #include "support/unit.h"
@@ -109,6 +110,21 @@ static void a_missing_thread_is_gone(void **state)
 	assert_int_equal(sleeper_read(story->sleeper, getpid(), INT32_MAX, &reading), SLEEPER_GONE);
 }
 
+static void a_lack_of_descriptors_is_not_taken_for_an_exit(void **state)
+{
+	const struct story *story = *state;
+	struct sleeper_reading reading;
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+
+	enum sleeper_result result = sleeper_read(story->sleeper, getpid(), getpid(), &reading);
+
+	setrlimit(RLIMIT_NOFILE, &limit);
+	assert_int_equal(result, SLEEPER_REFUSED);
+}
+
 #define STORY(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -118,6 +134,7 @@ int main(void)
 		STORY(a_learned_top_holds_until_it_is_forgotten),
 		STORY(an_unreadable_page_is_a_gap),
 		STORY(a_missing_thread_is_gone),
+		STORY(a_lack_of_descriptors_is_not_taken_for_an_exit),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -73,8 +73,7 @@ bool trace_pmu_read(const char *pmu_folder, struct trace_pmu *pmu, struct error 
 	if (!pmu->type)
 		return fail(err,
 			    "this machine has no Intel PT (there is no %s/intel_pt); it takes an Intel "
-			    "processor, "
-			    "and " NEEDS_HARDWARE,
+			    "processor, and " NEEDS_HARDWARE,
 			    pmu_folder);
 	if (!set_term(pmu_folder, "format/tsc", 1, &pmu->config))
 		return fail(err,

@@ -21,15 +21,6 @@ static bool is_open(const struct member *member)
 	return member->call && member->call->open;
 }
 
-static bool is_wanted(const struct record_options *options, const char *name)
-{
-	for (size_t i = 0; name && i < options->syscall_name_count; i++) {
-		if (strcmp(options->syscall_names[i], name) == 0)
-			return true;
-	}
-	return name && !options->syscall_name_count;
-}
-
 static void open_call(struct member *member, uint64_t time_ns, const struct syscall_call *call,
 		      bool began_earlier)
 {
@@ -85,7 +76,7 @@ static void report(const struct calls *calls, struct member *member, uint64_t ti
 			    .unfinished = unfinished},
 	};
 
-	if (!is_wanted(calls->options, event.syscall.name))
+	if (!syscall_is_wanted(calls->options, event.syscall.name))
 		return;
 	if (!within(state->described_ns, state->start_ns, time_ns)) {
 		state->call.in_progress = false;

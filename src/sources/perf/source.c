@@ -8,7 +8,6 @@
 #include "os/punctual.h"
 #include "sources/perf/branches.h"
 #include "sources/perf/collector.h"
-#include "sources/perf/note.h"
 #include "sources/source.h"
 
 enum {
@@ -68,7 +67,7 @@ static bool perf_start(struct source *source, struct source_host host, struct er
 	if (!perf->collector)
 		return false;
 	vector_for_each (text, &perf->plan.notes)
-		emit_note(handoff_sink(perf->handoff), monotonic_ns(), *text);
+		event_emit_note(handoff_sink(perf->handoff), monotonic_ns(), *text);
 	perf->collecting = punctual_start(&perf->thread, collect, perf, err);
 	return perf->collecting;
 }

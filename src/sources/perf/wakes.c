@@ -3,7 +3,6 @@
 
 #include "base/number.h"
 #include "os/procfs.h"
-#include "sources/perf/note.h"
 
 #define OUTER_PAUSE_NS NS_PER_S
 
@@ -94,9 +93,10 @@ void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed
 	    is_over_budget(wakes, &wakes->inner_records, INNER_PER_CPU_SECOND, elapsed_ns)) {
 		wakes->hears_inner = false;
 		taps_retire_wakes(wakes->taps);
-		emit_note(wakes->sink, now_ns,
-			  "wake-ups became frequent, so later wakers have no user stack; --backend bpf has "
-			  "no such limit");
+		event_emit_note(
+			wakes->sink, now_ns,
+			"wake-ups became frequent, so later wakers have no user stack; --backend bpf has "
+			"no such limit");
 	}
 	if (wakes->outer_resumes_ns && now_ns >= wakes->outer_resumes_ns) {
 		wakes->outer_resumes_ns = wakes->outer_records = 0;
@@ -106,8 +106,9 @@ void wakes_keep_to_budget(struct wakes *wakes, uint64_t now_ns, uint64_t elapsed
 	    is_over_budget(wakes, &wakes->outer_records, OUTER_PER_CPU_SECOND, elapsed_ns)) {
 		wakes->outer_resumes_ns = now_ns + OUTER_PAUSE_NS;
 		taps_enable(wakes->taps, STREAM_OUTER_WAKES, false);
-		emit_note(wakes->sink, now_ns,
-			  "at times the machine had too many wake-ups to follow: waits then have no waker, "
-			  "and the wait for a CPU after them counts as blocked");
+		event_emit_note(
+			wakes->sink, now_ns,
+			"at times the machine had too many wake-ups to follow: waits then have no waker, "
+			"and the wait for a CPU after them counts as blocked");
 	}
 }

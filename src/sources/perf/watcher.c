@@ -2,8 +2,6 @@
 #include "sources/perf/watcher.h"
 
 #include "base/number.h"
-#include "os/procfs.h"
-#include "sources/perf/note.h"
 
 #define TURN_NS (2 * NS_PER_MS) // The rings are drained between turns.
 // A wait is read once it has lasted this long. One that was sampled gains only its call and a deeper copy.
@@ -15,17 +13,6 @@
 #define BURST_NS (4 * NS_PER_S)
 
 enum { ATTEMPTS_MAX = 3 };
-
-static void tell_of_refusal(struct watcher *watcher, int32_t pid)
-{
-	struct error refusal;
-
-	if (watcher->told_of_refusal || procfs_check_access(pid, &refusal))
-		return;
-	error_prefix(&refusal, "some waits have no stack");
-	emit_note(watcher->census->sink, monotonic_ns(), refusal.message);
-	watcher->told_of_refusal = true;
-}
 
 // A sample on the way into the same wait has all the registers, and kernel frames even for an ordinary user.
 static bool enrich(struct raw_stack *stack, const struct member *member)
@@ -71,9 +58,8 @@ static void use_reading(struct census *census, struct member *member, const stru
 	member->wait_is_sampled = false;
 }
 
-static void read_wait(struct watcher *watcher, struct member *member)
+static void read_wait(struct census *census, struct member *member)
 {
-	struct census *census = watcher->census;
 	struct sleeper_reading reading;
 
 	roster_set_unread(&census->roster, member, false);
@@ -96,7 +82,7 @@ static void read_wait(struct watcher *watcher, struct member *member)
 			census_exit(census, member, monotonic_ns());
 		break;
 	case SLEEPER_REFUSED:
-		tell_of_refusal(watcher, member->pid);
+		sleeper_note_refusal(census->sleeper, member->pid, census->sink, monotonic_ns());
 		break;
 	}
 }
@@ -114,7 +100,7 @@ static bool read_waits(struct watcher *watcher, uint64_t now_ns, uint64_t deadli
 			continue;
 		if (monotonic_ns() > deadline_ns)
 			return false;
-		read_wait(watcher, member);
+		read_wait(watcher->census, member);
 	}
 	return true;
 }
@@ -126,9 +112,10 @@ bool watcher_read(struct watcher *watcher)
 	if (TAILQ_EMPTY(&watcher->census->roster.unread))
 		return false;
 	if (now_ns < watcher->paused_until_ns) {
-		emit_note(watcher->census->sink, monotonic_ns(),
-			  "too many threads wait at once for all to be read, so more of the shorter waits "
-			  "have no stack; --backend bpf has no such limit");
+		event_emit_note(
+			watcher->census->sink, monotonic_ns(),
+			"too many threads wait at once for all to be read, so more of the shorter waits "
+			"have no stack; --backend bpf has no such limit");
 		return false;
 	}
 

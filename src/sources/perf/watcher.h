@@ -7,7 +7,6 @@
 struct watcher {
 	struct census *census;
 	uint64_t paused_until_ns;
-	bool told_of_refusal;
 };
 
 // Reads for a short while. Returns true if more waits are due and the budget allows them.

@@ -30,8 +30,7 @@ void poller_free(struct poller *poller)
 
 void poller_note(struct poller *poller, const char *text)
 {
-	event_emit(poller->sink,
-		   &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = poller->round_ns, .text = text});
+	event_emit_note(poller->sink, poller->round_ns, text);
 }
 
 static uint64_t next_random(struct poller *poller)

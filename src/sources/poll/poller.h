@@ -50,7 +50,7 @@ struct poller {
 	struct id_map older_children; // Only descendants that start during the recording are followed.
 	size_t next_turn, descriptors_left;
 	bool may_read; // False while the session is behind with the stacks that it has.
-	bool may_stop, refusal_noted;
+	bool may_stop;
 
 	int64_t newest_id;
 	uint64_t next_listing_ns;

@@ -6,7 +6,6 @@
 #include "sources/poll/poller.h"
 
 enum {
-	UNREADABLE_CODE_START = 1,
 	// A process that faults all the time has its mappings read for at most this part of the time.
 	MAPS_COST_DIVISOR = 50,
 };
@@ -38,7 +37,7 @@ bool program_follow(struct poller *poller, struct watched_thread *thread, const 
 {
 	struct watched_process *process = thread->process;
 
-	if (stat->code_start > UNREADABLE_CODE_START)
+	if (stat->code_start > PROCFS_HIDDEN_ADDRESS)
 		follow_exec(poller, thread, stat, time_ns);
 	if (strcmp(thread->name, stat->name) != 0) {
 		memcpy(thread->name, stat->name, sizeof(thread->name));

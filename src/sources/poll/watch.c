@@ -45,32 +45,13 @@ static void count_waits(const struct watched_thread *thread, struct look *look)
 			      excess(look->counters.arrivals, account->counted.arrivals + 1);
 }
 
-static void note_refusal(struct poller *poller, int32_t pid)
-{
-	struct error err;
-
-	if (poller->refusal_noted || procfs_check_access(pid, &err))
-		return;
-	poller->refusal_noted = true;
-	error_prefix(&err, "some waits have no stacks");
-	poller_note(poller, err.message);
-}
-
-static bool is_selected(const struct record_options *options, const char *name)
-{
-	for (size_t i = 0; i < options->syscall_name_count; i++)
-		if (!strcmp(options->syscall_names[i], name))
-			return true;
-	return !options->syscall_name_count;
-}
-
 // The call is reported when its wait ends, with this reading's stack.
 static void remember_call(struct poller *poller, struct watched_thread *thread,
 			  const struct sleeper_reading *reading)
 {
 	const char *name = reading->event.wait_stack.cause.syscall;
 
-	if (!name || !is_selected(poller->options, name))
+	if (!syscall_is_wanted(poller->options, name))
 		return;
 	if (!thread->call)
 		thread->call = NEW(struct watched_call);
@@ -118,7 +99,7 @@ static enum sleeper_result take_reading(struct poller *poller, struct watched_th
 		sleeper_read(poller->sleeper, thread->account.pid, thread->account.tid, reading);
 
 	if (result == SLEEPER_REFUSED)
-		note_refusal(poller, thread->account.pid);
+		sleeper_note_refusal(poller->sleeper, thread->account.pid, poller->sink, poller->round_ns);
 	// Otherwise `stat` and `status` were read in another wait.
 	return result == SLEEPER_READ && reading->schedstat.arrivals != look->counters.arrivals
 		       ? SLEEPER_AWAKE
@@ -218,7 +199,8 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 	thread->running_at_stop_ns = running_ns;
 	if (stops_request(&poller->stops, account->pid, account->tid))
 		stops_collect(&poller->stops);
-	else if (errno != ESRCH && stat->code_start > 1 && procfs_check_access(account->pid, NULL))
+	else if (errno != ESRCH && stat->code_start > PROCFS_HIDDEN_ADDRESS &&
+		 procfs_check_access(account->pid, NULL))
 		poller_note(
 			poller,
 			"some running threads have no stacks: another tracer has them, or ptrace is refused");
@@ -266,7 +248,6 @@ static void look_closer(struct poller *poller, struct watched_thread *thread, co
 	struct account *account = &thread->account;
 	bool is_stopping = stops_is_pending(&poller->stops, account->tid);
 	bool is_blocked = stat->state != 'R' && (!is_stopping || stat->state == 'D');
-
 	bool is_worth_reading = is_blocked && !switches_too_often(account, &look);
 
 	if (is_worth_reading || account_is_waiting(account))
@@ -296,8 +277,11 @@ void watch_look(struct poller *poller, struct watched_thread *thread)
 		return;
 	}
 	thread->ran = thread->process->ran = true;
-	if (!exists || !procfs_read_stat(account->pid, account->tid, &stat) ||
-	    stat.start_ticks != thread->start_ticks) {
+	exists = exists && procfs_read_stat(account->pid, account->tid, &stat);
+	// The thread may well live on, and its counters will make up for this look.
+	if (!exists && (errno == EMFILE || errno == ENFILE))
+		return;
+	if (!exists || stat.start_ticks != thread->start_ticks) {
 		look.counters = account->last.counters;
 		end_thread(poller, thread, look);
 	} else if (thread->held && !release_held(thread, &stat, &look)) {
