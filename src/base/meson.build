@@ -1,3 +1,3 @@
 sources += files(
-  'arena.c', 'error.c', 'file.c', 'id_map.c', 'intern.c', 'json.c', 'memory.c', 'text.c',
+  'arena.c', 'error.c', 'file.c', 'id_map.c', 'intern.c', 'json.c', 'memory.c', 'text.c', 'thread.c',
 )

@@ -114,8 +114,8 @@ static bool try_kernel_names(struct trial *trial, struct error *err)
 	(void)trial;
 	if (!text)
 		return false;
-	kallsyms_parse(&symbols, text);
-	if (symbols.table.symbols.count)
+	kallsyms_take_text(&symbols, text);
+	if (kallsyms_has_addresses(&symbols))
 		return true;
 	procfs_read_sysctl("kernel/kptr_restrict", &restriction);
 	error_set(err, "/proc/kallsyms hides its addresses");

@@ -3,8 +3,6 @@
 
 #include <fcntl.h>
 #include <gelf.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/utsname.h>
 
 #include "base/cursor.h"
@@ -12,6 +10,8 @@
 #include "base/id_map.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "base/thread.h"
+#include "base/vector.h"
 #include "binary/locate.h"
 #include "symbols/kallsyms.h"
 
@@ -21,7 +21,6 @@
 enum {
 	READ_BYTES = 1 << 16,
 	LIST_BYTES_MAX = 1 << 20,
-	CACHED_BYTES_MAX = 1 << 28,
 	MODULE_NAME_BYTES = 64,
 };
 
@@ -30,7 +29,6 @@ struct kernel_names {
 	// perf's copy for the recorded kernel's build. It spares the slow /proc/kallsyms, and serves for any
 	// kernel. It may be from another boot, so it says nothing of modules.
 	struct kallsyms cached;
-	int cached_fd; // Until it has been read.
 	bool is_cached;
 	pthread_t reader;
 	bool is_reading, is_loaded, is_supplied, is_from_here;
@@ -46,7 +44,6 @@ struct kernel_names *kernel_names_new(void)
 	struct kernel_names *names = NEW(struct kernel_names);
 
 	names->reload_after_ns = NS_PER_S;
-	names->cached_fd = -1;
 	return names;
 }
 
@@ -73,19 +70,8 @@ static void *load(void *context)
 
 	kallsyms_free(&names->symbols);
 	if (text)
-		kallsyms_parse(&names->symbols, text);
+		kallsyms_take_text(&names->symbols, text);
 	names->loaded_ns = monotonic_ns();
-	return NULL;
-}
-
-static void *load_cached(void *context)
-{
-	struct kernel_names *names = context;
-	AUTO_CLOSE int fd = TAKE_FD(names->cached_fd);
-	char *text = file_read_all(fd, CACHED_BYTES_MAX, NULL, NULL);
-
-	if (text)
-		kallsyms_parse(&names->cached, text);
 	return NULL;
 }
 
@@ -108,30 +94,17 @@ void kernel_names_free(struct kernel_names *names)
 	free(names);
 }
 
-static bool start_reader(struct kernel_names *names, void *(*read)(void *names))
-{
-	sigset_t all, before;
-
-	await_reader(names);
-	// Signals must keep going to the thread that waits for them.
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	names->is_reading = pthread_create(&names->reader, NULL, read, names) == 0;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return names->is_reading;
-}
-
 void kernel_names_prefetch(struct kernel_names *names)
 {
 	if (!names->is_loaded)
-		names->is_loaded = start_reader(names, load);
+		names->is_loaded = names->is_reading = thread_start(&names->reader, load, names, NULL);
 }
 
 void kernel_names_use(struct kernel_names *names, char *text)
 {
 	await_reader(names);
 	kallsyms_free(&names->symbols);
-	kallsyms_parse(&names->symbols, text);
+	kallsyms_take_text(&names->symbols, text);
 	names->is_loaded = names->is_supplied = true;
 }
 
@@ -141,24 +114,24 @@ static bool has_symbols(struct kernel_names *names)
 	if (!names->is_loaded)
 		load(names);
 	names->is_loaded = true;
-	if (!names->symbols.table.symbols.count)
-		names->problem =
-			"kernel frames have no names, as /proc/kallsyms hides its addresses; run as root, "
-			"with the sysctl kernel.kptr_restrict below 2";
-	return names->symbols.table.symbols.count;
+	if (kallsyms_has_addresses(&names->symbols))
+		return true;
+	names->problem = "kernel frames have no names, as /proc/kallsyms hides its addresses; run as root, "
+			 "with the sysctl kernel.kptr_restrict below 2";
+	return false;
 }
 
 const char *kernel_names_find(struct kernel_names *names, uint64_t address)
 {
 	if (!has_symbols(names))
 		return NULL;
-	const char *name = symbol_table_find(&names->symbols.table, address, NULL);
+	const char *name = kallsyms_find(&names->symbols, address);
 	if (name || names->is_supplied || monotonic_ns() - names->loaded_ns < names->reload_after_ns)
 		return name;
 	// A module or a BPF program may have been loaded since.
 	names->reload_after_ns *= 4;
 	load(names);
-	return symbol_table_find(&names->symbols.table, address, NULL);
+	return kallsyms_find(&names->symbols, address);
 }
 
 static bool notes_hold_build_id(const char *path, const struct build_id *wanted)
@@ -202,19 +175,17 @@ static bool may_be_running_kernel(const struct kernel_names *names, const struct
 	return id->size ? notes_hold_build_id("/sys/kernel/notes", id) : names->is_from_here;
 }
 
-static void prefetch_cached(struct kernel_names *names, const struct mapping *mapping)
+static void open_cached(struct kernel_names *names, const struct mapping *mapping)
 {
-	if (!is_kernel_text(mapping) || (names->cached_fd = locate_cached_kallsyms(mapping->binary)) < 0)
-		return;
-	names->is_cached = true;
-	if (!start_reader(names, load_cached))
-		load_cached(names);
+	AUTO_CLOSE int fd = is_kernel_text(mapping) ? locate_cached_kallsyms(mapping->binary) : -1;
+
+	names->is_cached = fd >= 0 && kallsyms_map_kernel(&names->cached, fd);
 }
 
 void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_space space)
 {
 	for (size_t i = 0; i < space.count && !names->is_loaded && !names->is_cached; i++) {
-		prefetch_cached(names, &space.mappings[i]);
+		open_cached(names, &space.mappings[i]);
 		if (!names->is_cached && may_be_running_kernel(names, &space.mappings[i]))
 			kernel_names_prefetch(names);
 	}
@@ -232,13 +203,9 @@ static const char *find_cached(struct kernel_names *names, const struct mapping 
 {
 	if (!names->is_cached || !is_kernel_text(mapping))
 		return NULL;
-	await_reader(names);
 	uint64_t anchor = anchor_address(&names->cached, mapping);
-	// An old perf has the kernel's mapping run on over the modules.
-	if (!anchor || address - mapping->file_offset >= names->cached.etext_address - anchor ||
-	    !names->cached.etext_address)
-		return NULL;
-	return symbol_table_find(&names->cached.table, address - mapping->file_offset + anchor, NULL);
+
+	return anchor ? kallsyms_find(&names->cached, address - mapping->file_offset + anchor) : NULL;
 }
 
 static uint64_t kernel_start_now(struct kernel_names *names, const struct mapping *mapping)
@@ -305,7 +272,7 @@ const char *kernel_names_find_recorded(struct kernel_names *names, struct addres
 	const struct mapping *mapping = address_space_find(space, address);
 
 	if (names->is_supplied)
-		return symbol_table_find(&names->symbols.table, address, NULL);
+		return kallsyms_find(&names->symbols, address);
 	if (!mapping || !mapping->binary)
 		return NULL;
 	const char *name = find_cached(names, mapping, address);

@@ -26,8 +26,7 @@ void symbol_table_clip_labels(struct symbol_table *table)
 	range_index_prepare(&table->index);
 }
 
-// Positive where `a` is the better alias: `read` over `__read`, `raise` over `gsignal`, `open` over `open64`.
-static int compare_aliases(const struct table_symbol *a, const struct table_symbol *b)
+bool symbol_is_better_alias(const struct table_symbol *a, const struct table_symbol *b)
 {
 	int order = COMPARE(strspn(b->name, "_"), strspn(a->name, "_"));
 
@@ -35,7 +34,7 @@ static int compare_aliases(const struct table_symbol *a, const struct table_symb
 		order = COMPARE(a->rank, b->rank);
 	if (!order)
 		order = COMPARE(strcspn(b->name, "@"), strcspn(a->name, "@"));
-	return order ? order : strcmp(b->name, a->name);
+	return (order ?: strcmp(b->name, a->name)) > 0;
 }
 
 static bool is_better(const struct symbol_table *table, const struct indexed_range *candidate,
@@ -46,7 +45,7 @@ static bool is_better(const struct symbol_table *table, const struct indexed_ran
 
 	if ((a->rank == RANK_LABEL) != (b->rank == RANK_LABEL))
 		return b->rank == RANK_LABEL;
-	return candidate->start == best->start && compare_aliases(a, b) > 0;
+	return candidate->start == best->start && symbol_is_better_alias(a, b);
 }
 
 const char *symbol_table_find(struct symbol_table *table, uint64_t address, uint64_t *start)

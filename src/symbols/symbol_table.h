@@ -16,6 +16,9 @@ struct table_symbol {
 	enum symbol_rank rank;
 };
 
+// As `read` is than `__read`, `raise` than `gsignal`, and `open` than `open64`.
+bool symbol_is_better_alias(const struct table_symbol *a, const struct table_symbol *b);
+
 // A zeroed table is empty.
 struct symbol_table {
 	VECTOR(struct table_symbol) symbols;

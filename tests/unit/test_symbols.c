@@ -5,6 +5,7 @@
 #include "symbols/kallsyms.h"
 #include "symbols/kernel_names.h"
 #include "symbols/perf_map.h"
+#include "symbols/symbol_table.h"
 
 #include "support/random.h"
 #include "support/unit.h"
@@ -88,24 +89,30 @@ TEST(kallsyms_gives_functions_their_extents)
 {
 	AUTO(kallsyms) struct kallsyms symbols = {0};
 
-	kallsyms_parse(&symbols, copy_string("ffffffff81000000 T _text\n"
-					     "ffffffff81000000 T __sched_text_start\n"
-					     "ffffffff81000000 t __schedule\n"
-					     "ffffffff81000100 T __pfx_schedule\n"
-					     "ffffffff81000110 T schedule\n"
-					     "ffffffff81000200 T _etext\n"
-					     "ffffffff82000000 D jiffies\n"
-					     "ffffffffc0001100 t last\t[ext4]\n"
-					     "ffffffffc0001000 t first\t[ext4]\n"
-					     "ffffffffc0005000 t other\t[xfs]"));
+	kallsyms_take_text(&symbols, copy_string("ffffffff81000000 T _text\n"
+						 "ffffffff81000000 T __sched_text_start\n"
+						 "ffffffff81000000 t __schedule\n"
+						 "ffffffff81000100 T __pfx_schedule\n"
+						 "ffffffff81000110 t alias\n"
+						 "ffffffff81000110 T schedule\n"
+						 "ffffffff81000110 T __do_schedule\n"
+						 "ffffffff81000200 T _etext\n"
+						 "ffffffff82000000 D jiffies\n"
+						 "ffffffffc0001100 t last\t[ext4]\n"
+						 "ffffffffc0001000 t first\t[ext4]\n"
+						 "ffffffffc0005000 t other\t[xfs]"));
 	assert_int_equal(symbols.text_address, 0xffffffff81000000);
-	assert_string_equal(name_at(&symbols.table, 0xffffffff81000010), "__schedule");
-	assert_string_equal(name_at(&symbols.table, 0xffffffff810001ff), "schedule");
-	assert_string_equal(name_at(&symbols.table, 0xffffffff81000200), "");
-	assert_string_equal(name_at(&symbols.table, 0xffffffff82000000), "");
-	assert_string_equal(name_at(&symbols.table, 0xffffffffc00010ff), "first");
-	assert_string_equal(name_at(&symbols.table, 0xffffffffc0001100), "last");
-	assert_string_equal(name_at(&symbols.table, 0xffffffffc0003000), "");
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffff81000010), "__schedule");
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffff810001ff), "schedule");
+	assert_null(kallsyms_find(&symbols, 0xffffffff80ffffff));
+	assert_null(kallsyms_find(&symbols, 0xffffffff81000100));
+	assert_null(kallsyms_find(&symbols, 0xffffffff81000200));
+	assert_null(kallsyms_find(&symbols, 0xffffffff82000000));
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffffc00010ff), "first");
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffffc0001100), "last");
+	assert_null(kallsyms_find(&symbols, 0xffffffffc0003000));
+	assert_string_equal(kallsyms_find(&symbols, 0xffffffffc0005fff), "other");
+	assert_null(kallsyms_find(&symbols, 0xffffffffc0006000));
 }
 
 TEST(hidden_kernel_addresses_name_nothing_and_are_explained)
