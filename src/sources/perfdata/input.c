@@ -3,17 +3,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/number.h"
 
-enum {
-	READ_BYTES = 256 << 10,
-	RESIDENT_BYTES = 24 << 20,
-};
+enum { READ_BYTES = 256 << 10 };
 
 static bool map_file(struct input *input, int fd)
 {
@@ -23,12 +19,13 @@ static bool map_file(struct input *input, int fd)
 	    !image_map(&input->image, fd, status.st_size, NULL))
 		return false;
 	input->window = input->mapping = cursor_over(input->image.bytes, input->image.size);
+	input->pager = pager_new(input->mapping, input->sharers);
 	return true;
 }
 
-void input_open(struct input *input, int fd, const void *start, size_t start_size)
+void input_open(struct input *input, int fd, const void *start, size_t start_size, size_t sharers)
 {
-	*input = (struct input){.fd = fd, .resident_bytes_max = RESIDENT_BYTES};
+	*input = (struct input){.fd = fd, .sharers = sharers};
 	if (lseek(fd, 0, SEEK_CUR) == (off_t)start_size && map_file(input, fd))
 		return;
 	vector_append(&input->buffer, start, start_size);
@@ -39,6 +36,7 @@ void input_open(struct input *input, int fd, const void *start, size_t start_siz
 
 void input_free(struct input *input)
 {
+	pager_free(input->pager);
 	image_free(&input->image);
 	if (input->owns_fd)
 		close(input->fd);
@@ -112,25 +110,4 @@ bool input_still_holds(const struct input *input, const void *bytes, size_t size
 	size_t offset = (const uint8_t *)bytes - input->mapping.bytes;
 
 	return size && size <= input->mapping.size - offset && !input_has_shrunk(input);
-}
-
-void input_touch(struct input *input, const void *bytes, size_t size)
-{
-	const uint8_t *from = bytes, *to = from + size;
-
-	if (!input->touched_bytes || from < input->touched_from)
-		input->touched_from = from;
-	if (!input->touched_bytes || to > input->touched_to)
-		input->touched_to = to;
-	input->touched_bytes += size;
-	if (input->touched_bytes < input->resident_bytes_max)
-		return;
-
-	// The kernel maps pages around each one that is read, up to a huge page.
-	size_t start =
-		excess(input->touched_from - input->mapping.bytes, 2 << 20) / getpagesize() * getpagesize();
-
-	madvise((void *)(input->mapping.bytes + start), input->touched_to - input->mapping.bytes - start,
-		MADV_DONTNEED);
-	input->touched_bytes = 0;
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 #include "binary/image.h"
+#include "sources/perfdata/pager.h"
 
 enum {
 	// The most that a pipe's buffer holds. Only the formats of tracepoints come near it.
@@ -20,14 +21,14 @@ struct input {
 
 	struct image image;
 	struct cursor mapping; // Over the image. Empty for a pipe.
-	size_t touched_bytes, resident_bytes_max;
-	const uint8_t *touched_from, *touched_to;
+	struct pager *pager;   // NULL for a pipe.
+	size_t sharers;
 
 	VECTOR(uint8_t) buffer;
 };
 
-// `start` is what has been read from `fd` already.
-void input_open(struct input *input, int fd, const void *start, size_t start_size);
+// `start` is what has been read from `fd` already. `sharers` is as for pager_new().
+void input_open(struct input *input, int fd, const void *start, size_t start_size, size_t sharers);
 void input_free(struct input *input);
 
 static inline bool input_is_mapped(const struct input *input)
@@ -54,6 +55,3 @@ const uint8_t *input_peek(struct input *input, uint64_t size);
 
 // Whether mapped bytes that were found earlier are all still there, as the file may have changed since.
 bool input_still_holds(const struct input *input, const void *bytes, size_t size);
-
-// Call it for mapped bytes that were read, so that their pages do not pile up in memory. They stay readable.
-void input_touch(struct input *input, const void *bytes, size_t size);

@@ -19,7 +19,6 @@
 enum {
 	RECORDS_PER_PUMP = 4096,
 	PARTS_MAX = 4096,
-	PART_RESIDENT_BYTES_MIN = 1 << 20,
 };
 
 // `perf record --threads` writes a file for each of its threads, beside the one with the header.
@@ -61,7 +60,7 @@ static void deliver(void *context, const struct queued_record *record)
 	}
 	replay_record(&file->replay, record->header, record->event, record->time_ns);
 	if (!record->block)
-		input_touch(input, record->header, size);
+		pager_revisit(input->pager, record->header, size);
 }
 
 // Records that perf made up have no ID, and are laid out as the first event's.
@@ -260,7 +259,7 @@ static struct input *add_part(struct perfdata *file, int fd, const void *start_b
 
 	struct input *input = &file->parts.items[file->parts.count - 1].stream.input;
 
-	input_open(input, fd, start_bytes, start_size);
+	input_open(input, fd, start_bytes, start_size, file->parts.count);
 	return input;
 }
 
@@ -281,8 +280,6 @@ static bool open_other_parts(struct perfdata *file, struct error *err)
 
 		struct input *input = add_part(file, fd, NULL, 0);
 
-		input->resident_bytes_max =
-			MAX(input->resident_bytes_max / (number + 2), PART_RESIDENT_BYTES_MIN);
 		// A mapping outlives its descriptor, and there may be more parts than descriptors.
 		if (input_is_mapped(input))
 			input->fd = -1;
@@ -317,6 +314,8 @@ static bool open_file(struct perfdata *file, struct error *err)
 
 	if (!header_read(input, &file->description, &file->warning, err))
 		return false;
+	if (input_is_mapped(input))
+		pager_use_thread(input->pager);
 	file->source.info.kallsyms = read_kernel_symbols(file->input.directory_fd);
 	return !file->description.is_directory || open_other_parts(file, err);
 }

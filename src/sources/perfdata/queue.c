@@ -4,7 +4,11 @@
 #include "base/cleanup.h"
 #include "base/number.h"
 
-enum { BLOCK_BYTES = 256 << 10 };
+enum {
+	BLOCK_BYTES = 256 << 10,
+	CACHE_LINE_BYTES = 64,
+	PREFETCHED_BYTES = 768, // A sample's fields, its registers and its innermost frames.
+};
 
 struct queue_block {
 	struct queue_block *next_spare;
@@ -88,6 +92,12 @@ static void sort(struct queue *queue)
 	}
 }
 
+static void prefetch(const struct queued_record *record)
+{
+	for (size_t offset = 0; offset < PREFETCHED_BYTES; offset += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)record->header + offset);
+}
+
 static void deliver_first(struct queue *queue, size_t count)
 {
 	struct queued_record *records = queue->records.items;
@@ -95,6 +105,8 @@ static void deliver_first(struct queue *queue, size_t count)
 	if (!count)
 		return;
 	for (size_t i = 0; i < count; i++) {
+		if (i + 1 < queue->records.count)
+			prefetch(&records[i + 1]);
 		queue->late_records += records[i].time_ns < queue->delivered_ns;
 		queue->delivered_ns = MAX(queue->delivered_ns, records[i].time_ns);
 		queue->deliver(queue->context, &records[i]);

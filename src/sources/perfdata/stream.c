@@ -63,6 +63,13 @@ static uint64_t payload_bytes(const uint8_t *bytes, struct perf_event_header hea
 	return 0;
 }
 
+// Each header says where the next is, so each would cost a cache miss. Most samples are as long as the last.
+static void prefetch_headers(const uint8_t *bytes, size_t size)
+{
+	__builtin_prefetch(bytes + 2 * size);
+	__builtin_prefetch(bytes + 4 * size);
+}
+
 static bool next_stored(struct stream *stream, struct stream_record *record)
 {
 	struct input *input = &stream->input;
@@ -84,8 +91,9 @@ static bool next_stored(struct stream *stream, struct stream_record *record)
 	if (!bytes)
 		return stop_short(stream);
 	cursor_take(&input->window, header.size + payload);
+	prefetch_headers(bytes, header.size);
 	if (input_is_mapped(input))
-		input_touch(input, bytes, header.size + payload);
+		pager_advance(input->pager, input->window.position);
 	give(stream, bytes, header.size, input_is_mapped(input), record);
 	record->payload = cursor_over(bytes + header.size, payload);
 	return true;
