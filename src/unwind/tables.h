@@ -27,8 +27,10 @@ struct step {
 	bool is_after_clone : 1;
 	bool is_from_table : 1;
 	bool is_go : 1;
-	uint32_t tag; // For the walker's user; 0 at first.
+	uint32_t tag;         // For the walker's user; 0 at first.
+	uint32_t file_offset; // Set in a step that is another's `last_caller`.
 	const struct rules *rules;
+	struct step *last_caller; // In the same binary; may be NULL.
 };
 
 // The part of a binary's tables that look-ups read.
@@ -46,6 +48,23 @@ static inline struct step *tables_step(struct step_cache *cache, uint64_t file_o
 	struct step *step = id_map_find(&cache->steps, file_offset * 2 + is_caller);
 
 	return step ? step : tables_compile(cache, file_offset, is_caller);
+}
+
+// The same for a return address, given the step of the same binary that returns there.
+// Where the guess holds, the CPU runs on to the next frames without waiting for the address to load.
+static inline struct step *tables_caller_step(struct step_cache *cache, struct step *callee,
+					      uint64_t file_offset)
+{
+	struct step *step = callee->last_caller;
+
+	if (step && step->file_offset == file_offset)
+		return step;
+	step = tables_step(cache, file_offset, true);
+	if (file_offset <= UINT32_MAX) {
+		step->file_offset = (uint32_t)file_offset;
+		callee->last_caller = step;
+	}
+	return step;
 }
 
 // Sets the step's kind and fields by `rules`, which must outlive it.

@@ -13,6 +13,7 @@ enum {
 	SEARCHED_SLOTS_MAX = STACK_COPY_MAX / 4,
 	CACHE_LINE_BYTES = 64,
 	PREFETCHED_BYTES = 2048,
+	PREFETCHED_FRAMES = 64,
 	// A frame further than this beyond the end of a cut copy is taken for a stray pointer.
 	FRAME_BYTES_MAX = 8 << 20,
 };
@@ -78,6 +79,19 @@ bool walk_enter(struct walker *walker, const struct registers *registers, bool i
 	return true;
 }
 
+// Fills in the frame after `callee`.
+static inline bool locate_caller(struct walker *walker, uint64_t ip, struct walk_frame *callee)
+{
+	const struct mapping *mapping = walker->mapping;
+
+	if (mapping != callee->mapping || !walker->steps || ip <= mapping->start || ip > mapping->end)
+		return locate(walker, ip, true, callee + 1);
+	struct step *step = tables_caller_step(walker->steps, callee->step, mapping_file_offset(mapping, ip));
+
+	callee[1] = (struct walk_frame){.ip = ip, .mapping = mapping, .step = step, .is_caller = true};
+	return step->is_return_site;
+}
+
 // Follows only SP, FP and IP, and stops at the first frame that takes more.
 static void run_simple_steps(struct walker *walker, uint64_t fp)
 {
@@ -92,7 +106,7 @@ static void run_simple_steps(struct walker *walker, uint64_t fp)
 		if (cfa <= sp || !stack_copy_read(&walker->copy, cfa - sizeof(ip), sizeof(ip), &ip) ||
 		    (step->fp_offset && !stack_copy_read(&walker->copy, cfa + (uint64_t)step->fp_offset,
 							 sizeof(fp), &caller_fp)) ||
-		    !locate(walker, ip, true, frame + 1))
+		    !locate_caller(walker, ip, frame))
 			break;
 		frame++;
 		frame->sp = sp = cfa;
@@ -293,18 +307,25 @@ void walk_begin(struct walker *walker, struct address_space space, const struct 
 	walker->count = 0;
 }
 
-// Each return address says where the next is, so a copy that another CPU wrote would cost a miss a frame.
-static void prefetch(const struct stack_piece *piece)
+// Each return address says where the next is, so a copy that is not in the cache would cost a miss a frame.
+// The inner frames lie near the start, and the outer ones mostly where those of the last walk did.
+static void prefetch(const struct walker *walker, const struct stack_piece *piece)
 {
 	for (size_t offset = 0; offset < MIN(piece->size, PREFETCHED_BYTES); offset += CACHE_LINE_BYTES)
 		__builtin_prefetch(piece->bytes + offset);
+	for (uint32_t i = 1; i < MIN(walker->count, PREFETCHED_FRAMES); i++) {
+		uint64_t offset = walker->frames[i].sp - sizeof(uint64_t) - piece->address;
+
+		if (offset >= PREFETCHED_BYTES && offset < piece->size)
+			__builtin_prefetch(piece->bytes + offset);
+	}
 }
 
 struct walk walker_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack)
 {
-	walk_begin(walker, space, stack);
 	if (stack->piece_count)
-		prefetch(&stack->pieces[0]);
+		prefetch(walker, &stack->pieces[0]);
+	walk_begin(walker, space, stack);
 	enum walk_end end = walk_from_leaf(walker, stack->registers);
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// Coroutines' stacks are made and moved at any time, so their tops say nothing of later ones.
