@@ -1,6 +1,8 @@
 // Open addressing with linear probing, and removal without tombstones.
 #include "base/id_map.h"
 
+#include <string.h>
+
 #include "base/memory.h"
 
 static void grow(struct id_map *map)
@@ -8,7 +10,9 @@ static void grow(struct id_map *map)
 	struct id_map old = *map;
 
 	map->capacity = old.capacity ? old.capacity * 2 : 8;
-	map->entries = allocate(map->capacity, sizeof(*map->entries));
+	// A fresh page that is read before it is written faults twice, so calloc's would cost more.
+	map->entries = reallocate(NULL, map->capacity, sizeof(*map->entries));
+	memset(map->entries, 0, map->capacity * sizeof(*map->entries));
 	id_map_for_each (entry, &old)
 		*id_map_slot(map, entry->key) = *entry;
 	free(old.entries);

@@ -178,7 +178,7 @@ static frame_id user_frame(struct resolver *resolver, const struct event *event,
 	return catalog_frame(resolver->catalog, key);
 }
 
-static void add_frame(struct builder *builder, frame_id frame)
+static inline void add_frame(struct builder *builder, frame_id frame)
 {
 	struct resolver *resolver = builder->resolver;
 

@@ -11,23 +11,51 @@ void range_index_add(struct range_index *index, uint64_t start, uint64_t end, ui
 	index->ready = false;
 }
 
-static int compare_ranges(const void *left, const void *right)
+// Orders them by one byte of their starts, and otherwise keeps their order.
+static void sort_by_byte(const struct indexed_range *from, struct indexed_range *to, size_t count,
+			 unsigned shift)
 {
-	const struct indexed_range *a = left, *b = right;
+	size_t places[UINT8_MAX + 2] = {0};
 
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->value, b->value);
+	for (size_t i = 0; i < count; i++)
+		places[(uint8_t)(from[i].start >> shift) + 1]++;
+	for (size_t byte = 1; byte < COUNT_OF(places); byte++)
+		places[byte] += places[byte - 1];
+	for (size_t i = 0; i < count; i++)
+		to[places[(uint8_t)(from[i].start >> shift)]++] = from[i];
+}
+
+// A radix sort, as qsort would take most of the time that a binary's symbols do.
+static void sort(struct range_index *index)
+{
+	size_t count = index->ranges.count;
+	struct indexed_range *ranges = index->ranges.items;
+	uint64_t varying_bits = 0;
+	bool is_sorted = true;
+
+	for (size_t i = 1; i < count; i++) {
+		varying_bits |= ranges[i - 1].start ^ ranges[i].start;
+		is_sorted &= ranges[i - 1].start <= ranges[i].start;
+	}
+	if (is_sorted)
+		return;
+	AUTO_FREE struct indexed_range *spare = reallocate(NULL, count, sizeof(*spare));
+
+	for (unsigned shift = 0; shift < 64; shift += 8) {
+		if (!(uint8_t)(varying_bits >> shift))
+			continue;
+		sort_by_byte(ranges, spare, count, shift);
+		spare = TAKE_AS(ranges, spare);
+	}
+	index->ranges.items = ranges;
+	index->ranges.capacity = count;
 }
 
 void range_index_prepare(struct range_index *index)
 {
 	uint64_t reach = 0;
-	size_t in_order = 1;
 
-	while (in_order < index->ranges.count &&
-	       index->ranges.items[in_order - 1].start <= index->ranges.items[in_order].start)
-		in_order++;
-	if (in_order < index->ranges.count)
-		vector_sort(&index->ranges, compare_ranges);
+	sort(index);
 	vector_for_each (range, &index->ranges)
 		range->reach = reach = MAX(reach, range->end);
 	index->ready = true;

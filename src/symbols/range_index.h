@@ -20,7 +20,7 @@ struct range_index {
 
 // An empty range is ignored.
 void range_index_add(struct range_index *index, uint64_t start, uint64_t end, uint64_t value);
-// Sorts the ranges. A search does so itself when it must.
+// Sorts the ranges; those with one start keep their order. A search does so itself when it must.
 void range_index_prepare(struct range_index *index);
 // Of the ranges that hold the address, the one that starts last; NULL if there is none.
 const struct indexed_range *range_index_find(struct range_index *index, uint64_t address);

@@ -13,7 +13,7 @@ struct program {
 	struct cursor in;
 	uint64_t location;
 	int64_t offset_before_expression;
-	struct rules now, initial, remembered[REMEMBERED_MAX];
+	struct rules now, initial, *remembered;
 	size_t remembered_count;
 };
 
@@ -188,8 +188,11 @@ static bool run(struct program *program, struct cursor instructions, uint64_t ad
 bool cfi_run(const struct cfi_section *section, const struct cfi_function *function, uint64_t address,
 	     struct rules *rules)
 {
-	struct program program = {
-		.section = section, .function = function, .location = function->range.start};
+	struct rules remembered[REMEMBERED_MAX];
+	struct program program = {.section = section,
+				  .function = function,
+				  .location = function->range.start,
+				  .remembered = remembered};
 
 	if (our_number(&program, function->return_column) != REGISTER_IP ||
 	    !run(&program, function->common_instructions, address))

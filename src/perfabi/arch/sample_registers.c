@@ -31,13 +31,19 @@ uint64_t sample_registers_mask(void)
 
 void sample_registers_read(struct cursor values, uint64_t mask, struct registers *registers)
 {
-	for (; mask && cursor_left(&values); mask &= mask - 1) {
-		unsigned bit = __builtin_ctzll(mask);
+	uint32_t known = 0;
+
+	mask &= (UINT64_C(1) << COUNT_OF(dwarf_numbers)) - 1;
+	for (; mask && cursor_left(&values) >= sizeof(uint64_t); mask &= mask - 1) {
+		unsigned number = dwarf_numbers[__builtin_ctzll(mask)];
 		uint64_t value = cursor_u64(&values);
 
-		if (bit < COUNT_OF(dwarf_numbers) && dwarf_numbers[bit] != UNUSED)
-			register_set(registers, dwarf_numbers[bit], value);
+		if (number != UNUSED) {
+			registers->value[number] = value;
+			known |= 1U << number;
+		}
 	}
+	registers->known |= known;
 }
 
 bool sample_registers_fit_machine(const char *machine)

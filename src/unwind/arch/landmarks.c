@@ -10,6 +10,8 @@
 
 enum {
 	START_BYTES_MAX = 128,
+	SYSCALL_BYTES = 2,
+	SIGNAL_RETURN_BYTES_MAX = 9,
 	CLONE_PRELUDE_BYTES = 32,
 	CLONE_POSTLUDE_BYTES = 16,
 };
@@ -58,12 +60,29 @@ static struct rules context_rules(bool is_32_bit, int64_t context_offset)
 	return rules;
 }
 
+// The address after the last `syscall` that ends from `first` to `last`, or 0.
+static uint64_t after_last_syscall(const struct binary *binary, uint64_t first, uint64_t last)
+{
+	struct section code = binary_bytes_at_address(binary, first - SYSCALL_BYTES);
+
+	// The range may begin before the segment does.
+	while (!code.bytes && first++ != last)
+		code = binary_bytes_at_address(binary, first - SYSCALL_BYTES);
+	for (size_t end = MIN(code.size, last - code.address); code.bytes && end >= SYSCALL_BYTES; end--)
+		if (memcmp(code.bytes + end - SYSCALL_BYTES, "\x0f\x05", SYSCALL_BYTES) == 0)
+			return code.address + end;
+	return 0;
+}
+
 bool landmark_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules)
 {
+	if (!is_32_bit_code(binary) &&
+	    !after_last_syscall(binary, address, address + SIGNAL_RETURN_BYTES_MAX))
+		return false;
 	for (const struct signal_return *kind = SIGNAL_RETURNS;
 	     kind < SIGNAL_RETURNS + COUNT_OF(SIGNAL_RETURNS); kind++) {
 		// At its start, at the system call, or inside that.
-		size_t distances[] = {0, kind->size - 2, kind->size};
+		size_t distances[] = {0, kind->size - SYSCALL_BYTES, kind->size};
 
 		for (size_t i = 0; i < COUNT_OF(distances) && kind->is_32_bit == is_32_bit_code(binary);
 		     i++) {
@@ -154,10 +173,9 @@ static bool loads_clone_number(const struct binary *binary, uint64_t syscall_add
 
 bool landmark_is_after_clone(const struct binary *binary, uint64_t address)
 {
-	for (uint64_t after = address; address - after < CLONE_POSTLUDE_BYTES; after--)
-		if (has_code(binary, after - 2, BYTES("\x0f\x05")))
-			return loads_clone_number(binary, after - 2);
-	return false;
+	uint64_t after = after_last_syscall(binary, address - CLONE_POSTLUDE_BYTES + 1, address);
+
+	return after && loads_clone_number(binary, after - SYSCALL_BYTES);
 }
 
 bool landmark_is_clone_child(const struct registers *registers)
