@@ -2,71 +2,26 @@
 #include "analysis/merge.h"
 
 #include "base/number.h"
+#include "model/transplant.h"
 
 // Pieces of one run that lie further apart than this count as different runs.
 #define PIECE_GAP_MAX_NS NS_PER_S
 
 // What each of a part's IDs and indexes became.
 struct translation {
-	uint32_t *strings, *modules, *frames, *stacks, *threads, *counters;
+	struct transplant ids;
+	uint32_t *threads, *counters;
 	uint64_t shift_ns; // Wraps around for a move backwards.
 	bool follows_gap;  // It carries on from the part before, but not at once.
 };
 
 static void translation_free(struct translation *to)
 {
-	free(to->strings);
-	free(to->modules);
-	free(to->frames);
-	free(to->stacks);
+	transplant_free(&to->ids);
 	free(to->threads);
 	free(to->counters);
 }
 DEFINE_AUTO_VALUE(translation)
-
-static frame_id copy_frame(struct catalog *into, const struct catalog *from, const struct frame *frame,
-			   const struct translation *to)
-{
-	AUTO(vector) VECTOR(struct symbol) symbols = {0};
-	struct frame_key key = frame->key;
-
-	if (key.kind == FRAME_LABEL || (key.kind == FRAME_KERNEL && !key.module))
-		key.address = to->strings[key.address];
-	key.module = to->modules[key.module];
-
-	frame_id id = catalog_frame(into, key);
-	if (into->frames.items[id].looked_up)
-		return id;
-	vector_append(&symbols, from->symbols.items + frame->first_symbol, frame->symbol_count);
-	vector_for_each (symbol, &symbols)
-		*symbol = (struct symbol){to->strings[symbol->function], to->strings[symbol->file],
-					  symbol->line};
-	catalog_name_frame(into, id, symbols.items, frame->symbol_count);
-	return id;
-}
-
-static void copy_catalog(struct catalog *into, const struct catalog *from, struct translation *to)
-{
-	to->strings = allocate(from->strings.values.count, sizeof(uint32_t));
-	to->modules = allocate(from->modules.count, sizeof(uint32_t));
-	to->frames = allocate(from->frames.count, sizeof(uint32_t));
-	to->stacks = allocate(from->stacks.count, sizeof(uint32_t));
-	for (string_id id = 1; id < from->strings.values.count; id++)
-		to->strings[id] = catalog_string(into, catalog_text(from, id));
-	// Modules stay apart: one address in two kernels, or in two runs' JIT code, has two names.
-	for (module_id id = 1; id < from->modules.count; id++) {
-		struct module module = from->modules.items[id];
-
-		module.path = to->strings[module.path];
-		module.instance = (uint32_t)into->modules.count;
-		to->modules[id] = catalog_module(into, &module);
-	}
-	for (frame_id id = 1; id < from->frames.count; id++)
-		to->frames[id] = copy_frame(into, from, &from->frames.items[id], to);
-	for (stack_id id = 1; id < from->stacks.count; id++)
-		to->stacks[id] = catalog_stack(into, to->stacks[from->stacks.items[id].caller],
-					       to->frames[from->stacks.items[id].frame]);
-}
 
 static uint32_t add_counter(struct profile_info *info, struct counter counter)
 {
@@ -80,13 +35,13 @@ static uint32_t add_counter(struct profile_info *info, struct counter counter)
 	return (uint32_t)info->counters.count - 1;
 }
 
-static struct profile_info first_info(const struct profile_info *from, const struct translation *to)
+static struct profile_info first_info(const struct profile_info *from, struct translation *to)
 {
 	return (struct profile_info){
-		.backend = to->strings[from->backend],
-		.command = to->strings[from->command],
-		.host = to->strings[from->host],
-		.kernel_release = to->strings[from->kernel_release],
+		.backend = transplant_string(&to->ids, from->backend),
+		.command = transplant_string(&to->ids, from->command),
+		.host = transplant_string(&to->ids, from->host),
+		.kernel_release = transplant_string(&to->ids, from->kernel_release),
 		.start_ns = from->start_ns,
 		.start_unix_ns = from->start_unix_ns,
 		.period_ns = from->period_ns,
@@ -112,9 +67,9 @@ static void add_info(struct profile *into, const struct profile *part, struct tr
 		profile_note(into->catalog, info, catalog_text(part->catalog, *note));
 	to->counters = allocate(from->counters.count + 1, sizeof(uint32_t));
 	for (size_t i = 0; i < from->counters.count; i++)
-		to->counters[i] =
-			add_counter(info, (struct counter){to->strings[from->counters.items[i].name],
-							   from->counters.items[i].samples});
+		to->counters[i] = add_counter(
+			info, (struct counter){transplant_string(&to->ids, from->counters.items[i].name),
+					       from->counters.items[i].samples});
 }
 
 static uint64_t thread_key(const struct thread *thread)
@@ -180,7 +135,7 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 		struct thread thread = part->threads.items[i];
 		uint64_t same = id_map_get(known, thread_key(&thread));
 
-		thread.name = to->strings[thread.name];
+		thread.name = transplant_string(&to->ids, thread.name);
 		thread.start_ns += to->shift_ns;
 		thread.end_ns += to->shift_ns;
 		to->threads[i] = (uint32_t)(same ? same - 1 : into->threads.count);
@@ -202,7 +157,7 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 			id_map_set(known, thread_key(&part->threads.items[i]), to->threads[i] + 1);
 }
 
-static void add_time(struct profile *into, const struct profile *part, const struct translation *to)
+static void add_time(struct profile *into, const struct profile *part, struct translation *to)
 {
 	vector_for_each (from, &part->spans) {
 		struct span span = *from;
@@ -210,14 +165,9 @@ static void add_time(struct profile *into, const struct profile *part, const str
 		span.start_ns += to->shift_ns;
 		span.end_ns += to->shift_ns;
 		span.thread = to->threads[span.thread];
-		span.name = to->strings[span.name];
-		span.stack = to->stacks[span.stack];
 		span.counter = span.counter == WALL_TIME ? WALL_TIME : (uint16_t)to->counters[span.counter];
 		span.waker_thread = span.waker_kind == WAKER_THREAD ? to->threads[span.waker_thread] : 0;
-		span.waker_name = to->strings[span.waker_name];
-		span.waker_stack = to->stacks[span.waker_stack];
-		span.syscall = to->strings[span.syscall];
-		span.lock = to->frames[span.lock];
+		transplant_span(&to->ids, &span);
 		// A wait that one piece left unfinished and the next found begun is one wait.
 		if (span.flags & SPAN_BEGAN_EARLIER)
 			span.flags |= SPAN_CONTINUED;
@@ -228,10 +178,7 @@ static void add_time(struct profile *into, const struct profile *part, const str
 
 		call.start_ns += to->shift_ns;
 		call.thread = to->threads[call.thread];
-		call.name = to->strings[call.name];
-		call.syscall = to->strings[call.syscall];
-		call.arguments = to->strings[call.arguments];
-		call.stack = to->stacks[call.stack];
+		transplant_call(&to->ids, &call);
 		vector_push(&into->calls, call);
 	}
 }
@@ -244,9 +191,9 @@ struct profile *merge_profiles(struct profile **parts, size_t count)
 
 	qsort(parts, count, sizeof(*parts), compare_parts);
 	for (size_t i = 0; i < count; i++) {
-		AUTO(translation) struct translation to = {0};
+		AUTO(translation) struct translation to = {
+			.ids = transplant_start(merged->catalog, parts[i]->catalog)};
 
-		copy_catalog(merged->catalog, parts[i]->catalog, &to);
 		if (i == 0) {
 			merged->info = first_info(&parts[0]->info, &to);
 		} else if (!carries_on(parts[i], parts[i - 1], &known)) {

@@ -1,3 +1,3 @@
 sources += files(
-  'catalog.c', 'profile.c',
+  'catalog.c', 'profile.c', 'transplant.c',
 )

@@ -124,7 +124,8 @@ bool archive_keep_up(struct archive *archive, struct session *session, struct er
 {
 	uint64_t now_ns = monotonic_ns();
 
-	if (now_ns >= archive->next_rotation_ns) {
+	// A source may deliver its first events late, and a file without any would have no time of its own.
+	if (now_ns >= archive->next_rotation_ns && archive->info->end_ns > archive->info->start_ns) {
 		session_rotate(session, switch_files, archive);
 		while (archive->next_rotation_ns <= monotonic_ns())
 			archive->next_rotation_ns += archive->options.rotate_ns;

@@ -331,15 +331,16 @@ static int compare_pending(const void *left, const void *right)
 	return a->order != b->order ? COMPARE(a->order, b->order) : COMPARE(a->frame, b->frame);
 }
 
-void namer_name_all(struct namer *namer)
+void namer_name_all(struct namer *namer, bool more_will_come)
 {
 	AUTO(vector) VECTOR(struct pending_frame) pending = {0};
 	const struct catalog *catalog = namer->catalog;
 
 	if (!namer->servers)
 		namer->servers = debuginfod_new(namer->options.progress);
+	finish_ended_jits(namer);
 	vector_for_each (module, &namer->running_jits)
-		jit_files_finish(state_of(namer, *module)->jit);
+		(more_will_come ? jit_files_catch_up : jit_files_finish)(state_of(namer, *module)->jit);
 	// The kernel's come last, as its symbols may still be loading.
 	vector_for_each (frame, &catalog->frames)
 		if (!frame->looked_up)
@@ -354,6 +355,7 @@ void namer_name_all(struct namer *namer)
 		if (i + 1 == pending.count || pending.items[i + 1].order != pending.items[i].order)
 			leave_module(namer, (module_id)pending.items[i].order);
 	}
+	id_map_free(&namer->jit_times);
 	add_notes(namer);
 }
 
@@ -370,5 +372,5 @@ void namer_recover(const struct namer_options *options, struct catalog *catalog,
 	AUTO(namer) struct namer *namer = namer_new(options, NULL, catalog, info);
 
 	namer->options.live = is_this_boot(catalog_text(catalog, info->boot_id));
-	namer_name_all(namer);
+	namer_name_all(namer, false);
 }

@@ -29,8 +29,8 @@ void namer_use_kallsyms(struct namer *namer, char *text);
 // These do nothing for a frame that has been looked up.
 void namer_name_frame(struct namer *namer, frame_id frame);
 void namer_name_stack(struct namer *namer, stack_id stack);
-// Names every frame that is left, and notes what had no names and why.
-void namer_name_all(struct namer *namer);
+// Names every frame that is left, and notes what had no names and why. Afterwards it holds no frame's ID.
+void namer_name_all(struct namer *namer, bool more_will_come);
 
 // Names what a killed recorder left: binaries by path and build ID, the kernel only in the same boot.
 void namer_recover(const struct namer_options *options, struct catalog *catalog, struct profile_info *info);

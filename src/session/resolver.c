@@ -284,6 +284,14 @@ frame_id resolver_lock(struct resolver *resolver, int32_t pid, uint64_t runtime_
 	return catalog_frame(resolver->catalog, key);
 }
 
+void resolver_forget_frames(struct resolver *resolver)
+{
+	resolver->last_stack.count = 0;
+	vector_for_each (origin, &resolver->origins)
+		if (origin->binary)
+			tables_clear_tags(origin->binary);
+}
+
 void resolver_add_notes(const struct resolver *resolver, struct profile_info *info)
 {
 	vector_for_each (origin, &resolver->origins) {

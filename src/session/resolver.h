@@ -38,6 +38,9 @@ struct resolved_stack resolver_stack(struct resolver *resolver, const struct eve
 // A FRAME_DATA.
 frame_id resolver_lock(struct resolver *resolver, int32_t pid, uint64_t runtime_address);
 
+// For when the catalog's frames and stacks have other IDs than before. Its modules must keep theirs.
+void resolver_forget_frames(struct resolver *resolver);
+
 // What a module stands for: at most one of these, and neither for the kernel. Both last as the resolver.
 struct module_origin {
 	struct binary *binary; // May be missing: see binary_load().

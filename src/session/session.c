@@ -301,12 +301,30 @@ void session_checkpoint(struct session *session)
 	describe_source(session);
 }
 
-static void complete_info(struct session *session)
+static void complete_info(struct session *session, bool more_will_come)
 {
 	describe_source(session);
-	namer_name_all(session->namer);
+	namer_name_all(session->namer, more_will_come);
 	resolver_add_notes(session->resolver, session->info);
 	session->info->finished = !session->source->info.cut;
+}
+
+// Starts the catalog afresh, so that neither memory nor each file grows with all the stacks ever seen.
+static void renew_catalog(struct session *session)
+{
+	struct catalog *catalog = session->catalog;
+	AUTO(catalog) struct catalog *old = catalog_new();
+	struct catalog empty = TAKE_AS(*old, *catalog);
+
+	*catalog = empty;
+	AUTO(transplant) struct transplant transplant = transplant_start(catalog, old);
+	transplant_info(&transplant, session->info);
+	timeline_transplant(session->timeline, &transplant);
+	// Most of the frames that the last part used will come again, and naming is slow.
+	vector_for_each (node, &old->stacks)
+		transplant_frame(&transplant, node->frame);
+	resolver_forget_frames(session->resolver);
+	vector_free(&session->is_complete);
 }
 
 struct rotation {
@@ -321,8 +339,9 @@ static struct profile_sink begin_next_part(void *context)
 	struct session *session = rotation->session;
 	struct profile_info *info = session->info;
 
-	complete_info(session);
+	complete_info(session, true);
 	session->sink = rotation->between(rotation->context);
+	renew_catalog(session);
 	info->finished = false;
 	info->start_ns = info->end_ns;
 	info->stacks = info->complete_stacks = info->user_captures = info->lost_records = 0;
@@ -348,7 +367,7 @@ bool session_finish(struct session *session, struct error *err)
 	// Where every thread has exited, the time that dwell took to notice is no part of the recording.
 	if (session->options.live && session->rules.has_wall_time)
 		session->info->end_ns = MAX(session->info->start_ns, session->last_activity_ns);
-	complete_info(session);
+	complete_info(session, false);
 	return finished;
 }
 

@@ -30,7 +30,7 @@ enum pump_result session_pump(struct session *session, int wake_fd, struct error
 // Hands the sink what the timeline holds back, with waits that are still open up to now.
 void session_checkpoint(struct session *session);
 // Ends the recording in the sink, with all frames named, and carries on in the sink that `between` returns.
-// When that runs, `info` describes the part that has ended.
+// When that runs, `info` describes the part that has ended. The catalog then starts afresh, with other IDs.
 void session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context);
 // Stops the source, closes every thread's time, and names all frames.
 bool session_finish(struct session *session, struct error *err);

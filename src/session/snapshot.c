@@ -248,6 +248,6 @@ struct snapshot *snapshot_take(const struct recording_options *options, struct e
 	find_deadlocks(snapshot);
 	read_running_threads(&reader, options);
 	resolver_add_notes(resolver, &snapshot->info);
-	namer_name_all(namer);
+	namer_name_all(namer, false);
 	return snapshot;
 }

@@ -209,6 +209,12 @@ static void read_files(struct jit_files *files)
 	files->read_ns = now_ns;
 }
 
+void jit_files_catch_up(struct jit_files *files)
+{
+	if (!files->finished)
+		read_files(files);
+}
+
 void jit_files_finish(struct jit_files *files)
 {
 	if (files->finished && (files->dump.path || !files->process->dump_path))
@@ -229,8 +235,8 @@ struct jit_sighting jit_files_sight(struct jit_files *files, uint64_t address, u
 {
 	if (!files->live)
 		jit_files_finish(files);
-	else if (time_ns > files->read_ns && !files->finished)
-		read_files(files);
+	else if (time_ns > files->read_ns)
+		jit_files_catch_up(files);
 	uint32_t in_dump = piece_number(&files->dump.code, address, time_ns);
 	uint32_t in_map = in_dump ? 0 : piece_number(&files->map.code, address, time_ns);
 	struct jit_sighting sighting = {in_dump ? in_dump * 2 : in_map * 2 + 1, in_dump || in_map};

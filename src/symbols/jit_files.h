@@ -18,6 +18,8 @@ struct jit_sighting {
 
 // For each sample: reads the files only if they may have grown between the last reading and `time_ns`.
 struct jit_sighting jit_files_sight(struct jit_files *files, uint64_t address, uint64_t time_ns);
+// Reads what has been written since the last reading.
+void jit_files_catch_up(struct jit_files *files);
 // Reads the rest, including a last line without a newline, and closes the files. Repeats are ignored.
 void jit_files_finish(struct jit_files *files);
 // The name of the code that was at the address then, or NULL.

@@ -44,3 +44,13 @@ void joiner_give_up(struct joiner *joiner)
 	release_all(joiner);
 	vector_free(&joiner->held);
 }
+
+void joiner_transplant(struct joiner *joiner, struct transplant *transplant)
+{
+	joiner->last_stack = transplant_stack(transplant, joiner->last_stack);
+	vector_for_each (item, &joiner->held)
+		if (item->is_call)
+			transplant_call(transplant, &item->call);
+		else
+			transplant_span(transplant, &item->span);
+}

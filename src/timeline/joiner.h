@@ -1,7 +1,7 @@
 // Joins one thread's samples, waits and calls to their deferred user stacks, for every source.
 #pragma once
 
-#include "model/profile.h"
+#include "model/transplant.h"
 
 // More than this many waiting for one stack are given up on, to bound memory.
 enum { JOINER_HELD_MAX = 1 << 20 };
@@ -32,3 +32,4 @@ void joiner_user_stack(struct joiner *joiner, uint64_t cookie, stack_id user_sta
 // For an exit, an exec or the end: releases all that is held as truncated, and frees the joiner's memory.
 // The last user stack stays, for the call that made the exec.
 void joiner_give_up(struct joiner *joiner);
+void joiner_transplant(struct joiner *joiner, struct transplant *transplant);

@@ -384,3 +384,21 @@ uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns)
 		end_ns += ledger->assigned_ns[state];
 	return end_ns;
 }
+
+void place_transplant(struct place *place, struct transplant *transplant)
+{
+	place->stack = transplant_stack(transplant, place->stack);
+	place->syscall = transplant_string(transplant, place->syscall);
+	place->lock = transplant_frame(transplant, place->lock);
+}
+
+void ledger_transplant(struct ledger *ledger, struct transplant *transplant)
+{
+	ledger->name = transplant_string(transplant, ledger->name);
+	for (enum thread_state state = 0; state < STATE_COUNT; state++)
+		transplant_span(transplant, &ledger->merging[state]);
+	place_transplant(&ledger->last_sample, transplant);
+	place_transplant(&ledger->open.place, transplant);
+	ledger->waker.name = transplant_string(transplant, ledger->waker.name);
+	ledger->waker.stack = transplant_stack(transplant, ledger->waker.stack);
+}

@@ -73,5 +73,9 @@ void ledger_checkpoint(struct ledger *ledger, uint64_t time_ns);
 // Returns the thread's end, which is later than `time_ns` only if the source reported more than fits.
 uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns);
 
+// Moves the IDs that these hold to another catalog.
+void place_transplant(struct place *place, struct transplant *transplant);
+void ledger_transplant(struct ledger *ledger, struct transplant *transplant);
+
 // The total for a state at a time when `totals` still hold.
 uint64_t totals_at(const struct totals_event *totals, enum thread_state state, uint64_t time_ns);

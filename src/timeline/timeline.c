@@ -246,6 +246,14 @@ void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
 	}
 }
 
+void timeline_transplant(struct timeline *timeline, struct transplant *transplant)
+{
+	id_map_for_each (entry, &timeline->tracks)
+		track_transplant(entry->pointer, transplant);
+	id_map_for_each (entry, &timeline->early_names)
+		entry->value = transplant_string(transplant, (string_id)entry->value);
+}
+
 void timeline_finish(struct timeline *timeline, uint64_t time_ns)
 {
 	AUTO(vector) VECTOR(struct track *) tracks = {0};

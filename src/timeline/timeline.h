@@ -34,5 +34,7 @@ void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns);
 // `between` runs after the last call of the one and before the first of the other, and returns `next`.
 void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
 		     struct profile_sink (*between)(void *context), void *context);
+// For `between`: moves every ID that the timeline holds to another catalog.
+void timeline_transplant(struct timeline *timeline, struct transplant *transplant);
 // Closes every thread that is still alive.
 void timeline_finish(struct timeline *timeline, uint64_t time_ns);

@@ -256,6 +256,15 @@ void track_cut(struct track *track, uint64_t time_ns)
 	track->written_ns = 0;
 }
 
+void track_transplant(struct track *track, struct transplant *transplant)
+{
+	track->thread.name = transplant_string(transplant, track->thread.name);
+	track->switches.stack = transplant_stack(transplant, track->switches.stack);
+	ledger_transplant(&track->ledger, transplant);
+	joiner_transplant(&track->joiner, transplant);
+	place_transplant(&track->last_reading, transplant);
+}
+
 void track_end(struct track *track, uint64_t time_ns)
 {
 	if (track->ended)

@@ -32,4 +32,5 @@ void track_wake(struct track *track, const struct waker *waker);
 void track_checkpoint(struct track *track, uint64_t time_ns);
 // Announces the thread's part of the recording that ends at `time_ns`, and begins the next part.
 void track_cut(struct track *track, uint64_t time_ns);
+void track_transplant(struct track *track, struct transplant *transplant);
 void track_end(struct track *track, uint64_t time_ns);

@@ -303,6 +303,12 @@ enum reach tables_reach(struct binary *binary, uint64_t start, struct address_ra
 	return (enum reach)id_map_get(answers, key);
 }
 
+void tables_clear_tags(struct binary *binary)
+{
+	id_map_for_each (entry, &find_or_make(binary)->cache.steps)
+		((struct step *)entry->pointer)->tag = 0;
+}
+
 const char *tables_complaint(struct binary *binary)
 {
 	const struct tables *tables = find_or_make(binary);

@@ -1,0 +1,61 @@
+"""What a production machine brings: thousands of busy threads, and recordings that go on and on."""
+import os
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import Recording, assert_time_adds_up, started, wait_until_recording, weight_in, workload
+
+
+@pytest.mark.backends("bpf")
+def test_a_crowd_is_sampled_and_not_lost_even_while_the_reader_stalls(backend, folder):
+    path = folder / "data"
+    with started(workload("crowd.c"), 4000, 100000) as target:
+        assert target.stdout.readline() == "ready\n"
+        with started(*backend.command("record", "-q", "-o", path, "-p", target.pid)) as recorder:
+            wait_until_recording(path, threads=4001)
+            recorder.send_signal(signal.SIGSTOP)
+            time.sleep(1)
+            recorder.send_signal(signal.SIGCONT)
+            time.sleep(2)
+            recorder.terminate()
+            assert recorder.wait(60) == 0
+    report, stacks = Recording(path).report(), Recording(path).folded()
+
+    assert_time_adds_up(report)
+    assert report["lost_records"] == 0
+    assert any("sampled" in note for note in report["notes"])
+    assert sum(thread["running_ns"] for thread in report["threads"]) <= os.cpu_count() * report["wall_ns"]
+    assert weight_in(stacks, "start_thread", "member") > 0.25 * sum(stacks.values())
+
+
+def rotated(backend, folder, interval, *command):
+    backend.dwell("record", "-o", folder / "part", "--rotate", interval, "--", *command)
+    return [Recording(path) for path in sorted(folder.glob("part.*"))]
+
+
+@pytest.mark.backends("bpf", "perf")
+def test_a_rotated_file_holds_its_own_stacks_and_not_all_before_it(backend, folder):
+    parts = rotated(backend, folder, "250ms", workload("branching.c"), 3)
+    bytes_a_stack = []
+
+    for part in parts[1:-1]:
+        stacks = part.folded("--state", "running")
+        paths = [stack for stack in stacks if stack[-1] == "descend"]
+        assert weight_in(stacks, "_start", "main", "descend") > 0
+        assert all(set(path[path.index("main") + 1:-1]) <= {"left", "right"} for path in paths)
+        bytes_a_stack.append(part.path.stat().st_size / len(stacks))
+    assert len(parts) >= 6
+    assert min(bytes_a_stack[-2:]) < 2 * max(bytes_a_stack[:2])
+
+
+@pytest.mark.backends("bpf", "perf")
+def test_jit_code_that_is_made_after_a_rotation_has_its_name(backend, folder):
+    parts = rotated(backend, folder, "100ms", workload("jit.c"), "map")
+    merged = parts[0].folded(*(word for part in parts[1:] for word in ("-i", part.path)))
+    Path(f"/tmp/perf-{parts[0].report()['threads'][0]['pid']}.map").unlink()
+
+    assert weight_in(merged, "run_second", "second_[j]") > 0
+    assert weight_in(merged, "run_second", "first_[j]") == 0
