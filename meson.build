@@ -16,7 +16,7 @@ endif
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
              cc.find_library('Zydis')]
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'zlib', 'liblzma', 'libxxhash',
-                'libseccomp', 'inih']
+                'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

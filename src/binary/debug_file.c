@@ -2,7 +2,7 @@
 #include "binary/debug_file.h"
 
 #include <fcntl.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "base/cursor.h"
 #include "base/memory.h"
@@ -43,7 +43,7 @@ static bool has_checksum(const struct binary *file, uint32_t checksum)
 	size_t size;
 	const uint8_t *bytes = binary_bytes(file, 0, &size);
 
-	return crc32_z(0, bytes, size) == checksum;
+	return libdeflate_crc32(0, bytes, size) == checksum;
 }
 
 static struct binary *find_by_link(struct binary *binary)

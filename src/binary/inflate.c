@@ -2,7 +2,7 @@
 #include "binary/inflate.h"
 
 #include <endian.h>
-#include <zlib.h>
+#include <libdeflate.h>
 #include <zstd.h>
 
 #include "base/cursor.h"
@@ -15,6 +15,17 @@ enum {
 	RATIO_MAX = 1100,
 };
 
+// Every recording inflates the C library's debug data, which takes zlib nearly three times as long.
+static bool inflate_zlib(const uint8_t *packed, size_t packed_size, uint8_t *bytes, size_t size)
+{
+	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+	bool is_whole = inflater && libdeflate_zlib_decompress(inflater, packed, packed_size, bytes, size,
+							       NULL) == LIBDEFLATE_SUCCESS;
+
+	libdeflate_free_decompressor(inflater);
+	return is_whole;
+}
+
 static uint8_t *inflate_rest(struct cursor *in, uint32_t method, uint64_t wanted, size_t *size)
 {
 	size_t packed_size = cursor_left(in);
@@ -23,15 +34,13 @@ static uint8_t *inflate_rest(struct cursor *in, uint32_t method, uint64_t wanted
 	if (!packed || !wanted || wanted > INFLATED_SECTION_MAX || wanted / RATIO_MAX > packed_size)
 		return NULL;
 	AUTO_FREE uint8_t *bytes = malloc(wanted);
-	uLongf got = wanted;
+	bool is_whole = false;
 
-	if (!bytes)
-		return NULL;
-	if (method == COMPRESSION_ZSTD)
-		got = ZSTD_decompress(bytes, wanted, packed, packed_size);
-	else if (method != COMPRESSION_ZLIB || uncompress(bytes, &got, packed, packed_size) != Z_OK)
-		return NULL;
-	if (got != wanted)
+	if (bytes && method == COMPRESSION_ZSTD)
+		is_whole = ZSTD_decompress(bytes, wanted, packed, packed_size) == wanted;
+	else if (bytes && method == COMPRESSION_ZLIB)
+		is_whole = inflate_zlib(packed, packed_size, bytes, wanted);
+	if (!is_whole)
 		return NULL;
 	*size = wanted;
 	return TAKE(bytes);
