@@ -8,18 +8,19 @@
 
 struct upcoming {
 	uint64_t time_ns;
-	const struct slice *slice;
-	const struct call *call;
+	size_t source; // An index into the profile's calls, or past them into the selection's slices.
 	uint32_t given, count;
 };
 
 struct agenda {
+	const struct selection *selection;
 	VECTOR(struct upcoming) heap;
+	struct slice current;
 };
 
 static bool is_earlier(const struct upcoming *a, const struct upcoming *b)
 {
-	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : (uintptr_t)a->slice < (uintptr_t)b->slice;
+	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->source < b->source;
 }
 
 static void sift_down(struct agenda *agenda, size_t at)
@@ -43,13 +44,14 @@ static uint64_t time_of(const struct slice *slice, uint32_t index, uint32_t coun
 	return slice->start_ns + scale(slice->end_ns - slice->start_ns, index + 1, count);
 }
 
-static void add_slice(struct agenda *agenda, const struct slice *slice, bool splits)
+static void add_slice(struct agenda *agenda, const struct slice *slice, size_t source)
 {
 	uint32_t count = 1;
 
-	if (splits && slice->state == STATE_RUNNING && slice->span->counter == WALL_TIME)
+	if (agenda->selection->query->view == VIEW_WALL && slice->state == STATE_RUNNING &&
+	    slice->span->counter == WALL_TIME)
 		count = (uint32_t)MAX(1, MIN(slice->count, slice->weight / SAMPLE_INTERVAL_MIN_NS));
-	vector_push(&agenda->heap, (struct upcoming){time_of(slice, 0, count), slice, NULL, 0, count});
+	vector_push(&agenda->heap, (struct upcoming){time_of(slice, 0, count), source, 0, count});
 }
 
 struct agenda *agenda_new(const struct selection *selection)
@@ -60,14 +62,18 @@ struct agenda *agenda_new(const struct selection *selection)
 		strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
 	struct agenda *agenda = NEW(struct agenda);
 
-	vector_for_each (slice, &selection->slices)
-		if (!query->every_event || !samples_are_kept || slice->state != STATE_RUNNING ||
-		    slice->span->counter != WALL_TIME)
-			add_slice(agenda, slice, query->view == VIEW_WALL);
+	agenda->selection = selection;
+	for (size_t i = 0; i < selection->picks.count; i++) {
+		struct slice slice = selection_slice(selection, i);
+
+		if (!query->every_event || !samples_are_kept || slice.state != STATE_RUNNING ||
+		    slice.span->counter != WALL_TIME)
+			add_slice(agenda, &slice, profile->calls.count + i);
+	}
 	vector_for_each (call, &profile->calls)
 		if (query->every_event && query_allows_call(query, profile, call))
-			vector_push(&agenda->heap,
-				    (struct upcoming){call->start_ns + call->duration_ns, NULL, call, 0, 1});
+			vector_push(&agenda->heap, (struct upcoming){call->start_ns + call->duration_ns,
+								     call - profile->calls.items, 0, 1});
 	for (size_t i = agenda->heap.count / 2; i-- > 0;)
 		sift_down(agenda, i);
 	return agenda;
@@ -85,14 +91,21 @@ bool agenda_next(struct agenda *agenda, struct entry *entry)
 	if (!agenda->heap.count)
 		return false;
 
+	const struct profile *profile = agenda->selection->profile;
 	struct upcoming *first = agenda->heap.items;
-	uint64_t weight = first->slice ? first->slice->weight : first->call->duration_ns;
-	*entry = (struct entry){first->time_ns,
-				scale(weight, first->given + 1, first->count) -
-					scale(weight, first->given, first->count),
-				first->slice, first->call};
-	if (++first->given < first->count && first->slice)
-		first->time_ns = time_of(first->slice, first->given, first->count);
+	if (first->source < profile->calls.count) {
+		const struct call *call = &profile->calls.items[first->source];
+
+		*entry = (struct entry){first->time_ns, call->duration_ns, NULL, call};
+	} else {
+		agenda->current = selection_slice(agenda->selection, first->source - profile->calls.count);
+		*entry = (struct entry){first->time_ns,
+					scale(agenda->current.weight, first->given + 1, first->count) -
+						scale(agenda->current.weight, first->given, first->count),
+					&agenda->current, NULL};
+	}
+	if (++first->given < first->count)
+		first->time_ns = time_of(&agenda->current, first->given, first->count);
 	else
 		*first = agenda->heap.items[--agenda->heap.count];
 	sift_down(agenda, 0);

@@ -16,5 +16,5 @@ struct agenda *agenda_new(const struct selection *selection);
 void agenda_free(struct agenda *agenda);
 DEFINE_AUTO(agenda)
 
-// False at the end.
+// False at the end. The entry is valid until the next call.
 bool agenda_next(struct agenda *agenda, struct entry *entry);

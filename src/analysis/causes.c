@@ -114,9 +114,9 @@ static struct cause explain_hotspot(const struct selection *selection, struct ou
 	AUTO(vector) slice_list waits = {0};
 	AUTO(vector) slice_list charged = {0};
 
-	for (size_t i = 0; i < selection->slices.count; i++)
+	for (size_t i = 0; i < selection->picks.count; i++)
 		if (of_slice[i] == hotspot->id)
-			vector_push(&waits, selection->slices.items[i]);
+			vector_push(&waits, selection_slice(selection, i));
 	chains_blame(chains, &waits, STEP_LIMIT, &charged);
 
 	struct cause cause = sum_up(outlines, &charged, NO_THREAD);
@@ -129,9 +129,13 @@ static bool first_thread_delegates(const struct selection *selection)
 {
 	uint64_t weight = 0;
 
-	for (size_t i = 0; i < selection->slices.count && selection->slices.items[i].thread == 0; i++)
-		if (selection->slices.items[i].span->waker_kind == WAKER_THREAD)
-			weight += selection->slices.items[i].weight;
+	for (size_t i = 0; i < selection->picks.count; i++) {
+		struct slice slice = selection_slice(selection, i);
+
+		if (slice.thread != 0)
+			break;
+		weight += slice.span->waker_kind == WAKER_THREAD ? slice.weight : 0;
+	}
 	return weight > selection->threads[0].weight / 4;
 }
 

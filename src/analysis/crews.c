@@ -111,9 +111,13 @@ struct crews crews_find(const struct selection *selection, size_t few)
 		selection->query->view == VIEW_WALL ? compare_by_running : compare_by_weight;
 
 	take_census(&gathering);
-	vector_for_each (slice, &selection->slices)
-		if (slice == selection->slices.items || slice[-1].thread != slice->thread)
-			add_thread(&gathering, slice, few);
+	for (size_t thread = 0; thread < selection->profile->threads.count; thread++) {
+		if (selection->first_slice[thread] == selection->first_slice[thread + 1])
+			continue;
+
+		struct slice first = selection_slice(selection, selection->first_slice[thread]);
+		add_thread(&gathering, &first, few);
+	}
 	vector_sort(&gathering.found.processes, compare);
 	vector_sort(&gathering.found.threads, compare);
 	id_map_free(&gathering.leaders);

@@ -99,7 +99,7 @@ void diff_tree_add(struct diff_tree *tree, enum diff_side side, const struct sel
 	if (!tree->nodes.count)
 		vector_push(&tree->nodes, (struct diff_node){.name = intern(&tree->names, "", 0)});
 	AUTO_FREE uint32_t *nodes = add_paths(tree, selection->paths);
-	vector_for_each (slice, &selection->slices) {
+	selection_for_each (slice, selection) {
 		size_t index = leaf_of(tree, nodes[slice->path], slice);
 		struct diff_leaf *leaf = &tree->leaves.items[index];
 

@@ -70,6 +70,19 @@ static struct base *find_bases(const struct catalog *catalog)
 	return bases;
 }
 
+// For each path, whether it reaches its root. Most do, and their slices then need no further look.
+static bool *find_whole_paths(const struct paths *paths)
+{
+	bool *whole = allocate(paths->nodes.count, sizeof(*whole));
+
+	for (path_id path = 1; path < paths->nodes.count; path++) {
+		path_id caller = paths->nodes.items[path].caller;
+
+		whole[path] = caller ? whole[caller] : path_function(paths, path)->kind != FUNCTION_LABEL;
+	}
+	return whole;
+}
+
 static string_id binary_of(const struct catalog *catalog, struct base base)
 {
 	struct frame_key next = catalog->frames.items[base.next].key;
@@ -100,23 +113,22 @@ struct gaps gaps_find(const struct selection *selection)
 	const struct catalog *catalog = selection->profile->catalog;
 	AUTO_FREE struct base *bases = find_bases(catalog);
 	AUTO(id_map) struct id_map index = {0};
-	struct gaps gaps = {0};
+	AUTO_FREE bool *whole = find_whole_paths(selection->paths);
+	struct gaps gaps = {.whole_weight = selection->total.weight};
 
-	vector_for_each (slice, &selection->slices) {
-		struct base base = bases[slice->stack];
-		enum frame_kind kind = catalog->frames.items[base.root].key.kind;
-
-		if (kind != FRAME_LABEL && kind != FRAME_TRUNCATED) {
-			gaps.whole_weight += slice->weight;
+	for (size_t i = 0; i < selection->picks.count; i++) {
+		if (whole[selection->picks.items[i].path])
 			continue;
-		}
 
+		struct slice slice = selection_slice(selection, i);
+		struct base base = bases[slice.stack];
 		uint64_t key = (uint64_t)base.root << 32 | binary_of(catalog, base);
 		if (!id_map_get(&index, key)) {
 			vector_push(&gaps.all, describe(selection->profile, base));
 			id_map_set(&index, key, gaps.all.count);
 		}
-		gaps.all.items[id_map_get(&index, key) - 1].weight += slice->weight;
+		gaps.all.items[id_map_get(&index, key) - 1].weight += slice.weight;
+		gaps.whole_weight -= slice.weight;
 	}
 	vector_sort(&gaps.all, compare_gaps);
 	return gaps;

@@ -18,9 +18,9 @@ struct finder {
 	struct id_map kernel_weights;                           // By hotspot and kernel function.
 };
 
-static enum hotspot_class class_of(const struct slice *slice, bool idle)
+static enum hotspot_class class_of(enum thread_state state, bool idle)
 {
-	if (slice->state == STATE_RUNNING)
+	if (state == STATE_RUNNING)
 		return HOTSPOT_RUNNING;
 	return idle ? HOTSPOT_IDLE : HOTSPOT_WAIT;
 }
@@ -73,18 +73,21 @@ static uint64_t find_branch(struct finder *finder, const struct slice *slice, en
 	return id_map_get(&finder->branch_index, key);
 }
 
-static uint64_t key_of(const struct slice *slice, bool idle)
+static uint64_t key_of(const struct pick *pick, bool idle)
 {
-	return (uint64_t)slice->path << 16 | class_of(slice, idle) << 8 | slice->wait_kind;
+	return (uint64_t)pick->path << 16 | class_of(pick->state, idle) << 8 | pick->wait_kind;
 }
 
-static uint32_t branch_of(struct finder *finder, const struct slice *slice, bool idle)
+static uint32_t branch_of(struct finder *finder, size_t index, bool idle)
 {
-	uint64_t number = id_map_get(&finder->branch_of_path, key_of(slice, idle));
+	uint64_t key = key_of(&finder->selection->picks.items[index], idle);
+	uint64_t number = id_map_get(&finder->branch_of_path, key);
 
 	if (!number) {
-		number = find_branch(finder, slice, class_of(slice, idle));
-		id_map_set(&finder->branch_of_path, key_of(slice, idle), number);
+		struct slice slice = selection_slice(finder->selection, index);
+
+		number = find_branch(finder, &slice, class_of(slice.state, idle));
+		id_map_set(&finder->branch_of_path, key, number);
 	}
 	return (uint32_t)number - 1;
 }
@@ -113,7 +116,7 @@ static void add_lock_wait(struct finder *finder, const struct slice *slice, bool
 
 	if (!number) {
 		vector_push(&finder->found.locks,
-			    (struct lock_waits){.lock = slice->span->lock, .heaviest = slice});
+			    (struct lock_waits){.lock = slice->span->lock, .heaviest = *slice});
 		number = finder->found.locks.count;
 		id_map_set(&finder->lock_index, slice->span->lock, number);
 	}
@@ -121,8 +124,8 @@ static void add_lock_wait(struct finder *finder, const struct slice *slice, bool
 	struct lock_waits *lock = &finder->found.locks.items[number - 1];
 	count_slice(&lock->tally, slice);
 	lock->idle_weight += idle ? slice->weight : 0;
-	if (slice->weight > lock->heaviest->weight)
-		lock->heaviest = slice;
+	if (slice->weight > lock->heaviest.weight)
+		lock->heaviest = *slice;
 }
 
 // The majority vote of Boyer and Moore: a name with more than half the weight is sure to be left.
@@ -158,36 +161,43 @@ static uint32_t add_slice(struct finder *finder, const struct slice *slice, stru
 // Leaves each slice's branch in `of_slice`.
 static void find_branches(struct finder *finder)
 {
-	const slice_list *slices = &finder->selection->slices;
+	const struct selection *selection = finder->selection;
 	const struct id_map *map = &finder->branch_of_path;
-	AUTO_FREE bool *idle = find_idle_slices(finder->selection);
+	AUTO_FREE bool *idle = find_idle_slices(selection);
 
-	for (size_t i = 0; i < slices->count; i++) {
-		const struct slice *slice = &slices->items[i];
+	for (size_t i = 0; i < selection->picks.count; i++) {
+		const struct pick *pick = &selection->picks.items[i];
 
-		if (i + AHEAD < slices->count && map->count)
+		if (i + AHEAD < selection->picks.count && map->count)
 			__builtin_prefetch(
-				&map->entries[id_map_home(map, key_of(slice + AHEAD, idle[i + AHEAD]))]);
+				&map->entries[id_map_home(map, key_of(pick + AHEAD, idle[i + AHEAD]))]);
 		finder->found.of_slice[i] =
-			slice->state == STATE_LOST ? NO_HOTSPOT : branch_of(finder, slice, idle[i]);
+			pick->state == STATE_LOST ? NO_HOTSPOT : branch_of(finder, i, idle[i]);
 	}
 }
 
 // Replaces each slice's branch with its hotspot.
 static void add_slices(struct finder *finder)
 {
-	const slice_list *slices = &finder->selection->slices;
+	const struct selection *selection = finder->selection;
+	size_t count = selection->picks.count;
 	struct branch *branches = finder->found.branches.items;
 	uint32_t *of_slice = finder->found.of_slice;
 
-	for (size_t i = 0; i < slices->count; i++) {
-		if (i + AHEAD < slices->count && of_slice[i + AHEAD] != NO_HOTSPOT)
+	for (size_t i = 0; i < count; i++) {
+		if (i + AHEAD < count && of_slice[i + AHEAD] != NO_HOTSPOT) {
 			__builtin_prefetch(&branches[of_slice[i + AHEAD]]);
-		if (i + AHEAD / 2 < slices->count && of_slice[i + AHEAD / 2] != NO_HOTSPOT)
+			__builtin_prefetch(
+				&selection->paths->nodes.items[selection->picks.items[i + AHEAD].path]);
+		}
+		if (i + AHEAD / 2 < count && of_slice[i + AHEAD / 2] != NO_HOTSPOT)
 			__builtin_prefetch(
 				&finder->found.all.items[branches[of_slice[i + AHEAD / 2]].hotspot].tally);
-		if (of_slice[i] != NO_HOTSPOT)
-			of_slice[i] = add_slice(finder, &slices->items[i], &branches[of_slice[i]]);
+		if (of_slice[i] == NO_HOTSPOT)
+			continue;
+
+		struct slice slice = selection_slice(selection, i);
+		of_slice[i] = add_slice(finder, &slice, &branches[of_slice[i]]);
 	}
 }
 
@@ -228,10 +238,9 @@ static void sort(struct hotspots *found)
 
 struct hotspots hotspots_find(const struct selection *selection, struct outlines *outlines)
 {
-
 	struct finder finder = {.selection = selection, .outlines = outlines};
 
-	finder.found.of_slice = allocate(selection->slices.count + 1, sizeof(uint32_t));
+	finder.found.of_slice = allocate(selection->picks.count, sizeof(uint32_t));
 	find_branches(&finder);
 	add_slices(&finder);
 	sort(&finder.found);

@@ -42,7 +42,7 @@ struct lock_waits {
 	frame_id lock;
 	struct tally tally;
 	uint64_t idle_weight;
-	const struct slice *heaviest;
+	struct slice heaviest;
 };
 
 #define NO_HOTSPOT UINT32_MAX

@@ -16,6 +16,7 @@ enum lock_use { USE_NOT_KNOWN_YET, USE_UNKNOWN, USE_MUTEX, USE_SIGNAL, USE_JOIN 
 enum {
 	BUCKETS = 4096,
 	BUSY_PERCENT = 10, // Of its life, that a busy thread runs.
+	IDLE_PERCENT = 90, // Of its time, that an idle thread spends in idle waits.
 	LOCK_DEPTH = 8,    // The user frames that may name what a futex is for.
 };
 
@@ -124,8 +125,8 @@ static bool is_outranked(const struct ranking *ranking, const struct slice *slic
 
 bool *find_idle_slices(const struct selection *selection)
 {
-	const slice_list *slices = &selection->slices;
-	bool *idle = allocate(slices->count + 1, sizeof(*idle));
+	size_t count = selection->picks.count;
+	bool *idle = allocate(count, sizeof(*idle));
 
 	if (selection->query->view != VIEW_WALL || selection->counter != WALL_TIME)
 		return idle;
@@ -133,17 +134,49 @@ bool *find_idle_slices(const struct selection *selection)
 	AUTO_FREE struct ranking *ranking = NEW(struct ranking);
 	AUTO_FREE uint8_t *uses =
 		allocate(selection->paths->nodes.count + selection->paths->functions.count, 1);
-	AUTO_FREE uint8_t *ranks = allocate(slices->count + 1, 1);
+	AUTO_FREE uint8_t *ranks = allocate(count, 1);
 	ranking->selection = selection;
 	ranking->use_of_path = uses;
 	ranking->use_of_function = uses + selection->paths->nodes.count;
 	ranking->bucket_ns = ((double)(selection->to_ns - selection->from_ns) + 1) / BUCKETS;
-	for (size_t i = 0; i < slices->count; i++) {
-		ranks[i] = rank_of(ranking, &slices->items[i]);
-		add_slice(ranking, &slices->items[i], ranks[i]);
+	for (size_t i = 0; i < count; i++) {
+		struct slice slice = selection_slice(selection, i);
+
+		ranks[i] = rank_of(ranking, &slice);
+		add_slice(ranking, &slice, ranks[i]);
 	}
 	accumulate(ranking);
-	for (size_t i = 0; i < slices->count; i++)
-		idle[i] = ranks[i] != RANK_WORK && is_outranked(ranking, &slices->items[i], ranks[i]);
+	for (size_t i = 0; i < count; i++) {
+		if (ranks[i] == RANK_WORK)
+			continue;
+
+		struct slice slice = selection_slice(selection, i);
+		idle[i] = is_outranked(ranking, &slice, ranks[i]);
+	}
+	return idle;
+}
+
+bool *find_idle_threads(const struct selection *selection)
+{
+	size_t count = selection->profile->threads.count;
+	AUTO_FREE bool *idle_slices = find_idle_slices(selection);
+	AUTO_FREE uint64_t *idle_ns = allocate(count, sizeof(*idle_ns));
+	bool *idle = allocate(count, sizeof(*idle));
+
+	for (size_t i = 0; i < selection->picks.count; i++) {
+		if (!idle_slices[i])
+			continue;
+
+		struct slice slice = selection_slice(selection, i);
+		idle_ns[slice.thread] += slice.weight;
+	}
+	for (size_t thread = 0; thread < count; thread++) {
+		const struct thread_total *total = &selection->threads[thread];
+		// Queueing is left aside, as it only tells of the machine's load.
+		uint64_t unqueued_ns = total->weight - total->state_weight[STATE_RUNNABLE];
+
+		idle[thread] = idle_ns[thread] > total->weight / 4 &&
+			       idle_ns[thread] >= scale(unqueued_ns, IDLE_PERCENT, 100);
+	}
 	return idle;
 }

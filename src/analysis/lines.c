@@ -77,7 +77,7 @@ bool lines_of_function(const struct selection *selection, const char *name, line
 	AUTO_FREE struct place *places = find_places(selection->paths, name, lines);
 	size_t kept = 0;
 
-	vector_for_each (slice, &selection->slices) {
+	selection_for_each (slice, selection) {
 		struct place place = places[slice->stack];
 
 		if (!place.number)

@@ -1,6 +1,8 @@
 // Applies a query to a profile.
 #include "analysis/selection.h"
 
+#include <limits.h>
+
 #include "analysis/chains.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -124,8 +126,39 @@ static bool cut_to_range(const struct selection *selection, const struct timetab
 	return true;
 }
 
-// `states` is a set of bits, or 0 for all.
-static void take_spans(const struct selection *selection, const struct timetable *timetable, unsigned states,
+static void add_to_total(struct thread_total *total, const struct slice *slice)
+{
+	total->weight += slice->weight;
+	total->state_weight[slice->state] += slice->weight;
+}
+
+static void add_pick(struct selection *selection, const struct slice *slice, size_t source)
+{
+	struct pick pick = {(uint32_t)source, paths_of_stack(selection->paths, slice->stack), slice->state,
+			    0};
+
+	if (slice->state != STATE_RUNNING)
+		pick.wait_kind = wait_kind_of(selection->wait_kinds, slice->span);
+	vector_push(&selection->picks, pick);
+	add_to_total(&selection->total, slice);
+	add_to_total(&selection->threads[slice->thread], slice);
+	selection->first_slice[slice->thread + 1]++;
+}
+
+static void pick_own_slice(struct selection *selection, const struct slice *slice)
+{
+	const struct profile *profile = selection->profile;
+
+	if (slice->start_ns == slice->span->start_ns && slice->end_ns == slice->span->end_ns) {
+		add_pick(selection, slice, slice->span - profile->spans.items);
+		return;
+	}
+	add_pick(selection, slice, profile->spans.count + selection->made.count);
+	vector_push(&selection->made, *slice);
+}
+
+// `states` is a set of bits, or 0 for all. The slices go to `out`, or without it into the selection.
+static void take_spans(struct selection *selection, const struct timetable *timetable, unsigned states,
 		       slice_list *out)
 {
 	const struct profile *profile = selection->profile;
@@ -134,7 +167,6 @@ static void take_spans(const struct selection *selection, const struct timetable
 	const struct span *checked = NULL;
 	bool allowed = false;
 
-	vector_reserve(out, profile->spans.count);
 	vector_for_each (span, &profile->spans) {
 		if ((span->counter != counter && !selection->query->every_event) ||
 		    (states && !(states & 1U << span->state)) || (stands_in && span->state != STATE_RUNNING))
@@ -145,16 +177,48 @@ static void take_spans(const struct selection *selection, const struct timetable
 		}
 
 		struct slice slice = slice_of_span(span);
-		if (allowed && cut_to_range(selection, timetable, &slice) && slice.weight)
+		if (!allowed || !cut_to_range(selection, timetable, &slice) || !slice.weight)
+			continue;
+		if (out)
 			vector_push(out, slice);
+		else
+			pick_own_slice(selection, &slice);
 	}
 }
 
-static int compare_slices(const void *left, const void *right)
-{
-	const struct slice *a = left, *b = right;
+struct start {
+	uint64_t time_ns;
+	size_t index;
+};
 
-	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->start_ns, b->start_ns);
+static int compare_starts(const void *left, const void *right)
+{
+	const struct start *a = left, *b = right;
+
+	return COMPARE(a->time_ns, b->time_ns) ?: COMPARE(a->index, b->index);
+}
+
+// Picks the made slices that are in the query's states.
+static void pick_in_order(struct selection *selection)
+{
+	const slice_list *made = &selection->made;
+	size_t thread_count = selection->profile->threads.count;
+	unsigned states = selection->query->states ?: UINT_MAX;
+	AUTO_FREE size_t *next = allocate(thread_count + 1, sizeof(*next));
+	AUTO_FREE struct start *starts = allocate(made->count, sizeof(*starts));
+
+	vector_for_each (slice, made)
+		next[slice->thread + 1] += states >> slice->state & 1;
+	for (size_t thread = 0; thread < thread_count; thread++)
+		next[thread + 1] += next[thread];
+	vector_for_each (slice, made)
+		if (states >> slice->state & 1)
+			starts[next[slice->thread]++] = (struct start){slice->start_ns, slice - made->items};
+	for (size_t thread = 0, first = 0; thread < thread_count; first = next[thread++])
+		qsort(starts + first, next[thread] - first, sizeof(*starts), compare_starts);
+	for (size_t i = 0; i < next[thread_count]; i++)
+		add_pick(selection, &made->items[starts[i].index],
+			 selection->profile->spans.count + starts[i].index);
 }
 
 static void follow_wakers(struct selection *selection, const struct timetable *timetable)
@@ -162,8 +226,7 @@ static void follow_wakers(struct selection *selection, const struct timetable *t
 	const struct profile *profile = selection->profile;
 	const struct query *query = selection->query;
 	AUTO(chains) struct chains *chains = chains_new(profile, timetable);
-	slice_list *slices = &selection->slices;
-	size_t kept = 0;
+	slice_list *slices = &selection->made;
 
 	if (query->view == VIEW_BLAME) {
 		AUTO(vector) slice_list waits = {0};
@@ -179,24 +242,7 @@ static void follow_wakers(struct selection *selection, const struct timetable *t
 		if (first < profile->threads.count)
 			chains_critical_path(chains, first, selection->from_ns, selection->to_ns, slices);
 	}
-	vector_for_each (slice, slices)
-		if (!query->states || (query->states & 1U << slice->state))
-			slices->items[kept++] = *slice;
-	slices->count = kept;
-	vector_sort(slices, compare_slices);
-}
-
-static void complete_slice(const struct selection *selection, struct slice *slice)
-{
-	slice->path = paths_of_stack(selection->paths, slice->stack);
-	if (slice->state != STATE_RUNNING)
-		slice->wait_kind = wait_kind_of(selection->wait_kinds, slice->span);
-}
-
-static void add_to_total(struct thread_total *total, const struct slice *slice)
-{
-	total->weight += slice->weight;
-	total->state_weight[slice->state] += slice->weight;
+	pick_in_order(selection);
 }
 
 static void choose_range(struct selection *selection)
@@ -219,22 +265,19 @@ struct selection *selection_new(const struct profile *profile, const struct quer
 	if (!choose_event(selection, err) || !check_view(selection, err))
 		return NULL;
 	choose_range(selection);
-	if (query->view != VIEW_WALL || query->from_ns || query->to_ns)
-		timetable = timetable_new(profile);
-	if (query->view == VIEW_WALL)
-		take_spans(selection, timetable, query->states, &selection->slices);
-	else
-		follow_wakers(selection, timetable);
-	selection->to_ns = MAX(selection->from_ns, MIN(selection->to_ns, profile->info.end_ns));
-
 	selection->paths = paths_new(profile->catalog, query->no_inline);
 	selection->wait_kinds = wait_kinds_new(selection->paths);
 	selection->threads = allocate(profile->threads.count + 1, sizeof(*selection->threads));
-	vector_for_each (slice, &selection->slices) {
-		complete_slice(selection, slice);
-		add_to_total(&selection->total, slice);
-		add_to_total(&selection->threads[slice->thread], slice);
-	}
+	selection->first_slice = allocate(profile->threads.count + 1, sizeof(*selection->first_slice));
+	if (query->view != VIEW_WALL || query->from_ns || query->to_ns)
+		timetable = timetable_new(profile);
+	if (query->view == VIEW_WALL)
+		take_spans(selection, timetable, query->states, NULL);
+	else
+		follow_wakers(selection, timetable);
+	selection->to_ns = MAX(selection->from_ns, MIN(selection->to_ns, profile->info.end_ns));
+	for (size_t thread = 0; thread < profile->threads.count; thread++)
+		selection->first_slice[thread + 1] += selection->first_slice[thread];
 	return TAKE(selection);
 }
 
@@ -244,7 +287,17 @@ void selection_free(struct selection *selection)
 		return;
 	wait_kinds_free(selection->wait_kinds);
 	paths_free(selection->paths);
-	vector_free(&selection->slices);
+	vector_free(&selection->picks);
+	vector_free(&selection->made);
 	free(selection->threads);
+	free(selection->first_slice);
 	free(selection);
+}
+
+bool selection_slices_of(const struct selection *selection, uint32_t thread, slice_list *slices)
+{
+	slices->count = 0;
+	for (size_t i = selection->first_slice[thread]; i < selection->first_slice[thread + 1]; i++)
+		vector_push(slices, selection_slice(selection, i));
+	return slices->count;
 }

@@ -20,6 +20,13 @@ static inline void thread_total_add(struct thread_total *sum, const struct threa
 		sum->state_weight[state] += more->state_weight[state];
 }
 
+// A slice, stored small: most are the whole of a span, and there may be millions.
+struct pick {
+	uint32_t source; // An index into the profile's spans, or past them into `made`.
+	path_id path;
+	uint8_t state, wait_kind;
+};
+
 struct selection {
 	const struct profile *profile;
 	const struct query *query;
@@ -31,9 +38,11 @@ struct selection {
 	bool in_ns;              // Weights are nanoseconds: wall time, cpu-clock or task-clock.
 	uint64_t from_ns, to_ns; // The range, on the recording's clock.
 
-	slice_list slices; // By thread, then by start.
+	VECTOR(struct pick) picks; // One for each slice: by thread, then by start.
+	slice_list made;           // The slices that are cut from a span, or charged to another thread.
 	struct thread_total total;
 	struct thread_total *threads; // One for each of the profile's threads.
+	size_t *first_slice;          // The index of each thread's first slice, and then the count of all.
 };
 
 // Fails for an event that was not recorded, or a view that the recording cannot give. It may be empty.
@@ -41,3 +50,28 @@ struct selection {
 struct selection *selection_new(const struct profile *profile, const struct query *query, struct error *err);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(selection)
+
+// Always inlined, so that a loop loads only the members that it uses.
+static inline __attribute__((always_inline)) struct slice selection_slice(const struct selection *selection,
+									  size_t index)
+{
+	struct pick pick = selection->picks.items[index];
+	size_t span_count = selection->profile->spans.count;
+	struct slice slice = pick.source < span_count
+				     ? slice_of_span(&selection->profile->spans.items[pick.source])
+				     : selection->made.items[pick.source - span_count];
+
+	slice.path = pick.path;
+	slice.state = pick.state;
+	slice.wait_kind = pick.wait_kind;
+	return slice;
+}
+
+// `each` points at a copy of each slice in turn. `break` does not end the loop.
+#define selection_for_each(each, selection)                                                                  \
+	for (size_t index_ = 0; index_ < (selection)->picks.count; index_++)                                 \
+		for (const struct slice copy_ = selection_slice(selection, index_), *each = &copy_; each;    \
+		     each = NULL)
+
+// Replaces the list's items with the thread's slices. False if it has none.
+bool selection_slices_of(const struct selection *selection, uint32_t thread, slice_list *slices);

@@ -1,4 +1,4 @@
-// Each thread's exact waits in a sorted list, and its loose spans in an interval tree.
+// Each thread's exact waits in a sorted list, and its loose spans in an interval tree of blocks.
 #include "analysis/timetable.h"
 
 #include "base/number.h"
@@ -9,19 +9,28 @@ struct exact {
 	const struct span *span;
 };
 
-// The middle item of any range is the root of that range's tree.
-struct loose {
-	const struct span *span;
-	uint64_t latest_end_ns; // In its subtree.
+enum { BLOCK_SPANS = 8 };
+
+// Consecutive spans of one thread. The middle block of any range is the root of that range's tree.
+struct block {
+	uint64_t start_ns, end_ns; // Of its loose spans.
+	uint64_t latest_end_ns;    // In its subtree.
+	uint32_t first, end;       // Indexes into the spans.
 };
 
 struct timetable {
+	const struct span *spans;
 	VECTOR(struct exact) exact;
-	VECTOR(struct loose) loose;
-	size_t *first_exact, *first_loose; // For each thread, and one more.
+	VECTOR(struct block) blocks;
+	size_t *first_exact, *first_block; // For each thread, and one more.
 };
 
-static uint64_t build_tree(struct loose *items, size_t count)
+static bool has_length(const struct span *span)
+{
+	return span->counter == WALL_TIME && span->end_ns > span->start_ns;
+}
+
+static uint64_t build_tree(struct block *items, size_t count)
 {
 	size_t middle = count / 2;
 
@@ -30,38 +39,52 @@ static uint64_t build_tree(struct loose *items, size_t count)
 
 	uint64_t left_ns = build_tree(items, middle),
 		 right_ns = build_tree(items + middle + 1, count - middle - 1);
-	items[middle].latest_end_ns = MAX(items[middle].span->end_ns, MAX(left_ns, right_ns));
+	items[middle].latest_end_ns = MAX(items[middle].end_ns, MAX(left_ns, right_ns));
 	return items[middle].latest_end_ns;
+}
+
+static void add_loose(struct timetable *timetable, size_t first_block, uint32_t index)
+{
+	const struct span *span = &timetable->spans[index];
+	size_t count = timetable->blocks.count;
+
+	if (count == first_block || index - timetable->blocks.items[count - 1].first >= BLOCK_SPANS)
+		vector_push(&timetable->blocks, (struct block){.start_ns = span->start_ns, .first = index});
+
+	struct block *block = &timetable->blocks.items[timetable->blocks.count - 1];
+	block->end_ns = MAX(block->end_ns, span->end_ns);
+	block->end = index + 1;
 }
 
 struct timetable *timetable_new(const struct profile *profile)
 {
 	struct timetable *timetable = NEW(struct timetable);
-	size_t next = 0;
+	uint32_t next = 0;
 
+	timetable->spans = profile->spans.items;
 	timetable->first_exact = allocate(profile->threads.count + 1, sizeof(size_t));
-	timetable->first_loose = allocate(profile->threads.count + 1, sizeof(size_t));
-	vector_reserve(&timetable->loose, 1);
+	timetable->first_block = allocate(profile->threads.count + 1, sizeof(size_t));
+	vector_reserve(&timetable->blocks, 1);
 	for (uint32_t thread = 0; thread < profile->threads.count; thread++) {
-		size_t first_loose = timetable->loose.count;
+		size_t first_block = timetable->blocks.count;
 		uint64_t earlier_ns = 0;
 
 		for (; next < profile->spans.count && profile->spans.items[next].thread == thread; next++) {
 			const struct span *span = &profile->spans.items[next];
 
-			if (span->counter != WALL_TIME || span->end_ns <= span->start_ns)
+			if (!has_length(span))
 				continue;
 			if (span->flags & SPAN_EXACT) {
 				vector_push(&timetable->exact,
 					    (struct exact){span->start_ns, earlier_ns, span});
 				earlier_ns += span->end_ns - span->start_ns;
 			} else {
-				vector_push(&timetable->loose, (struct loose){.span = span});
+				add_loose(timetable, first_block, next);
 			}
 		}
-		build_tree(timetable->loose.items + first_loose, timetable->loose.count - first_loose);
+		build_tree(timetable->blocks.items + first_block, timetable->blocks.count - first_block);
 		timetable->first_exact[thread + 1] = timetable->exact.count;
-		timetable->first_loose[thread + 1] = timetable->loose.count;
+		timetable->first_block[thread + 1] = timetable->blocks.count;
 	}
 	return timetable;
 }
@@ -71,9 +94,9 @@ void timetable_free(struct timetable *timetable)
 	if (!timetable)
 		return;
 	vector_free(&timetable->exact);
-	vector_free(&timetable->loose);
+	vector_free(&timetable->blocks);
 	free(timetable->first_exact);
-	free(timetable->first_loose);
+	free(timetable->first_block);
 	free(timetable);
 }
 
@@ -100,29 +123,32 @@ const struct span *timetable_exact_before(const struct timetable *timetable, uin
 	return exact ? exact->span : NULL;
 }
 
-static void search_tree(const struct loose *items, size_t count, uint64_t from_ns, uint64_t to_ns,
-			span_list *found)
+static void search_tree(const struct span *spans, const struct block *items, size_t count, uint64_t from_ns,
+			uint64_t to_ns, span_list *found)
 {
 	size_t middle = count / 2;
 
 	if (!count || items[middle].latest_end_ns <= from_ns)
 		return;
-	search_tree(items, middle, from_ns, to_ns, found);
-	if (items[middle].span->start_ns >= to_ns)
+	search_tree(spans, items, middle, from_ns, to_ns, found);
+	if (items[middle].start_ns >= to_ns)
 		return;
-	if (items[middle].span->end_ns > from_ns)
-		vector_push(found, items[middle].span);
-	search_tree(items + middle + 1, count - middle - 1, from_ns, to_ns, found);
+	for (const struct span *span = spans + items[middle].first;
+	     items[middle].end_ns > from_ns && span < spans + items[middle].end && span->start_ns < to_ns;
+	     span++)
+		if (span->end_ns > from_ns && has_length(span) && !(span->flags & SPAN_EXACT))
+			vector_push(found, span);
+	search_tree(spans, items + middle + 1, count - middle - 1, from_ns, to_ns, found);
 }
 
 void timetable_loose_within(const struct timetable *timetable, uint32_t thread, uint64_t from_ns,
 			    uint64_t to_ns, span_list *found)
 {
-	size_t first = timetable->first_loose[thread];
+	size_t first = timetable->first_block[thread];
 
 	found->count = 0;
-	search_tree(timetable->loose.items + first, timetable->first_loose[thread + 1] - first, from_ns,
-		    to_ns, found);
+	search_tree(timetable->spans, timetable->blocks.items + first,
+		    timetable->first_block[thread + 1] - first, from_ns, to_ns, found);
 }
 
 // A clock that stands still during the thread's exact waits.

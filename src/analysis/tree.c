@@ -22,7 +22,7 @@ static struct strand *weigh_paths(const struct selection *selection, bool with_k
 {
 	struct strand *strands = allocate(selection->paths->nodes.count, sizeof(*strands));
 
-	vector_for_each (slice, &selection->slices) {
+	selection_for_each (slice, selection) {
 		path_id user_leaf = selection->paths->nodes.items[slice->path].user_leaf;
 		struct strand *strand = &strands[with_kernel || !user_leaf ? slice->path : user_leaf];
 

@@ -49,7 +49,7 @@ struct selection *reading_select(const struct reading *reading, const struct pro
 	struct selection *selection = selection_new(profile, &reading->query, err);
 	uint64_t length_ns = excess(profile->info.end_ns, profile->info.start_ns);
 
-	if (!selection || selection->slices.count)
+	if (!selection || selection->picks.count)
 		return selection;
 	if (reading->query.from_ns && reading->query.from_ns >= length_ns)
 		print_message("--time begins after the end of the recording, which is %s long",

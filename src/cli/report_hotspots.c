@@ -235,8 +235,8 @@ void print_locks(const struct page *page)
 		page_text(page, name, page->width / 2);
 		print_tally(page, &lock->tally);
 
-		path_id outline = outline_of(&overview->outlines, lock->heaviest->path);
-		page_path(page, "", lock->heaviest->name, "",
+		path_id outline = outline_of(&overview->outlines, lock->heaviest.path);
+		page_path(page, "", lock->heaviest.name, "",
 			  outline_library_entry(page->selection->paths, outline));
 	}
 }

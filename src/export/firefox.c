@@ -128,14 +128,13 @@ static int compare_samples(const void *a, const void *b)
 	return COMPARE(((const struct sample *)a)->time_ns, ((const struct sample *)b)->time_ns);
 }
 
-static void write_samples(struct firefox *firefox, struct firefox_tables *tables, size_t first, size_t end)
+static void write_samples(struct firefox *firefox, struct firefox_tables *tables, const slice_list *slices)
 {
 	const struct selection *selection = firefox->selection;
 	AUTO(vector) VECTOR(struct sample) samples = {0};
 	struct json *json = &firefox->json;
 
-	for (size_t i = first; i < end; i++) {
-		const struct slice *slice = &selection->slices.items[i];
+	vector_for_each (slice, slices) {
 		uint64_t length_ns = slice->end_ns - slice->start_ns;
 		uint64_t pieces =
 			MAX(1, MIN(MIN(length_ns, slice->weight) / firefox->step_ns, CUTS_PER_THREAD));
@@ -188,9 +187,9 @@ static void write_markers(struct firefox *firefox, struct firefox_tables *tables
 	json_end_object(json);
 }
 
-static void write_thread(struct firefox *firefox, size_t first, size_t end)
+static void write_thread(struct firefox *firefox, const slice_list *slices)
 {
-	uint32_t index = firefox->selection->slices.items[first].thread;
+	uint32_t index = slices->items[0].thread;
 	const struct thread *thread = &firefox->profile->threads.items[index];
 	const char *name = catalog_text(firefox->profile->catalog, thread->name);
 	AUTO(firefox_tables) struct firefox_tables tables = {.tree.paths = firefox->selection->paths};
@@ -211,7 +210,7 @@ static void write_thread(struct firefox *firefox, size_t first, size_t end)
 	write_time(firefox, "unregisterTime", thread->end_ns);
 	json_array(json, "pausedRanges");
 	json_end_array(json);
-	write_samples(firefox, &tables, first, end);
+	write_samples(firefox, &tables, slices);
 	write_markers(firefox, &tables, &firefox->markers[index]);
 	firefox_tables_write(json, &tables);
 	json_end_object(json);
@@ -222,7 +221,7 @@ static void collect_markers(struct firefox *firefox)
 	const struct profile *profile = firefox->profile;
 	const struct catalog *catalog = profile->catalog;
 
-	vector_for_each (slice, &firefox->selection->slices)
+	selection_for_each (slice, firefox->selection)
 		if (is_exact_wait(slice))
 			vector_push(&firefox->markers[slice->thread],
 				    (struct marker){slice->start_ns, slice->end_ns,
@@ -250,6 +249,7 @@ bool export_firefox(FILE *out, const struct selection *selection, struct error *
 				  profile,
 				  MAX(step_ns, profile->info.period_ns ?: NS_PER_MS),
 				  markers};
+	AUTO(vector) slice_list slices = {0};
 
 	(void)err;
 	collect_markers(&firefox);
@@ -258,10 +258,9 @@ bool export_firefox(FILE *out, const struct selection *selection, struct error *
 	json_array(&firefox.json, "libs");
 	json_end_array(&firefox.json);
 	json_array(&firefox.json, "threads");
-	for (size_t first = 0, end; first < selection->slices.count; first = end) {
-		end = end_of_thread(selection, first);
-		write_thread(&firefox, first, end);
-	}
+	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
+		if (selection_slices_of(selection, thread, &slices))
+			write_thread(&firefox, &slices);
 	json_end_array(&firefox.json);
 	json_end_object(&firefox.json);
 	for (size_t i = 0; i < profile->threads.count; i++)

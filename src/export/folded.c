@@ -23,7 +23,7 @@ static folded_lines sum_lines(const struct selection *selection)
 	AUTO(id_map) struct id_map weights = {0};
 	folded_lines lines = {0};
 
-	vector_for_each (slice, &selection->slices) {
+	selection_for_each (slice, selection) {
 		uint64_t key = (uint64_t)slice->name << 32 | slice->path;
 
 		id_map_set(&weights, key, id_map_get(&weights, key) + slice->weight);

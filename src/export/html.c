@@ -16,7 +16,6 @@ enum {
 	FINE_SLICES_MAX = 100000,     // With more, times are rounded. Weights are always exact.
 	UNITS_PER_SLICE = 16,
 	EVENTS_MAX = 64,
-	IDLE_PERCENT = 90,
 };
 
 // One view of one event.
@@ -25,6 +24,7 @@ struct dataset {
 	const char *event;
 	bool in_ns, is_wall_time;
 	uint64_t unit_ns, merged_ns;
+	uint64_t previous_end; // Of the last slice written, in units.
 };
 
 struct page {
@@ -33,7 +33,8 @@ struct page {
 	const struct profile *profile;
 	struct site_tree tree;
 	struct intern_table strings;
-	struct id_map string_of_id;
+	struct id_map string_of_id, string_of_lock;
+	VECTOR(uint32_t) node_of_stack;
 	struct table_builder table;
 	VECTOR(struct dataset) datasets;
 	bool *idle; // Of each thread.
@@ -44,6 +45,8 @@ static void page_free(struct page *page)
 	site_tree_free(&page->tree);
 	intern_table_free(&page->strings);
 	id_map_free(&page->string_of_id);
+	id_map_free(&page->string_of_lock);
+	vector_free(&page->node_of_stack);
 	table_builder_free(&page->table);
 	vector_free(&page->datasets);
 	free(page->idle);
@@ -68,9 +71,12 @@ static uint32_t string_index(struct page *page, string_id id)
 
 static uint32_t lock_index(struct page *page, frame_id lock)
 {
-	AUTO_FREE char *name = lock ? lock_name(page->profile->catalog, lock) : NULL;
+	if (lock && !id_map_get(&page->string_of_lock, lock)) {
+		AUTO_FREE char *name = lock_name(page->profile->catalog, lock);
 
-	return name ? text_index(page, name) : 0;
+		id_map_set(&page->string_of_lock, lock, text_index(page, name));
+	}
+	return lock ? id_map_get(&page->string_of_lock, lock) : 0;
 }
 
 static uint64_t page_time(const struct page *page, uint64_t time_ns)
@@ -85,52 +91,37 @@ static uint64_t page_time(const struct page *page, uint64_t time_ns)
 		table_add_row(&(page)->table, row_);                                                         \
 	} while (0)
 
-static void add_slices(struct page *page, const slice_list *slices, const struct dataset *dataset)
+// Slices come in no order of stack, and an array is kinder to the cache than the tree's own index.
+static uint32_t node_of(struct page *page, stack_id stack)
 {
-	static const struct span merged;
-	uint64_t previous_end = 0, unit_ns = dataset->unit_ns;
-
-	page->table.delta_columns = 1 << 0 | 1 << 1; // The thread and its name.
-	vector_for_each (slice, slices) {
-		// Blame has no timeline of its own, where a span's details would show.
-		const struct span *span = slice->span && dataset->view != VIEW_BLAME ? slice->span : &merged;
-		uint64_t start = page_time(page, slice->start_ns) / unit_ns,
-			 end = page_time(page, slice->end_ns) / unit_ns;
-		bool is_exact = span != &merged && is_exact_wait(slice);
-
-		ADD_ROW(page, slice->thread, string_index(page, slice->name),
-			zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - previous_end),
-			zigzag(end - start - slice->weight / unit_ns), slice->weight,
-			site_tree_add(&page->tree, slice->stack, 0), category_of(slice), slice->count,
-			(span->flags & ~SPAN_EXACT) | is_exact, string_index(page, span->syscall),
-			lock_index(page, span->lock),
-			span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
-			span->waker_kind && span->waker_kind != WAKER_THREAD
-				? text_index(page, waker_name(page->profile, span))
-				: 0,
-			site_tree_add(&page->tree, span->waker_stack, 0));
-		previous_end = end;
-	}
+	if (stack >= page->node_of_stack.count)
+		vector_resize(&page->node_of_stack, page->profile->catalog->stacks.count);
+	if (stack && !page->node_of_stack.items[stack])
+		page->node_of_stack.items[stack] = site_tree_add(&page->tree, stack, 0);
+	return page->node_of_stack.items[stack];
 }
 
-// Those with little but idle waits. Their queueing is left aside, as it only tells of the machine's load.
-static bool *find_idle_threads(const struct selection *selection)
+static void add_slice(struct page *page, struct dataset *dataset, const struct slice *slice)
 {
-	AUTO_FREE bool *idle_slices = find_idle_slices(selection);
-	bool *idle = allocate(selection->profile->threads.count, sizeof(*idle));
+	static const struct span merged;
+	// Blame has no timeline of its own, where a span's details would show.
+	const struct span *span = slice->span && dataset->view != VIEW_BLAME ? slice->span : &merged;
+	uint64_t unit_ns = dataset->unit_ns;
+	uint64_t start = page_time(page, slice->start_ns) / unit_ns,
+		 end = page_time(page, slice->end_ns) / unit_ns;
+	bool is_exact = span != &merged && is_exact_wait(slice);
 
-	for (size_t first = 0, end; first < selection->slices.count; first = end) {
-		uint32_t thread = selection->slices.items[first].thread;
-		const struct thread_total *total = &selection->threads[thread];
-		uint64_t idle_ns = 0, unqueued_ns = total->weight - total->state_weight[STATE_RUNNABLE];
-
-		end = end_of_thread(selection, first);
-		for (size_t i = first; i < end; i++)
-			idle_ns += idle_slices[i] ? selection->slices.items[i].weight : 0;
-		idle[thread] =
-			idle_ns > total->weight / 4 && idle_ns >= scale(unqueued_ns, IDLE_PERCENT, 100);
-	}
-	return idle;
+	ADD_ROW(page, slice->thread, string_index(page, slice->name),
+		zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - dataset->previous_end),
+		zigzag(end - start - slice->weight / unit_ns), slice->weight, node_of(page, slice->stack),
+		category_of(slice), slice->count, (span->flags & ~SPAN_EXACT) | is_exact,
+		string_index(page, span->syscall), lock_index(page, span->lock),
+		span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
+		span->waker_kind && span->waker_kind != WAKER_THREAD
+			? text_index(page, waker_name(page->profile, span))
+			: 0,
+		node_of(page, span->waker_stack));
+	dataset->previous_end = end;
 }
 
 // Times are most of a page's size, so among many slices they are rounded to a small part of a typical one.
@@ -145,23 +136,41 @@ static uint64_t choose_unit(const struct selection *selection, size_t count, uin
 	return 1 + MAX(typical_ns, merged_ns) / UNITS_PER_SLICE;
 }
 
+static void add_coarse_slices(struct page *page, struct dataset *dataset, const struct selection *selection,
+			      size_t wanted)
+{
+	AUTO(vector) slice_list slices = {0};
+
+	vector_reserve(&slices, selection->picks.count);
+	selection_for_each (slice, selection)
+		vector_push(&slices, *slice);
+	dataset->merged_ns = coarsen(&slices, wanted, selection->to_ns - selection->from_ns);
+	dataset->unit_ns = choose_unit(selection, slices.count, dataset->merged_ns);
+	vector_for_each (slice, &slices)
+		add_slice(page, dataset, slice);
+}
+
 static bool add_dataset(struct page *page, const struct selection *selection, struct error *err)
 {
 	bool is_wall_time = selection->counter == WALL_TIME,
 	     is_wall = is_wall_time && selection->query->view == VIEW_WALL;
-	struct dataset dataset = {
-		selection->query->view, selection->event, selection->in_ns, is_wall_time, 1, 0};
-	AUTO(vector) slice_list slices = {0};
+	struct dataset dataset = {.view = selection->query->view,
+				  .event = selection->event,
+				  .in_ns = selection->in_ns,
+				  .is_wall_time = is_wall_time};
+	size_t wanted = is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED;
 	AUTO_FREE char *name = format_string("slices-%zu", page->datasets.count);
 
-	vector_append(&slices, selection->slices.items, selection->slices.count);
-	dataset.merged_ns = coarsen(
-		&slices, is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED,
-		selection->to_ns - selection->from_ns);
-	dataset.unit_ns = choose_unit(selection, slices.count, dataset.merged_ns);
 	if (is_wall)
 		page->idle = find_idle_threads(selection);
-	add_slices(page, &slices, &dataset);
+	page->table.delta_columns = 1 << 0 | 1 << 1; // The thread and its name.
+	if (selection->picks.count > wanted) {
+		add_coarse_slices(page, &dataset, selection, wanted);
+	} else {
+		dataset.unit_ns = choose_unit(selection, selection->picks.count, 0);
+		selection_for_each (slice, selection)
+			add_slice(page, &dataset, slice);
+	}
 	vector_push(&page->datasets, dataset);
 	return page_add_table(page->out, name, &page->table, err);
 }
@@ -209,7 +218,7 @@ static bool add_calls(struct page *page, struct error *err)
 
 		AUTO_FREE char *result = call_result_text(page->profile->catalog, call);
 		ADD_ROW(page, call->thread, page_time(page, call->start_ns), call->duration_ns,
-			site_tree_add(&page->tree, call->stack, 0), string_index(page, call->syscall),
+			node_of(page, call->stack), string_index(page, call->syscall),
 			string_index(page, call->arguments), text_index(page, result));
 	}
 	return page_add_table(page->out, "calls", &page->table, err);

@@ -127,21 +127,21 @@ bool export_perfetto(FILE *out, const struct selection *selection, struct error 
 {
 	AUTO(perfetto_trace)
 	struct perfetto_trace trace = {.out = out, .profile = selection->profile, .paths = selection->paths};
-	const struct slice *slices = selection->slices.items;
+	AUTO(vector) slice_list slices = {0};
+	uint64_t flow = 0;
 
 	if (selection->query->view == VIEW_BLAME)
 		return fail(err, "blame adds up many threads' waits, which a Perfetto timeline cannot show; "
 				 "use --format html or pprof");
-	for (size_t first = 0, end; first < selection->slices.count; first = end) {
-		end = end_of_thread(selection, first);
-		if (selection->counter == WALL_TIME)
-			add_states(&trace, slices + first, slices + end);
-	}
-	for (size_t i = 0; i < selection->slices.count; i++) {
-		if (slices[i].state == STATE_RUNNING || selection->counter != WALL_TIME)
-			add_samples(&trace, &slices[i]);
+	for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++)
+		if (selection->counter == WALL_TIME && selection_slices_of(selection, thread, &slices))
+			add_states(&trace, slices.items, slices.items + slices.count);
+	selection_for_each (slice, selection) {
+		flow++;
+		if (slice->state == STATE_RUNNING || selection->counter != WALL_TIME)
+			add_samples(&trace, slice);
 		else
-			add_wake_up(&trace, &slices[i], i + 1);
+			add_wake_up(&trace, slice, flow);
 	}
 	vector_for_each (call, &selection->profile->calls)
 		if (query_allows_call(selection->query, selection->profile, call))

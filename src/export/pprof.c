@@ -135,7 +135,7 @@ static void add_samples(struct pprof *pprof)
 	AUTO(intern_table) struct intern_table keys = {0};
 	AUTO(vector) VECTOR(uint64_t) weights = {0};
 
-	vector_for_each (slice, &pprof->selection->slices) {
+	selection_for_each (slice, pprof->selection) {
 		struct sample_key key = {slice->thread, slice->name, slice->stack, category_of(slice)};
 		uint32_t id = intern(&keys, &key, sizeof(key));
 

@@ -41,13 +41,3 @@ const char *waker_name(const struct profile *profile, const struct span *span)
 		return catalog_text(profile->catalog, profile->threads.items[span->waker_thread].name);
 	return span->waker_kind == WAKER_UNKNOWN ? "" : waker_kind_name(span->waker_kind);
 }
-
-size_t end_of_thread(const struct selection *selection, size_t first)
-{
-	const struct slice *slices = selection->slices.items;
-	size_t end = first;
-
-	while (end < selection->slices.count && slices[end].thread == slices[first].thread)
-		end++;
-	return end;
-}

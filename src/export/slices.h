@@ -21,5 +21,3 @@ const char *category_name(unsigned category);
 bool is_exact_wait(const struct slice *slice);
 // Who or what ended the wait, or "" where that is unknown. Untrusted.
 const char *waker_name(const struct profile *profile, const struct span *span);
-// The index after the last slice with the same thread as the one at `first`.
-size_t end_of_thread(const struct selection *selection, size_t first);

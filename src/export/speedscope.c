@@ -1,7 +1,6 @@
 // speedscope's JSON: a sampled profile for each thread, in time order.
 #include "base/json.h"
 #include "export/export.h"
-#include "export/slices.h"
 
 static void write_frames(struct json *json, const struct paths *paths)
 {
@@ -69,6 +68,7 @@ bool export_speedscope(FILE *out, const struct selection *selection, struct erro
 {
 	const struct profile *profile = selection->profile;
 	struct json json = {.out = out};
+	AUTO(vector) slice_list slices = {0};
 
 	(void)err;
 	json_object(&json, NULL);
@@ -77,11 +77,9 @@ bool export_speedscope(FILE *out, const struct selection *selection, struct erro
 	json_string(&json, "name", catalog_text(profile->catalog, profile->info.command));
 	write_frames(&json, selection->paths);
 	json_array(&json, "profiles");
-	for (size_t first = 0, end; first < selection->slices.count; first = end) {
-		end = end_of_thread(selection, first);
-		write_thread(&json, selection, selection->slices.items + first,
-			     selection->slices.items + end);
-	}
+	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
+		if (selection_slices_of(selection, thread, &slices))
+			write_thread(&json, selection, slices.items, slices.items + slices.count);
 	json_end_array(&json);
 	json_end_object(&json);
 	return true;

@@ -3,6 +3,8 @@
 
 #include "base/number.h"
 
+enum { BATCH_SPANS = 4096 };
+
 struct profile *profile_new(void)
 {
 	struct profile *profile = NEW(struct profile);
@@ -98,27 +100,68 @@ static void sort_nearly_sorted(struct span *spans, size_t count)
 	}
 }
 
-static void sort_spans(struct profile *profile)
+// Swaps each span into the batch that holds its place.
+static void swap_into_batches(struct span *spans, uint32_t *places, size_t count)
 {
-	AUTO_FREE size_t *next = allocate(profile->threads.count + 1, sizeof(*next));
-	struct span *sorted = allocate(profile->spans.count, sizeof(*sorted));
+	AUTO_FREE uint32_t *filled = allocate(howmany(count, BATCH_SPANS), sizeof(*filled));
 
-	vector_for_each (span, &profile->spans)
-		next[span->thread + 1]++;
+	for (size_t at = 0; at < count; at++) {
+		for (size_t batch; (batch = places[at] / BATCH_SPANS) != at / BATCH_SPANS;) {
+			size_t other = batch * BATCH_SPANS + filled[batch]++;
+			struct span span = spans[at];
+			uint32_t place = places[at];
+
+			__builtin_prefetch(&spans[MIN(other + 2, count - 1)]);
+			spans[at] = spans[other];
+			places[at] = places[other];
+			spans[other] = span;
+			places[other] = place;
+		}
+	}
+}
+
+// In place, since spans are most of a profile's memory, and in two steps that each stay within the caches.
+static void move_to_places(struct span *spans, uint32_t *places, size_t count)
+{
+	AUTO_FREE struct span *batch = allocate(MIN(count, BATCH_SPANS), sizeof(*batch));
+
+	swap_into_batches(spans, places, count);
+	for (size_t first = 0; first < count; first += BATCH_SPANS) {
+		size_t size = MIN(BATCH_SPANS, count - first);
+
+		for (size_t i = first; i < first + size; i++)
+			batch[places[i] - first] = spans[i];
+		memcpy(spans + first, batch, size * sizeof(*batch));
+	}
+}
+
+// Keeps the order within each thread. Returns where each thread's spans end; the caller frees that.
+static size_t *group_by_thread(struct profile *profile)
+{
+	struct span *spans = profile->spans.items;
+	size_t count = profile->spans.count;
+	size_t *next = allocate(profile->threads.count + 1, sizeof(*next));
+	AUTO_FREE uint32_t *places = allocate(count, sizeof(*places));
+	bool moves = false;
+
+	for (size_t i = 0; i < count; i++) {
+		places[i] = spans[i].thread;
+		next[places[i] + 1]++;
+	}
 	for (size_t thread = 0; thread < profile->threads.count; thread++)
 		next[thread + 1] += next[thread];
-	vector_for_each (span, &profile->spans)
-		sorted[next[span->thread]++] = *span;
-	for (size_t thread = 0, first = 0; thread < profile->threads.count; first = next[thread++])
-		sort_nearly_sorted(sorted + first, next[thread] - first);
-	free(profile->spans.items);
-	profile->spans.items = sorted;
-	profile->spans.capacity = profile->spans.count;
+	for (size_t i = 0; i < count; i++) {
+		places[i] = (uint32_t)next[places[i]]++;
+		moves |= places[i] != i;
+	}
+	if (moves)
+		move_to_places(spans, places, count);
+	return next;
 }
 
 static bool continues(const struct span *wait, const struct span *piece)
 {
-	return wait && (piece->flags & SPAN_CONTINUED) && wait->thread == piece->thread &&
+	return (piece->flags & SPAN_CONTINUED) && wait->thread == piece->thread &&
 	       wait->state == piece->state && wait->end_ns == piece->start_ns;
 }
 
@@ -127,7 +170,7 @@ bool profile_join_piece(const struct catalog *catalog, struct span *wait, const 
 {
 	struct span whole = *piece;
 
-	if (!continues(wait, piece))
+	if (!wait || !continues(wait, piece))
 		return false;
 	whole.start_ns = wait->start_ns;
 	whole.weight += wait->weight;
@@ -141,18 +184,51 @@ bool profile_join_piece(const struct catalog *catalog, struct span *wait, const 
 	return true;
 }
 
-static void join_pieces(struct profile *profile)
+// Moves one thread's sorted spans to the end of those that are kept, with the pieces of waits joined.
+static void keep_joined(struct profile *profile, const struct span *spans, size_t count)
 {
-	struct span *kept = profile->spans.items, *unfinished = NULL;
+	struct span *unfinished = NULL;
 
-	vector_for_each (span, &profile->spans) {
+	for (const struct span *span = spans; span < spans + count; span++) {
+		struct span *kept = &profile->spans.items[profile->spans.count];
+
 		if (profile_join_piece(profile->catalog, unfinished, span))
 			continue;
 		if (span->flags & SPAN_UNFINISHED)
 			unfinished = kept;
-		*kept++ = *span;
+		if (kept != span)
+			*kept = *span;
+		profile->spans.count++;
 	}
-	profile->spans.count = (size_t)(kept - profile->spans.items);
+}
+
+static void add_up(struct thread *thread, const struct span *spans, size_t count)
+{
+	for (const struct span *span = spans; span < spans + count; span++) {
+		thread->end_ns = MAX(thread->end_ns, span->end_ns);
+		if (span->counter == WALL_TIME)
+			thread->state_ns[span->state] += span->weight;
+	}
+}
+
+// Thread by thread, so that all the steps find its spans in the cache.
+static void settle_spans(struct profile *profile)
+{
+	AUTO_FREE size_t *ends = group_by_thread(profile);
+
+	profile->spans.capacity = TAKE_AS(profile->spans.count, 0);
+	profile->spans.items = reallocate(profile->spans.items, profile->spans.capacity, sizeof(struct span));
+	for (size_t index = 0, first = 0; index < profile->threads.count; first = ends[index++]) {
+		struct thread *thread = &profile->threads.items[index];
+		size_t count = ends[index] - first, kept = profile->spans.count;
+
+		memset(thread->state_ns, 0, sizeof(thread->state_ns));
+		if (!count)
+			continue;
+		sort_nearly_sorted(profile->spans.items + first, count);
+		keep_joined(profile, profile->spans.items + first, count);
+		add_up(thread, profile->spans.items + kept, profile->spans.count - kept);
+	}
 }
 
 static uint64_t accounted_ns(const struct thread *thread)
@@ -186,27 +262,16 @@ static void declare_missing_time(struct profile *profile)
 			.cpu = -1,
 			.state = STATE_LOST,
 		};
-		thread->state_ns[STATE_LOST] += missing_ns;
 		vector_push(&profile->spans, lost);
 	}
 	if (profile->spans.count != count)
-		sort_spans(profile);
+		settle_spans(profile);
 }
 
 void profile_finish(struct profile *profile)
 {
-	sort_spans(profile);
-	join_pieces(profile);
+	settle_spans(profile);
 	vector_sort(&profile->calls, compare_calls);
-	vector_for_each (thread, &profile->threads)
-		memset(thread->state_ns, 0, sizeof(thread->state_ns));
-	vector_for_each (span, &profile->spans) {
-		struct thread *thread = &profile->threads.items[span->thread];
-
-		thread->end_ns = MAX(thread->end_ns, span->end_ns);
-		if (span->counter == WALL_TIME)
-			thread->state_ns[span->state] += span->weight;
-	}
 	// The pieces of a rotated recording each begin a thread late by the sums that it still carried.
 	vector_for_each (thread, &profile->threads)
 		thread->start_ns = MIN(thread->start_ns, excess(thread->end_ns, accounted_ns(thread)));

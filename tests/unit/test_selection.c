@@ -26,6 +26,22 @@ static uint64_t weight_in(const struct catalog *catalog, const slice_list *slice
 	return weight;
 }
 
+static slice_list slices_of(const struct selection *selection)
+{
+	slice_list slices = {0};
+
+	selection_for_each (slice, selection)
+		vector_push(&slices, *slice);
+	return slices;
+}
+
+static uint64_t selected_in(const struct selection *selection, const char *function)
+{
+	AUTO(vector) slice_list slices = slices_of(selection);
+
+	return weight_in(selection->profile->catalog, &slices, function);
+}
+
 // `expected` is "function=MS ...", where an empty function stands for the total.
 static void assert_selects(const char *story, struct query query, const char *expected)
 {
@@ -36,7 +52,7 @@ static void assert_selects(const char *story, struct query query, const char *ex
 	assert_non_null(selection);
 	for (char *rest = copy; rest;) {
 		char *value = strsep(&rest, " "), *function = strsep(&value, "=");
-		uint64_t weight = weight_in(profile->catalog, &selection->slices, function);
+		uint64_t weight = selected_in(selection, function);
 
 		if (weight != (uint64_t)(strtod(value, NULL) * MS))
 			fail_msg("'%s' has %.6f ms, not %s", function, (double)weight / MS, value);
@@ -169,6 +185,39 @@ static void every_view_adds_up_on_random_profiles(void **state)
 	}
 }
 
+static void interleaved_spans_come_out_by_thread_and_time(void **state)
+{
+	enum { SPANS = 50001 };
+	AUTO(profile) struct profile *profile =
+		sketch("1 thread a\n 2 thread b\n 3 thread c\n 1 run 0 1 f\n 2 run 0 1 f\n 3 run 0 1 f");
+	struct span span = profile->spans.items[0];
+	unsigned short seed[3] = {7, 8, 9};
+	uint64_t next_ns[3] = {0}, count = 0;
+
+	(void)state;
+	profile->spans.count = 0;
+	for (int i = 0; i < SPANS; i++) {
+		span.thread = nrand48(seed) % 3;
+		span.start_ns = SKETCH_START_NS + next_ns[span.thread]++;
+		span.end_ns = span.start_ns + 1;
+		vector_push(&profile->spans, span);
+	}
+	profile_finish(profile);
+
+	const struct query query = {0};
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+	assert_int_equal(selection->picks.count, SPANS);
+	for (uint32_t thread = 0; thread < 3; thread++) {
+		assert_int_equal(selection->first_slice[thread], count);
+		for (uint64_t ns = 0; ns < next_ns[thread]; ns++) {
+			struct slice slice = selection_slice(selection, count++);
+
+			assert_int_equal(slice.thread, thread);
+			assert_int_equal(slice.start_ns, SKETCH_START_NS + ns);
+		}
+	}
+}
+
 static void sampled_blame_keeps_the_total_and_nearly_the_shares(void **state)
 {
 	AUTO_FREE char *story = random_story((unsigned short[]){4, 5, 6}, 1500);
@@ -177,12 +226,13 @@ static void sampled_blame_keeps_the_total_and_nearly_the_shares(void **state)
 	AUTO(selection) struct selection *waits = selection_new(profile, &query, NULL);
 	AUTO(timetable) struct timetable *timetable = timetable_new(profile);
 	AUTO(chains) struct chains *chains = chains_new(profile, timetable);
+	AUTO(vector) slice_list blocked = slices_of(waits);
 	AUTO(vector) slice_list exact = {0};
 	AUTO(vector) slice_list sampled = {0};
 
 	(void)state;
-	chains_blame(chains, &waits->slices, SIZE_MAX, &exact);
-	chains_blame(chains, &waits->slices, exact.count, &sampled);
+	chains_blame(chains, &blocked, SIZE_MAX, &exact);
+	chains_blame(chains, &blocked, exact.count, &sampled);
 	assert_true(sampled.count < exact.count / 2);
 	assert_int_equal(weight_in(profile->catalog, &sampled, ""), waits->total.weight);
 
@@ -216,7 +266,7 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 		AUTO(profile) struct profile *profile = sketch(story);
 		AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 
-		assert_string_equal(wait_kind_name(selection->slices.items[0].wait_kind),
+		assert_string_equal(wait_kind_name(selection_slice(selection, 0).wait_kind),
 				    wait_kind_name(cases[i].kind));
 	}
 }
@@ -291,8 +341,8 @@ static void other_machines_lie_side_by_side(void **state)
 	AUTO(selection) struct selection *selection = selection_new(merged, &(struct query){0}, NULL);
 	assert_int_equal(merged->threads.count, 2);
 	assert_int_equal(merged->info.end_ns - merged->info.start_ns, 8 * MS);
-	assert_int_equal(weight_in(merged->catalog, &selection->slices, "alpha"), 5 * MS);
-	assert_int_equal(weight_in(merged->catalog, &selection->slices, "omega"), 8 * MS);
+	assert_int_equal(selected_in(selection, "alpha"), 5 * MS);
+	assert_int_equal(selected_in(selection, "omega"), 8 * MS);
 }
 
 int main(void)
@@ -307,6 +357,7 @@ int main(void)
 		cmocka_unit_test(joining_an_idle_worker_leads_back_to_the_joiner),
 		cmocka_unit_test(a_cycle_of_wakers_ends_and_adds_up),
 		cmocka_unit_test(every_view_adds_up_on_random_profiles),
+		cmocka_unit_test(interleaved_spans_come_out_by_thread_and_time),
 		cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
 		cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
 		cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
