@@ -20,7 +20,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	if (key == ARGP_KEY_INIT)
 		state->child_inputs[0] = &arguments->read;
-	else if (key == 'i' || (key == ARGP_KEY_ARG && !state->arg_num))
+	else if ((key == 'i' || key == ARGP_KEY_ARG) && arguments->input)
+		argp_error(state, "name one perf.data; the reading commands merge several");
+	else if (key == ARGP_KEY_END)
+		arguments->input = arguments->input ?: "perf.data";
+	else if (key == 'i' || key == ARGP_KEY_ARG)
 		arguments->input = argument;
 	else if (key == 'o')
 		arguments->output = strcmp(argument, "-") == 0 ? "/dev/stdout" : argument;
@@ -73,7 +77,7 @@ int command_import(int argc, char **argv)
 		.doc = "Converts a perf.data to a recording that opens anywhere, without the binaries.",
 		.children = children,
 	};
-	struct arguments arguments = {.input = "perf.data", .output = "dwell.data"};
+	struct arguments arguments = {.output = "dwell.data"};
 	struct error err;
 
 	argp_parse(&argp, argc, argv, 0, NULL, &arguments);

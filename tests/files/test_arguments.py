@@ -50,6 +50,10 @@ def test_import_spares_its_input(folder):
     assert (folder / "perf.data").read_bytes() == PERF_DATA
 
 
+def test_import_refuses_a_second_input(folder):
+    assert "name one" in dwell("import", "-i", "a", "-i", "b", cwd=folder, status=2).stderr
+
+
 def test_import_writes_to_a_pipe(folder):
     (folder / "run").write_bytes(PERF_DATA)
     imported = dwell("import", "run", "-o", "-", cwd=folder, encoding=None).stdout
