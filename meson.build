@@ -50,8 +50,9 @@ if get_option('tests')
       timeout: 120)
   endforeach
   tools = [
-    'bench/tools/make_recording.c', 'bench/tools/unwind_speed.c', 'tests/tools/compare_walks.c',
-    'tests/tools/name_addresses.c', 'tests/tools/sketch_recording.c', 'tests/tools/table_callers.c',
+    'bench/tools/empty_hooks.c', 'bench/tools/make_recording.c', 'bench/tools/unwind_speed.c',
+    'tests/tools/compare_walks.c', 'tests/tools/name_addresses.c', 'tests/tools/sketch_recording.c',
+    'tests/tools/table_callers.c',
   ]
   foreach path : tools
     executable(fs.stem(path), path, dependencies: [testing, dependency('libunwind-generic')])

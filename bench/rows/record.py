@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from harness import DWELL, started, workload
+from harness import BUILD, DWELL, started, workload
 from measure import Row, interleave, need, need_root, ratio, run
 
 PING_PONG_ROUNDS = 150000
@@ -31,7 +31,8 @@ def ping_pong(folder: Path) -> Iterator[Row]:
     work = (workload("pingpong.c"), PING_PONG_ROUNDS)
     targets = {"bpf": 1.10, "perf": 1.35, "poll": 1.10}
     contenders = {backend: own_time(*recorder(folder, backend), *work) for backend in targets}
-    times = interleave(21, {"alone": own_time(*work), **contenders})
+    hooks = own_time(BUILD / "empty_hooks", "sched_switch", "sched_waking", "sched_exit_tp", "--", *work)
+    times = interleave(21, {"alone": own_time(*work), "hooks": hooks, **contenders})
     under_perf = own_time(*perf(folder, *PERF_WITH_WAIT_STACKS), *work)
     peer_times = interleave(3, {"alone": own_time(*work), "peer": under_perf})
     peer = f"perf with wait stacks: {ratio(peer_times, 'peer', 'alone'):.2f}×"
@@ -39,6 +40,8 @@ def ping_pong(folder: Path) -> Iterator[Row]:
         cost = ratio(times, backend, "alone")
         yield Row(f"Pipe ping-pong on `{backend}`: time against no profiler", f"{cost:.2f}×", peer,
                   f"≤ {target:.2f}×", cost <= target)
+    yield Row("The same on `bpf`: time against empty BPF programs on its hooks", f"{ratio(times, 'bpf', 'hooks'):.2f}×",
+              f"those against no profiler: {ratio(times, 'hooks', 'alone'):.2f}×")
     ours, theirs = (folder / "bpf").stat().st_size, (folder / "perf.data").stat().st_size
     yield Row("Its file, on `bpf`", f"{ours / 1e3:.0f} kB, {theirs / ours:,.0f}× smaller",
               f"perf: {theirs / 1e6:,.0f} MB", "≥ 1,000× smaller", theirs >= 1000 * ours)

@@ -36,7 +36,7 @@ def long_run(folder: Path, name: str, pid: int) -> Row:
     threads, lost, text = losses(path)
     return Row(f"{SECONDS} s of {name} ({threads:,} threads)",
                f"{text}; {early_mb:.0f} MB at {SECONDS // 10} s, {late_mb:.0f} MB at the end; "
-               f"a file of {path.stat().st_size / 1e6:.0f} MB", "", "no loss; level within 10%",
+               f"a file of {path.stat().st_size / 1e6:.1f} MB", "", "no loss; level within 10%",
                not lost and late_mb <= 1.1 * early_mb)
 
 

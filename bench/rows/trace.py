@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from harness import DWELL, workload
+from harness import BUILD, DWELL, workload
 from measure import Row, interleave, need, need_root, ratio, run
 
 CALLS = 1_000_000
@@ -15,6 +15,7 @@ def rows(folder: Path) -> Iterator[Row]:
     loop = (workload("slow_calls.c"), "getppid", CALLS)
     tracers: dict[str, tuple[object, ...]] = {
         "plain": (),
+        "hooks": (BUILD / "empty_hooks", "sys_enter", "sys_exit", "--"),
         "dwell": (DWELL, "trace", "--duration", 5, "-o", "dwell.txt", "--"),
         "perf": (need("perf"), "trace", "--duration", 5, "--call-graph", "dwarf", "-o", "perf.txt", "--"),
     }
@@ -26,3 +27,5 @@ def rows(folder: Path) -> Iterator[Row]:
     cost = ratio(results, "dwell", "plain")
     yield Row("`getppid` loop under `trace --duration 5`: time against no tracer", f"{cost:.2f}×",
               f"perf trace with stacks: {ratio(results, 'perf', 'plain'):.1f}×", f"{TARGET}×", cost <= TARGET)
+    yield Row("The same: time against empty BPF programs on its hooks", f"{ratio(results, 'dwell', 'hooks'):.2f}×",
+              f"those against no tracer: {ratio(results, 'hooks', 'plain'):.2f}×")

@@ -66,6 +66,7 @@ static inline struct step *tables_caller_step(struct step_cache *cache, struct s
 	}
 	return step;
 }
+
 void tables_clear_tags(struct binary *binary);
 
 // Sets the step's kind and fields by `rules`, which must outlive it.
