@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/number.h"
+#include "session/java_guard.h"
 #include "unwind/chain.h"
 
 struct resolver {
@@ -11,6 +12,7 @@ struct resolver {
 	struct catalog *catalog;
 	struct machine *machine;
 	struct walker *walker;
+	struct java_guard java;
 	struct jit_clock jit_clock;
 	struct utsname host;
 
@@ -55,6 +57,7 @@ void resolver_free(struct resolver *resolver)
 		return;
 	machine_free(resolver->machine);
 	walker_free(resolver->walker);
+	java_guard_free(&resolver->java);
 	vector_free(&resolver->origins);
 	vector_free(&resolver->last_stack);
 	id_map_free(&resolver->jit_modules);
@@ -90,11 +93,14 @@ static void observe_map(struct resolver *resolver, const struct event *event)
 void resolver_observe(struct resolver *resolver, const struct event *event)
 {
 	if (event->type == EVENT_THREAD) {
-		if (event->thread.forked && event->pid == event->tid)
+		if (event->thread.forked && event->pid == event->tid) {
 			machine_fork(resolver->machine, event->pid, event->thread.parent_pid);
+			java_guard_forget(&resolver->java, event->pid);
+		}
 		machine_add_thread(resolver->machine, event->pid, event->tid);
 	} else if (event->type == EVENT_EXEC) {
 		machine_exec(resolver->machine, event->pid);
+		java_guard_forget(&resolver->java, event->pid);
 		id_map_set(&resolver->in_exec, (uint32_t)event->pid, true);
 	} else if (event->type == EVENT_EXIT) {
 		machine_exit_thread(resolver->machine, event->pid, event->tid);
@@ -213,6 +219,16 @@ static void add_kernel_frames(struct builder *builder, const struct raw_stack *s
 	}
 }
 
+// NULL while recording.
+static const char *recorded_command(const struct resolver *resolver)
+{
+	const struct source_info *source = resolver->options.source;
+
+	if (resolver->options.live)
+		return NULL;
+	return source && source->command ? source->command : "";
+}
+
 static struct walk walk_user_side(struct resolver *resolver, const struct event *event)
 {
 	const struct raw_stack *stack = event->stack;
@@ -224,6 +240,9 @@ static struct walk walk_user_side(struct resolver *resolver, const struct event 
 		walk = chain_walk(resolver->walker, space, stack, resolver->options.live);
 	else if (walker_can_walk(stack))
 		walk = walker_walk(resolver->walker, space, stack);
+	if (walk.may_have_jit)
+		java_guard_check(&resolver->java, event->pid, recorded_command(resolver), resolver->walker,
+				 &walk);
 	if (source && source->foreign_architecture && !stack->chain_end)
 		walk.end = stack->user_count > 1 ? WALK_CHAIN_ENDED : WALK_UNSUPPORTED;
 	// The kernel has dropped the old program and not yet started the new one: there is no user side.
@@ -294,6 +313,8 @@ void resolver_forget_frames(struct resolver *resolver)
 
 void resolver_add_notes(const struct resolver *resolver, struct profile_info *info)
 {
+	if (java_guard_advice(&resolver->java))
+		profile_note(resolver->catalog, info, java_guard_advice(&resolver->java));
 	vector_for_each (origin, &resolver->origins) {
 		const char *complaint = origin->binary ? tables_complaint(origin->binary) : NULL;
 		AUTO_FREE char *note =

@@ -57,5 +57,5 @@ struct jit_clock {
 
 void resolver_set_jit_clock(struct resolver *resolver, struct jit_clock clock);
 
-// Notes the unwind tables that had to be refused.
+// Notes the unwind tables that had to be refused, and the Java stacks that had to be cut.
 void resolver_add_notes(const struct resolver *resolver, struct profile_info *info);

@@ -116,7 +116,7 @@ static enum walk_end follow_links(struct walker *walker, const struct raw_stack 
 
 static struct walk ended(const struct walker *walker, enum walk_end end)
 {
-	return (struct walk){walker->frames, walker->count, end, 0};
+	return (struct walk){walker->frames, walker->count, end, 0, walker->has_met_jit};
 }
 
 struct walk chain_walk(struct walker *walker, struct address_space space, const struct raw_stack *stack,

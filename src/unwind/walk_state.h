@@ -13,7 +13,7 @@ struct walker {
 	const struct mapping *mapping; // The last one looked up, with its steps.
 	struct step_cache *steps;
 	struct stack_copy copy;
-	bool copy_is_cut, has_left_stack;
+	bool copy_is_cut, has_left_stack, has_met_jit;
 	unsigned trials_left, slots_left; // What this walk's searches may still spend.
 
 	uint32_t count;

@@ -43,6 +43,7 @@ static bool change_mapping(struct walker *walker, uint64_t address)
 	if (!mapping)
 		return false;
 	walker->mapping = mapping;
+	walker->has_met_jit |= !mapping->binary;
 	walker->steps = mapping->binary ? tables_of(mapping->binary, walker->preference) : NULL;
 	return true;
 }
@@ -301,7 +302,7 @@ void walk_begin(struct walker *walker, struct address_space space, const struct 
 	walker->mapping = &no_mapping;
 	walker->copy = (struct stack_copy){.pieces = stack->pieces, .piece_count = stack->piece_count};
 	walker->copy_is_cut = stack->copy_is_cut;
-	walker->has_left_stack = false;
+	walker->has_left_stack = walker->has_met_jit = false;
 	walker->trials_left = TRIALS_MAX;
 	walker->slots_left = SEARCHED_SLOTS_MAX;
 	walker->count = 0;
@@ -332,5 +333,5 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&
 		       !root->step->is_not_called && !root->step->is_go;
 
-	return (struct walk){walker->frames, walker->count, end, has_top ? root->sp : 0};
+	return (struct walk){walker->frames, walker->count, end, has_top ? root->sp : 0, walker->has_met_jit};
 }

@@ -18,7 +18,8 @@ struct walk {
 	const struct walk_frame *frames; // The leaf comes first.
 	uint32_t count;
 	enum walk_end end;
-	uint64_t top; // Not 0: the walk is complete, kept to one stack, and read nothing from here up.
+	uint64_t top;      // Not 0: the walk is complete, kept to one stack, and read nothing from here up.
+	bool may_have_jit; // False only if no frame is of JIT code.
 };
 
 struct walker *walker_new(enum call_graph preference);

@@ -175,6 +175,18 @@ def test_a_map_that_java_writes_at_exit(folder):
     assert share(running(recording), "int Fibonacci.fibonacci(int)_[j]") > 0.3
 
 
+def test_java_that_does_not_link_its_frames_is_cut_and_told_its_flag(folder):
+    """The first tier's code leaves FP alone, so every walk would reach a root without the recursion."""
+    need("java", "javac")
+    subprocess.run(["javac", "-d", folder, WORKLOADS / "Fibonacci.java"], check=True)
+    recording = record(folder, "--allow-stops", "--", "java", "-XX:TieredStopAtLevel=1",
+                       "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Fibonacci")
+    remove_map(recording)
+    stacks, method = running(recording), "int Fibonacci.fibonacci(int)_[j]"
+    assert share(stacks, "[truncated]", method) > 0.9 * share(stacks, method) > 0
+    assert "-XX:+PreserveFramePointer" in told(recording)
+
+
 def test_a_killed_recorders_frames_are_named_only_from_the_build_that_ran(folder):
     program, path = debug_builds.compile_inlines(folder / "build"), folder / "dwell.data"
     with started(program, 10000000) as target:

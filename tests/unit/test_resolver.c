@@ -173,6 +173,32 @@ static void jit_code_is_passed_by_its_frame_pointer(void **state)
 	assert_string_equal(resolved(scene), "leaf plain jit [no rule]");
 }
 
+static void a_jvm_is_cut_at_a_skipped_frame_until_it_shows_that_it_links_them(void **state)
+{
+	struct scene *scene = *state;
+	// Two compiled frames have left FP at the interpreter's link, and the inner one has saved it.
+	uint64_t skipping[14] = {JIT + 5, SP + 12 * 8, JIT + 9, [13] = AT(root_return)};
+	const uint64_t linking[] = {JIT + 5, SP + 3 * 8, JIT + 9, 0, AT(root_return)};
+	struct stack_piece skipping_piece = {SP, (const uint8_t *)skipping, sizeof(skipping)};
+
+	scene->piece = skipping_piece;
+	scene->stack.registers.value[REGISTER_FP] = SP + 12 * 8;
+	assert_string_equal(resolved(scene), "leaf jit root");
+	map_code(scene, 2 * JIT, 4096, 0, "/nonexistent/libjvm.so");
+	assert_string_equal(resolved(scene), "leaf jit [no rule]");
+	skipping[2] = 0;
+	assert_string_equal(resolved(scene), "leaf jit root");
+	skipping[2] = JIT + 9;
+	assert_string_equal(resolved(scene), "leaf jit [no rule]");
+
+	scene->piece = (struct stack_piece){SP, (const uint8_t *)linking, sizeof(linking)};
+	scene->stack.registers.value[REGISTER_FP] = SP + 8;
+	assert_string_equal(resolved(scene), "leaf jit jit root");
+	scene->piece = skipping_piece;
+	scene->stack.registers.value[REGISTER_FP] = SP + 12 * 8;
+	assert_string_equal(resolved(scene), "leaf jit root");
+}
+
 static void depths_and_cookies_select_the_sides(void **state)
 {
 	struct scene *scene = *state;
@@ -232,6 +258,7 @@ int main(void)
 		TEST(a_whole_walk_tells_the_top_of_the_stack),
 		TEST(each_early_end_has_its_reason),
 		TEST(jit_code_is_passed_by_its_frame_pointer),
+		TEST(a_jvm_is_cut_at_a_skipped_frame_until_it_shows_that_it_links_them),
 		TEST(depths_and_cookies_select_the_sides),
 		TEST(a_chain_is_whole_only_at_a_root),
 		TEST(a_copy_completes_a_trace_only_where_they_agree),
