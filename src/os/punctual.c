@@ -1,4 +1,4 @@
-// A thread that wakes often, works briefly, and must get a CPU on time.
+// Getting a CPU on time, however busy the target keeps them.
 #include "os/punctual.h"
 
 #include <errno.h>
@@ -32,10 +32,23 @@ bool punctual_start(pthread_t *thread, void *(*run)(void *context), void *contex
 	return !code || fail_errno(err, "starting a thread");
 }
 
+struct haste haste_begin(void)
+{
+	struct haste haste = {getpriority(PRIO_PROCESS, (id_t)gettid())};
+
+	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	return haste;
+}
+
+void haste_free(struct haste *haste)
+{
+	setpriority(PRIO_PROCESS, (id_t)gettid(), haste->usual_nice);
+}
+
 void punctual_claim_cpu(void)
 {
 	// Only root may raise its priority. From Linux 6.12, anyone may ask for short, prompt slices.
-	setpriority(PRIO_PROCESS, (id_t)gettid(), PRIO_MIN);
+	haste_begin();
 	if (sched_getscheduler(0) != SCHED_OTHER)
 		return;
 

@@ -12,7 +12,7 @@ void collector_free(struct collector *collector);
 
 // Returns how long the next round may wait.
 uint64_t collector_round(struct collector *collector);
-// The last round, which ends the recording.
+// The last round, which ends the recording. The taps may be freed afterwards.
 void collector_finish(struct collector *collector);
 // Hands over what has been collected, if the batch before has been delivered.
 void collector_publish(struct collector *collector);

@@ -10,8 +10,8 @@
 
 // Each lane has its own ring on each CPU, so that a flood in one costs the others nothing.
 enum lane {
-	LANE_TASKS, // The only one whose overflow loses time.
-	LANE_CLOCK,
+	LANE_TASKS, // Its overflow loses every thread's time.
+	LANE_CLOCK, // Its overflow loses running time.
 	LANE_COUNTERS,
 	LANE_WAIT_STACKS, // Wakes no reader: its size is the budget of stack copies for one round.
 	LANE_WAKES,

@@ -61,6 +61,7 @@ static void stop_collecting(struct perf_source *perf)
 static bool perf_start(struct source *source, struct source_host host, struct error *err)
 {
 	struct perf_source *perf = perf_of(source);
+	AUTO(haste) struct haste haste = haste_begin();
 
 	perf->sink = perf->plan.branches ? branches_sink(perf->plan.branches, host) : host.sink;
 	perf->collector = collector_start(&perf->plan, perf->taps, perf->handoff, err);
@@ -116,15 +117,22 @@ static enum pump_result perf_pump(struct source *source, int wake_fd, struct err
 	return is_last ? PUMP_DONE : PUMP_MORE;
 }
 
+static void collect_rest(struct perf_source *perf)
+{
+	AUTO(haste) struct haste haste = haste_begin();
+
+	stop_collecting(perf);
+	collector_finish(perf->collector);
+	taps_free(TAKE(perf->taps)); // The target need not pay for them while the rest is unwound.
+}
+
 static bool perf_finish(struct source *source, struct error *err)
 {
 	struct perf_source *perf = perf_of(source);
 	bool is_last;
 
 	(void)err;
-
-	stop_collecting(perf);
-	collector_finish(perf->collector);
+	collect_rest(perf);
 	deliver(perf, &is_last);
 	collector_publish(perf->collector);
 
@@ -144,6 +152,7 @@ static void perf_learn_stack_top(struct source *source, int32_t tid, uint64_t sp
 static void perf_free(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
+	AUTO(haste) struct haste haste = haste_begin();
 
 	stop_collecting(perf);
 	collector_free(perf->collector);
@@ -178,6 +187,7 @@ struct source *perf_source_open(const struct record_options *options, struct err
 							    perf_learn_stack_top, perf_free};
 	struct perf_source *perf = NEW(struct perf_source);
 	AUTO(source) struct source *source = &perf->base;
+	AUTO(haste) struct haste haste = haste_begin();
 
 	source->operations = &operations;
 	perf->stop_fd = eventfd(0, EFD_CLOEXEC);

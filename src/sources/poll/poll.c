@@ -160,6 +160,7 @@ static bool poll_start(struct source *source, struct source_host host, struct er
 {
 	struct poll_source *self = (struct poll_source *)source;
 	const struct record_options *options = self->poller.options;
+	AUTO(haste) struct haste haste = haste_begin();
 
 	self->host = host;
 	poller_start(&self->poller, &self->pids);
