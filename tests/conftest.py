@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import steal
 from backends import BACKENDS, IS_EMULATED
 
 
@@ -22,6 +23,10 @@ def no_user_settings(monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_runtest_setup():
+    steal.begin_test()
 
 
 def pytest_generate_tests(metafunc):

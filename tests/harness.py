@@ -12,6 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from steal import stolen_us
+
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("DWELL_BUILD", ROOT / "build"))
 WORKLOADS = ROOT / "tests" / "workloads"
@@ -99,10 +101,12 @@ def whole_share(stacks):
 
 def assert_time_adds_up(report, lost_allowed=False):
     assert report["threads"]
+    # perf's rings overflow if dwell is kept from them for longer than they last, which is at least 20 ms.
+    overflow_ns = max(0, stolen_us() - 20000) * 1000 if report["backend"] == "perf" else 0
     for thread in report["threads"]:
         states = [thread[f"{state}_ns"] for state in ("running", "runnable", "blocked", "lost")]
         assert sum(states) == thread["wall_ns"], thread
-        assert lost_allowed or thread["lost_ns"] == 0, thread
+        assert lost_allowed or thread["lost_ns"] <= overflow_ns, thread
 
 
 def wait_until(condition, what, limit_s=60):

@@ -13,6 +13,7 @@ import pytest
 
 from harness import (Recording, assert_time_adds_up, dwell, started, wait_until, wait_until_recording, weight_in,
                      workload)
+from steal import stolen_us
 
 
 @contextlib.contextmanager
@@ -67,7 +68,10 @@ def test_a_kill_at_any_moment_leaves_the_target_alone(backend, folder):
 def test_no_bpf_program_outlives_a_killed_recorder(backend, folder):
     with heartbeat(backend) as target, attach(backend, folder / "data", target) as recorder:
         wait_until_recording(folder / "data")
-        held = "".join(path.read_text() for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir())
+        held = ""
+        for path in Path(f"/proc/{recorder.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):  # It keeps opening and closing files.
+                held += path.read_text()
     programs = set(re.findall(r"prog_id:\s+(\d+)", held))
 
     def is_loaded(number):
@@ -115,7 +119,7 @@ def test_a_stopped_target_stays_stopped(backend, folder):
 
     assert_time_adds_up(recording.report())
     assert all(thread["blocked_ns"] == thread["wall_ns"] for thread in recording.report()["threads"])
-    assert weight_in(recording.folded(), "_start", "main") > 200000
+    assert weight_in(recording.folded(), "_start", "main") > 200000 - stolen_us()
 
 
 def test_a_target_that_execs_during_attach_gets_no_wrong_stack(backend, folder):
@@ -150,7 +154,8 @@ def test_low_limits_are_lived_with_or_named(backend, folder, kind, value, cause)
         assert done.returncode == 1 and re.search(cause, done.stderr), done.stderr
     else:
         assert_time_adds_up(Recording(folder / "data").report())
-        assert weight_in(Recording(folder / "data").folded(), "idler") > 300000 or re.search(cause, done.stderr)
+        idle_us = weight_in(Recording(folder / "data").folded(), "idler")
+        assert idle_us > 300000 - stolen_us() or re.search(cause, done.stderr)
 
 
 @pytest.mark.backends("bpf")

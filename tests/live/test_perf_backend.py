@@ -10,6 +10,7 @@ import pytest
 
 from harness import (FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
                      whole_share, workload)
+from steal import stolen_us
 
 pytestmark = pytest.mark.backends("perf", "perf-user")
 root_only = pytest.mark.backends("perf")
@@ -25,8 +26,8 @@ def test_every_sleep_amid_ping_pong_gets_its_stack(backend, folder):
     slept_us = json.loads(recording.stdout)["rare_sleep"]
     found_us = weight_in(recording.folded("--state", "blocked"), "_start", "main", "rare_sleep")
     # Nineteen of them would not reach this, unless the machine stretched them.
-    assert 20 * 19800 <= found_us <= slept_us
-    assert all(thread["lost_ns"] == 0 for thread in recording.report()["threads"])
+    assert (20 - stolen_us() // 10000) * 19800 <= found_us <= slept_us
+    assert_time_adds_up(recording.report())
 
 
 @root_only
@@ -67,7 +68,7 @@ def test_threads_that_start_during_attach_count_once(backend, folder):
         count = int(target.stdout.readline())
     threads = recording.report()["threads"]
     assert count + 1 <= len(threads) == len({thread["tid"] for thread in threads})
-    assert sum(thread["lost_ns"] for thread in threads) == 0
+    assert_time_adds_up(recording.report())
     assert weight_in(recording.folded("--event", "page-faults"), "touch_pages") == count * pages
 
 
@@ -85,7 +86,7 @@ def test_the_kernel_defers_frame_pointer_stacks(backend, folder):
 
 
 def test_copies_are_not_deferred_and_the_summary_says_so(backend, folder):
-    recording = backend.record(folder, "--call-graph", "dwarf,defer", "--", "sleep", 0.05)
+    recording = backend.record(folder, "--call-graph", "dwarf,defer", "--", "sleep", 0.5)
     assert "not deferred" in recording.stderr and "fp,defer" in recording.stderr
     assert whole_share(recording.folded("--state", "blocked")) > 0.9
 
@@ -105,7 +106,7 @@ def test_a_bad_event_is_named(backend, folder, event, advice):
 
 @user_only
 def test_little_locked_memory_is_enough(backend, folder):
-    recording = backend.record(folder, "--", "sleep", 0.05, **limited(resource.RLIMIT_MEMLOCK, 0))
+    recording = backend.record(folder, "--", "sleep", 0.5, **limited(resource.RLIMIT_MEMLOCK, 0))
     assert whole_share(recording.folded("--state", "blocked")) > 0.9
 
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from harness import ROOT, assert_time_adds_up, started, wait_until, weight_in
+from steal import stolen_us
 
 ENTRY_POINTS = ("_start", "clone", "clone3", "__clone3", "_dl_start_user", "entry_SYSCALL_64", "ret_from_fork",
                 "asm_")
@@ -25,7 +26,7 @@ def assert_whole(recording):
     whole = sum(weight for stack, weight in stacks.items() if not stack[1].startswith("[") and
                 (stack[1].startswith(ENTRY_POINTS) or stack[2:3] == ("__libc_start_main",)))
     assert_time_adds_up(recording.report())
-    assert whole / sum(stacks.values()) >= 0.99
+    assert whole >= 0.99 * sum(stacks.values()) - stolen_us()
     return stacks
 
 

@@ -10,6 +10,7 @@ import pytest
 from backends import BACKENDS
 from harness import DWELL, Recording, as_nobody, dwell, record, started, wait_until_recording
 from marks import needs_root
+from steal import stolen_us
 
 
 def one_line(done):
@@ -64,7 +65,7 @@ def test_an_attached_run_ends_in_each_of_its_ways(backend, folder):
             assert recorder.wait(60) == 0
     for report in (timed, trailed):
         assert [thread["pid"] for thread in report["threads"]] == [target.pid]
-        assert report["wall_ns"] >= 280e6
+        assert report["wall_ns"] >= 280e6 - stolen_us() * 1000
 
 
 def test_for_ends_the_recording_but_not_the_command(folder):

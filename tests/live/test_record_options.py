@@ -5,6 +5,7 @@ import pytest
 
 from harness import (FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
                      whole_share, workload)
+from steal import stolen_us
 
 FAULTS = ("-e", "page-faults", "-c", "50", "--call-graph", "dwarf,defer")
 
@@ -49,12 +50,12 @@ def test_two_recordings_of_one_process_keep_their_cookies_apart(backend, folder)
 @pytest.mark.backends("bpf", "perf")
 def test_software_events_and_tracepoints_share_the_recording(backend, folder):
     recording = backend.record(folder, "-e", "page-faults,syscalls:sys_enter_clock_nanosleep", "-c", "1", "--",
-                               workload("pingpong.c"), 1000, 25, 1000)
+                               workload("pingpong.c"), 26, 25, 10000)
     samples = {event["name"]: event["samples"] for event in recording.report()["events"]}
 
     assert samples["syscalls:sys_enter_clock_nanosleep"] == 25 and samples["page-faults"] > 10
     assert weight_in(recording.folded("--event", "syscalls:sys_enter_clock_nanosleep"), "main", "rare_sleep") == 25
-    assert weight_in(recording.folded(), "main", "rare_sleep") >= 25000
+    assert weight_in(recording.folded(), "main", "rare_sleep") >= 25 * 9900
 
 
 def test_an_unknown_event_is_named(backend, folder):
@@ -102,7 +103,8 @@ def test_each_way_of_unwinding_finds_the_callers(backend, folder, mode):
 
     assert_time_adds_up(recording.report())
     if mode == "dwarf":  # The C library has no frame pointers.
-        assert weight_in(stacks, "main", "after_exec", "clock_nanosleep") > 90000
+        assert weight_in(stacks, "main", "after_exec", "clock_nanosleep") > 180000 - stolen_us()
     if backend.sees_running_stacks:
-        assert weight_in(stacks, "main", "after_exec") > 30000
-    assert weight_in(stacks, "clock_nanosleep") > 90000
+        running = recording.folded("--state", "running")
+        assert weight_in(running, "main", "after_exec") > max(0, 0.5 * sum(running.values()) - stolen_us())
+    assert weight_in(stacks, "clock_nanosleep") > 180000 - stolen_us()

@@ -7,6 +7,7 @@ import pytest
 
 from harness import (NO_FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
                      whole_share, workload)
+from steal import stolen_us
 
 LIBRARY = (*NO_FRAME_POINTERS, "-shared", "-fPIC")
 
@@ -25,7 +26,7 @@ def test_brief_programs_and_their_libraries_get_whole_rightly_named_stacks(backe
         assert in_library_us > 0.8 * 200 * 5000 * whole_share(stacks)
         assert weight_in(stacks, "_start", "main", f"call_{name}", f"in_{name}") >= 0.99 * in_library_us
         assert weight_in(stacks, f"call_{other}", f"in_{name}") == 0
-    assert weight_in(stacks, "[truncated]") < 0.01 * sum(stacks.values())
+    assert weight_in(stacks, "[truncated]") < 0.01 * sum(stacks.values()) + stolen_us()
 
 
 @pytest.mark.core
@@ -39,7 +40,7 @@ def test_names_and_mappings_are_those_of_each_moment(backend, folder):
     for name, function in [("identities", "as_first"), ("renamed", "as_renamed"), ("child", "as_child"),
                            ("second", "after_exec")]:
         rightly_named = {stack: weight for stack, weight in stacks.items() if stack[0] == name}
-        assert weight_in(rightly_named, "_start", "main", function) > 90000, function
+        assert weight_in(rightly_named, "_start", "main", function) > 150000, function
         assert weight_in(rightly_named, function) > 0.95 * weight_in(stacks, function), function
 
 

@@ -10,6 +10,7 @@ import pytest
 from backends import IS_EMULATED
 from harness import (Recording, assert_time_adds_up, started, wait_until_recording, weight_in, whole_share,
                      workload)
+from steal import stolen_us
 
 
 @pytest.mark.core
@@ -18,7 +19,7 @@ def test_each_function_gets_the_time_that_it_measured(backend, folder):
     recording = backend.record(folder, "--", workload("time_split.c"))
     true_us, stacks, report = json.loads(recording.stdout), recording.folded(), recording.report()
     # An emulated timer fires milliseconds late, so there this shows only that each hook does its job.
-    allowed_us = (0.1 if IS_EMULATED else backend.tolerance) * sum(true_us.values())
+    allowed_us = (0.1 if IS_EMULATED else backend.tolerance) * sum(true_us.values()) + stolen_us()
     if backend.unprivileged:
         # Without rights a preempted thread has no stack, which matters only on a busy machine.
         allowed_us += weight_in(recording.folded("--state", "runnable"), "[unsampled wait]")
@@ -43,7 +44,8 @@ def test_runnable_time_agrees_with_schedstat(backend, folder):
     for tid, runnable_ns in (map(int, line.split()) for line in lines):
         if not runnable_ns:
             pytest.skip("this kernel keeps no schedstat")
-        assert threads[tid]["runnable_ns"] == pytest.approx(runnable_ns, rel=max(backend.tolerance, 0.02))
+        allowed_ns = max(backend.tolerance, 0.02) * runnable_ns + stolen_us() * 1000
+        assert threads[tid]["runnable_ns"] == pytest.approx(runnable_ns, abs=allowed_ns)
 
 
 @pytest.mark.parametrize("leader", ["stays", "exits"])
@@ -83,8 +85,9 @@ def test_one_long_sleep_shows_among_many_short_waits(backend, folder):
     recording = backend.record(folder, "--", workload("pingpong.c"), 100000, 1, 2000000)
 
     assert_time_adds_up(recording.report())
+    slept_us = json.loads(recording.stdout)["rare_sleep"]
     assert weight_in(recording.folded(), "_start", "main", "rare_sleep") == pytest.approx(
-        json.loads(recording.stdout)["rare_sleep"], rel=backend.tolerance)
+        slept_us, abs=backend.tolerance * slept_us + stolen_us())
 
 
 @pytest.mark.backends("bpf")
@@ -113,7 +116,7 @@ def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     assert sum(stacks.values()) == pytest.approx(thread["wall_ns"] / 1000, rel=0.001)
     assert thread["lost_ns"] > 0 and "lost" in summary and "nothing was lost" not in summary
     for function, expected_us in true_us.items():
-        assert weight_in(stacks, function) <= expected_us + 0.05 * sum(true_us.values()), function
+        assert weight_in(stacks, function) <= expected_us + 0.05 * sum(true_us.values()) + stolen_us(), function
 
 
 @pytest.mark.backends("bpf")

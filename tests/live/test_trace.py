@@ -8,6 +8,7 @@ import pytest
 
 from harness import dwell, started, workload
 from hung import asleep
+from steal import stolen_us
 
 on_each_kind = pytest.mark.backends("bpf", "perf", "perf-user", "poll")
 
@@ -26,9 +27,12 @@ def trace(backend, folder, *arguments, **options):
 def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, folder):
     calls, done = trace(backend, folder, "--duration", 5, "-e", "poll", workload("slow_calls.c"), "needles")
     truly_slow = [[int(us) * 1000 for us in line.split()] for line in done.stdout.splitlines()]
-    assert sum("slow_caller" in call["stack"] for call in calls) == 40
+    missable = 0 if sees_whole_calls(backend) else stolen_us() // 20000
+    assert 40 - missable <= sum("slow_caller" in call["stack"] for call in calls) <= 40
     for call in calls:
-        assert call["stack"][-1] == "_start" and "needles" in call["stack"]
+        # perf borrows a sample's stack, and has none for a fast call that the machine has held up between two.
+        if backend.name != "perf" or call["args"] != "NULL, 0, 0" or "_start" in call["stack"]:
+            assert call["stack"][-1] == "_start" and "needles" in call["stack"]
         assert (call["syscall"], call["comm"], call["pid"]) == ("poll", "slow_calls", call["tid"])
         assert call["args"] == ("NULL, 0, 40" if "slow_caller" in call["stack"] else "NULL, 0, 0")
         states = ("running_ns", "runnable_ns", "blocked_ns", "lost_ns")
@@ -37,14 +41,16 @@ def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, 
         (start_ns, end_ns), = [(start, end) for start, end in truly_slow if start <= middle_ns <= end]
         if sees_whole_calls(backend):
             assert call["result"] == 0 and 5_000_000 <= call["duration_ns"] <= end_ns - start_ns + 1000
-            assert call["blocked_ns"] > 20_000_000 or "fast_caller" in call["stack"]
+            assert call["blocked_ns"] > 20_000_000 or call["args"] == "NULL, 0, 0"
     assert sees_whole_calls(backend) or "block" in done.stderr
 
 
 @on_each_kind
 def test_arguments_and_errors_are_readable(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 30, "--", workload("slow_calls.c"), "arguments")
-    last = {call["syscall"]: call for call in calls if "answer_slowly" not in call["stack"]}
+    # A busy disk can make it slow to create the innocent file.
+    last = {call["syscall"]: call for call in calls
+            if "answer_slowly" not in call["stack"] and "O_CREAT" not in call["args"]}
     assert last["openat"]["args"] == 'AT_FDCWD, "a \\"fifo\\"\033", O_RDONLY|O_CLOEXEC'
     assert re.fullmatch(r'3<(/.*/)?a "fifo"\033>, 0x\w+, 1', last["read"]["args"])
     if sees_whole_calls(backend):

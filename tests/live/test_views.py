@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from harness import dwell, weight_in, workload
+from steal import stolen_us
 
 pytestmark = pytest.mark.backends("bpf", "perf")
 
@@ -26,6 +27,7 @@ def test_lock_waiting_is_charged_to_the_long_holder(folder, backend):
     # no stack for some preemptions of the long one.
     queued = recording.folded("--view", "blame", "--comm", "reader", "--state", "runnable")
     noise = sum(queued.values()) - weight_in(queued, "rebuild_table")
+    noise += 3 * stolen_us()  # So does one whose CPU is stolen.
     assert weight_in(blamed, "rebuild_table") >= 0.95 * (weight_in(blocked, "look_up") - noise)
 
     report = recording.report()

@@ -71,6 +71,5 @@ def pack_initramfs(kernel, staging):
     archive = staging.with_suffix(".cpio")
     listing = "".join(f"{path.relative_to(staging)}\n" for path in sorted(staging.rglob("*")))
     subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0", "-O", archive], input=listing,
-                   text=True,
-                   cwd=staging, check=True)
+                   text=True, cwd=staging, check=True)
     return archive

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from backends import IS_EMULATED
 from harness import Recording, as_nobody, dwell, record, started, weight_in, whole_share, workload
 
-pytestmark = [pytest.mark.core, pytest.mark.skipif(
-    "dwell_guest" not in Path("/proc/cmdline").read_text().split(), reason="runs only under ./dev test --vm")]
+pytestmark = [pytest.mark.core, pytest.mark.skipif(not IS_EMULATED, reason="runs only under ./dev test --vm")]
 privileged = pytest.mark.backends("bpf", "perf")
 
 

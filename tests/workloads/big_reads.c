@@ -1,6 +1,5 @@
 // Twenty long reads into fresh pages, from two callers at one depth; the left reads three times as much.
-// A second thread
-// moves the reader between CPUs meanwhile. With an argument, it waits for a line before it begins.
+// A second thread moves the reader between CPUs meanwhile. With an argument, it first waits for a line.
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>

@@ -9,8 +9,8 @@
 #define PHASE(name)                                                                                          \
 	static NAMED void name(void)                                                                         \
 	{                                                                                                    \
-		spin_us(60000);                                                                              \
-		sleep_us(100000);                                                                            \
+		spin_us(150000);                                                                             \
+		sleep_us(200000);                                                                            \
 	}
 PHASE(as_first)
 PHASE(as_renamed)

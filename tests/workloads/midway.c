@@ -1,5 +1,5 @@
 // Threads to attach to. A line on standard input wakes one, and makes another block.
-// With an argument, the main thread exits first. Counts the EINTRs that epoll_wait gives.
+// With an argument, the main thread exits first. Prints each EINTR that epoll_wait gives.
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
