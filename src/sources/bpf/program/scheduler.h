@@ -132,13 +132,15 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct thread *leaving = followed(previous), *coming = followed(next);
-	uint64_t *settled = settled_task(), now_ns = leaving || coming ? bpf_ktime_get_ns() : 0;
+	uint64_t *settled = settled_task(), now_ns = leaving ? bpf_ktime_get_ns() : 0;
 
 	(void)ctx;
 	if (leaving)
 		switch_out(leaving, previous, preempted, MAX(now_ns, leaving->since_ns));
-	if (coming && !controls.stopped)
+	if (coming && !controls.stopped) {
+		now_ns = now_ns ?: bpf_ktime_get_ns();
 		switch_in(coming, MAX(now_ns, coming->since_ns));
+	}
 	if (settled)
 		*settled = coming && coming->wants_stack ? 0 : (uint64_t)next;
 	return 0;
