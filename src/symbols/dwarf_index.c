@@ -7,7 +7,10 @@
 #include "symbols/range_index.h"
 #include "symbols/split_dwarf.h"
 
-enum { NESTING_MAX = 1024 };
+enum {
+	NESTING_MAX = 1024,
+	FREE_RANGES = 1 << 16, // Beyond one for each byte of debug data.
+};
 
 // A function's code, or one inlined copy of a function.
 struct scope {
@@ -21,6 +24,7 @@ struct unit {
 	struct split_unit *split;
 	VECTOR(struct scope) scopes; // Each before those inside it.
 	struct range_index scope_ranges;
+	Dwarf_Off last_entry; // While indexing.
 };
 
 struct dwarf_index {
@@ -28,19 +32,30 @@ struct dwarf_index {
 	struct split_search split_search;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
+	size_t ranges_left; // Any number of entries can claim one long list.
 };
 
+static void allow_ranges(struct dwarf_index *index, const struct dwarf_view *view)
+{
+	index->ranges_left +=
+		view->parts[PART_INFO].size + view->parts[PART_RANGES].size + view->parts[PART_RNGLISTS].size;
+}
+
 // Returns whether the entry has any code.
-static bool add_ranges(struct range_index *ranges, const struct split_unit *split, Dwarf_Die *entry,
-		       size_t value)
+static bool add_ranges(struct dwarf_index *index, struct range_index *ranges, const struct split_unit *split,
+		       Dwarf_Die *entry, size_t value)
 {
 	size_t before = ranges->ranges.count;
 	Dwarf_Addr base, start, end;
 
-	for (ptrdiff_t next = 0; (next = split ? split_unit_ranges(split, entry, next, &base, &start, &end)
-					       : dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+	for (ptrdiff_t next = 0; index->ranges_left; index->ranges_left--) {
+		next = split ? split_unit_ranges(split, entry, next, &base, &start, &end)
+			     : dwarf_ranges(entry, next, &base, &start, &end);
+		if (next <= 0)
+			break;
 		if (start > 1) // Linkers move the code that they discard to 0 or 1.
 			range_index_add(ranges, start, end, value);
+	}
 	return ranges->ranges.count > before;
 }
 
@@ -52,7 +67,7 @@ static void index_units(struct dwarf_index *index)
 	for (Dwarf_CU *next = NULL;
 	     dwarf_get_units(index->view.dwarf, next, &next, NULL, &type, &root, NULL) == 0;)
 		if ((type == DW_UT_compile || type == DW_UT_skeleton) &&
-		    add_ranges(&index->unit_ranges, NULL, &root, index->units.count))
+		    add_ranges(index, &index->unit_ranges, NULL, &root, index->units.count))
 			vector_push(&index->units,
 				    (struct unit){.root = root, .is_skeleton = type == DW_UT_skeleton});
 }
@@ -73,6 +88,8 @@ struct dwarf_index *dwarf_index_new(struct binary *program, struct binary *debug
 		if (dwarf_view_open(&index->shared))
 			dwarf_setalt(index->view.dwarf, index->shared.dwarf);
 	}
+	index->ranges_left = FREE_RANGES;
+	allow_ranges(index, &index->view);
 	index_units(index);
 	return TAKE(index);
 }
@@ -114,7 +131,8 @@ static bool may_hold_code(Dwarf_Die *entry, int tag)
 	}
 }
 
-static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t caller, unsigned depth)
+static void index_children(struct dwarf_index *index, struct unit *unit, Dwarf_Die *parent, uint32_t caller,
+			   unsigned depth)
 {
 	Dwarf_Die entry;
 
@@ -124,14 +142,18 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, uint32_t caller
 		int tag = dwarf_tag(&entry);
 		uint32_t inner = tag == DW_TAG_subprogram ? 0 : caller;
 
+		// A sibling link that leads into an entry's own children would double the work at each level.
+		if (dwarf_dieoffset(&entry) <= unit->last_entry)
+			return;
+		unit->last_entry = dwarf_dieoffset(&entry);
 		if (!may_hold_code(&entry, tag))
 			continue;
 		if ((tag == DW_TAG_subprogram || (tag == DW_TAG_inlined_subroutine && caller)) &&
-		    add_ranges(&unit->scope_ranges, unit->split, &entry, unit->scopes.count + 1)) {
+		    add_ranges(index, &unit->scope_ranges, unit->split, &entry, unit->scopes.count + 1)) {
 			vector_push(&unit->scopes, (struct scope){entry, inner});
 			inner = unit->scopes.count;
 		}
-		index_children(unit, &entry, inner, depth + 1);
+		index_children(index, unit, &entry, inner, depth + 1);
 	} while (dwarf_siblingof(&entry, &entry) == 0);
 }
 
@@ -143,7 +165,9 @@ static uint32_t innermost_scope(struct dwarf_index *index, struct unit *unit, ui
 	if (!unit->indexed) {
 		unit->indexed = true;
 		unit->split = unit->is_skeleton ? split_unit_open(&index->split_search, &unit->root) : NULL;
-		index_children(unit, unit->split ? &unit->split->root : &unit->root, 0, 0);
+		if (unit->split)
+			allow_ranges(index, &unit->split->view);
+		index_children(index, unit, unit->split ? &unit->split->root : &unit->root, 0, 0);
 	}
 	for (const struct indexed_range *range = range_index_find(&unit->scope_ranges, address); range;
 	     range = range_index_next(&unit->scope_ranges, range, address))

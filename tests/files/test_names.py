@@ -144,6 +144,14 @@ def test_a_wrong_debug_file_is_neither_used_nor_waited_for(folder, layout, victi
     assert look_up(program, addresses) == without != whole
 
 
+@pytest.mark.parametrize("flag", ["-DSIBLINGS", "-DRANGES"])
+def test_debug_data_that_repeats_itself_is_read_in_bounded_time_and_memory(folder, flag):
+    program = folder / "looping"
+    run("gcc", "-nostdlib", "-static", flag, "-o", program, WORKLOADS / "looping_dwarf.S")
+    (_, addresses), = functions(program)
+    assert chains(look_up(program, addresses[:1])) == {("_start",)}
+
+
 def test_the_c_library_has_its_public_names():
     library = run("gcc", "-print-file-name=libc.so.6").strip()
     exported = {name.split("@")[0]: extent for name, extent in functions(library, "-D") if "@@" in name}
