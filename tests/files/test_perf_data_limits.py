@@ -66,9 +66,20 @@ def test_samples_that_compress_as_well_as_real_ones_can_are_all_read(tmp_path):
     assert Recording(tmp_path / "data").report()["events"][0]["samples"] == 20_000
 
 
-@pytest.mark.parametrize("kept_bytes", [0, 5001])
-def test_a_file_that_is_truncated_while_it_is_read(tmp_path, kept_bytes):
-    (tmp_path / "data").write_bytes(file_form([CLOCK], [CLOCK.sample(n, 7) for n in range(1, 5000)]))
+def padded_samples(count, padding):
+    """The padding is bytes that the event does not describe, and that a reader steps over."""
+    return file_form([CLOCK], [CLOCK.sample(n + 1, 7, raw=bytes(padding)) for n in range(count)])
+
+
+def test_a_large_file_is_read_whole(tmp_path):
+    (tmp_path / "data").write_bytes(padded_samples(2000, 60_000))
+    assert Recording(tmp_path / "data").report()["events"][0]["samples"] == 2000
+
+
+# In the large file, it is the thread that maps pages ahead that meets the new end.
+@pytest.mark.parametrize("padding, kept_bytes", [(0, 0), (0, 5001), (6000, 15_000_000)])
+def test_a_file_that_is_truncated_while_it_is_read(tmp_path, padding, kept_bytes):
+    (tmp_path / "data").write_bytes(padded_samples(5000, padding))
     os.mkfifo(tmp_path / "out")
     # An import maps its input, and then waits here for its output to be opened.
     with started(DWELL, "import", "-i", tmp_path / "data", "-o", tmp_path / "out") as importer:
