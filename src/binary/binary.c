@@ -264,9 +264,7 @@ size_t binary_detach(struct binary *binary, size_t most_bytes)
 
 void binary_rest(struct binary *binary)
 {
-	// What libelf has edited for the symbols' sake would be lost with the pages.
-	if (!binary->slots[BINARY_SLOT_SYMBOLS].state)
-		image_rest(&binary->image);
+	image_rest(&binary->image);
 }
 
 struct binary_slot *binary_slot(struct binary *binary, enum binary_user user)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "binary/arch/architecture.h"
 #include "binary/inflate.h"
+#include "binary/notes.h"
 
 enum { SECTION_NAME_MAX = 64 };
 
@@ -24,23 +25,8 @@ static struct cursor file_range(const struct layout *layout, uint64_t offset, ui
 
 static void find_build_id(struct layout *layout, struct cursor notes, uint64_t alignment)
 {
-	size_t step = alignment == 8 ? 8 : 4;
-
-	while (cursor_left(&notes) && !layout->build_id_in_file) {
-		uint32_t name_size = cursor_u32(&notes), size = cursor_u32(&notes), type = cursor_u32(&notes);
-		const char *name = cursor_take(&notes, name_size);
-
-		cursor_seek(&notes, roundup(notes.position, step));
-		const uint8_t *bytes = cursor_take(&notes, size);
-
-		if (bytes && size && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    memcmp(name, "GNU", 4) == 0) {
-			layout->build_id_in_file = bytes;
-			layout->build_id.size = MIN(size, BUILD_ID_MAX);
-			memcpy(layout->build_id.bytes, bytes, layout->build_id.size);
-		}
-		cursor_seek(&notes, roundup(notes.position, step));
-	}
+	if (!layout->build_id_in_file)
+		layout->build_id_in_file = notes_find_build_id(notes, alignment, &layout->build_id);
 }
 
 static void read_segments(struct layout *layout)

@@ -3,6 +3,9 @@
 
 #include "binary/binary.h"
 
+// What perf calls the kernel.
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 struct mapping {
 	uint64_t start, end, file_offset;
 	struct binary *binary; // NULL for JIT code.

@@ -209,9 +209,8 @@ static void add_kernel_frames(struct builder *builder, const struct raw_stack *s
 			continue;
 		}
 		if (!resolver->kernel_module)
-			resolver->kernel_module =
-				add_module(resolver, KERNEL_MODULE_PATH, &(struct build_id){0},
-					   (struct module_origin){0});
+			resolver->kernel_module = add_module(resolver, KERNEL_PATH, &(struct build_id){0},
+							     (struct module_origin){0});
 		add_frame(builder, catalog_frame(resolver->catalog,
 						 (struct frame_key){.kind = FRAME_KERNEL,
 								    .module = resolver->kernel_module,

@@ -6,8 +6,6 @@
 #include "model/profile.h"
 #include "sources/source.h"
 
-#define KERNEL_MODULE_PATH "[kernel.kallsyms]"
-
 struct resolver_options {
 	struct stack_options stacks;
 	bool live;

@@ -2,7 +2,6 @@
 #include "symbols/kernel_names.h"
 
 #include <fcntl.h>
-#include <gelf.h>
 #include <sys/utsname.h>
 
 #include "base/cursor.h"
@@ -13,9 +12,9 @@
 #include "base/thread.h"
 #include "base/vector.h"
 #include "binary/locate.h"
+#include "binary/notes.h"
 #include "symbols/kallsyms.h"
 
-#define KERNEL_PATH "[kernel.kallsyms]"
 #define OTHER_BUILD UINT64_MAX
 
 enum {
@@ -138,18 +137,10 @@ static bool notes_hold_build_id(const char *path, const struct build_id *wanted)
 {
 	size_t size = 0;
 	AUTO_FREE char *notes = file_read_path(path, LIST_BYTES_MAX, &size, NULL);
+	struct build_id id;
 
-	for (struct cursor in = cursor_over(notes, size); cursor_left(&in);) {
-		uint64_t name_size = cursor_u32(&in), id_size = cursor_u32(&in), type = cursor_u32(&in);
-		struct cursor name = cursor_slice(&in, roundup(name_size, 4));
-		struct cursor bytes = cursor_slice(&in, roundup(id_size, 4));
-		struct build_id id = {0};
-
-		cursor_read(&bytes, id.bytes, MIN(id_size, BUILD_ID_MAX));
-		if (type == NT_GNU_BUILD_ID && strcmp(cursor_string(&name), ELF_NOTE_GNU) == 0)
-			return wanted->size && build_id_equal(&id, wanted);
-	}
-	return false;
+	return wanted->size && notes_find_build_id(cursor_over(notes, size), sizeof(uint32_t), &id) &&
+	       build_id_equal(&id, wanted);
 }
 
 void kernel_names_set_origin(struct kernel_names *names, const char *host, const char *release)
@@ -283,8 +274,7 @@ const char *kernel_names_find_recorded(struct kernel_names *names, struct addres
 		return kernel_names_find(names, address - mapping->start + start);
 	if (!names->problem && starts_with(binary_path(mapping->binary), KERNEL_PATH))
 		names->problem = "kernel frames have no names, as the file does not have the running "
-				 "kernel's build ID; "
-				 "run `dwell import` on the machine that recorded it";
+				 "kernel's build ID; run `dwell import` on the machine that recorded it";
 	return NULL;
 }
 

@@ -10,7 +10,7 @@ void kernel_names_free(struct kernel_names *names);
 void kernel_names_set_origin(struct kernel_names *names, const char *host, const char *release);
 // Starts to read /proc/kallsyms on another thread. The kernel takes tens of milliseconds to write it.
 void kernel_names_prefetch(struct kernel_names *names);
-// The same, if the recorded kernel is the running one.
+// Opens perf's cached copy for the recorded kernel, or else does the same if that kernel is the running one.
 void kernel_names_prefetch_recorded(struct kernel_names *names, struct address_space space);
 // Uses this text, which it takes over, as the symbols of the recorded kernel.
 void kernel_names_use(struct kernel_names *names, char *text);

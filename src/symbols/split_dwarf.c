@@ -138,7 +138,7 @@ struct split_unit *split_unit_open(struct split_search *search, Dwarf_Die *skele
 {
 	const char *name = text_of(skeleton, DW_AT_dwo_name) ?: text_of(skeleton, DW_AT_GNU_dwo_name);
 	const char *compiled_in = text_of(skeleton, DW_AT_comp_dir);
-	AUTO_FREE char *beside = format_string("%s", binary_path(search->program));
+	AUTO_FREE char *beside = copy_string(binary_path(search->program));
 	struct split_unit *unit = open_in_package(search, skeleton);
 
 	if (unit || !name)

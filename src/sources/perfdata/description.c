@@ -5,9 +5,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "binary/machine.h"
 #include "perfabi/event_name.h"
-
-#define KERNEL_PATH "[kernel.kallsyms]"
 
 enum { MISC_BUILD_ID_HAS_SIZE = 1 << 15 };
 

@@ -173,7 +173,7 @@ void replay_record(struct replay *replay, const struct perf_event_header *header
 		replay->malformed_records++;
 		return;
 	}
-	if (replay->trace && (record.type == PERF_RECORD_ITRACE_START || record.type == PERF_RECORD_AUX))
+	if (replay->trace)
 		trace_observe(replay->trace, &record);
 	if (replay->info->foreign_architecture)
 		record.registers = record.stack = (struct cursor){0};

@@ -139,9 +139,8 @@ enum wall_time roles_assign(struct description *description, struct source_info 
 	*note = NULL;
 	if (kind == WALL_TIME_NONE) {
 		if (find(description, is_sched_switch))
-			*note = "sched_switch samples alone do not tell when a thread resumed; for wall "
-				"time, add "
-				"--switch-events to perf record";
+			*note = "sched_switch samples alone do not tell when a thread resumed; "
+				"for wall time, add --switch-events to perf record";
 		return kind;
 	}
 	info->has_wall_time = true;

@@ -3,10 +3,9 @@
 
 #include "base/number.h"
 #include "perfabi/record.h"
+#include "sources/perfdata/format.h"
 
 enum {
-	RECORD_TRACING_DATA = 66,
-	RECORD_AUXTRACE = 71,
 	PIECE_ALIGNMENT = 8,
 	SCAN_BYTES = 1 << 16,
 	SCANNED_RECORD_BYTES_MAX = 256, // Those that matter here are shorter.
