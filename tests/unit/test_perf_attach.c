@@ -1,6 +1,7 @@
 // The perf back end's view of a thread that it has found in /proc, once that thread's records arrive.
 #include <sys/wait.h>
 
+#include "os/procfs.h"
 #include "sources/perf/intake.h"
 #include "support/unit.h"
 #include "timeline/switches.h"
@@ -148,6 +149,23 @@ static void samples_inside_switches_leave_the_wait_between_them_whole(void **sta
 	assert_int_equal(scene->measured.totals.state_ns[STATE_LOST], 0);
 }
 
+static void a_thread_that_seemed_to_run_but_never_did_was_runnable(void **state)
+{
+	struct scene *scene = *state;
+	struct member *member = roster_find(&scene->census.roster, scene->pid);
+	struct procfs_schedstat counters;
+	struct procfs_syscall place;
+
+	// This read waits until it has left its CPU.
+	assert_true(procfs_read_syscall(scene->pid, scene->pid, &place));
+	assert_true(procfs_read_schedstat(scene->pid, scene->pid, &counters));
+	member->state = scene->measured.totals.state = STATE_RUNNING;
+	member->found_running_ns = counters.running_ns;
+	intake_finish(&scene->intake, START_NS + 7);
+	assert_int_equal(scene->measured.totals.state, STATE_RUNNABLE);
+	assert_int_equal(scene->measured.totals.since_ns, START_NS);
+}
+
 #define IN_SCENE(test) cmocka_unit_test_setup_teardown(test, attach_to_sleeper, tear_down)
 
 int main(void)
@@ -156,6 +174,7 @@ int main(void)
 		IN_SCENE(a_sleeper_that_resumes_was_blocked),
 		IN_SCENE(a_sleeper_that_leaves_its_cpu_was_still_running),
 		IN_SCENE(a_late_record_of_its_fork_makes_no_second_thread),
+		IN_SCENE(a_thread_that_seemed_to_run_but_never_did_was_runnable),
 		IN_SCENE(samples_inside_switches_leave_the_wait_between_them_whole),
 	};
 

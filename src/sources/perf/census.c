@@ -31,6 +31,20 @@ static void enlist(void *context, const struct event *event)
 	event_emit(order_sink(scan->found), event);
 }
 
+// 0 where unknown.
+static uint64_t read_running_ns(const struct member *member)
+{
+	struct procfs_schedstat counters;
+
+	return procfs_read_schedstat(member->pid, member->tid, &counters) ? counters.running_ns : 0;
+}
+
+bool census_is_starved(const struct member *member)
+{
+	return member->is_unheard && member->state == STATE_RUNNING && member->found_running_ns &&
+	       member->found_running_ns == read_running_ns(member);
+}
+
 static void announce(void *context, const struct event *found)
 {
 	struct census *census = context;
@@ -45,6 +59,8 @@ static void announce(void *context, const struct event *found)
 	} else if (!member->exited) {
 		member->first_state = member->state = event.thread.state;
 		member->since_ns = event.time_ns;
+		if (member->state == STATE_RUNNING)
+			member->found_running_ns = read_running_ns(member);
 	}
 	event_emit(census->sink, &event);
 }

@@ -19,6 +19,9 @@ struct census {
 bool census_attach(struct census *census, uint64_t start_ns, void (*catch_up)(void *context), void *context,
 		   struct error *err);
 
+// Whether a thread that was announced as running has in fact waited for a CPU ever since.
+bool census_is_starved(const struct member *member);
+
 // The live thread that an event is about, announced first if it is new. NULL if it is not to be recorded.
 struct member *census_meet(struct census *census, const struct event *event);
 

@@ -218,12 +218,5 @@ void collector_finish(struct collector *collector)
 	drain(collector);
 	watcher_read_rest(&collector->watcher);
 	drain(collector);
-	id_map_for_each (entry, &collector->census.roster.members) {
-		struct member *member = entry->pointer;
-
-		if (member->exited)
-			continue;
-		intake_end_wait(&collector->intake, member, collector->drained_ns);
-		calls_abandon(&collector->calls, member, collector->drained_ns);
-	}
+	intake_finish(&collector->intake, collector->drained_ns);
 }

@@ -28,7 +28,8 @@ static uint32_t chance_of(uint64_t time_ns)
 	return time_ns * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
-void intake_end_wait(const struct intake *intake, struct member *member, uint64_t time_ns)
+// Passes on the stack that the thread left its CPU with, if needed.
+static void end_wait(const struct intake *intake, struct member *member, uint64_t time_ns)
 {
 	bool was_read = member->kept.time_ns <= member->read_ns && member->read_ns <= time_ns;
 
@@ -61,7 +62,7 @@ static void enter_state(struct intake *intake, struct member *member, const stru
 	member->cpu = event->cpu;
 	if (state == STATE_RUNNING && member->state != STATE_RUNNING) {
 		calls_resume(intake->census->calls, member, event->time_ns);
-		intake_end_wait(intake, member, event->time_ns);
+		end_wait(intake, member, event->time_ns);
 	}
 	if (TAKE_AS(member->is_unheard, false) || state != member->state)
 		roster_set_state(&intake->census->roster, member, event->time_ns, state);
@@ -254,5 +255,19 @@ void intake_record(struct intake *intake, const struct stream *stream, const str
 			take_wait_sample(intake, member, stream, &event);
 		else
 			take_sample(intake, member, stream, record, &event);
+	}
+}
+
+void intake_finish(struct intake *intake, uint64_t time_ns)
+{
+	id_map_for_each (entry, &intake->census->roster.members) {
+		struct member *member = entry->pointer;
+
+		if (member->exited)
+			continue;
+		if (census_is_starved(member))
+			correct_procfs(intake, member, false);
+		end_wait(intake, member, time_ns);
+		calls_abandon(intake->census->calls, member, time_ns);
 	}
 }

@@ -20,7 +20,6 @@ struct intake {
 // would otherwise go to the next sample.
 void intake_lose_samples(struct intake *intake, int cpu, uint64_t since_ns, uint64_t until_ns);
 
-// At a resumption or the recording's end: passes on the stack that the thread left its CPU with, if needed.
-void intake_end_wait(const struct intake *intake, struct member *member, uint64_t time_ns);
-
 void intake_record(struct intake *intake, const struct stream *stream, const struct perf_record *record);
+// At the recording's end, says what no further record will of each thread.
+void intake_finish(struct intake *intake, uint64_t time_ns);

@@ -11,6 +11,7 @@ struct member {
 	bool exited; // Such an entry stays a while, as a dying thread still switches.
 	bool is_unannounced;
 	bool is_unheard;               // All that is known of it comes from /proc.
+	uint64_t found_running_ns;     // Its schedstat, if /proc showed it on or waiting for a CPU.
 	enum thread_state first_state; // At its start; lost until that is known.
 	enum thread_state state;
 	uint64_t since_ns;
