@@ -170,12 +170,27 @@ static void totals_do_not_drift_in_any_life(void **state)
 	}
 }
 
+static void a_thread_that_is_starved_to_the_end_was_runnable(void **state)
+{
+	struct world world;
+
+	(void)state;
+	begin(&world, 1, NS_PER_MS);
+	switch_to(&world, STATE_RUNNABLE);
+	for (; world.now_ns < 300 * NS_PER_MS; world.now_ns += NS_PER_MS)
+		look(&world);
+	look(&world);
+	account_close(&world.account, &world.kernel);
+	assert_int_equal(world.totals.state_ns[STATE_RUNNABLE], 300 * NS_PER_MS);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_long_wait_among_short_ones_is_exact_to_a_look),
 		cmocka_unit_test(waiting_for_a_cpu_after_a_wake_is_not_blocked),
 		cmocka_unit_test(stolen_time_is_not_a_wait),
+		cmocka_unit_test(a_thread_that_is_starved_to_the_end_was_runnable),
 		cmocka_unit_test(totals_do_not_drift_in_any_life),
 	};
 

@@ -20,7 +20,7 @@ void account_start(struct account *account, const struct look *first)
 	account->given_runnable_ns = first->counters.runnable_ns;
 	account->counted_waits = first->waits;
 	account->last = *first;
-	account->stamp_ns = first->time_ns;
+	account->stamp_ns = account->ran_ns = first->time_ns;
 }
 
 void account_emit(struct account *account, struct event *event)
@@ -237,6 +237,7 @@ static struct wait_part part_of(uint64_t start_ns, uint64_t length_ns, bool exac
 struct measured_wait account_end_wait(struct account *account, const struct look *look)
 {
 	follow_replaced_counters(account, look);
+	account->ran_ns = look->time_ns;
 
 	uint64_t later_waits = excess(look->waits, account->counted_waits),
 		 threshold_ns = account->wait_threshold_ns;
@@ -265,8 +266,15 @@ struct measured_wait account_end_wait(struct account *account, const struct look
 	return measured;
 }
 
+static void notice_running(struct account *account, const struct look *look)
+{
+	if (look->counters.running_ns != account->last.counters.running_ns)
+		account->ran_ns = look->time_ns;
+}
+
 void account_awake(struct account *account, const struct look *look)
 {
+	notice_running(account, look);
 	// What is left over stays open: it may be the counters' lag.
 	if (excess(look->time_ns, account->stamp_ns) >= TOTALS_INTERVAL_NS) {
 		add_counted_time(account, look);
@@ -292,6 +300,7 @@ uint64_t account_stop(struct account *account, const struct look *look, const st
 
 	add_left_over_time(account, left_ns - stopped_ns, unseen_waits);
 	add_time(account, STATE_BLOCKED, stopped_ns);
+	account->ran_ns = look->time_ns;
 	account->last = *look;
 	sample.sample =
 		(struct sample_event){.running = true, .running_ns = account->totals.state_ns[STATE_RUNNING]};
@@ -313,9 +322,15 @@ uint64_t account_stop(struct account *account, const struct look *look, const st
 
 void account_close(struct account *account, const struct look *look)
 {
-	uint64_t left_ns = add_counted_time(account, look);
+	notice_running(account, look);
 
-	add_left_over_time(account, left_ns, take_new_waits(account, look));
+	uint64_t left_ns = add_counted_time(account, look), idle_ns = excess(look->time_ns, account->ran_ns);
+	// The counters show a wait for a CPU only once it is over.
+	uint64_t starved_ns = idle_ns > LONGEST_LAG_NS ? MIN(idle_ns, left_ns) : 0;
+
+	add_time(account, STATE_RUNNABLE, starved_ns);
+	account->counted.runnable_ns += starved_ns;
+	add_left_over_time(account, left_ns - starved_ns, take_new_waits(account, look));
 	give_unseen_time(account, account->unseen_ns, true);
 	emit_wait(account, (struct wait_event){.runnable = take_runnable_time(account)}, NULL);
 	emit_totals(account);

@@ -25,6 +25,7 @@ struct account {
 	struct procfs_schedstat counted; // How much of the counters the totals hold.
 	struct look last;
 	uint64_t counted_waits;
+	uint64_t ran_ns;   // The last look that found it to have run, or to be in a wait.
 	uint64_t stamp_ns; // Of the last event, which no later one may precede.
 
 	// In the totals, or soon to be, but not yet given to a stack.
