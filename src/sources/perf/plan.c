@@ -263,7 +263,8 @@ static bool find_rights(struct plan *plan, struct error *err)
 		return true;
 	note(plan,
 	     "no kernel frames, wakers or stacks for preempted time, and the wait for a CPU after a wake-up "
-	     "counts as blocked; run dwell with sudo, or `sudo sysctl kernel.perf_event_paranoid=1`");
+	     "counts as blocked; run dwell with sudo, or for the frames and stacks alone, "
+	     "`sudo sysctl kernel.perf_event_paranoid=1`");
 	return perf_may_sample(false, err);
 }
 
