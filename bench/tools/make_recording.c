@@ -129,6 +129,11 @@ static uint64_t make_thread(struct maker *maker, uint32_t index, uint64_t start_
 	return thread.end_ns;
 }
 
+static int compare_ends(const void *a, const void *b)
+{
+	return COMPARE(((const struct span *)a)->end_ns, ((const struct span *)b)->end_ns);
+}
+
 int main(int argc, char **argv)
 {
 	static struct maker maker = {.seed = {1, 2, 3}};
@@ -162,6 +167,7 @@ int main(int argc, char **argv)
 
 		info->end_ns = MAX(info->end_ns, end_ns);
 	}
+	vector_sort(&profile->spans, compare_ends); // The order in which a recorder writes them.
 	AUTO_CLOSE int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (fd < 0 ? fail_errno(&err, "creating %s", argv[1]) : store_write_profile(fd, profile, &err))
 		return 0;
