@@ -7,31 +7,37 @@
 
 enum { SAMPLES_PER_SLICE_MAX = 1 << 20 };
 
-static void add_state(struct perfetto_trace *trace, const struct slice *slice, uint64_t start_ns,
-		      uint64_t end_ns)
-{
-	perfetto_add_event(
-		trace,
-		&(struct perfetto_event){
-			.time_ns = start_ns,
-			.thread = slice->thread,
-			.type = PERFETTO_BEGIN,
-			.name = category_name(category_of(slice)),
-			.category = state_name(slice->state),
-			.path = slice->path,
-			.notes = {{"syscall", catalog_text(trace->profile->catalog, slice->span->syscall)},
-				  {"woken by", waker_name(trace->profile, slice->span)}}});
-	perfetto_add_event(trace, &(struct perfetto_event){
-					  .time_ns = end_ns, .thread = slice->thread, .type = PERFETTO_END});
-}
-
 // Slices on a track must not overlap. Exact waits keep their times, and the others are laid end to end in
 // the gaps between them, each from its start or later.
 struct layout {
+	uint32_t track;
 	const struct slice *next, *end; // The next inexact slice, or one before it.
 	uint64_t placed_ns;             // How much of that one is on the track.
 	uint64_t now_ns;
 };
+
+static void add_state(struct perfetto_trace *trace, const struct layout *layout, const struct slice *slice,
+		      uint64_t start_ns, uint64_t end_ns)
+{
+	const struct catalog *catalog = trace->profile->catalog;
+	uint32_t track = layout->track;
+
+	perfetto_add_event(
+		trace,
+		&(struct perfetto_event){
+			.time_ns = start_ns,
+			.thread = track,
+			.type = PERFETTO_BEGIN,
+			.name = category_name(category_of(slice)),
+			.category = state_name(slice->state),
+			.path = slice->path,
+			.notes = {{"syscall", catalog_text(catalog, slice->span->syscall)},
+				  {"woken by", waker_name(trace->profile, slice->span)},
+				  {"waiting for",
+				   track == slice->thread ? NULL : catalog_text(catalog, slice->name)}}});
+	perfetto_add_event(
+		trace, &(struct perfetto_event){.time_ns = end_ns, .thread = track, .type = PERFETTO_END});
+}
 
 static void fill_until(struct perfetto_trace *trace, struct layout *layout, uint64_t limit_ns)
 {
@@ -44,7 +50,7 @@ static void fill_until(struct perfetto_trace *trace, struct layout *layout, uint
 		if (start_ns >= limit_ns)
 			return;
 		uint64_t length_ns = MIN(slice->weight - layout->placed_ns, limit_ns - start_ns);
-		add_state(trace, slice, start_ns, start_ns + length_ns);
+		add_state(trace, layout, slice, start_ns, start_ns + length_ns);
 		layout->now_ns = start_ns + length_ns;
 		layout->placed_ns += length_ns;
 		if (layout->placed_ns < slice->weight)
@@ -52,9 +58,10 @@ static void fill_until(struct perfetto_trace *trace, struct layout *layout, uint
 	}
 }
 
-static void add_states(struct perfetto_trace *trace, const struct slice *first, const struct slice *end)
+static void add_states(struct perfetto_trace *trace, uint32_t track, const struct slice *first,
+		       const struct slice *end)
 {
-	struct layout layout = {.next = first, .end = end};
+	struct layout layout = {.track = track, .next = first, .end = end};
 
 	for (const struct slice *slice = first; slice < end; slice++) {
 		if (!is_exact_wait(slice))
@@ -62,7 +69,7 @@ static void add_states(struct perfetto_trace *trace, const struct slice *first, 
 		fill_until(trace, &layout, slice->start_ns);
 		uint64_t start_ns = MAX(layout.now_ns, slice->start_ns);
 		layout.now_ns = start_ns + slice->weight;
-		add_state(trace, slice, start_ns, layout.now_ns);
+		add_state(trace, &layout, slice, start_ns, layout.now_ns);
 	}
 	fill_until(trace, &layout, INT64_MAX);
 }
@@ -123,26 +130,55 @@ static void add_call(struct perfetto_trace *trace, const struct call *call)
 							   .on_call_track = true});
 }
 
+static void add_own_time(struct perfetto_trace *trace, const struct selection *selection)
+{
+	AUTO(vector) slice_list slices = {0};
+	uint64_t flow = 0;
+
+	for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++)
+		if (selection->counter == WALL_TIME && selection_slices_of(selection, thread, &slices))
+			add_states(trace, thread, slices.items, slices.items + slices.count);
+	selection_for_each (slice, selection) {
+		flow++;
+		if (slice->state == STATE_RUNNING || selection->counter != WALL_TIME)
+			add_samples(trace, slice);
+		else
+			add_wake_up(trace, slice, flow);
+	}
+}
+
+static int compare_waiters(const void *left, const void *right)
+{
+	const struct slice *a = left, *b = right;
+
+	return COMPARE(a->waiter, b->waiter) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+// Many threads can wait for one at once, so each stretch goes on the track of the thread that waited.
+static void add_blame(struct perfetto_trace *trace, const struct selection *selection)
+{
+	AUTO(vector) slice_list slices = {0};
+
+	selection_for_each (slice, selection)
+		vector_push(&slices, *slice);
+	vector_sort(&slices, compare_waiters);
+	for (size_t first = 0, end = 0; first < slices.count; first = end) {
+		while (end < slices.count && slices.items[end].waiter == slices.items[first].waiter)
+			end++;
+		add_states(trace, slices.items[first].waiter, slices.items + first, slices.items + end);
+	}
+}
+
 bool export_perfetto(FILE *out, const struct selection *selection, struct error *err)
 {
 	AUTO(perfetto_trace)
 	struct perfetto_trace trace = {.out = out, .profile = selection->profile, .paths = selection->paths};
-	AUTO(vector) slice_list slices = {0};
-	uint64_t flow = 0;
 
+	(void)err;
 	if (selection->query->view == VIEW_BLAME)
-		return fail(err, "blame adds up many threads' waits, which a Perfetto timeline cannot show; "
-				 "use --format html or pprof");
-	for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++)
-		if (selection->counter == WALL_TIME && selection_slices_of(selection, thread, &slices))
-			add_states(&trace, slices.items, slices.items + slices.count);
-	selection_for_each (slice, selection) {
-		flow++;
-		if (slice->state == STATE_RUNNING || selection->counter != WALL_TIME)
-			add_samples(&trace, slice);
-		else
-			add_wake_up(&trace, slice, flow);
-	}
+		add_blame(&trace, selection);
+	else
+		add_own_time(&trace, selection);
 	vector_for_each (call, &selection->profile->calls)
 		if (query_allows_call(selection->query, selection->profile, call))
 			add_call(&trace, call);

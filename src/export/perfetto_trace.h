@@ -34,7 +34,7 @@ struct perfetto_event {
 	uint64_t begins_flow, ends_flow;
 	struct {
 		const char *name, *value; // Left out if the value is NULL or empty.
-	} notes[2];
+	} notes[3];
 };
 
 void perfetto_add_event(struct perfetto_trace *trace, const struct perfetto_event *event);

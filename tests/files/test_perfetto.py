@@ -123,7 +123,9 @@ def test_hostile_names_stay_text(schema, folder):
     assert names == {track.thread.thread_name for track in trace.tracks.values() if track.thread.tid}
 
 
-def test_blame_is_refused_with_a_way_out(folder):
-    done = dwell("export", "--format", "perfetto", "--view", "blame", "-i",
-                 sketch(folder, SERVER).path, status=1)
-    assert "--format html" in done.stderr
+def test_blame_goes_on_the_track_of_the_thread_that_waited(schema, folder):
+    recording = sketch(folder, SERVER)
+    states = [each for each in Trace(schema, recording, "--view", "blame").slices if each.category != "system call"]
+    assert Slice(1, "disk", "blocked", 25 * MS, 65 * MS, ("start", "save", "fdatasync", "io_schedule", "[disk]"),
+                 {"syscall": "fdatasync", "woken by": "disk", "waiting for": "writer"}) in states
+    assert sum(each.end - each.start for each in states) == 1000 * sum(recording.folded("--view", "blame").values())
