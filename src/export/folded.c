@@ -38,6 +38,17 @@ static folded_lines sum_lines(const struct selection *selection)
 	return lines;
 }
 
+// What a function adds to a line, as new text.
+static char *frame_text(const struct function *function)
+{
+	AUTO_FREE char *name = text_safe(function->name, ";");
+	const char *mark = function_mark(function);
+	char *text = allocate(strlen(name) + strlen(mark) + sizeof(";"), 1);
+
+	stpcpy(stpcpy(stpcpy(text, ";"), name), mark);
+	return text;
+}
+
 bool export_folded(FILE *out, const struct selection *selection, struct error *err)
 {
 	const struct paths *paths = selection->paths;
@@ -60,10 +71,8 @@ bool export_folded(FILE *out, const struct selection *selection, struct error *e
 		while (functions.count) {
 			function_id id = functions.items[--functions.count];
 
-			names[id] = names[id] ?: text_safe(paths->functions.items[id].name, ";");
-			putc_unlocked(';', out);
+			names[id] = names[id] ?: frame_text(&paths->functions.items[id]);
 			fputs_unlocked(names[id], out);
-			fputs_unlocked(function_mark(&paths->functions.items[id]), out);
 		}
 		fprintf(out, " %lu\n", weight);
 	}
