@@ -7,7 +7,7 @@
 enum {
 	BLOCK_BYTES = 256 << 10,
 	CACHE_LINE_BYTES = 64,
-	PREFETCHED_BYTES = 768, // A sample's fields, its registers and its innermost frames.
+	PREFETCHED_BYTES = 2304, // A sample's fields, its registers and its innermost frames.
 };
 
 struct queue_block {
@@ -92,10 +92,11 @@ static void sort(struct queue *queue)
 	}
 }
 
+// Each record is read once, so it should not push the tables out of the cache.
 static void prefetch(const struct queued_record *record)
 {
 	for (size_t offset = 0; offset < PREFETCHED_BYTES; offset += CACHE_LINE_BYTES)
-		__builtin_prefetch((const char *)record->header + offset);
+		__builtin_prefetch((const char *)record->header + offset, 0, 0);
 }
 
 static void deliver_first(struct queue *queue, size_t count)
