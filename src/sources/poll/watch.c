@@ -200,7 +200,7 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 	if (stops_request(&poller->stops, account->pid, account->tid))
 		stops_collect(&poller->stops);
 	else if (errno != ESRCH && stat->code_start > PROCFS_HIDDEN_ADDRESS &&
-		 procfs_check_access(account->pid, NULL))
+		 !procfs_is_exiting(account->pid, account->tid) && procfs_check_access(account->pid, NULL))
 		poller_note(
 			poller,
 			"some running threads have no stacks: another tracer has them, or ptrace is refused");
