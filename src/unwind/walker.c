@@ -317,7 +317,7 @@ static void prefetch(const struct walker *walker, const struct stack_piece *piec
 	for (uint32_t i = 1; i < MIN(walker->count, PREFETCHED_FRAMES); i++) {
 		uint64_t offset = walker->frames[i].sp - sizeof(uint64_t) - piece->address;
 
-		if (offset >= PREFETCHED_BYTES && offset < piece->size)
+		if (offset < piece->size)
 			__builtin_prefetch(piece->bytes + offset);
 	}
 }
