@@ -100,6 +100,10 @@ static struct gap describe(const struct profile *profile, struct base base)
 				       ? advice_for_label(catalog_function(catalog, base.root), backend)
 				       : for_walk[root.address < WALK_END_COUNT ? root.address : 0];
 
+	if (root.kind == FRAME_TRUNCATED && root.address == WALK_NO_RULE &&
+	    catalog->frames.items[base.next].key.kind == FRAME_JIT)
+		advice.fix =
+			"have the runtime keep frame pointers, as Java does with -XX:+PreserveFramePointer";
 	return (struct gap){advice.reason, catalog_text(catalog, binary_of(catalog, base)), advice.fix, 0};
 }
 

@@ -52,7 +52,8 @@ static int open_stream(const char *path)
 	return -1;
 }
 
-static int open_output(const char *path, mode_t mode, bool keep_old)
+// With `kept_old`, a file that is there becomes PATH.old.
+static int open_output(const char *path, mode_t mode, bool *kept_old)
 {
 	AUTO_FREE char *old = format_string("%s.old", path);
 	struct stat status;
@@ -66,7 +67,9 @@ static int open_output(const char *path, mode_t mode, bool keep_old)
 			errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
 			return -1;
 		}
-		if ((keep_old && status.st_size ? rename(path, old) : unlink(path)) != 0)
+		if (kept_old)
+			*kept_old = status.st_size;
+		if ((kept_old && *kept_old ? rename(path, old) : unlink(path)) != 0)
 			return -1;
 	}
 	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -76,9 +79,9 @@ static int open_output(const char *path, mode_t mode, bool keep_old)
 	return TAKE_FD(fd);
 }
 
-static int create(const char *path, mode_t mode, bool keep_old, struct error *err)
+static int create(const char *path, mode_t mode, bool *kept_old, struct error *err)
 {
-	int fd = open_output(path, mode, keep_old);
+	int fd = open_output(path, mode, kept_old);
 
 	if (fd < 0) {
 		error_set_errno(err, "cannot write %s", path);
@@ -87,23 +90,24 @@ static int create(const char *path, mode_t mode, bool keep_old, struct error *er
 	return fd;
 }
 
-int output_create_recording(const char *path, struct error *err)
+int output_create_recording(const char *path, bool *kept_old, struct error *err)
 {
-	return create(path, 0600, true, err);
+	*kept_old = false;
+	return create(path, 0600, kept_old, err);
 }
 
-void output_abandon_recording(const char *path)
+void output_abandon_recording(const char *path, bool kept_old)
 {
 	AUTO_FREE char *old = format_string("%s.old", path);
 	struct stat status;
 
-	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && rename(old, path) != 0)
+	if (lstat(path, &status) == 0 && S_ISREG(status.st_mode) && (!kept_old || rename(old, path) != 0))
 		unlink(path);
 }
 
 FILE *output_create(const char *path, struct error *err)
 {
-	int fd = create(path, 0666, false, err);
+	int fd = create(path, 0666, NULL, err);
 	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
 
 	if (fd >= 0 && !out) {

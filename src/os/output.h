@@ -10,9 +10,9 @@
 // as they are. Under sudo the new file belongs to the calling user.
 
 // A recording: mode 0600, with an existing file renamed to PATH.old. Returns a descriptor, or -1.
-int output_create_recording(const char *path, struct error *err);
+int output_create_recording(const char *path, bool *kept_old, struct error *err);
 // Undoes that, for a recording that never began.
-void output_abandon_recording(const char *path);
+void output_abandon_recording(const char *path, bool kept_old);
 
 // Any other output. Close it with output_close().
 FILE *output_create(const char *path, struct error *err);

@@ -1,8 +1,7 @@
 // Getting a CPU on time, however busy the target keeps them.
 #include "os/punctual.h"
 
-#include <errno.h>
-#include <signal.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,18 +18,6 @@ struct scheduling {
 	uint32_t priority;
 	uint64_t runtime_ns, deadline_ns, period_ns;
 };
-
-bool punctual_start(pthread_t *thread, void *(*run)(void *context), void *context, struct error *err)
-{
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int code = pthread_create(thread, NULL, run, context);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	errno = code;
-	return !code || fail_errno(err, "starting a thread");
-}
 
 struct haste haste_begin(void)
 {

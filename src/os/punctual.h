@@ -1,13 +1,8 @@
 // Getting a CPU on time, however busy the target keeps them.
 #pragma once
 
-#include <pthread.h>
-
 #include "base/cleanup.h"
-#include "base/error.h"
 
-// Starts a thread that takes no signals.
-bool punctual_start(pthread_t *thread, void *(*run)(void *context), void *context, struct error *err);
 // Asks the scheduler, as far as this user may, to let the calling thread go first when it wakes.
 void punctual_claim_cpu(void);
 

@@ -18,6 +18,7 @@ struct archive {
 
 	char *path;
 	int fd;
+	bool kept_old;
 	struct store_writer *writer;
 	VECTOR(char *) finished_paths; // Oldest first. Only with `keep`.
 	uint64_t next_flush_ns, next_rotation_ns;
@@ -45,7 +46,7 @@ static bool begin_file(struct archive *archive, struct error *err)
 	descriptor_cleanup(&archive->fd);
 	free(archive->path);
 	archive->path = next_path(&archive->options);
-	archive->fd = output_create_recording(archive->path, err);
+	archive->fd = output_create_recording(archive->path, &archive->kept_old, err);
 	archive->writer = store_writer_new(archive->fd, archive->catalog, archive->info);
 	return archive->fd >= 0;
 }
@@ -147,7 +148,7 @@ bool archive_close(struct archive *archive, struct error *err)
 
 void archive_abandon(struct archive *archive)
 {
-	output_abandon_recording(archive->path);
+	output_abandon_recording(archive->path, archive->kept_old);
 }
 
 const char *archive_path(const struct archive *archive)

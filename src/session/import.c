@@ -14,7 +14,8 @@ static bool import_opened(const char *path, const struct perfdata_input *input, 
 		return false;
 	}
 
-	AUTO_CLOSE int fd = output_create_recording(output, err);
+	bool kept_old;
+	AUTO_CLOSE int fd = output_create_recording(output, &kept_old, err);
 
 	if (fd < 0)
 		return false;
@@ -28,7 +29,7 @@ static bool import_opened(const char *path, const struct perfdata_input *input, 
 		error_prefix(err, "%s", output);
 	else
 		return true;
-	output_abandon_recording(output);
+	output_abandon_recording(output, kept_old);
 	return false;
 }
 

@@ -126,6 +126,14 @@ def test_an_earlier_recording_is_kept_and_a_symlink_is_not_followed(folder):
     assert (folder / "victim").read_text() == "untouched"
 
 
+def test_a_recording_that_never_began_leaves_the_files_as_they_were(folder):
+    (folder / "dwell.data.old").write_text("older")
+    (folder / "script").write_text("#!/no/interpreter")
+    (folder / "script").chmod(0o755)
+    assert dwell("record", "./script", cwd=folder, status=None).returncode in (126, 127)
+    assert not (folder / "dwell.data").exists() and (folder / "dwell.data.old").read_text() == "older"
+
+
 @needs_root
 def test_under_sudo_the_file_and_the_command_can_be_the_callers(folder):
     nobody = as_nobody()

@@ -4,10 +4,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "base/number.h"
+#include "os/punctual.h"
 #include "sources/attach.h"
 #include "sources/bpf/budget.h"
 #include "sources/bpf/decode.h"
@@ -52,13 +52,12 @@ struct bpf_source {
 	uint64_t swept_ns, delivered_ns, reported_drops;
 	size_t drained_bytes;
 	bool has_backlog;
-	int usual_priority;
+	struct haste haste;
 };
 
 static void note(struct bpf_source *bpf, const char *text)
 {
-	event_emit(bpf->host.sink,
-		   &(struct event){.type = EVENT_NOTE, .time_ns = bpf->delivered_ns, .text = text});
+	event_emit_note(bpf->host.sink, bpf->delivered_ns, text);
 }
 
 static bool is_awaited_command(const struct bpf_source *bpf, int32_t pid)
@@ -305,7 +304,7 @@ static bool finish(struct source *source, struct error *err)
 	catch_up_to(bpf, end_ns);
 	mind_the_cost(bpf);
 	release(bpf, end_ns);
-	setpriority(PRIO_PROCESS, 0, bpf->usual_priority);
+	haste_free(&bpf->haste);
 	return swept;
 }
 
@@ -324,7 +323,7 @@ static void destroy(struct source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
-	setpriority(PRIO_PROCESS, 0, bpf->usual_priority);
+	haste_free(&bpf->haste);
 	ring_buffer__free(bpf->ring);
 	programs_free(bpf->programs);
 	sideband_free(bpf->sideband);
@@ -347,8 +346,7 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 
 	// Among thousands of busy threads, an equal share of the CPU would not keep the ring empty. The
 	// budget bounds what the reader takes.
-	bpf->usual_priority = getpriority(PRIO_PROCESS, 0);
-	setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	bpf->haste = haste_begin();
 	vector_push(&bpf->counters, "cpu-clock");
 	vector_append(&bpf->counters, options->counters, options->counter_count);
 	source->operations = &operations;

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 
 #include "base/number.h"
+#include "base/thread.h"
 #include "model/catalog.h"
 #include "os/punctual.h"
 #include "sources/perf/branches.h"
@@ -69,7 +70,7 @@ static bool perf_start(struct source *source, struct source_host host, struct er
 		return false;
 	vector_for_each (text, &perf->plan.notes)
 		event_emit_note(handoff_sink(perf->handoff), monotonic_ns(), *text);
-	perf->collecting = punctual_start(&perf->thread, collect, perf, err);
+	perf->collecting = thread_start(&perf->thread, collect, perf, err);
 	return perf->collecting;
 }
 

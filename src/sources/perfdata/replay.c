@@ -25,8 +25,7 @@ void replay_note(const struct replay *replay, uint64_t time_ns, const char *form
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	event_emit(replay->sink,
-		   &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});
+	event_emit_note(replay->sink, time_ns, text);
 }
 
 void replay_use_trace(struct replay *replay, struct trace *trace)

@@ -42,7 +42,7 @@ struct trace {
 
 static void note(struct source_host host, const char *text)
 {
-	event_emit(host.sink, &(struct event){.type = EVENT_NOTE, .cpu = -1, .text = text});
+	event_emit_note(host.sink, 0, text);
 }
 
 static struct binary *open_kcore(int directory_fd)

@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "os/punctual.h"
 #include "sources/attach.h"
 #include "sources/order.h"
@@ -168,7 +169,7 @@ static bool poll_start(struct source *source, struct source_host host, struct er
 	if (self->poller.may_stop && !stops_start(&self->poller.stops, err))
 		return false;
 	note_limits(&self->poller);
-	self->is_running = punctual_start(&self->thread, look_until_ended, self, err);
+	self->is_running = thread_start(&self->thread, look_until_ended, self, err);
 	return self->is_running;
 }
 

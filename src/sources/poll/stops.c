@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/thread.h"
 #include "os/procfs.h"
-#include "os/punctual.h"
 
 #define REAP (WEXITED | WNOHANG | __WALL)
 #define PEEK (REAP | WNOWAIT)
@@ -43,7 +43,7 @@ static void *reap_threads(void *context)
 bool stops_start(struct stops *stops, struct error *err)
 {
 	stops->is_reaping = true;
-	if (!punctual_start(&stops->reaper, reap_threads, stops, err))
+	if (!thread_start(&stops->reaper, reap_threads, stops, err))
 		stops->is_reaping = false;
 	return stops->is_reaping;
 }
