@@ -6,6 +6,8 @@
 
 enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
 
+static const uint64_t THINNED_THRESHOLD_MOST_NS = 1ULL << 36;
+
 // On each CPU, the task that the last switch brought, unless the resume hook has work to do for it.
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -24,12 +26,29 @@ INLINE uint64_t thinned_threshold_ns(uint64_t now_ns)
 	uint64_t threshold_ns = controls.wait_threshold_ns;
 	uint32_t shift = thinning(now_ns);
 
-	return shift ? MAX(threshold_ns, THINNED_THRESHOLD_LEAST_NS) << shift : threshold_ns;
+	if (!shift || threshold_ns >= THINNED_THRESHOLD_MOST_NS)
+		return threshold_ns;
+	return MIN(MAX(threshold_ns, THINNED_THRESHOLD_LEAST_NS) << shift, THINNED_THRESHOLD_MOST_NS);
 }
 
 INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
 {
 	return threshold_ns * sum->jitter / MEAN_JITTER;
+}
+
+// Keeps the sum as far along, in thresholds, as it was. Otherwise the first wait after a fall, however short,
+// would carry all that had been summed under the higher threshold.
+INLINE void change_threshold(struct sum *sum, uint64_t threshold_ns)
+{
+	enum { STEPS = 1024 };
+	uint64_t ns =
+		sum->threshold_ns ? sum->ns * STEPS / sum->threshold_ns * threshold_ns / STEPS : sum->ns;
+
+	if (ns < sum->ns)
+		sum->count = sum->count * (ns * STEPS / sum->ns) / STEPS;
+	sum->spare_ns += (int64_t)(sum->ns - ns);
+	sum->ns = ns;
+	sum->threshold_ns = threshold_ns;
 }
 
 // Stacks fall at jittered points along the summed length of the short waits, and each carries the stretch
@@ -48,6 +67,8 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 		return thread->wants_stack = true;
 	}
 	threshold_ns *= thread->stride;
+	if (threshold_ns != sum->threshold_ns)
+		change_threshold(sum, threshold_ns);
 	sum->ns += length_ns;
 	sum->count++;
 	uint64_t first_ns = due_ns(threshold_ns, sum);
@@ -59,7 +80,10 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 		left_ns -= due_ns(threshold_ns, sum);
 		sum->jitter = new_jitter();
 	}
-	part->weight_ns = sum->ns - left_ns;
+	// No stack carries more than has really been waited.
+	int64_t point_ns = (int64_t)(sum->ns - left_ns), waited_ns = (int64_t)sum->ns + sum->spare_ns;
+	part->weight_ns = MAX(MIN(point_ns, waited_ns), 1);
+	sum->spare_ns += point_ns - (int64_t)part->weight_ns;
 	part->count = sum->count;
 	sum->ns = left_ns;
 	sum->count = 0;
@@ -73,7 +97,8 @@ INLINE bool weigh(struct thread *thread, struct sum *sum, struct part *part, uin
 
 	if (settings.syscalls_only)
 		return false;
-	if (!whole && length_ns < threshold_ns && sum->ns + length_ns < due_ns(threshold_ns, sum)) {
+	if (!whole && length_ns < threshold_ns && threshold_ns == sum->threshold_ns &&
+	    sum->ns + length_ns < due_ns(threshold_ns, sum)) {
 		sum->ns += length_ns;
 		sum->count++;
 		return false;
@@ -174,12 +199,6 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	return 0;
 }
 
-INLINE void put_back(struct sum *sum, const struct part *part)
-{
-	sum->ns += part->weight_ns;
-	sum->count += part->count;
-}
-
 INLINE void report_wait(void *context, struct thread *thread)
 {
 	uint64_t now_ns = thread->since_ns;
@@ -187,12 +206,10 @@ INLINE void report_wait(void *context, struct thread *thread)
 	bool was_swept = thread->blocked.weight_ns && thread->blocked.start_ns == thread->swept_since_ns;
 
 	// Thousands of threads may have been picked, and have queued for a CPU, while the ring filled.
-	if (is_tight && !was_swept &&
-	    thread->blocked.weight_ns + thread->runnable.weight_ns + thread->blocked_sum.ns +
-			    thread->runnable_sum.ns <
-		    thinned_threshold_ns(now_ns)) {
-		put_back(&thread->blocked_sum, &thread->blocked);
-		put_back(&thread->runnable_sum, &thread->runnable);
+	if (is_tight && !was_swept && may_thin_freely(now_ns) &&
+	    thread->blocked.weight_ns + thread->runnable.weight_ns < thinned_threshold_ns(now_ns)) {
+		thread->blocked_sum.spare_ns += (int64_t)thread->blocked.weight_ns;
+		thread->runnable_sum.spare_ns += (int64_t)thread->runnable.weight_ns;
 		return;
 	}
 	// The reader has a swept wait's stack already, unless it could not read the thread.

@@ -8,7 +8,9 @@
 
 // Short waits of one state that no stack has carried yet.
 struct sum {
-	uint64_t ns;
+	uint64_t ns;           // How far they have come towards the next stack,
+	uint64_t threshold_ns; // with stacks this far apart.
+	int64_t spare_ns;      // Their true length less `ns`.
 	uint32_t count;
 	uint32_t jitter; // In 256ths of the threshold: where the next stack is due.
 };
@@ -81,21 +83,28 @@ INLINE bool ring_is_tight(void)
 	return ring_eighths_used() >= 5;
 }
 
+enum { THINNING_STEP = 4 };
+
 // By what power of two to take fewer stacks, as the ring fills. While the reader is stalled, one stack would
 // come to stand for seconds. That is a fair sample of a crowd, but for a few threads it is better called
 // lost.
 INLINE uint32_t thinning(uint64_t now_ns)
 {
-	enum { FIRST_EIGHTH = 3, STEP = 4, MOST = 16, STALL_NS = 200000000, THREADS_A_DOUBLING = 64 };
+	enum { FIRST_EIGHTH = 3, MOST = 16, STALL_NS = 200000000, THREADS_A_DOUBLING = 64 };
 	uint64_t used = ring_eighths_used();
 
 	if (used < FIRST_EIGHTH)
 		return 0;
 	tallies.thinned = true;
-	uint64_t shift = MIN((used - FIRST_EIGHTH + 1) * STEP, MOST);
+	uint64_t shift = MIN((used - FIRST_EIGHTH + 1) * THINNING_STEP, MOST);
 	if (now_ns > controls.drained_ns + STALL_NS)
-		return MIN(shift, STEP + tallies.threads / THREADS_A_DOUBLING);
+		return MIN(shift, THINNING_STEP + tallies.threads / THREADS_A_DOUBLING);
 	return shift;
+}
+
+INLINE bool may_thin_freely(uint64_t now_ns)
+{
+	return thinning(now_ns) > THINNING_STEP;
 }
 
 INLINE void count_drop(void)
