@@ -6,6 +6,7 @@
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
 #include "cli/terminal.h"
+#include "os/procfs.h"
 #include "session/archive.h"
 
 static const uint64_t ROTATE_LEAST_NS = 100 * NS_PER_MS;
@@ -118,6 +119,15 @@ static bool run(const struct arguments *arguments, struct recording *recording, 
 	return fine;
 }
 
+static void describe_process(FILE *out, const char *prefix, int32_t pid)
+{
+	struct procfs_stat stat;
+
+	fprintf(out, "%s%d", prefix, pid);
+	if (procfs_read_stat(pid, pid, &stat))
+		fprintf(out, " (%s)", stat.name);
+}
+
 static char *describe_target(const struct recording_options *options)
 {
 	const struct target *target = &options->record.target;
@@ -132,7 +142,7 @@ static char *describe_target(const struct recording_options *options)
 	else if (target->kind == TARGET_CGROUP)
 		fprintf(out, "cgroup %s", target->cgroup);
 	for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
-		fprintf(out, "%s%d", i ? "," : "process ", target->pids[i]);
+		describe_process(out, i ? "," : "process ", target->pids[i]);
 	for (size_t i = 0; target->kind == TARGET_COMMAND && options->command[i]; i++)
 		fprintf(out, strpbrk(options->command[i], " \t\n") ? "%s'%s'" : "%s%s", i ? " " : "",
 			options->command[i]);
@@ -164,8 +174,11 @@ static int record(const struct arguments *arguments)
 	if (!recorded)
 		print_error(&err);
 	else if (!arguments->shared->quiet)
-		print_record_summary(head, archive_path(archive), archive_bytes(archive),
-				     arguments->archive.rotate_ns);
+		print_record_summary(head,
+				     &(struct record_outcome){
+					     archive_path(archive), archive_bytes(archive),
+					     arguments->archive.rotate_ns ? arguments->archive.path : NULL,
+					     session_earlier_losses(recording_session(recording))});
 	if (!arguments->shared->quiet && recording_command_runs_on(recording))
 		print_message("the recording has ended; waiting for the command, which runs on");
 	status = recording_wait(recording);

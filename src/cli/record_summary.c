@@ -42,18 +42,32 @@ static void print_findings(const struct profile_info *info, const char *path, ui
 			      info->lost_records ? format_count(info->lost_records).text : "no");
 }
 
-void print_record_summary(const struct profile *head, const char *path, uint64_t file_bytes, bool rotated)
+static void print_rotation(struct losses earlier)
+{
+	if (earlier.records || earlier.time_ns)
+		print_message(
+			"earlier files lost %s and %s records; a larger --buffer or a lower -F avoids that",
+			format_duration(earlier.time_ns).text, format_count(earlier.records).text);
+	else
+		print_message("earlier files lost nothing");
+	print_message("the rest of this summary covers the last file");
+}
+
+void print_record_summary(const struct profile *head, const struct record_outcome *outcome)
 {
 	const struct profile_info *info = &head->info;
-	bool is_default = strcmp(path, "dwell.data") == 0;
+	const char *input = outcome->rotated_prefix ?: outcome->path;
+	bool is_default = !outcome->rotated_prefix && strcmp(input, "dwell.data") == 0;
 
-	if (rotated)
-		print_message(
-			"this covers the last file; a reading command merges all that it is given with -i");
-	print_findings(info, path, file_bytes);
+	if (outcome->rotated_prefix)
+		print_rotation(outcome->earlier);
+	print_findings(info, outcome->path, outcome->file_bytes);
 	vector_for_each (note, &info->notes)
 		print_message("%s", catalog_text(head->catalog, *note));
-	print_message("wrote %s (%s) with the %s back end; next: dwell report%s%s", path,
-		      format_bytes(file_bytes).text, catalog_text(head->catalog, info->backend),
-		      is_default ? "" : " -i ", is_default ? "" : path);
+	print_message("wrote %s (%s) with the %s back end; next: dwell report%s%s%s", outcome->path,
+		      format_bytes(outcome->file_bytes).text, catalog_text(head->catalog, info->backend),
+		      is_default                ? ""
+		      : outcome->rotated_prefix ? " "
+						: " -i ",
+		      is_default ? "" : input, outcome->rotated_prefix ? ".*" : "");
 }

@@ -127,7 +127,8 @@ bool archive_keep_up(struct archive *archive, struct session *session, struct er
 
 	// A source may deliver its first events late, and a file without any would have no time of its own.
 	if (now_ns >= archive->next_rotation_ns && archive->info->end_ns > archive->info->start_ns) {
-		session_rotate(session, switch_files, archive);
+		if (!session_rotate(session, switch_files, archive, err))
+			return false;
 		while (archive->next_rotation_ns <= monotonic_ns())
 			archive->next_rotation_ns += archive->options.rotate_ns;
 		archive->next_flush_ns = 0;

@@ -26,6 +26,8 @@ struct session {
 	VECTOR(bool) is_complete; // By stack, so that counting them takes no walk.
 	struct profile_sink sink;
 	uint64_t last_activity_ns;
+	uint64_t lost_ns; // Since the last rotation.
+	struct losses earlier;
 	struct allowance allowance; // Only for files.
 };
 
@@ -45,6 +47,7 @@ static void follow_source(struct session *session)
 			   source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
 		.has_wall_time = source->has_wall_time,
 		.sums = source->sums,
+		.sums_end_at_a_cut = session->source->operations->prepare_cut,
 	};
 	while (info->counters.count < source->counter_count)
 		vector_push(
@@ -116,6 +119,7 @@ static void pass_span(void *context, const struct span *span)
 	uint32_t stacks =
 		span->counter == WALL_TIME && span->state == STATE_RUNNING ? span->count : span->count != 0;
 
+	session->lost_ns += span->state == STATE_LOST ? span->weight : 0;
 	while (stacks--)
 		count_stack(session, span->stack);
 	session->sink.span(session->sink.context, span);
@@ -331,6 +335,7 @@ struct rotation {
 	struct session *session;
 	struct profile_sink (*between)(void *context);
 	void *context;
+	uint64_t cut_ns;
 };
 
 static struct profile_sink begin_next_part(void *context)
@@ -339,21 +344,35 @@ static struct profile_sink begin_next_part(void *context)
 	struct session *session = rotation->session;
 	struct profile_info *info = session->info;
 
+	info->end_ns = rotation->cut_ns; // A thread that reaches it is known to live on.
 	complete_info(session, true);
 	session->sink = rotation->between(rotation->context);
 	renew_catalog(session);
 	info->finished = false;
 	info->start_ns = info->end_ns;
+	session->earlier.records += info->lost_records;
+	session->earlier.time_ns += TAKE_AS(session->lost_ns, 0);
 	info->stacks = info->complete_stacks = info->user_captures = info->lost_records = 0;
 	vector_for_each (counter, &info->counters)
 		counter->samples = 0;
 	return counting_sink(session);
 }
 
-void session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context)
+bool session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context,
+		    struct error *err)
 {
+	const struct source_operations *operations = session->source->operations;
+
+	if (operations->prepare_cut && !operations->prepare_cut(session->source, err))
+		return false;
 	timeline_rotate(session->timeline, session->info->end_ns, begin_next_part,
-			&(struct rotation){session, between, context});
+			&(struct rotation){session, between, context, session->info->end_ns});
+	return true;
+}
+
+struct losses session_earlier_losses(const struct session *session)
+{
+	return session->earlier;
 }
 
 bool session_finish(struct session *session, struct error *err)

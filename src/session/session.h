@@ -31,7 +31,15 @@ enum pump_result session_pump(struct session *session, int wake_fd, struct error
 void session_checkpoint(struct session *session);
 // Ends the recording in the sink, with all frames named, and carries on in the sink that `between` returns.
 // When that runs, `info` describes the part that has ended. The catalog then starts afresh, with other IDs.
-void session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context);
+bool session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context,
+		    struct error *err);
+
+struct losses {
+	uint64_t records, time_ns;
+};
+
+// Over all the parts that have ended.
+struct losses session_earlier_losses(const struct session *session);
 // Stops the source, closes every thread's time, and names all frames.
 bool session_finish(struct session *session, struct error *err);
 

@@ -56,6 +56,9 @@ struct source_operations {
 	// Optional. A walk from `sp` found the thread's root frame below `top`, so copies can stop there.
 	void (*learn_stack_top)(struct source *source, int32_t tid, uint64_t sp, uint64_t top);
 	void (*free)(struct source *source);
+	// Optional, for sums. Before a rotation: delivers fresh totals and open waits, and drops its sums of
+	// short waits, for the timeline to account for.
+	bool (*prepare_cut)(struct source *source, struct error *err);
 };
 
 // The first member of each source's own struct.

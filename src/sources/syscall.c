@@ -22,6 +22,11 @@ bool syscall_is_wanted(const struct record_options *options, const char *name)
 	return name && !options->syscall_name_count;
 }
 
+bool syscall_is_exec(int64_t number, bool is_32_bit)
+{
+	return starts_with(syscall_name(number, is_32_bit) ?: "", "execve");
+}
+
 static bool stat_descriptor(const struct syscall_call *call, int fd, struct statx *file)
 {
 	char path[64];

@@ -19,6 +19,8 @@ int syscall_number(const char *name, bool is_32_bit);
 // Whether the user asked for calls of this name, which may be NULL.
 bool syscall_is_wanted(const struct record_options *options, const char *name);
 
+bool syscall_is_exec(int64_t number, bool is_32_bit);
+
 // Which arguments are worth copying while the call is in progress: an index, or -1.
 struct syscall_shape {
 	int8_t strings[SYSCALL_STRINGS];

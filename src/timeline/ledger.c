@@ -326,6 +326,19 @@ void ledger_checkpoint(struct ledger *ledger, uint64_t time_ns)
 	stop_all_merging(ledger);
 }
 
+void ledger_write_off(struct ledger *ledger)
+{
+	uint64_t known_ns = ledger->totals.since_ns;
+
+	// A thread that has been woken reports its wait only as it resumes.
+	if (ledger->totals.state != STATE_RUNNABLE || !is_waiting(ledger))
+		write_labelled(ledger, STATE_BLOCKED, LABEL_SHORT_WAITS,
+			       unassigned_ns(ledger, STATE_BLOCKED, known_ns), known_ns);
+	write_labelled(ledger, STATE_RUNNABLE, LABEL_SHORT_WAITS,
+		       unassigned_ns(ledger, STATE_RUNNABLE, known_ns), known_ns);
+	stop_all_merging(ledger);
+}
+
 static uint64_t life_left_ns(const struct ledger *ledger, uint64_t time_ns)
 {
 	uint64_t left_ns = excess(time_ns, ledger->start_ns);

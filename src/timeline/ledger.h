@@ -70,6 +70,8 @@ bool ledger_reading(struct ledger *ledger, uint64_t began_ns, const struct place
 void ledger_user_stack(struct ledger *ledger, uint64_t cookie, stack_id user_stack);
 // Writes what is held back, and the open wait so far.
 void ledger_checkpoint(struct ledger *ledger, uint64_t time_ns);
+// Writes the short waits that no stack has carried, which must not be reported later.
+void ledger_write_off(struct ledger *ledger);
 // Returns the thread's end, which is later than `time_ns` only if the source reported more than fits.
 uint64_t ledger_close(struct ledger *ledger, uint64_t time_ns);
 

@@ -148,6 +148,12 @@ void switches_lose(struct switches *thread, uint64_t since_ns, struct switch_out
 	leave_stay(thread, since_ns, STATE_LOST, output);
 }
 
+void switches_drop_sums(struct switches *thread)
+{
+	for (size_t i = 0; i < SHORT_WAIT_CLASSES; i++)
+		thread->short_blocked[i] = thread->short_runnable[i] = (struct short_waits){0};
+}
+
 void switches_flush(struct switches *thread, struct switch_output output)
 {
 	if (thread->totals.state == STATE_RUNNABLE)

@@ -52,6 +52,9 @@ void switches_seen_running(struct switches *thread, uint64_t time_ns, struct swi
 // shows its state.
 void switches_lose(struct switches *thread, uint64_t since_ns, struct switch_output output);
 
+// No stack will carry the short waits so far. They stay in the totals.
+void switches_drop_sums(struct switches *thread);
+
 // The totals now are `thread->totals`: `state` has lasted from `since_ns`, and if that is a wait, `stack` and
 // `cause` are its own. A stay that has been woken but has not resumed also has a finished blocked part, which
 // the totals include; this reports it at once, for a checkpoint or the end.

@@ -7,7 +7,8 @@
 struct timeline_rules {
 	struct ledger_rules ledger;
 	bool has_wall_time;
-	bool sums; // See model/event.h.
+	bool sums;              // See model/event.h.
+	bool sums_end_at_a_cut; // Short waits from before a rotation are not reported after it.
 };
 
 struct timeline_options {

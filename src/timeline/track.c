@@ -238,8 +238,8 @@ void track_checkpoint(struct track *track, uint64_t time_ns)
 	ledger_checkpoint(&track->ledger, time_ns);
 }
 
-// Sums that no stack has carried yet cross into the next file, so each file gives a thread the length of
-// the spans that it holds. Over all the files, these still add up to its life.
+// Time that is not reported yet, such as that since the last sample, crosses into the next file. So each file
+// gives a thread the length of the spans that it holds. Over all the files, these still add up to its life.
 static void fit_to_written(struct track *track, uint64_t end_ns)
 {
 	track->thread.end_ns = MAX(end_ns, track->last_written_ns);
@@ -249,6 +249,10 @@ static void fit_to_written(struct track *track, uint64_t end_ns)
 void track_cut(struct track *track, uint64_t time_ns)
 {
 	track_checkpoint(track, time_ns);
+	if (has_switches(track) || (has_wall_time(track) && track->options->rules->sums_end_at_a_cut)) {
+		switches_drop_sums(&track->switches);
+		ledger_write_off(&track->ledger);
+	}
 	fit_to_written(track, time_ns);
 	track_announce(track);
 	track->thread.start_ns = track->thread.end_ns = track->rotated_ns = time_ns;

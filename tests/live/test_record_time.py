@@ -101,7 +101,9 @@ def test_a_threshold_of_zero_gives_every_wait_its_own_stack(backend, folder):
 @pytest.mark.backends("bpf", "perf", "perf-user")
 def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     path = folder / "dwell.data"
-    command = backend.command("record", "--buffer", 128, "-o", path, "--", workload("time_split.c"))
+    # bpf takes fewer stacks as its ring fills, and a larger one would outlast the stall.
+    kilobytes = 16 if backend.name == "bpf" else 128
+    command = backend.command("record", "--buffer", kilobytes, "-o", path, "--", workload("time_split.c"))
     with started(*command, stderr=subprocess.PIPE, **backend.user) as recorder:
         wait_until_recording(path)
         recorder.send_signal(signal.SIGSTOP)

@@ -157,3 +157,6 @@ def test_an_exec_has_the_old_programs_arguments_and_stack(backend, folder):
     (call,) = calls
     assert call["args"].startswith('"/bin/true", 0x') and call["result"] == 0
     assert "execve" in call["stack"][0] and "__libc_start_call_main" in call["stack"]
+
+    calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", workload("fork_and_exec.c"))
+    assert [call["args"].split(",")[0] for call in calls] == ['"/bin/true"']

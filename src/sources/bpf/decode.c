@@ -2,17 +2,11 @@
 #include "sources/bpf/decode.h"
 
 #include "base/number.h"
-#include "base/text.h"
 #include "os/procfs.h"
 #include "sources/bpf/arch/unpack.h"
 
 // Pages older than this belong to a record that was dropped.
 static const uint64_t GATHERING_LIFE_NS = 100 * NS_PER_MS;
-
-struct exec_begun {
-	uint64_t time_ns, cookie;
-	char arguments[SYSCALL_TEXT_BYTES];
-};
 
 void decoder_free(struct decoder *decoder)
 {
@@ -162,12 +156,6 @@ static void emit_call(struct decoder *decoder, struct event event, const struct 
 	event_emit(decoder->census.sink, &event);
 }
 
-// The registers and the stack are then the new program's, and say nothing of the call.
-static bool has_replaced_program(const struct syscall_call *call, int64_t result)
-{
-	return result == 0 && starts_with(syscall_name(call->number, call->is_32_bit) ?: "", "execve");
-}
-
 static struct syscall_call call_of(const struct syscall_record *record)
 {
 	struct syscall_call call = call_in(&record->stack.head, &record->stack.capture.registers);
@@ -189,32 +177,39 @@ static void forget_exec(struct decoder *decoder, int32_t tid)
 
 static void remember_exec(struct decoder *decoder, const struct syscall_record *record)
 {
-	struct syscall_call call = call_of(record);
-	struct exec_begun *begun = NEW(struct exec_begun);
+	struct syscall_record *begun = NEW(struct syscall_record);
 
-	begun->time_ns = record->entry.time_ns;
-	begun->cookie = record->stack.capture.cookie;
-	syscall_describe(&call, begun->arguments);
-	forget_exec(decoder, call.tid);
-	id_map_put(&decoder->execs, (uint32_t)call.tid, begun);
+	*begun = *record;
+	forget_exec(decoder, record->stack.head.tid);
+	id_map_put(&decoder->execs, (uint32_t)record->stack.head.tid, begun);
+}
+
+static void remember_path(struct decoder *decoder, const struct path_record *record)
+{
+	struct syscall_record *begun = id_map_find(&decoder->execs, (uint32_t)record->head.tid);
+
+	if (begun && !begun->strings[0][0])
+		memcpy(begun->strings[0], record->path, sizeof(record->path));
 }
 
 static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
 {
 	struct syscall_call call = call_of(record);
-	const struct exec_begun *begun = id_map_find(&decoder->execs, (uint32_t)call.tid);
+	const struct syscall_record *begun = id_map_find(&decoder->execs, (uint32_t)call.tid);
 	struct raw_stack earlier_stack = {0};
 	char arguments[SYSCALL_TEXT_BYTES] = "";
 
 	event.syscall.result = SAVED_RESULT(&record->stack.capture.registers);
 	event.text = arguments;
-	if (!has_replaced_program(&call, event.syscall.result)) {
+	// After an exec, the registers and the stack are the new program's, and say nothing of the call.
+	if (event.syscall.result || !syscall_is_exec(call.number, call.is_32_bit)) {
 		syscall_describe(&call, arguments);
 	} else {
 		event.stack = &earlier_stack;
-		if (begun && begun->time_ns == record->entry.time_ns) {
-			earlier_stack.cookie = begun->cookie;
-			event.text = begun->arguments;
+		if (begun && begun->entry.time_ns == record->entry.time_ns) {
+			call = call_of(begun);
+			earlier_stack.cookie = begun->stack.capture.cookie;
+			syscall_describe(&call, arguments);
 		}
 	}
 	emit_call(decoder, event, &call, &record->entry, record->runnable_ns, record->blocked_ns);
@@ -274,16 +269,10 @@ void decode_ring_record(struct decoder *decoder, const void *record)
 		forget_exec(decoder, head->tid);
 	if (head->type == RECORD_BIRTH || head->type == RECORD_DEATH)
 		census_take(&decoder->census, record);
+	else if (head->type == RECORD_EXEC_PATH)
+		remember_path(decoder, record);
 	else
 		decode_stack_record(decoder, record);
-}
-
-static bool is_wanted(const struct record_options *options, const struct syscall_call *call)
-{
-	for (size_t i = 0; i < options->syscall_name_count; i++)
-		if (syscall_number(options->syscall_names[i], call->is_32_bit) == call->number)
-			return true;
-	return !options->syscall_name_count;
 }
 
 static void decode_unfinished_call(struct decoder *decoder, const struct sleeper_record *record,
@@ -294,7 +283,8 @@ static void decode_unfinished_call(struct decoder *decoder, const struct sleeper
 	uint64_t state_ns[MEASURED_STATES];
 	char arguments[SYSCALL_TEXT_BYTES];
 
-	if (!thread->call.time_ns || call.number < 0 || !is_wanted(decoder->options, &call) ||
+	if (!thread->call.time_ns ||
+	    !syscall_is_wanted(decoder->options, syscall_name(call.number, call.is_32_bit)) ||
 	    excess(thread->head.time_ns, thread->call.time_ns) <
 		    MAX(decoder->options->syscall_threshold_ns, 1))
 		return;

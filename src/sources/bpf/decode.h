@@ -20,7 +20,7 @@ struct decoder {
 	struct census census;
 	struct sleeper *sleeper;
 	VECTOR(struct gathering) gatherings;
-	struct id_map execs;              // By TID: how the thread's last exec began.
+	struct id_map execs;              // By TID: the RECORD_EXEC_BEGUN of its last exec.
 	uint64_t latest_ns;               // Of the last record from the ring.
 	uint64_t wait_bytes, wait_stacks; // What waits and their wakers have cost so far.
 };

@@ -10,7 +10,6 @@
 #include <sys/sysinfo.h>
 
 #include "base/number.h"
-#include "base/text.h"
 #include "sources/attach.h"
 #include "sources/bpf/support.h"
 #include "sources/counters.h"
@@ -92,7 +91,7 @@ static void set_syscall_rules(struct syscall_rule *rules, bool is_32_bit,
 
 		rules[number] = (struct syscall_rule){
 			.wanted = !options->syscall_name_count,
-			.is_exec = starts_with(syscall_name(number, is_32_bit), "execve"),
+			.is_exec = syscall_is_exec(number, is_32_bit),
 			.strings = {shape.strings[0], shape.strings[1]},
 			.descriptor = shape.descriptor,
 		};

@@ -34,7 +34,7 @@ struct settings {
 	bool user_stacks, kernel_stacks, defer, syscalls, syscalls_only;
 };
 
-enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_LAST, SWEEP_TOTALS };
+enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_CUT, SWEEP_LAST, SWEEP_TOTALS };
 
 // What the reader changes while the programs run.
 struct controls {
@@ -43,7 +43,7 @@ struct controls {
 	uint32_t sweep;          // enum sweep_kind
 	uint32_t eager_readings; // How many more young waits this sweep may read.
 	uint64_t start_ns;
-	uint64_t drained_ns; // When the reader last emptied the ring.
+	uint64_t drained_ns; // When the reader last read from the ring.
 };
 
 struct tallies {
@@ -68,6 +68,7 @@ enum record_type {
 	RECORD_USER_STACK,
 	RECORD_SYSCALL,
 	RECORD_EXEC_BEGUN, // A struct syscall_record, taken while the old program is still there.
+	RECORD_EXEC_PATH,
 	RECORD_SWEPT,
 	RECORD_SWEPT_SLEEPER,
 };
@@ -133,6 +134,12 @@ struct syscall_record {
 	uint64_t descriptor_inode;
 	char descriptor_name[RECORD_STRING_BYTES];
 	char strings[2][RECORD_STRING_BYTES];
+};
+
+// The kernel's own copy. After a fork, the program's may be on a page that is not mapped yet.
+struct path_record {
+	struct record_head head;
+	char path[RECORD_STRING_BYTES];
 };
 
 // The three totals add up to the time from `born_ns` to `since_ns`.

@@ -196,6 +196,7 @@ static void mind_the_cost(struct bpf_source *bpf)
 
 static void run_round(struct bpf_source *bpf)
 {
+	haste_keep_up(&bpf->haste);
 	release(bpf, drain(bpf));
 	mind_the_cost(bpf);
 }
@@ -254,6 +255,7 @@ static bool start(struct source *source, struct source_host host, struct error *
 	uint64_t budgets = MIN(howmany(get_nprocs(), CPUS_A_BUDGET), BUDGETS_MOST);
 
 	bpf->host = host;
+	haste_keep_up(&bpf->haste);
 	if (target->kind == TARGET_PROCESSES && !attach_list_processes(target, &bpf->awaited, err))
 		return false;
 	programs_enable_counters(bpf->programs, true);
@@ -283,6 +285,17 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 		return PUMP_FAILED;
 	run_round(bpf);
 	return bpf->options->target.kind == TARGET_PROCESSES && !bpf->awaited.count ? PUMP_DONE : PUMP_MORE;
+}
+
+static bool prepare_cut(struct source *source, struct error *err)
+{
+	struct bpf_source *bpf = (struct bpf_source *)source;
+	bool swept = sweep(bpf, SWEEP_CUT, UINT64_MAX, err);
+	uint64_t swept_ns = monotonic_ns();
+
+	poll(NULL, 0, (int)(SETTLING_NS / NS_PER_MS));
+	catch_up_to(bpf, swept_ns);
+	return swept;
 }
 
 static bool finish(struct source *source, struct error *err)
@@ -340,12 +353,15 @@ static void destroy(struct source *source)
 
 struct source *bpf_source_open(const struct record_options *options, struct error *err)
 {
-	static const struct source_operations operations = {start, pump, finish, learn_stack_top, destroy};
+	static const struct source_operations operations = {.start = start,
+							    .pump = pump,
+							    .finish = finish,
+							    .learn_stack_top = learn_stack_top,
+							    .free = destroy,
+							    .prepare_cut = prepare_cut};
 	struct bpf_source *bpf = NEW(struct bpf_source);
 	AUTO(source) struct source *source = &bpf->source;
 
-	// Among thousands of busy threads, an equal share of the CPU would not keep the ring empty. The
-	// budget bounds what the reader takes.
 	bpf->haste = haste_begin();
 	vector_push(&bpf->counters, "cpu-clock");
 	vector_append(&bpf->counters, options->counters, options->counter_count);

@@ -184,8 +184,11 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 
 struct source *perf_source_open(const struct record_options *options, struct error *err)
 {
-	static const struct source_operations operations = {perf_start, perf_pump, perf_finish,
-							    perf_learn_stack_top, perf_free};
+	static const struct source_operations operations = {.start = perf_start,
+							    .pump = perf_pump,
+							    .finish = perf_finish,
+							    .learn_stack_top = perf_learn_stack_top,
+							    .free = perf_free};
 	struct perf_source *perf = NEW(struct perf_source);
 	AUTO(source) struct source *source = &perf->base;
 	AUTO(haste) struct haste haste = haste_begin();

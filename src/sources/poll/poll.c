@@ -275,8 +275,11 @@ static bool can_record(const struct record_options *options, struct error *err)
 
 struct source *poll_source_open(const struct record_options *options, struct error *err)
 {
-	static const struct source_operations operations = {poll_start, poll_pump, poll_finish,
-							    poll_learn_stack_top, poll_free};
+	static const struct source_operations operations = {.start = poll_start,
+							    .pump = poll_pump,
+							    .finish = poll_finish,
+							    .learn_stack_top = poll_learn_stack_top,
+							    .free = poll_free};
 	static const char *const counters[] = {"cpu-clock"};
 	AUTO(vector) pid_list pids = {0};
 

@@ -127,9 +127,12 @@ void stops_collect(struct stops *stops)
 {
 	size_t kept = 0;
 
+	// Not under the lock: reading a process can wait for its exec, which may be waiting for the reaper.
+	vector_for_each (stop, &stops->pending)
+		stop->is_over = release_if_stopped(stops, stop) || release_if_ended(stop);
 	pthread_mutex_lock(&stops->lock);
 	vector_for_each (stop, &stops->pending)
-		if (!release_if_stopped(stops, stop) && !release_if_ended(stop))
+		if (!stop->is_over)
 			stops->pending.items[kept++] = *stop;
 	stops->pending.count = kept;
 	pthread_mutex_unlock(&stops->lock);

@@ -15,6 +15,7 @@ struct stop {
 	int32_t pid, tid;
 	uint64_t asked_ns;
 	enum stop_place place; // Once it has stopped.
+	bool is_over;
 };
 
 // Set `stopped` and `context`, and zero the rest.

@@ -94,6 +94,10 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct linux_binprm {
+	const char *filename;
+};
+
 struct task_struct {
 	unsigned __state, flags;
 	int on_cpu, exit_state, pid;

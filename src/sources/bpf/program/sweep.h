@@ -43,6 +43,13 @@ INLINE bool needs_reading(const struct thread *thread, const struct thread_recor
 	       ((controls.sweep == SWEEP_FIRST || is_long) && may_read_now(now));
 }
 
+// The file that ends now will account for these waits, so no stack may carry them again.
+INLINE void write_off(struct sum *sum)
+{
+	sum->spare_ns = -(int64_t)sum->ns;
+	sum->count = 0;
+}
+
 // Reports each thread's totals, and for a wait that the reader has not seen, its registers and kernel stack.
 SEC("iter/task")
 int sweep(struct bpf_iter__task *context)
@@ -58,6 +65,10 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	struct sleeper_record *record = &swept.record;
 	describe(&record->thread, RECORD_SWEPT, task, thread, bpf_ktime_get_ns());
+	if (controls.sweep == SWEEP_CUT) {
+		write_off(&thread->blocked_sum);
+		write_off(&thread->runnable_sum);
+	}
 	bool reads = needs_reading(thread, &record->thread);
 	if (!reads && !(controls.sweep == SWEEP_LAST && thread->call.time_ns)) {
 		bpf_seq_write(context->meta->seq, &record->thread, sizeof(record->thread));
