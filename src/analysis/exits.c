@@ -35,7 +35,7 @@ static bool could_end(const struct profile *profile, const struct thread *child,
 		return !is_process;
 	if (kind == WAIT_SLEEP)
 		return is_process && !is_timed_sleep(profile->catalog, wait);
-	return is_process && kind != WAIT_DISK && kind != WAIT_PAGE_FAULT;
+	return is_process && kind != WAIT_DISK && kind != WAIT_PAGE_FAULT && kind != WAIT_STOPPED;
 }
 
 static void match_exit(struct profile *profile, const struct timetable *timetable, struct wait_kinds *kinds,

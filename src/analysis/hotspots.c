@@ -39,7 +39,7 @@ static uint32_t find_hotspot(struct finder *finder, enum hotspot_class class, en
 			     path_id outline)
 {
 	const struct paths *paths = finder->selection->paths;
-	struct path_node node = kind == WAIT_CPU_QUEUE ? (struct path_node){0} : paths->nodes.items[outline];
+	struct path_node node = wait_kind_is_imposed(kind) ? (struct path_node){0} : paths->nodes.items[outline];
 	function_id caller =
 		paths->functions.items[node.function].named ? 0 : paths->nodes.items[node.caller].function;
 	uint32_t key[] = {class, kind, node.function, caller};
@@ -153,7 +153,7 @@ static uint32_t add_slice(struct finder *finder, const struct slice *slice, stru
 		add_kernel_time(finder, hotspot, slice);
 	if (slice->state == STATE_BLOCKED && slice->span->waker_kind == WAKER_THREAD)
 		hotspot->woken_by_threads += slice->weight;
-	if (slice->state == STATE_BLOCKED && slice->span->lock)
+	if (slice->state == STATE_BLOCKED && slice->span->lock && slice->wait_kind != WAIT_STOPPED)
 		add_lock_wait(finder, slice, hotspot->class == HOTSPOT_IDLE);
 	return hotspot->id;
 }

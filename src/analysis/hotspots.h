@@ -22,7 +22,8 @@ struct branch {
 	uint64_t name_lead; // The weight with that name exceeds the rest by at most this.
 };
 
-// Time in the kernel counts for the user function that entered it. All waiting for a CPU is one hotspot.
+// Time in the kernel counts for the user function that entered it. All waiting for a CPU is one hotspot,
+// and so is all stopped time.
 struct hotspot {
 	uint32_t id; // What `of_slice` has for it.
 	enum hotspot_class class;

@@ -4,7 +4,7 @@
 #include "base/number.h"
 
 enum rank {
-	RANK_WORK,     // Running, or kept from it by a CPU, disk or mutex; or any wait of a busy thread.
+	RANK_WORK,     // Running, or kept from it by a CPU, disk, mutex or stop; or a busy thread's wait.
 	RANK_OUTSIDE,  // A quiet thread's wait for a timer or the outside world, which came.
 	RANK_STANDBY,  // For another thread's signal, or for something that never came.
 	RANK_DELEGATE, // For a child or thread to end.
@@ -69,7 +69,7 @@ static enum lock_use lock_use(struct ranking *ranking, path_id path)
 static enum rank rank_of(struct ranking *ranking, const struct slice *slice)
 {
 	if (slice->state != STATE_BLOCKED || slice->wait_kind == WAIT_DISK ||
-	    slice->wait_kind == WAIT_PAGE_FAULT)
+	    slice->wait_kind == WAIT_PAGE_FAULT || slice->wait_kind == WAIT_STOPPED)
 		return RANK_WORK;
 
 	const struct thread *thread = &ranking->selection->profile->threads.items[slice->thread];

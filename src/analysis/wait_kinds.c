@@ -10,6 +10,7 @@ static const struct signs {
 	enum wait_kind kind;
 	const char *kernel, *calls;
 } signs[] = {
+	{WAIT_STOPPED, "do_signal_stop ptrace_stop do_jobctl_trap do_freezer_trap __refrigerator", ""},
 	{WAIT_PAGE_FAULT,
 	 "handle_mm_fault __handle_mm_fault exc_page_fault asm_exc_page_fault do_user_addr_fault "
 	 "do_page_fault filemap_fault do_swap_page handle_userfault",
@@ -46,6 +47,7 @@ static const struct signs {
 };
 
 enum {
+	STOPPED_ROW = 0,
 	NO_SIGN = COUNT_OF(signs),
 	// The C library makes a call through a few helpers below the function that is named for it.
 	WRAPPER_DEPTH = 4,
@@ -134,13 +136,22 @@ static unsigned row_of_function(struct wait_kinds *kinds, path_id path)
 	return *slot - 1;
 }
 
+// The functions that stop a thread may be inlined into get_signal(), which itself sleeps for nothing else.
+static bool sleeps_in_get_signal(const struct paths *paths, path_id path)
+{
+	while (path && is_listed("schedule __schedule", path_function(paths, path)->name))
+		path = paths->nodes.items[path].caller;
+	return path && path_function(paths, path)->kind == FUNCTION_KERNEL &&
+	       is_listed("get_signal", path_function(paths, path)->name);
+}
+
 static unsigned row_of_kernel_side(struct wait_kinds *kinds, path_id path)
 {
 	const struct path_node *nodes = kinds->paths->nodes.items;
 	uint8_t *slot = cache_slot(&kinds->of_kernel_path, path);
 
 	if (!*slot) {
-		unsigned row = NO_SIGN;
+		unsigned row = sleeps_in_get_signal(kinds->paths, path) ? STOPPED_ROW : NO_SIGN;
 
 		for (path_id at = path; at != nodes[path].user_leaf; at = nodes[at].caller)
 			row = MIN(row, row_of_function(kinds, at));
@@ -199,7 +210,8 @@ enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 
 	if (span->state != STATE_BLOCKED)
 		return span->state == STATE_RUNNABLE ? WAIT_CPU_QUEUE : WAIT_OTHER;
-	if (span->wait_kind)
+	// The source goes by the call, which a stop has interrupted.
+	if (span->wait_kind && row_of_kernel_side(kinds, paths_of_stack(kinds->paths, span->stack)) != STOPPED_ROW)
 		return span->wait_kind;
 
 	enum wait_kind kind = kind_by_names(kinds, span);
@@ -212,7 +224,7 @@ const char *wait_kind_name(enum wait_kind kind)
 {
 	static const char *const names[WAIT_KIND_COUNT] = {"other", "disk",       "lock",
 							   "sleep", "poll",       "pipe or socket",
-							   "child", "page fault", "CPU queue"};
+							   "child", "page fault", "CPU queue", "stopped"};
 
 	return names[kind];
 }

@@ -12,7 +12,14 @@ DEFINE_AUTO(wait_kinds)
 // WAIT_CPU_QUEUE for a runnable span, and WAIT_OTHER for any other that is not blocked.
 enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span);
 
-// "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue" or "other".
+// Whether such waits befall a thread wherever it is, so that the place does not explain them.
+static inline bool wait_kind_is_imposed(enum wait_kind kind)
+{
+	return kind == WAIT_CPU_QUEUE || kind == WAIT_STOPPED;
+}
+
+// "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue", "stopped"
+// or "other".
 const char *wait_kind_name(enum wait_kind kind);
 // "running", "runnable", "blocked" or "lost".
 const char *state_name(enum thread_state state);

@@ -76,7 +76,7 @@ static void print_wait(const struct page *page, const struct hotspot *hotspot)
 
 	fprintf(page->out, "%s%s%s", is_queue ? page->colour.yellow : page->colour.blue,
 		wait_kind_name(hotspot->wait_kind), page->colour.reset);
-	if (!is_queue) {
+	if (!wait_kind_is_imposed(hotspot->wait_kind)) {
 		fputs(": ", page->out);
 		print_name(page, hotspot);
 	}
@@ -91,7 +91,7 @@ static void print_branches(const struct page *page, const struct hotspot *hotspo
 				    page->overview->crews.thread_count == 1;
 		char lead[sizeof(struct short_text) + 1] = "";
 
-		if (says_nothing || ((i || hotspot->wait_kind == WAIT_CPU_QUEUE) &&
+		if (says_nothing || ((i || wait_kind_is_imposed(hotspot->wait_kind)) &&
 				     !reaches(branch->weight, hotspot->tally.weight, MUCH_PERCENT)))
 			continue;
 		if (!reaches(branch->weight, hotspot->tally.weight, 100 - LITTLE_PERCENT))
@@ -183,7 +183,9 @@ void print_hotspots(const struct page *page)
 static void print_cause(const struct page *page, const struct cause *cause)
 {
 	page_amount(page, page_weight(page, cause->weight));
-	if (cause->hotspot) {
+	if (cause->hotspot && cause->hotspot->wait_kind == WAIT_STOPPED) {
+		fputs("stopped, waiting for\n", page->out);
+	} else if (cause->hotspot) {
 		fputs("in ", page->out);
 		print_name(page, cause->hotspot);
 		fputs(", waiting for\n", page->out);

@@ -18,7 +18,7 @@ static char *place_text(const struct page *page, const struct hotspot *hotspot)
 	function_id purpose = outline_purpose(paths, heaviest);
 	uint64_t in_function = 0, weight = 0;
 
-	// Only the CPU queue has branches that end in different functions.
+	// Only imposed waits have branches that end in different functions.
 	for (const struct branch *branch = hotspot->branches;
 	     branch < hotspot->branches + hotspot->branch_count; branch++) {
 		if (path_function(paths, branch->outline) != function)
@@ -60,6 +60,7 @@ static const char *wait_phrase(const struct page *page, const struct hotspot *wa
 		[WAIT_CHILD] = "waiting for a child",
 		[WAIT_PAGE_FAULT] = "waiting on page faults",
 		[WAIT_CPU_QUEUE] = "waiting for a CPU",
+		[WAIT_STOPPED] = "stopped by a signal, a debugger or the freezer",
 	};
 
 	if (wait->wait_kind == WAIT_OTHER &&
@@ -81,7 +82,7 @@ struct clause {
 
 static struct clause wait_clause(const struct page *page, const struct hotspot *wait)
 {
-	AUTO_FREE char *place = place_text(page, wait);
+	AUTO_FREE char *place = wait->wait_kind == WAIT_STOPPED ? copy_string("") : place_text(page, wait);
 
 	return (struct clause){wait->tally.weight, format_string("%s%s", wait_phrase(page, wait), place)};
 }

@@ -58,6 +58,7 @@ static void write_categories(struct json *json)
 		[CATEGORY_BLOCKED + WAIT_CHILD] = "brown",
 		[CATEGORY_BLOCKED + WAIT_PAGE_FAULT] = "purple",
 		[CATEGORY_BLOCKED + WAIT_CPU_QUEUE] = "yellow",
+		[CATEGORY_BLOCKED + WAIT_STOPPED] = "red",
 		[CATEGORY_LOST] = "red",
 	};
 

@@ -30,6 +30,7 @@ enum wait_kind {
 	WAIT_CHILD,
 	WAIT_PAGE_FAULT,
 	WAIT_CPU_QUEUE,
+	WAIT_STOPPED, // By a signal, a tracer or the freezer.
 	WAIT_KIND_COUNT,
 };
 

@@ -210,3 +210,19 @@ def test_colour_is_for_terminals_without_no_color(folder, no_color):
 def test_a_resumed_wait_keeps_its_kind(folder):
     recording = sketch(folder, "1 thread app\n1 wait 0 10 main;libc.so.6:nanosleep call=restart_syscall\n")
     assert [wait["kind"] for wait in recording.report()["waits"]] == ["sleep"]
+
+
+def test_stopped_time_is_one_row_and_never_idle(folder):
+    stop = "k:get_signal;k:do_signal_stop;k:schedule"
+    recording = sketch(folder, f"""
+        1 thread server
+        2 thread spare pid=1
+        3 thread shell
+        1 wait 0 100 main;epoll_wait;{stop} call=epoll_wait by=3
+        2 wait 0 100 worker;pthread_cond_wait;{stop} call=futex lock=jobs by=3
+        3 run 0 100 main;think""")
+    assert verdict(recording).startswith("67% of the time was spent stopped by a signal, a debugger or the freezer;")
+    report = recording.report()
+    assert [(wait["kind"], wait["weight"], wait["idle"]) for wait in report["waits"]] == [("stopped", 200 * MS, False)]
+    assert not report["locks"]
+    assert "200 ms  stopped, waiting for\n" in recording.read("report")

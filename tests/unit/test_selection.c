@@ -250,6 +250,12 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 		{"f;k:handle_mm_fault;k:io_schedule", WAIT_PAGE_FAULT},
 		{"read;k:sock_read_iter;k:unix_stream_read_generic", WAIT_PIPE_OR_SOCKET},
 		{"f;k:futex_wait_queue", WAIT_LOCK},
+		{"f;k:get_signal;k:do_signal_stop;k:schedule call=epoll_wait", WAIT_STOPPED},
+		{"f;k:kernel_clone;k:ptrace_notify;k:ptrace_stop.part.0", WAIT_STOPPED},
+		{"f;k:__refrigerator", WAIT_STOPPED},
+		{"f;k:get_signal;k:schedule;k:__schedule call=futex", WAIT_STOPPED},
+		{"f;k:get_signal;k:do_coredump;k:io_schedule;k:schedule", WAIT_DISK},
+		{"get_signal", WAIT_OTHER},
 		{"f call=epoll_pwait2", WAIT_POLL},
 		{"f call=wait4", WAIT_CHILD},
 		{"f;__GI___clock_nanosleep;__syscall_cancel;__syscall_cancel_arch", WAIT_SLEEP},
@@ -269,6 +275,17 @@ static void kinds_come_from_whatever_the_back_end_gave(void **state)
 		assert_string_equal(wait_kind_name(selection_slice(selection, 0).wait_kind),
 				    wait_kind_name(cases[i].kind));
 	}
+}
+
+static void a_stop_overrules_the_kind_of_the_call_that_it_interrupted(void **state)
+{
+	AUTO(profile) struct profile *profile = sketch("1 thread a\n 1 wait 0 1 read;k:do_signal_stop");
+	const struct query query = {0};
+
+	(void)state;
+	profile->spans.items[0].wait_kind = WAIT_PIPE_OR_SOCKET;
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+	assert_int_equal(selection_slice(selection, 0).wait_kind, WAIT_STOPPED);
 }
 
 static void an_exit_is_taken_for_the_waker_that_perf_missed(void **state)
@@ -360,6 +377,7 @@ int main(void)
 		cmocka_unit_test(interleaved_spans_come_out_by_thread_and_time),
 		cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
 		cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
+		cmocka_unit_test(a_stop_overrules_the_kind_of_the_call_that_it_interrupted),
 		cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
 		cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
 		cmocka_unit_test(a_gap_between_pieces_is_lost_time),
