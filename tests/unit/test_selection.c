@@ -1,6 +1,7 @@
 // Selections in all three views, kinds of waits, and merging.
 #include "analysis/chains.h"
 #include "analysis/exits.h"
+#include "analysis/gaps.h"
 #include "analysis/merge.h"
 #include "analysis/selection.h"
 #include "base/number.h"
@@ -303,6 +304,32 @@ static void an_exit_is_taken_for_the_waker_that_perf_missed(void **state)
 	assert_int_equal(profile->spans.items[1].waker_kind, WAKER_UNKNOWN);
 }
 
+static void advice_suits_the_back_end(void **state)
+{
+	static const struct {
+		const char *backend, *label, *option;
+	} cases[] = {
+		{"bpf", LABEL_SHORT_WAITS, "lower --wait-threshold"},
+		{"perf", LABEL_SHORT_WAITS, "--backend bpf"},
+		{"poll", LABEL_SHORT_WAITS, "--backend bpf"},
+		{"perf", LABEL_RUNNING, "with a higher -F"},
+		{"poll", LABEL_RUNNING, "--allow-stops"},
+	};
+	const struct query query = {0};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		AUTO(profile) struct profile *profile = sketch("1 thread a\n 1 run 0 1 f");
+		struct catalog *catalog = profile->catalog;
+
+		profile->info.backend = catalog_string(catalog, cases[i].backend);
+		profile->spans.items[0].stack = catalog_stack(catalog, 0, catalog_label(catalog, cases[i].label));
+		AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+		AUTO(gaps) struct gaps gaps = gaps_find(selection);
+		assert_non_null(strstr(gaps.all.items[0].fix, cases[i].option));
+	}
+}
+
 static void pieces_of_a_run_join_up_in_any_order(void **state)
 {
 	AUTO(profile)
@@ -379,6 +406,7 @@ int main(void)
 		cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
 		cmocka_unit_test(a_stop_overrules_the_kind_of_the_call_that_it_interrupted),
 		cmocka_unit_test(an_exit_is_taken_for_the_waker_that_perf_missed),
+		cmocka_unit_test(advice_suits_the_back_end),
 		cmocka_unit_test(pieces_of_a_run_join_up_in_any_order),
 		cmocka_unit_test(a_gap_between_pieces_is_lost_time),
 		cmocka_unit_test(an_id_that_comes_again_in_a_later_piece_is_another_thread),
