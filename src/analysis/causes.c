@@ -115,8 +115,15 @@ static struct cause explain_hotspot(const struct selection *selection, struct ou
 	AUTO(vector) slice_list charged = {0};
 
 	for (size_t i = 0; i < selection->picks.count; i++)
-		if (of_slice[i] == hotspot->id)
-			vector_push(&waits, selection_slice(selection, i));
+	{
+		if (of_slice[i] != hotspot->id)
+			continue;
+
+		// A wait that a timer ended would be charged to itself.
+		struct slice wait = selection_slice(selection, i);
+		if (wait.span->waker_kind == WAKER_THREAD)
+			vector_push(&waits, wait);
+	}
 	chains_blame(chains, &waits, STEP_LIMIT, &charged);
 
 	struct cause cause = sum_up(outlines, &charged, NO_THREAD);

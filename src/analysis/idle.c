@@ -2,6 +2,7 @@
 #include "analysis/idle.h"
 
 #include "base/number.h"
+#include "base/text.h"
 
 enum rank {
 	RANK_WORK,     // Running, or kept from it by a CPU, disk, mutex or stop; or a busy thread's wait.
@@ -48,6 +49,22 @@ static enum lock_use use_of_name(const char *name)
 	return USE_UNKNOWN;
 }
 
+// CPython makes a mutex, its GIL, of a condition variable, and on Linux has no other use for one: its locks
+// and queues wait on semaphores. take_gil() is static, so a stripped interpreter has no name for it.
+static bool takes_python_gil(const struct paths *paths, path_id path)
+{
+	while (path && strcasestr(path_function(paths, path)->name, "cond_"))
+		path = paths->nodes.items[path].caller;
+	if (!path)
+		return false;
+
+	const struct function *caller = path_function(paths, path);
+	const char *binary = module_short_name(caller->module);
+	if (caller->named)
+		return starts_with(caller->name, "take_gil");
+	return starts_with(binary, "python") || starts_with(binary, "libpython");
+}
+
 static enum lock_use lock_use(struct ranking *ranking, path_id path)
 {
 	const struct paths *paths = ranking->selection->paths;
@@ -62,6 +79,8 @@ static enum lock_use lock_use(struct ranking *ranking, path_id path)
 		uint8_t *known = &ranking->use_of_function[paths->nodes.items[path].function];
 
 		*use = *known = *known ?: use_of_name(path_function(paths, path)->name);
+		if (*use == USE_SIGNAL && takes_python_gil(paths, path))
+			*use = USE_MUTEX;
 	}
 	return *use;
 }

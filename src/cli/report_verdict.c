@@ -15,7 +15,7 @@ static char *place_text(const struct page *page, const struct hotspot *hotspot)
 	const struct paths *paths = page->selection->paths;
 	path_id heaviest = hotspot->branches[0].outline;
 	const struct function *function = path_function(paths, heaviest);
-	function_id purpose = outline_purpose(paths, heaviest);
+	function_id purpose = hotspot->caller ?: outline_purpose(paths, heaviest);
 	uint64_t in_function = 0, weight = 0;
 
 	// Only imposed waits have branches that end in different functions.
@@ -24,7 +24,8 @@ static char *place_text(const struct page *page, const struct hotspot *hotspot)
 		if (path_function(paths, branch->outline) != function)
 			continue;
 		in_function += branch->weight;
-		weight += outline_purpose(paths, branch->outline) == purpose ? branch->weight : 0;
+		if (hotspot->caller || outline_purpose(paths, branch->outline) == purpose)
+			weight += branch->weight;
 	}
 	if (function->kind == FUNCTION_LABEL || in_function <= hotspot->tally.weight / 2)
 		return copy_string("");

@@ -226,3 +226,32 @@ def test_stopped_time_is_one_row_and_never_idle(folder):
     assert [(wait["kind"], wait["weight"], wait["idle"]) for wait in report["waits"]] == [("stopped", 200 * MS, False)]
     assert not report["locks"]
     assert "200 ms  stopped, waiting for\n" in recording.read("report")
+
+
+def test_a_wait_that_a_timer_ended_is_nobodys_doing(folder):
+    recording = sketch(folder, """
+        1 thread node
+        2 thread child
+        1 wait 0 40 main;epoll_pwait by=timer
+        1 wait 40 70 main;epoll_pwait by=2
+        1 run 70 100 main;work
+        2 run 40 70 main;reply""")
+    cause = recording.report()["causes"][0]
+    assert (cause["function"], cause["weight"]) == ("epoll_pwait", 30 * MS)
+    assert [culprit["comm"] for culprit in cause["culprits"]] == ["child"]
+
+
+@pytest.mark.parametrize("wait, idle", [
+    ("python3.11:;libc.so.6:pthread_cond_timedwait", False),
+    ("libpython3.12.so.1.0:take_gil+PyCOND_TIMEDWAIT;libc.so.6:pthread_cond_timedwait", False),
+    ("python3.11:;libopenblas.so.0:;libc.so.6:pthread_cond_timedwait", True),
+    ("python3.11:;libc.so.6:sem_wait", True)])
+def test_waiting_for_pythons_gil_is_not_idle(folder, wait, idle):
+    recording = sketch(folder, f"1 thread a\n2 thread b pid=1\n1 run 0 9 main\n2 wait 0 9 main;{wait} call=futex")
+    assert [each["idle"] for each in recording.report()["waits"]] == [idle]
+
+
+def test_the_verdict_and_the_row_name_the_same_caller(folder):
+    recording = sketch(folder, "1 thread a\n1 run 0 9 main;call;json.so:;python:")
+    assert verdict(recording).endswith("running in [python] under [json.so].")
+    assert "ms  [python] under [json.so]\n" in recording.read("report")
