@@ -26,8 +26,15 @@ static void add_request(struct argp_state *state, char *argument)
 	struct config trial = {0};
 	struct error err;
 	const char *name = strsep(&argument, "=");
+	const struct request *last =
+		arguments->requests.count ? &arguments->requests.items[arguments->requests.count - 1] : NULL;
 
 	request.value = argument;
+	if (!argument && last && !last->value && !strchr(name, '.')) {
+		print_message("'%s' is not a key; to set one, write KEY=VALUE, as in %s=%s", name,
+			      config_key_name(last->key), name);
+		exit(EXIT_USAGE);
+	}
 	if (!config_key_find(name, &request.key, &err) ||
 	    (argument && *argument && !config_take(&trial, request.key, argument, &err))) {
 		print_error(&err);

@@ -36,7 +36,7 @@ uint64_t option_time(const struct argp_state *state, const char *option, const c
 	uint64_t ns = 0;
 
 	if (!parse_duration(text, unit_ns, &ns) || (!ns && !zero_is_valid))
-		option_refuse(state, option, text, "a time such as 10s, 500ms or 2m");
+		option_refuse(state, option, text, "a time in ns, us, ms, s, m or h, such as 500ms");
 	return ns;
 }
 

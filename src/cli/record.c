@@ -1,4 +1,6 @@
 // dwell record: records a command or running processes into a file.
+#include <sys/stat.h>
+
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -27,6 +29,13 @@ static const struct argp_option definitions[] = {
 	{"keep", OPTION_KEEP, "N", 0, "With --rotate, keep only the newest N finished files", 12},
 	{0},
 };
+
+static bool names_folder(const char *path)
+{
+	struct stat status;
+
+	return !*basename(path) || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
@@ -70,6 +79,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			strcmp(arguments->archive.path, "/dev/stdout") == 0;
 		if (arguments->archive.rotate_ns && arguments->shared->options.takes_standard_output)
 			argp_error(state, "--rotate writes files, so -o must name one");
+		if (arguments->archive.rotate_ns && names_folder(arguments->archive.path))
+			argp_error(state, "--rotate adds the time to a file's name, so -o must name a file, as in DIR/dwell.data");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -63,3 +63,14 @@ def test_import_writes_to_a_pipe(folder):
 def test_the_verdict_says_when_waits_have_no_stack(folder):
     recording = sketch(folder, "7 thread one\n7 wait 0 10 [unsampled\\x20wait]\n")
     assert "100% of the time was spent in waits that have no stack" in recording.read("report")
+
+
+def test_a_bad_time_lists_the_units():
+    assert "s, m or h" in dwell("record", "--for", "10min", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("output", ["logs", "logs/", "missing/", "."])
+def test_rotation_refuses_a_folder(folder, output):
+    (folder / "logs").mkdir()
+    assert "DIR/dwell.data" in dwell("record", "--rotate", 1, "-o", output, "true", cwd=folder, status=2).stderr
+    assert list(folder.rglob("*")) == [folder / "logs"]

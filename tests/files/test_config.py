@@ -78,3 +78,8 @@ def test_setting_keeps_comments_line_ends_and_the_users_link(path, tmp_path):
 def test_a_wrong_argument_changes_nothing(path, argument):
     dwell("config", "record.frequency=5", argument, status=2)
     assert not path.exists()
+
+
+def test_a_value_after_a_space_is_shown_the_way(path):
+    assert "record.frequency=99" in dwell("config", "record.frequency", "99", status=2).stderr
+    assert len(dwell("config", "record.frequency", "record.backend").stdout.splitlines()) == 2
