@@ -114,8 +114,7 @@ static struct cause explain_hotspot(const struct selection *selection, struct ou
 	AUTO(vector) slice_list waits = {0};
 	AUTO(vector) slice_list charged = {0};
 
-	for (size_t i = 0; i < selection->picks.count; i++)
-	{
+	for (size_t i = 0; i < selection->picks.count; i++) {
 		if (of_slice[i] != hotspot->id)
 			continue;
 

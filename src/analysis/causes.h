@@ -12,8 +12,8 @@ struct culprit {
 };
 
 struct cause {
-	const struct hotspot *hotspot; // NULL for the first thread's critical path through other threads.
-	uint64_t weight; // Of a hotspot, only the waits that threads ended.
+	const struct hotspot *hotspot;   // NULL for the first thread's critical path through other threads.
+	uint64_t weight;                 // Of a hotspot, only the waits that threads ended.
 	VECTOR(struct culprit) culprits; // Heaviest first.
 };
 

@@ -31,19 +31,27 @@ static struct advice advice_for_label(const char *label, const char *backend)
 		const char *backend; // NULL for any. The first row that fits wins.
 		struct advice advice;
 	} labels[] = {
-		{LABEL_KERNEL, NULL,
+		{LABEL_KERNEL,
+		 NULL,
 		 {"in the kernel, which could not be sampled", "'dwell check' shows how to allow it"}},
-		{LABEL_RUNNING, "poll", {"running, with no sample", "record with --allow-stops, or else a higher -F"}},
+		{LABEL_RUNNING,
+		 "poll",
+		 {"running, with no sample", "record with --allow-stops, or else a higher -F"}},
 		{LABEL_RUNNING, NULL, {"running, with no sample", "record with a higher -F"}},
-		{LABEL_SHORT_WAITS, "bpf",
+		{LABEL_SHORT_WAITS,
+		 "bpf",
 		 {"waits too short to be sampled", "record with a lower --wait-threshold"}},
 		// Elsewhere a lower threshold only turns them into waits whose stack could not be read.
-		{LABEL_SHORT_WAITS, NULL, {"waits too short to be sampled", "record as root with --backend bpf"}},
+		{LABEL_SHORT_WAITS,
+		 NULL,
+		 {"waits too short to be sampled", "record as root with --backend bpf"}},
 		{LABEL_UNSAMPLED_WAIT, "bpf", {"waits that have no stack", ""}},
-		{LABEL_UNSAMPLED_WAIT, NULL,
+		{LABEL_UNSAMPLED_WAIT,
+		 NULL,
 		 {"waits whose stack could not be read", "record as root with --backend bpf"}},
 		{LABEL_NO_STACK, NULL, {"both depths were 0", "record with a --user-depth above 0"}},
-		{LABEL_LOST, NULL,
+		{LABEL_LOST,
+		 NULL,
 		 {"lost, as a buffer overflowed", "record with a lower -F or a higher --wait-threshold"}},
 	};
 

@@ -39,7 +39,8 @@ static uint32_t find_hotspot(struct finder *finder, enum hotspot_class class, en
 			     path_id outline)
 {
 	const struct paths *paths = finder->selection->paths;
-	struct path_node node = wait_kind_is_imposed(kind) ? (struct path_node){0} : paths->nodes.items[outline];
+	struct path_node node =
+		wait_kind_is_imposed(kind) ? (struct path_node){0} : paths->nodes.items[outline];
 	function_id caller =
 		paths->functions.items[node.function].named ? 0 : paths->nodes.items[node.caller].function;
 	uint32_t key[] = {class, kind, node.function, caller};

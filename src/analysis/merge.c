@@ -46,6 +46,7 @@ static struct profile_info first_info(const struct profile_info *from, struct tr
 		.start_unix_ns = from->start_unix_ns,
 		.period_ns = from->period_ns,
 		.wait_threshold_ns = from->wait_threshold_ns,
+		.merged_runs = 1,
 		.finished = true,
 	};
 }
@@ -56,6 +57,7 @@ static void add_info(struct profile *into, const struct profile *part, struct tr
 	const struct profile_info *from = &part->info;
 
 	info->end_ns = MAX(info->end_ns, from->end_ns + to->shift_ns);
+	info->merged_files++;
 	info->stacks += from->stacks;
 	info->complete_stacks += from->complete_stacks;
 	info->user_captures += from->user_captures;
@@ -77,9 +79,10 @@ static uint64_t thread_key(const struct thread *thread)
 	return (uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid;
 }
 
-static int compare_machines(const struct profile *a, const struct profile *b)
+// Profiles with wall time come first, so that the first thread is one of theirs.
+static int compare_origins(const struct profile *a, const struct profile *b)
 {
-	return strcmp(catalog_text(a->catalog, a->info.host), catalog_text(b->catalog, b->info.host))
+	return COMPARE(b->info.has_wall_time, a->info.has_wall_time) ?: strcmp(catalog_text(a->catalog, a->info.host), catalog_text(b->catalog, b->info.host))
 		       ?: strcmp(catalog_text(a->catalog, a->info.boot_id),
 				 catalog_text(b->catalog, b->info.boot_id));
 }
@@ -88,13 +91,13 @@ static int compare_parts(const void *left, const void *right)
 {
 	const struct profile *a = *(struct profile *const *)left, *b = *(struct profile *const *)right;
 
-	return compare_machines(a, b) ?: COMPARE(a->info.start_ns, b->info.start_ns);
+	return compare_origins(a, b) ?: COMPARE(a->info.start_ns, b->info.start_ns);
 }
 
 // `known` maps the living threads of the run so far to their index plus one.
 static bool carries_on(const struct profile *part, const struct profile *earlier, const struct id_map *known)
 {
-	if (compare_machines(part, earlier) || part->info.start_ns < earlier->info.end_ns ||
+	if (compare_origins(part, earlier) || part->info.start_ns < earlier->info.end_ns ||
 	    part->info.start_ns - earlier->info.end_ns > PIECE_GAP_MAX_NS)
 		return false;
 	vector_for_each (thread, &part->threads)
@@ -199,6 +202,7 @@ struct profile *merge_profiles(struct profile **parts, size_t count)
 		} else if (!carries_on(parts[i], parts[i - 1], &known)) {
 			shift_ns = merged->info.start_ns - parts[i]->info.start_ns;
 			id_map_free(&known);
+			merged->info.merged_runs++;
 		} else {
 			to.follows_gap = parts[i]->info.start_ns > parts[i - 1]->info.end_ns;
 		}
@@ -209,4 +213,16 @@ struct profile *merge_profiles(struct profile **parts, size_t count)
 	}
 	profile_finish(merged);
 	return merged;
+}
+
+void merge_describe_as(struct profile *merged, const struct profile *part)
+{
+	AUTO(translation) struct translation to = {.ids = transplant_start(merged->catalog, part->catalog)};
+	struct profile_info *info = &merged->info, own = first_info(&part->info, &to);
+
+	info->backend = own.backend;
+	info->command = own.command;
+	info->host = own.host;
+	info->kernel_release = own.kernel_release;
+	info->start_unix_ns = own.start_unix_ns;
 }

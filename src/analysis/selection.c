@@ -71,6 +71,13 @@ static bool choose_event(struct selection *selection, struct error *err)
 	return true;
 }
 
+const char *selection_event(const struct profile *profile, const struct query *query)
+{
+	struct selection selection = {.profile = profile, .query = query};
+
+	return choose_event(&selection, NULL) ? selection.event : NULL;
+}
+
 static bool check_view(const struct selection *selection, struct error *err)
 {
 	const char *view = view_name(selection->query->view);
@@ -98,6 +105,21 @@ static bool running_time_stands_in(const struct selection *selection)
 		if (span->counter == 0)
 			return false;
 	return true;
+}
+
+bool selection_draws_on(const struct profile *merged, const struct query *query, const struct profile *part)
+{
+	struct selection selection = {.profile = merged, .query = query};
+
+	if (!choose_event(&selection, NULL) || !selection.event)
+		return false;
+	if (selection.counter == WALL_TIME || running_time_stands_in(&selection))
+		return part->info.has_wall_time;
+	vector_for_each (span, &part->spans)
+		if (span->counter != WALL_TIME &&
+		    strcmp(counter_name(part, span->counter), selection.event) == 0)
+			return true;
+	return false;
 }
 
 // False if nothing of the slice is left.

@@ -50,6 +50,10 @@ struct selection {
 struct selection *selection_new(const struct profile *profile, const struct query *query, struct error *err);
 void selection_free(struct selection *selection);
 DEFINE_AUTO(selection)
+// The `event` that such a selection would have, or NULL if it was not recorded.
+const char *selection_event(const struct profile *profile, const struct query *query);
+// Whether one of the profiles that were merged has any of that event.
+bool selection_draws_on(const struct profile *merged, const struct query *query, const struct profile *part);
 
 // Always inlined, so that a loop loads only the members that it uses.
 static inline __attribute__((always_inline)) struct slice selection_slice(const struct selection *selection,

@@ -211,7 +211,8 @@ enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 	if (span->state != STATE_BLOCKED)
 		return span->state == STATE_RUNNABLE ? WAIT_CPU_QUEUE : WAIT_OTHER;
 	// The source goes by the call, which a stop has interrupted.
-	if (span->wait_kind && row_of_kernel_side(kinds, paths_of_stack(kinds->paths, span->stack)) != STOPPED_ROW)
+	if (span->wait_kind &&
+	    row_of_kernel_side(kinds, paths_of_stack(kinds->paths, span->stack)) != STOPPED_ROW)
 		return span->wait_kind;
 
 	enum wait_kind kind = kind_by_names(kinds, span);
@@ -222,9 +223,9 @@ enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct span *span)
 
 const char *wait_kind_name(enum wait_kind kind)
 {
-	static const char *const names[WAIT_KIND_COUNT] = {"other", "disk",       "lock",
-							   "sleep", "poll",       "pipe or socket",
-							   "child", "page fault", "CPU queue", "stopped"};
+	static const char *const names[WAIT_KIND_COUNT] = {
+		"other",          "disk",  "lock",       "sleep",     "poll",
+		"pipe or socket", "child", "page fault", "CPU queue", "stopped"};
 
 	return names[kind];
 }

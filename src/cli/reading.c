@@ -5,42 +5,44 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/inputs.h"
 #include "cli/terminal.h"
-#include "session/load.h"
 
-static struct profile *load(const struct reading *reading, const char *const *paths, size_t count,
-			    struct error *err)
+static struct load_options options_of(const struct reading *reading)
 {
-	struct load_options load_options = {.read = reading->read,
-					    .progress = status_progress(),
-					    .sums_suffice = reading->sums_suffice &&
-							    !reading->query.from_ns && !reading->query.to_ns};
-	struct profile *profile = load_profiles(paths, count, &load_options, err);
-
-	status_clear();
-	if (profile && !profile->info.finished)
-		print_message("%s is incomplete: showing its first %s", count > 1 ? "a recording" : paths[0],
-			      format_duration(excess(profile->info.end_ns, profile->info.start_ns)).text);
-	return profile;
+	return (struct load_options){.read = reading->read,
+				     .progress = status_progress(),
+				     .sums_suffice = reading->sums_suffice && !reading->query.from_ns &&
+						     !reading->query.to_ns};
 }
 
 struct profile *reading_load_path(const struct reading *reading, const char *path, struct error *err)
 {
-	return load(reading, &path, 1, err);
+	struct load_options options = options_of(reading);
+
+	return inputs_load_one(path, &options, err);
 }
 
 struct profile *reading_load(const struct reading *reading, struct error *err)
 {
-	if (reading->inputs.count)
-		return load(reading, reading->inputs.items, reading->inputs.count, err);
+	struct load_options options = options_of(reading);
 
-	struct profile *profile = reading_load_path(reading, "dwell.data", err);
-	if (!profile && err->code == ENOENT)
+	if (reading->inputs.count > 1)
+		return inputs_merge(reading->inputs.items, reading->inputs.count, &options, &reading->query,
+				    err);
+
+	const char *path = reading->inputs.count ? reading->inputs.items[0] : "dwell.data";
+	struct profile *profile = inputs_load_one(path, &options, err);
+	if (profile || err->code != ENOENT)
+		return profile;
+	if (has_rotated_files(path))
+		error_advise(err, "to read the files that --rotate wrote, name them all: %s.*", path);
+	else if (!reading->inputs.count)
 		error_advise(err, "%s",
 			     access("perf.data", F_OK) == 0
 				     ? "to read the perf.data here, add -i perf.data"
 				     : "make one with 'dwell record -- CMD', or name another with -i");
-	return profile;
+	return NULL;
 }
 
 struct selection *reading_select(const struct reading *reading, const struct profile *profile,

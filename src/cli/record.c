@@ -80,7 +80,8 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		if (arguments->archive.rotate_ns && arguments->shared->options.takes_standard_output)
 			argp_error(state, "--rotate writes files, so -o must name one");
 		if (arguments->archive.rotate_ns && names_folder(arguments->archive.path))
-			argp_error(state, "--rotate adds the time to a file's name, so -o must name a file, as in DIR/dwell.data");
+			argp_error(state, "--rotate adds the time to a file's name, so -o must name a file, "
+					  "as in DIR/dwell.data");
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;

@@ -44,6 +44,10 @@ static void write_header(struct writer *writer)
 	write_text(writer, "backend", info->backend);
 	write_text(writer, "command", info->command);
 	write_text(writer, "host", info->host);
+	if (info->start_unix_ns)
+		json_unsigned(json, "start_unix_ns", info->start_unix_ns);
+	json_unsigned(json, "files", info->merged_files ?: 1);
+	json_unsigned(json, "runs", info->merged_runs ?: 1);
 	json_unsigned(json, "wall_ns", selection->to_ns - selection->from_ns);
 	json_bool(json, "finished", info->finished);
 	json_bool(json, "has_wall_time", info->has_wall_time);

@@ -1,4 +1,6 @@
 // The parts of the report that speak of the whole: its title, its order, and how far to trust it.
+#include <time.h>
+
 #include "base/number.h"
 #include "cli/report_page.h"
 
@@ -18,6 +20,26 @@ void print_extent(const struct page *page)
 		plural(crews->thread_count));
 	if (crews->process_count > 1)
 		fprintf(page->out, " in %s processes", format_count(crews->process_count).text);
+}
+
+// A line with the time of day and the files, or nothing where there is neither to tell.
+static void print_origin(const struct page *page)
+{
+	const struct profile_info *info = &page->selection->profile->info;
+	time_t seconds = (time_t)(info->start_unix_ns / NS_PER_S);
+	struct tm fields;
+	char start[64] = "";
+
+	if (info->start_unix_ns && localtime_r(&seconds, &fields))
+		strftime(start, sizeof(start), "Started %F %T %z", &fields);
+	fprintf(page->out, "%s%s", start, *start && info->merged_files ? "; " : "");
+	if (info->merged_runs == 1)
+		fprintf(page->out, "%s files, joined into one run", format_count(info->merged_files).text);
+	else if (info->merged_runs)
+		fprintf(page->out, "%s files, laid side by side as %s runs",
+			format_count(info->merged_files).text, format_count(info->merged_runs).text);
+	if (*start || info->merged_files)
+		fputc('\n', page->out);
 }
 
 void print_title(const struct page *page)
@@ -44,7 +66,9 @@ void print_title(const struct page *page)
 	}
 	fputs(query_is_filtered(selection->query) ? " after filters; back end " : "; back end ", page->out);
 	page_text(page, catalog_text(page->catalog, info->backend), NAME_WIDTH);
-	fprintf(page->out, "\n%s", views[selection->query->view]);
+	fputc('\n', page->out);
+	print_origin(page);
+	fputs(views[selection->query->view], page->out);
 }
 
 void print_trust(const struct page *page)

@@ -3,6 +3,7 @@
 #include <spawn.h>
 
 #include "cli/commands.h"
+#include "cli/inputs.h"
 #include "cli/product.h"
 #include "cli/terminal.h"
 #include "export/export.h"
@@ -42,24 +43,37 @@ static const struct argp view_argp = {
 	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
+// After the input, but so that the pattern which named the inputs, as in `run.data.*`, will not match the
+// page.
+static char *default_name(const struct reading *reading)
+{
+	const char *name = basename(reading->inputs.count ? reading->inputs.items[0] : "-");
+	const char *stamp = rotation_stamp(name);
+
+	if (!*name || strcmp(name, "-") == 0)
+		name = "dwell.data";
+	if (reading->inputs.count > 1)
+		return format_string("merged-%s.html", name);
+	if (stamp)
+		return format_string("%.*s-%s.html", (int)(stamp - name), name, stamp + 1);
+	return format_string("%s.html", name);
+}
+
 // In the current folder if it can be, since sandboxed browsers cannot read /tmp.
 static char *choose_path(const struct view_request *request, struct error *err)
 {
-	const char *input = request->reading.inputs.count ? request->reading.inputs.items[0] : "-";
-	const char *name = basename(input);
+	AUTO_FREE char *name = default_name(&request->reading);
 
 	if (request->output)
 		return copy_string(request->output);
-	if (!*name || strcmp(name, "-") == 0)
-		name = "dwell.data";
 	if (access(".", W_OK) == 0)
-		return format_string("%s.html", name);
+		return TAKE(name);
 	AUTO_FREE char *folder = format_string("%s/dwell-XXXXXX", getenv("TMPDIR") ?: "/tmp");
 	if (!mkdtemp(folder)) {
 		error_set_errno(err, "cannot write here or in %s; name a file with -o", folder);
 		return NULL;
 	}
-	return format_string("%s/%s.html", folder, name);
+	return format_string("%s/%s", folder, name);
 }
 
 // Returns the page's absolute path.

@@ -72,7 +72,8 @@ struct profile_info {
 	uint64_t start_unix_ns; // 0 where unknown.
 	uint64_t period_ns, wait_threshold_ns;
 	uint64_t stacks, complete_stacks, user_captures, lost_records;
-	bool has_wall_time; // False for a perf.data without scheduler records.
+	uint32_t merged_files, merged_runs; // 0 unless merged; not stored. Runs lie side by side.
+	bool has_wall_time;                 // False for a perf.data without scheduler records.
 	bool has_wakers;
 	bool finished; // False where the recorder was killed or the file is cut.
 	VECTOR(struct counter) counters;

@@ -6,11 +6,18 @@
 #include <sys/stat.h>
 
 #include "analysis/exits.h"
-#include "analysis/merge.h"
 #include "session/namer.h"
 #include "store/reader.h"
 
 _Static_assert((int)STORE_MAGIC_SIZE == (int)PERFDATA_MAGIC_BYTES, "one read must serve both formats");
+
+static bool fail_as_empty(struct error *err, const char *reason)
+{
+	error_set(err, "%s", reason);
+	if (err)
+		err->code = ENODATA;
+	return false;
+}
 
 static bool read_magic(int fd, uint8_t *magic, struct error *err)
 {
@@ -20,7 +27,8 @@ static bool read_magic(int fd, uint8_t *magic, struct error *err)
 		if (got < 0 && errno != EINTR)
 			return fail_errno(err, "reading");
 		if (got == 0)
-			return fail(err, "it is %s", size ? "too short to be a recording" : "empty");
+			return size ? fail(err, "it is too short to be a recording")
+				    : fail_as_empty(err, "it is empty");
 		size += got > 0 ? (size_t)got : 0;
 	}
 	return true;
@@ -28,8 +36,14 @@ static bool read_magic(int fd, uint8_t *magic, struct error *err)
 
 static struct profile *read_recording(int fd, const struct load_options *options, struct error *err)
 {
-	struct profile *profile = store_read(fd, options->progress, err);
+	struct stat status;
 
+	if (fstat(fd, &status) == 0 && status.st_size == STORE_MAGIC_SIZE + sizeof(uint32_t)) {
+		fail_as_empty(err, "it is cut short after its header");
+		return NULL;
+	}
+
+	struct profile *profile = store_read(fd, options->progress, err);
 	if (profile && !profile->info.finished)
 		namer_recover(&(struct namer_options){.read = options->read, .progress = options->progress},
 			      profile->catalog, &profile->info);
@@ -101,6 +115,21 @@ static struct profile *read_either(const struct perfdata_input *input, const str
 	return NULL;
 }
 
+static bool check_not_empty(const struct profile *profile, struct error *err)
+{
+	if (profile->info.finished || profile->spans.count || profile->calls.count)
+		return true;
+	fail_as_empty(err, "it is cut short or damaged before its first sample");
+	// Only its notes tell what was wrong with a perf.data.
+	if (strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0) {
+		vector_for_each (note, &profile->info.notes)
+			error_advise(err, "%s", catalog_text(profile->catalog, *note));
+	} else {
+		error_advise(err, "copy or record it again, or wait if its recorder has just begun");
+	}
+	return false;
+}
+
 struct profile *load_profile(const char *path, const struct load_options *options, struct error *err)
 {
 	struct perfdata_input input;
@@ -108,26 +137,11 @@ struct profile *load_profile(const char *path, const struct load_options *option
 		load_open(path, options, &input, err) ? read_either(&input, options, err) : NULL;
 
 	load_close(&input);
+	if (profile && !check_not_empty(profile, err))
+		profile_free(TAKE(profile));
 	if (profile)
 		infer_exit_wakers(profile);
 	else
 		load_blame(path, err);
 	return profile;
-}
-
-struct profile *load_profiles(const char *const *paths, size_t count, const struct load_options *options,
-			      struct error *err)
-{
-	if (count == 1)
-		return load_profile(paths[0], options, err);
-
-	AUTO_FREE struct profile **parts = allocate(count, sizeof(*parts));
-	size_t loaded = 0;
-	while (loaded < count && (parts[loaded] = load_profile(paths[loaded], options, err)))
-		loaded++;
-
-	struct profile *merged = loaded == count ? merge_profiles(parts, count) : NULL;
-	while (loaded)
-		profile_free(parts[--loaded]);
-	return merged;
 }

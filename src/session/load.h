@@ -14,10 +14,8 @@ struct load_options {
 };
 
 // Reads a dwell.data or a perf.data, told apart by content. "-" is standard input.
+// The error's code is ENODATA for a file that is empty, or cut before anything that could be shown.
 struct profile *load_profile(const char *path, const struct load_options *options, struct error *err);
-// Reads at least one, and merges them: pieces of one run join up, and other runs lie side by side.
-struct profile *load_profiles(const char *const *paths, size_t count, const struct load_options *options,
-			      struct error *err);
 
 // The steps of that, for a caller that streams. Opening reads the magic; close it even if that fails.
 bool load_open(const char *path, const struct load_options *options, struct perfdata_input *input,

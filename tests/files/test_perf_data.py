@@ -46,8 +46,8 @@ def states_ms(recording, tid):
     return tuple(thread[f"{state}_ns"] / MS for state in ("running", "runnable", "blocked", "lost"))
 
 
-def told(recording):
-    done = dwell("report", "-i", recording.path)
+def told(recording, status=0):
+    done = dwell("report", "-i", recording.path, status=status)
     return " ".join((done.stdout + done.stderr).split())
 
 
@@ -135,7 +135,7 @@ def test_a_compression_bomb_is_cut_off(save):
     recording = save(pipe_form([Event(fields=0)], [perf.squeezed(record(9) * 1_000_000)]))
     assert "more records than perf could have written" in told(recording)
     recording = save(pipe_form([CLOCK], [perf.squeezed(record(67, bytes(65000)) * 1000)]))
-    assert "more bytes than perf could have written" in told(recording)
+    assert "more bytes than perf could have written" in told(recording, status=1)
 
 
 def test_a_directory_of_parts_is_merged(tmp_path):

@@ -89,5 +89,7 @@ def test_a_file_that_is_truncated_while_it_is_read(tmp_path, padding, kept_bytes
         os.truncate(tmp_path / "data", kept_bytes)
         (tmp_path / "imported").write_bytes((tmp_path / "out").read_bytes())
         assert importer.wait(60) == 0
-    done = dwell("report", "-i", tmp_path / "imported")
-    assert "this perf.data is incomplete" in done.stdout
+    # It is an error only if no sample was used before the cut was noticed.
+    done = dwell("report", "-i", tmp_path / "imported", status=None)
+    assert done.returncode == ("before its first sample" in done.stderr)
+    assert "this perf.data is incomplete" in (done.stderr if done.returncode else done.stdout)

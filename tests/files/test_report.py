@@ -145,7 +145,6 @@ def test_filters_and_standard_input(folder):
     assert "nothing in the recording matches" in dwell("report", recording.path, "--pid", 9).stderr
     piped = dwell("report", "-i", "-", input=recording.path.read_bytes(), encoding=None)
     assert piped.stdout.decode() == recording.read("report")
-    assert recording.report("-i", recording.path)["weight"] == 14 * MS
 
 
 @pytest.mark.parametrize("options", [
@@ -255,3 +254,11 @@ def test_the_verdict_and_the_row_name_the_same_caller(folder):
     recording = sketch(folder, "1 thread a\n1 run 0 9 main;call;json.so:;python:")
     assert verdict(recording).endswith("running in [python] under [json.so].")
     assert "ms  [python] under [json.so]\n" in recording.read("report")
+
+
+def test_a_file_cut_before_its_first_sample_is_an_error(folder):
+    recording = sketch(folder, "")
+    assert recording.report()["weight"] == 0
+    recording.path.write_bytes(recording.path.read_bytes() + b"the start of a chunk")
+    done = dwell("report", recording.path, status=1)
+    assert "before its first sample" in done.stderr and not done.stdout

@@ -1,4 +1,6 @@
 """Every release opens the recordings of earlier ones. The files in tests/samples are never made again."""
+import datetime
+
 from harness import ROOT, Recording, dwell, weight_in
 
 # dwell record --syscalls 20 -e page-faults -c 50 -- sh -c 'seq 200000 | sort -r -S 50M | tail -1; sleep 0.05'
@@ -25,3 +27,15 @@ def test_a_recording_can_come_through_a_pipe_and_be_cut():
     assert whole.stdout.decode() == VERSION_1.read("export", "--format", "folded") and not whole.stderr
     assert b"incomplete" in dwell("report", "-i", "-", input=content + content[12:99], encoding=None).stderr
     assert b"damaged" in dwell("report", "-i", "-", input=content[:20], encoding=None, status=1).stderr
+
+
+def test_the_report_has_the_time_of_day_in_the_local_zone():
+    zone = datetime.timezone(datetime.timedelta(hours=5, minutes=30))
+    start = datetime.datetime.fromtimestamp(VERSION_1.report()["start_unix_ns"] // 10**9, zone)
+    assert start.year >= 2025
+    assert f"\nStarted {start:%F %T} +0530\n" in dwell("report", VERSION_1.path, env={"TZ": "IST-5:30"}).stdout
+
+
+def test_a_copy_counts_once(folder):
+    (folder / "copy").write_bytes(VERSION_1.path.read_bytes())
+    assert VERSION_1.report(folder / "copy") == VERSION_1.report()

@@ -205,6 +205,7 @@ struct profile *sketch(const char *story)
 		else if (verb)
 			add_span(profile, thread_of(profile, tid), verb, words);
 	}
+	profile->info.start_ns = MIN(profile->info.start_ns, profile->info.end_ns); // For an empty story.
 	profile_finish(profile);
 	return profile;
 }

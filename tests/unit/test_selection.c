@@ -323,7 +323,8 @@ static void advice_suits_the_back_end(void **state)
 		struct catalog *catalog = profile->catalog;
 
 		profile->info.backend = catalog_string(catalog, cases[i].backend);
-		profile->spans.items[0].stack = catalog_stack(catalog, 0, catalog_label(catalog, cases[i].label));
+		profile->spans.items[0].stack =
+			catalog_stack(catalog, 0, catalog_label(catalog, cases[i].label));
 		AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 		AUTO(gaps) struct gaps gaps = gaps_find(selection);
 		assert_non_null(strstr(gaps.all.items[0].fix, cases[i].option));

@@ -1,0 +1,87 @@
+"""Several inputs: what the reading commands do with each, and what they say of it."""
+import json
+
+import pytest
+
+from harness import dwell
+from perf_file import USER, Event, file_form
+from stories import MS, sketch
+
+
+@pytest.fixture
+def pieces(folder):
+    """Three files of a rotated run, each two seconds long."""
+    return [sketch(folder, f"1 thread a\n1 run {2000 * i} {2000 * i + 2000} main",
+                   f"r.data.20260101-00000{2 * i}.000").path for i in range(3)]
+
+
+def report(*arguments):
+    done = dwell("report", "--json", *arguments)
+    return json.loads(done.stdout), done.stderr
+
+
+def test_the_header_says_whether_files_joined(pieces):
+    assert "files" not in dwell("report", pieces[0]).stdout
+    joined = dwell("report", *pieces)
+    assert "\n3 files, joined into one run\n" in joined.stdout and not joined.stderr
+    assert "Note" not in joined.stdout
+    apart = dwell("report", pieces[0], pieces[2]).stdout
+    assert "\n2 files, laid side by side as 2 runs\n" in apart and "within a second" in apart
+    for inputs, counts in ((pieces[:1], (1, 1)), (pieces, (3, 1)), (pieces[::2], (2, 2))):
+        merged, _ = report(*inputs)
+        assert (merged["files"], merged["runs"]) == counts and "start_unix_ns" not in merged
+
+
+def test_a_file_given_twice_counts_once(pieces, folder):
+    (folder / "link").symlink_to(pieces[0])
+    merged, warnings = report(pieces[0], pieces[1], pieces[0], folder / "link")
+    assert (merged["files"], merged["weight"]) == (2, 4000 * MS)
+    assert f"link: it is the same recording as {pieces[0]}" in warnings
+
+
+def test_a_damaged_input_is_named(pieces):
+    pieces[1].write_bytes(pieces[1].read_bytes() + b"rubbish")
+    merged, warnings = report(*pieces)
+    assert warnings == f"dwell: {pieces[1]} is incomplete: showing its first 2.00 s\n"
+    assert merged["notes"][0].startswith(f"{pieces[1]}: The file is damaged")
+
+
+@pytest.mark.parametrize("size", [0, 12])
+def test_a_file_whose_recorder_was_killed_at_once_is_skipped(pieces, size):
+    pieces[2].write_bytes(pieces[2].read_bytes()[:size])
+    merged, warnings = report(*pieces)
+    assert merged["weight"] == 4000 * MS and f"skipping {pieces[2]}: it is" in warnings
+    assert "none of the 2 files" in dwell("report", pieces[2], pieces[2], status=1).stderr
+
+
+def test_any_other_bad_input_is_an_error(pieces):
+    pieces[2].write_text("<!DOCTYPE html>")
+    assert f"{pieces[2]}: it is neither" in dwell("report", *pieces, status=1).stderr
+
+
+def test_an_input_without_the_event_is_named_and_gives_no_header(pieces, folder):
+    clock = Event()
+    (folder / "perf.data").write_bytes(file_form([clock], [clock.sample(1, 7, (USER, 0x99))]))
+    merged, warnings = report(folder / "perf.data", pieces[0])
+    assert merged["backend"] == "bpf" and "perf.data has no samples of wall-time" in warnings
+    assert merged["threads"][0]["name"] == "a"
+    merged, warnings = report(folder / "perf.data", pieces[0], "--event", "cpu-clock")
+    assert merged["backend"] == "perf.data" and f"{pieces[0]} has no samples of cpu-clock" in warnings
+
+    faults = sketch(folder, "1 thread b\n1 count 1 1 main event=faults weight=5", "faults").path
+    merged, warnings = report(folder / "perf.data", faults, "--event", "faults")
+    assert merged["backend"] == "bpf" and "perf.data has no samples of faults" in warnings
+    merged, warnings = report(folder / "perf.data", faults, "--event", "cpu-clock")
+    assert merged["backend"] == "perf.data" and "faults has no samples of cpu-clock" in warnings
+
+
+def test_pages_stay_out_of_the_pattern_that_names_rotated_files(pieces, folder):
+    for inputs, page in ((pieces, f"merged-{pieces[0].name}.html"), (pieces[:1], "r.data-20260101-000000.000.html")):
+        assert dwell("view", *inputs, cwd=folder, env={}).stdout == f"{folder / page}\n"
+    assert sorted(folder.glob("r.data.*")) == pieces
+
+
+def test_the_name_given_to_rotate_leads_to_its_files(pieces, folder):
+    assert "r.data.*" in dwell("report", "-i", "r.data", cwd=folder, status=1).stderr
+    assert f"{folder}/r.data.*" in dwell("script", folder / "r.data", status=1).stderr
+    assert "*" not in dwell("report", "-i", "r", cwd=folder, status=1).stderr
