@@ -42,7 +42,8 @@ def test_a_signal_to_dwell_reaches_the_command(backend, folder):
 
 
 def test_ctrl_c_reaches_the_command_once(folder):
-    script = "trap 'echo caught' INT; echo ready; sleep 100; sleep 0.3; exit 3"
+    # The trap writes to a file, as a terminal discards its pending output just after it sends the signal.
+    script = f"trap 'echo caught >>{folder}/signals' INT; echo ready; sleep 100; sleep 0.3; exit 3"
     pid, terminal = pty.fork()
     if not pid:
         os.execv(DWELL, [DWELL, "record", "-q", "-o", str(folder / "data"), "--", "sh", "-c", script])
@@ -51,7 +52,7 @@ def test_ctrl_c_reaches_the_command_once(folder):
         wait_until_recording(folder / "data", threads=2)
         screen.write(b"\x03")
         assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 3
-        assert screen.read(1000).count(b"caught") == 1
+    assert (folder / "signals").read_text() == "caught\n"
 
 
 def test_an_attached_run_ends_in_each_of_its_ways(backend, folder):
