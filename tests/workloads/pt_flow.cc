@@ -7,7 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifdef __clang__
+#define FRAME extern "C" __attribute__((noinline))
+#else
 #define FRAME extern "C" __attribute__((noipa))
+#endif
 
 static volatile int sink;
 static sigjmp_buf recovery;
@@ -134,7 +138,7 @@ FRAME void handler(int number)
 
 FRAME void crash(volatile int *nowhere)
 {
-	*nowhere = 1;
+	*nowhere = 1; // NOLINT(clang-analyzer-core.NullDereference): the fault is what is traced.
 }
 
 FRAME void signals()

@@ -46,6 +46,6 @@ int main(void)
 	pthread_create(&other, NULL, work, &slept_us[1]);
 	work(&slept_us[0]);
 	pthread_join(other, NULL);
-	fprintf(stderr, "slept %lld\n", (long long)(slept_us[0] + slept_us[1]));
+	fprintf(stderr, "slept %ld\n", slept_us[0] + slept_us[1]);
 	return 0;
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <regex>
 
-int main(int count, char **arguments)
+int main(int count, char **arguments) // NOLINT(bugprone-exception-escape): tests only read its symbols.
 {
 	std::map<std::string, std::vector<int>> seen;
 	std::regex pattern(count > 1 ? arguments[1] : "(a|b)+c");

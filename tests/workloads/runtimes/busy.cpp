@@ -33,7 +33,7 @@ __attribute__((noinline)) static void work(std::chrono::milliseconds duration)
 	}
 }
 
-int main(int, char **argv)
+int main(int, char **argv) // NOLINT(bugprone-exception-escape): an abort fails the test, as it should.
 {
 	std::chrono::milliseconds half(std::stoi(argv[1]) / 2);
 
