@@ -29,6 +29,8 @@ static void count_slice(struct tally *tally, const struct slice *slice)
 {
 	tally->weight += slice->weight;
 	tally->count += slice->count;
+	if (!slice->span->count && !(slice->span->flags & SPAN_CONTINUED))
+		tally->uncounted_weight += slice->weight;
 	if (slice->state != STATE_RUNNING && (slice->span->flags & SPAN_EXACT))
 		tally->longest_ns = MAX(tally->longest_ns, slice->weight);
 	tally->threads += tally->last_thread != slice->thread + 1;

@@ -59,8 +59,10 @@ static void print_tally(const struct page *page, const struct tally *tally)
 {
 	// Outside the wall view a wait is cut up, and counts once for each thread that it held up.
 	if (page->selection->query->view == VIEW_WALL) {
+		const char *bound = tally->uncounted_weight > tally->weight / 10 ? "at least " : "";
+
 		if (tally->count)
-			fprintf(page->out, ", %s wait%s", format_count(tally->count).text,
+			fprintf(page->out, ", %s%s wait%s", bound, format_count(tally->count).text,
 				plural(tally->count));
 		if (tally->longest_ns && tally->count > 1)
 			fprintf(page->out, ", longest %s", format_duration(tally->longest_ns).text);

@@ -41,6 +41,12 @@ def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
     assert "fdatasync(3) = 0 at 0.060 s" in text
 
 
+def test_a_count_that_leaves_out_waits_is_a_lower_bound(folder):
+    story = ("1 thread db\n1 wait 0 10 main;libc.so.6:fdatasync;k:io_schedule by=disk\n"
+             "1 wait 10 30 main;libc.so.6:fdatasync;k:io_schedule by=disk count=0\n")
+    assert "disk: fdatasync, at least 1 wait\n" in sketch(folder, story).read("report")
+
+
 def test_two_thousand_idle_threads_do_not_bury_the_rest(folder):
     recording = sketch(folder, DATABASE + pool(2000, 100))
     assert verdict(recording).startswith("70% of the time was spent waiting for the disk")
