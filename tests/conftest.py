@@ -1,5 +1,6 @@
 """Fixtures for the end-to-end tests."""
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -23,6 +24,13 @@ def no_user_settings(monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
         monkeypatch.delenv(name, raising=False)
+
+
+def pytest_configure():
+    # nohup and background jobs ignore these, and children would inherit that. A handler does not survive exec.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup():
