@@ -7,7 +7,7 @@
 struct tally {
 	uint64_t weight, count;
 	uint64_t uncounted_weight; // Of waits whose number the back end could not tell.
-	uint64_t longest_ns; // Of the waits that were kept one by one; 0 if none was.
+	uint64_t longest_ns;       // Of the waits that were kept one by one; 0 if none was.
 	uint32_t threads;
 	uint32_t last_thread; // Plus one.
 };
