@@ -18,8 +18,8 @@ void catalog_free(struct catalog *catalog)
 		return;
 	intern_table_free(&catalog->strings);
 	intern_table_free(&catalog->module_index);
-	id_map_free(&catalog->frame_index);
-	id_map_free(&catalog->stack_index);
+	row_index_free(&catalog->frame_index);
+	row_index_free(&catalog->stack_index);
 	vector_free(&catalog->modules);
 	vector_free(&catalog->frames);
 	vector_free(&catalog->symbols);
@@ -47,34 +47,62 @@ module_id catalog_module(struct catalog *catalog, const struct module *module)
 	return id;
 }
 
-frame_id catalog_frame(struct catalog *catalog, struct frame_key key)
+static uint64_t hash_frame(struct frame_key key)
 {
 	uint64_t owner = (uint64_t)key.generation << 32 | (uint64_t)key.module << 3 | key.kind;
-	uint64_t hash = key.address * UINT64_C(0xd6e8feb86659fd93) + owner * UINT64_C(0xc2b2ae3d27d4eb4f);
 
-	// Different frames with the same hash take the next free one.
-	for (frame_id id; (id = (frame_id)id_map_get(&catalog->frame_index, hash)); hash++) {
-		const struct frame_key *known = &catalog->frames.items[id].key;
+	return key.address * UINT64_C(0xd6e8feb86659fd93) + owner * UINT64_C(0xc2b2ae3d27d4eb4f);
+}
+
+static uint64_t hash_frame_row(const void *frames, uint32_t row)
+{
+	return hash_frame(((const struct frame *)frames)[row].key);
+}
+
+frame_id catalog_frame(struct catalog *catalog, struct frame_key key)
+{
+	struct row_index *index = &catalog->frame_index;
+
+	row_index_reserve(index, catalog->frames.count, hash_frame_row, catalog->frames.items);
+	uint32_t *slot = row_index_first(index, hash_frame(key));
+	for (; *slot; slot = row_index_next(index, slot)) {
+		const struct frame_key *known = &catalog->frames.items[*slot].key;
 
 		if (known->address == key.address && known->module == key.module &&
 		    known->generation == key.generation && known->kind == key.kind)
-			return id;
+			return *slot;
 	}
-	id_map_set(&catalog->frame_index, hash, catalog->frames.count);
+	*slot = (frame_id)catalog->frames.count;
 	vector_push(&catalog->frames, (struct frame){.key = key});
-	return (frame_id)catalog->frames.count - 1;
+	return *slot;
+}
+
+static uint64_t hash_stack(struct stack_node node)
+{
+	return (uint64_t)node.caller << 32 | node.frame;
+}
+
+static uint64_t hash_stack_row(const void *stacks, uint32_t row)
+{
+	return hash_stack(((const struct stack_node *)stacks)[row]);
 }
 
 stack_id catalog_stack(struct catalog *catalog, stack_id caller, frame_id frame)
 {
-	uint64_t key = (uint64_t)caller << 32 | frame;
-	stack_id id = (stack_id)id_map_get(&catalog->stack_index, key);
+	struct row_index *index = &catalog->stack_index;
+	struct stack_node node = {caller, frame};
 
-	if (id)
-		return id;
-	id_map_set(&catalog->stack_index, key, catalog->stacks.count);
-	vector_push(&catalog->stacks, (struct stack_node){caller, frame});
-	return (stack_id)catalog->stacks.count - 1;
+	row_index_reserve(index, catalog->stacks.count, hash_stack_row, catalog->stacks.items);
+	uint32_t *slot = row_index_first(index, hash_stack(node));
+	for (; *slot; slot = row_index_next(index, slot)) {
+		const struct stack_node *known = &catalog->stacks.items[*slot];
+
+		if (known->caller == caller && known->frame == frame)
+			return *slot;
+	}
+	*slot = (stack_id)catalog->stacks.count;
+	vector_push(&catalog->stacks, node);
+	return *slot;
 }
 
 void catalog_name_frame(struct catalog *catalog, frame_id frame, const struct symbol *symbols, uint32_t count)

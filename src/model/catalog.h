@@ -4,6 +4,7 @@
 
 #include "base/build_id.h"
 #include "base/intern.h"
+#include "base/row_index.h"
 #include "model/kinds.h"
 
 typedef uint32_t string_id, module_id, frame_id, stack_id;
@@ -62,7 +63,7 @@ struct catalog {
 	VECTOR(frame_id) named; // Frames in the order that they were looked up, for writing in increments.
 
 	struct intern_table module_index;
-	struct id_map frame_index, stack_index;
+	struct row_index frame_index, stack_index;
 };
 
 struct catalog *catalog_new(void);
