@@ -5,11 +5,17 @@
 
 #include "base/number.h"
 
+struct process {
+	uint32_t leader; // The thread that names it.
+	uint64_t end_ns;
+	bool has_weight, is_member;
+};
+
 struct gathering {
 	const struct selection *selection;
 	struct crews found;
-	struct id_map leaders; // From a PID to the index plus one of the thread that names the process.
-	struct id_map counted; // PIDs that are members of a crew.
+	VECTOR(struct process) processes;
+	VECTOR(uint32_t) process_of; // By thread.
 	struct intern_table process_index, thread_index;
 	VECTOR(char) key;
 };
@@ -21,22 +27,41 @@ static const char *name_of(const struct gathering *gathering, uint64_t thread)
 	return catalog_text(profile->catalog, profile->threads.items[thread].name);
 }
 
+// A thread that calls exec also becomes a second leader, but of the same process.
+static bool reuses_pid(const struct profile *profile, const struct process *earlier,
+		       const struct thread *thread)
+{
+	return thread->tid == thread->pid && profile->threads.items[earlier->leader].tid == thread->pid &&
+	       earlier->end_ns < thread->start_ns &&
+	       (thread->parent == NO_THREAD || profile->threads.items[thread->parent].pid != thread->pid);
+}
+
 static void take_census(struct gathering *gathering)
 {
 	const struct profile *profile = gathering->selection->profile;
-	AUTO(id_map) struct id_map seen = {0};
+	AUTO(id_map) struct id_map latest = {0}; // From a PID to its process's index plus one.
 
-	for (size_t i = 0; i < profile->threads.count; i++) {
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
 		const struct thread *thread = &profile->threads.items[i];
+		uint64_t known = id_map_get(&latest, (uint32_t)thread->pid);
 
-		if (thread->pid == thread->tid || !id_map_get(&gathering->leaders, (uint32_t)thread->pid))
-			id_map_set(&gathering->leaders, (uint32_t)thread->pid, i + 1);
+		if (!known || reuses_pid(profile, &gathering->processes.items[known - 1], thread)) {
+			vector_push(&gathering->processes, (struct process){.leader = i});
+			known = gathering->processes.count;
+			id_map_set(&latest, (uint32_t)thread->pid, known);
+		}
+		vector_push(&gathering->process_of, (uint32_t)known - 1);
+
+		struct process *process = &gathering->processes.items[known - 1];
+		process->end_ns = MAX(process->end_ns, thread->end_ns);
+		if (thread->pid == thread->tid)
+			process->leader = i;
 		if (gathering->selection->threads[i].weight) {
-			id_map_set(&seen, (uint32_t)thread->pid, 1);
+			gathering->found.process_count += !process->has_weight;
 			gathering->found.thread_count++;
+			process->has_weight = true;
 		}
 	}
-	gathering->found.process_count = (uint32_t)seen.count;
 }
 
 // The key is a number and, unless `name` is NULL, the name with each number in it as 0.
@@ -64,17 +89,17 @@ static void add_thread(struct gathering *gathering, const struct slice *first, s
 	struct crews *found = &gathering->found;
 	const struct thread *thread = &gathering->selection->profile->threads.items[first->thread];
 	const struct thread_total *total = &gathering->selection->threads[first->thread];
-	uint32_t pid = (uint32_t)thread->pid;
-	const char *name = name_of(gathering, id_map_get(&gathering->leaders, pid) - 1);
+	struct process *owner = &gathering->processes.items[gathering->process_of.items[first->thread]];
+	const char *name = name_of(gathering, owner->leader);
 	uint32_t process = found->process_count <= few
-				   ? find_crew(gathering, &gathering->process_index, pid, NULL)
+				   ? find_crew(gathering, &gathering->process_index, owner->leader, NULL)
 				   : find_crew(gathering, &gathering->process_index, 0, name);
 
 	if (process == found->processes.count)
 		vector_push(&found->processes,
 			    (struct crew){.name = name, .id = thread->pid, .index = process});
-	found->processes.items[process].members += !id_map_get(&gathering->counted, pid);
-	id_map_set(&gathering->counted, pid, 1);
+	found->processes.items[process].members += !owner->is_member;
+	owner->is_member = true;
 	join(&found->processes.items[process], name, total, first->start_ns);
 
 	name = name_of(gathering, first->thread);
@@ -120,8 +145,8 @@ struct crews crews_find(const struct selection *selection, size_t few)
 	}
 	vector_sort(&gathering.found.processes, compare);
 	vector_sort(&gathering.found.threads, compare);
-	id_map_free(&gathering.leaders);
-	id_map_free(&gathering.counted);
+	vector_free(&gathering.processes);
+	vector_free(&gathering.process_of);
 	intern_table_free(&gathering.process_index);
 	intern_table_free(&gathering.thread_index);
 	vector_free(&gathering.key);

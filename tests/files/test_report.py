@@ -72,6 +72,28 @@ def test_five_hundred_short_processes_are_one_row_and_their_parent_is_idle(folde
     assert verdict(recording) == "100% of the time was spent running in compile under main."
 
 
+def test_processes_that_reuse_a_pid_stay_apart(folder):
+    story = "1 thread make\n1 run 0 60 main\n" + "".join(
+        f"2 thread {name} parent=1\n2 run {2 * turn} {2 * turn + 1} main\n"
+        for turn, name in enumerate(["cc"] * 20 + ["ld"] * 10))
+    text = sketch(folder, story).read("report")
+    assert "31 threads in 31 processes" in text
+    assert "cc (20 processes)" in text and "ld (10 processes)" in text
+
+
+def test_a_thread_that_calls_exec_stays_in_its_process(folder):
+    text = sketch(folder, """
+        1 thread make
+        1 run 0 30 main
+        2 thread old parent=1
+        3 thread helper pid=2 parent=2
+        2 run 0 10 main
+        3 run 0 10 start
+        2 thread new parent=3
+        2 run 11 20 main""").read("report")
+    assert "4 threads in 2 processes" in text
+
+
 def test_lock_waits_are_grouped_by_lock_and_charged_to_the_holder(folder):
     recording = sketch(folder, """
         1 thread hog

@@ -67,12 +67,12 @@ static stack_id stack_of(struct catalog *catalog, char *frames)
 
 static uint32_t thread_of(const struct profile *profile, const char *tid)
 {
-	uint32_t index = 0;
+	uint32_t after = (uint32_t)profile->threads.count;
 
-	while (index < profile->threads.count && profile->threads.items[index].tid != strtol(tid, NULL, 10))
-		index++;
-	assert(index < profile->threads.count);
-	return index;
+	while (after && profile->threads.items[after - 1].tid != strtol(tid, NULL, 10))
+		after--;
+	assert(after);
+	return after - 1;
 }
 
 static void add_thread(struct profile *profile, const char *tid, char *words)
