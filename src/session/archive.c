@@ -2,6 +2,7 @@
 #include "session/archive.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sys/stat.h>
 
 #include "base/number.h"
@@ -10,6 +11,8 @@
 
 // With the delay before a source notices a long wait, this keeps what a kill can cost under a second.
 static const uint64_t FLUSH_INTERVAL_NS = 250 * NS_PER_MS;
+// A table that grows leaves its old place in the heap resident, until the heap is trimmed.
+static const uint64_t TRIM_INTERVAL_NS = 10 * NS_PER_S;
 
 struct archive {
 	struct archive_options options;
@@ -21,7 +24,7 @@ struct archive {
 	bool kept_old;
 	struct store_writer *writer;
 	VECTOR(char *) finished_paths; // Oldest first. Only with `keep`.
-	uint64_t next_flush_ns, next_rotation_ns;
+	uint64_t next_flush_ns, next_rotation_ns, next_trim_ns;
 	bool failed;
 	struct error failure;
 };
@@ -58,6 +61,7 @@ struct archive *archive_open(const struct archive_options *options, const struct
 
 	*archive = (struct archive){.options = *options, .catalog = catalog, .info = info, .fd = -1};
 	archive->next_rotation_ns = options->rotate_ns ? monotonic_ns() + options->rotate_ns : UINT64_MAX;
+	archive->next_trim_ns = monotonic_ns() + TRIM_INTERVAL_NS;
 	return begin_file(archive, err) ? TAKE(archive) : NULL;
 }
 
@@ -137,6 +141,10 @@ bool archive_keep_up(struct archive *archive, struct session *session, struct er
 		session_checkpoint(session);
 		flush(archive);
 		archive->next_flush_ns = now_ns + FLUSH_INTERVAL_NS;
+	}
+	if (now_ns >= archive->next_trim_ns) {
+		malloc_trim(0);
+		archive->next_trim_ns = now_ns + TRIM_INTERVAL_NS;
 	}
 	return report(archive, err);
 }
