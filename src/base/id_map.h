@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/cleanup.h"
+#include "base/hash_slot.h"
 
 struct id_entry {
 	uint64_t key;
@@ -21,9 +22,7 @@ struct id_map {
 
 static inline size_t id_map_home(const struct id_map *map, uint64_t key)
 {
-	unsigned __int128 product = (unsigned __int128)key * UINT64_C(0x9e3779b97f4a7c15);
-
-	return ((uint64_t)(product >> 64) ^ ((uint64_t)product >> 32)) & (map->capacity - 1);
+	return hash_slot(key, map->capacity);
 }
 
 // The slot that holds `key`, or the free one where it would go. The map must have slots.

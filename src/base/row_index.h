@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash_slot.h"
 #include "base/memory.h"
 
 struct row_index {
@@ -15,9 +16,7 @@ struct row_index {
 
 static inline uint32_t *row_index_first(const struct row_index *index, uint64_t hash)
 {
-	unsigned __int128 product = (unsigned __int128)hash * UINT64_C(0x9e3779b97f4a7c15);
-
-	return &index->slots[((uint64_t)(product >> 64) ^ ((uint64_t)product >> 32)) & (index->capacity - 1)];
+	return &index->slots[hash_slot(hash, index->capacity)];
 }
 
 static inline uint32_t *row_index_next(const struct row_index *index, const uint32_t *slot)
