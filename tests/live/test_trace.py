@@ -160,3 +160,10 @@ def test_an_exec_has_the_old_programs_arguments_and_stack(backend, folder):
 
     calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", workload("fork_and_exec.c"))
     assert [call["args"].split(",")[0] for call in calls] == ['"/bin/true"']
+
+
+@pytest.mark.backends("bpf")
+def test_an_empty_path_is_shown_as_it_was_passed(backend, folder):
+    script = "import os; os.execve(os.open('/bin/true', os.O_RDONLY), ['true'], {})"
+    (call,), _ = trace(backend, folder, "--duration", 0, "-e", "execveat", "--", "/usr/bin/python3", "-c", script)
+    assert call["args"].split(", ")[1::3] == ['""', "AT_EMPTY_PATH"]

@@ -2,6 +2,7 @@
 #include "sources/bpf/decode.h"
 
 #include "base/number.h"
+#include "base/text.h"
 #include "os/procfs.h"
 #include "sources/bpf/arch/unpack.h"
 
@@ -163,7 +164,7 @@ static struct syscall_call call_of(const struct syscall_record *record)
 	if (record->entry.number >= 0)
 		call.number = record->entry.number;
 	for (size_t i = 0; i < SYSCALL_STRINGS; i++)
-		call.strings[i] = record->strings[i][0] ? record->strings[i] : NULL;
+		call.strings[i] = record->has_string[i] ? record->strings[i] : NULL;
 	call.descriptor_inode = record->descriptor_inode;
 	call.descriptor_name = record->descriptor_name[0] ? record->descriptor_name : NULL;
 	return call;
@@ -188,8 +189,11 @@ static void remember_path(struct decoder *decoder, const struct path_record *rec
 {
 	struct syscall_record *begun = id_map_find(&decoder->execs, (uint32_t)record->head.tid);
 
-	if (begun && !begun->strings[0][0])
-		memcpy(begun->strings[0], record->path, sizeof(record->path));
+	// The kernel makes up such a path where execveat names a descriptor.
+	if (!begun || begun->has_string[0] || starts_with(record->path, "/dev/fd/"))
+		return;
+	memcpy(begun->strings[0], record->path, sizeof(record->path));
+	begun->has_string[0] = true;
 }
 
 static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)

@@ -134,6 +134,7 @@ struct syscall_record {
 	uint64_t descriptor_inode;
 	char descriptor_name[RECORD_STRING_BYTES];
 	char strings[2][RECORD_STRING_BYTES];
+	bool has_string[2];
 };
 
 // The kernel's own copy. After a fork, the program's may be on a page that is not mapped yet.

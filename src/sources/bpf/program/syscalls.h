@@ -25,13 +25,14 @@ INLINE void read_arguments(struct syscall_record *record, struct task_struct *ta
 	const struct saved_registers *registers = &record->stack.capture.registers;
 
 	record->descriptor_inode = 0;
-	record->descriptor_name[0] = record->strings[0][0] = record->strings[1][0] = '\0';
+	record->descriptor_name[0] = '\0';
 	if (rule.descriptor >= 0)
 		read_descriptor(record, task, saved_argument(registers, rule.descriptor));
 	for (int i = 0; i < 2; i++)
-		if (rule.strings[i] >= 0)
+		record->has_string[i] =
+			rule.strings[i] >= 0 &&
 			bpf_probe_read_user_str(record->strings[i], RECORD_STRING_BYTES,
-						(void *)saved_argument(registers, rule.strings[i]));
+						(void *)saved_argument(registers, rule.strings[i])) > 0;
 }
 
 // A slow call shares the stack that the cookie's holders are waiting for.
