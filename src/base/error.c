@@ -64,3 +64,11 @@ void error_advise(struct error *err, const char *format, ...)
 	append(err, "; ");
 	APPEND_ARGUMENTS(err, format);
 }
+
+bool fail_as_empty(struct error *err, const char *reason)
+{
+	error_set(err, "%s", reason);
+	if (err)
+		err->code = ENODATA;
+	return false;
+}

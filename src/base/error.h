@@ -16,6 +16,9 @@ void error_prefix(struct error *err, const char *format, ...) __attribute__((for
 // Puts "; " and a remedy after the message.
 void error_advise(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// For an input that ends before it holds anything. The code is ENODATA, and the result false.
+bool fail_as_empty(struct error *err, const char *reason);
+
 static inline bool failure(void)
 {
 	return false;

@@ -11,14 +11,6 @@
 
 _Static_assert((int)STORE_MAGIC_SIZE == (int)PERFDATA_MAGIC_BYTES, "one read must serve both formats");
 
-static bool fail_as_empty(struct error *err, const char *reason)
-{
-	error_set(err, "%s", reason);
-	if (err)
-		err->code = ENODATA;
-	return false;
-}
-
 static bool read_magic(int fd, uint8_t *magic, struct error *err)
 {
 	for (size_t size = 0; size < STORE_MAGIC_SIZE;) {
@@ -36,14 +28,8 @@ static bool read_magic(int fd, uint8_t *magic, struct error *err)
 
 static struct profile *read_recording(int fd, const struct load_options *options, struct error *err)
 {
-	struct stat status;
-
-	if (fstat(fd, &status) == 0 && status.st_size == STORE_MAGIC_SIZE + sizeof(uint32_t)) {
-		fail_as_empty(err, "it is cut short after its header");
-		return NULL;
-	}
-
 	struct profile *profile = store_read(fd, options->progress, err);
+
 	if (profile && !profile->info.finished)
 		namer_recover(&(struct namer_options){.read = options->read, .progress = options->progress},
 			      profile->catalog, &profile->info);

@@ -20,7 +20,8 @@ enum {
 enum chunk_result {
 	CHUNK_READ,
 	CHUNK_NONE,
-	CHUNK_BAD, // What came before it can be used.
+	CHUNK_CUT,
+	CHUNK_BAD, // As with a cut, what came before it can be used.
 	CHUNK_FATAL
 };
 
@@ -68,7 +69,7 @@ static enum chunk_result read_chunk(struct chunk_reader *chunks, struct record_r
 	if (!read_up_to(chunks->fd, &header, sizeof(header), &got, err))
 		return CHUNK_FATAL;
 	if (got < sizeof(header))
-		return got ? bad_chunk(err, "it is cut short") : CHUNK_NONE;
+		return got ? CHUNK_CUT : CHUNK_NONE;
 	if (header.packed_size > CHUNK_BYTES_MAX || header.size > CHUNK_BYTES_MAX)
 		return bad_chunk(err, "an impossible chunk size");
 
@@ -76,7 +77,7 @@ static enum chunk_result read_chunk(struct chunk_reader *chunks, struct record_r
 	if (!read_up_to(chunks->fd, chunks->packed.items, header.packed_size, &got, err))
 		return CHUNK_FATAL;
 	if (got < header.packed_size)
-		return bad_chunk(err, "it is cut short");
+		return CHUNK_CUT;
 	if (XXH3_64bits_withSeed(chunks->packed.items, got, header.size) != header.checksum)
 		return bad_chunk(err, "a wrong checksum");
 
@@ -141,6 +142,10 @@ struct profile *store_read(int fd, struct progress progress, struct error *err)
 		error_set(err, "%s", reason.message);
 		return NULL;
 	}
+	if (!records.has_info && result != CHUNK_BAD) {
+		fail_as_empty(err, "it is cut short before its first sample; copy or record it again");
+		return NULL;
+	}
 	if (!records.has_info) {
 		error_set(err, "the recording is damaged from its start (%s); copy or record it again",
 			  reason.message);
@@ -149,6 +154,6 @@ struct profile *store_read(int fd, struct progress progress, struct error *err)
 	records.at_end &= result == CHUNK_NONE;
 	struct profile *profile = records_finish(&records);
 	if (!profile->info.finished)
-		note_missing_end(profile, result == CHUNK_BAD ? reason.message : NULL, chunks.offset);
+		note_missing_end(profile, result == CHUNK_NONE ? NULL : reason.message, chunks.offset);
 	return profile;
 }

@@ -26,7 +26,8 @@ def test_a_recording_can_come_through_a_pipe_and_be_cut():
     whole = dwell("export", "--format", "folded", "-i", "-", input=content, encoding=None)
     assert whole.stdout.decode() == VERSION_1.read("export", "--format", "folded") and not whole.stderr
     assert b"incomplete" in dwell("report", "-i", "-", input=content + content[12:99], encoding=None).stderr
-    assert b"damaged" in dwell("report", "-i", "-", input=content[:20], encoding=None, status=1).stderr
+    for start, cause in ((content[:20], b"cut short"), (content[:20] + bytes(8) + content[28:], b"damaged")):
+        assert cause in dwell("report", "-i", "-", input=start, encoding=None, status=1).stderr
 
 
 def test_the_report_has_the_time_of_day_in_the_local_zone():
