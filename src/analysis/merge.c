@@ -46,7 +46,6 @@ static struct profile_info first_info(const struct profile_info *from, struct tr
 		.start_unix_ns = from->start_unix_ns,
 		.period_ns = from->period_ns,
 		.wait_threshold_ns = from->wait_threshold_ns,
-		.merged_runs = 1,
 		.finished = true,
 	};
 }
@@ -94,16 +93,49 @@ static int compare_parts(const void *left, const void *right)
 	return compare_origins(a, b) ?: COMPARE(a->info.start_ns, b->info.start_ns);
 }
 
-// `known` maps the living threads of the run so far to their index plus one.
-static bool carries_on(const struct profile *part, const struct profile *earlier, const struct id_map *known)
+// The parts so far that carry on from each other.
+struct run {
+	const struct profile *last;
+	struct id_map known; // Its living threads, to their index plus one.
+	uint64_t shift_ns;
+};
+
+struct runs {
+	VECTOR(struct run) all;
+};
+
+static void runs_free(struct runs *runs)
 {
-	if (compare_origins(part, earlier) || part->info.start_ns < earlier->info.end_ns ||
-	    part->info.start_ns - earlier->info.end_ns > PIECE_GAP_MAX_NS)
-		return false;
+	vector_for_each (run, &runs->all)
+		id_map_free(&run->known);
+	vector_free(&runs->all);
+}
+DEFINE_AUTO_VALUE(runs)
+
+static bool shares_a_thread(const struct profile *part, const struct run *run)
+{
 	vector_for_each (thread, &part->threads)
-		if (id_map_get(known, thread_key(thread)))
+		if (id_map_get(&run->known, thread_key(thread)))
 			return true;
 	return false;
+}
+
+// A rotation begins a file at the very nanosecond that the last ended, even if no thread is alive then.
+static struct run *run_carried_on_by(const struct runs *runs, const struct profile *part)
+{
+	struct run *near = NULL;
+
+	vector_for_each (run, &runs->all) {
+		uint64_t gap_ns = part->info.start_ns - run->last->info.end_ns; // An overlap wraps around.
+
+		if (gap_ns > PIECE_GAP_MAX_NS || compare_origins(part, run->last))
+			continue;
+		if (!gap_ns)
+			return run;
+		if (!near && shares_a_thread(part, run))
+			near = run;
+	}
+	return near;
 }
 
 static void extend_thread(struct profile *into, uint32_t index, const struct thread *later, bool follows_gap)
@@ -189,27 +221,29 @@ static void add_time(struct profile *into, const struct profile *part, struct tr
 struct profile *merge_profiles(struct profile **parts, size_t count)
 {
 	struct profile *merged = profile_new();
-	AUTO(id_map) struct id_map known = {0};
-	uint64_t shift_ns = 0;
+	AUTO(runs) struct runs runs = {0};
 
 	qsort(parts, count, sizeof(*parts), compare_parts);
 	for (size_t i = 0; i < count; i++) {
+		const struct profile *part = parts[i];
 		AUTO(translation) struct translation to = {
-			.ids = transplant_start(merged->catalog, parts[i]->catalog)};
+			.ids = transplant_start(merged->catalog, part->catalog)};
+		struct run *run = run_carried_on_by(&runs, part);
 
-		if (i == 0) {
-			merged->info = first_info(&parts[0]->info, &to);
-		} else if (!carries_on(parts[i], parts[i - 1], &known)) {
-			shift_ns = merged->info.start_ns - parts[i]->info.start_ns;
-			id_map_free(&known);
-			merged->info.merged_runs++;
+		if (i == 0)
+			merged->info = first_info(&part->info, &to);
+		if (run) {
+			to.follows_gap = part->info.start_ns > run->last->info.end_ns;
 		} else {
-			to.follows_gap = parts[i]->info.start_ns > parts[i - 1]->info.end_ns;
+			vector_push(&runs.all,
+				    (struct run){.shift_ns = merged->info.start_ns - part->info.start_ns});
+			run = &runs.all.items[merged->info.merged_runs++];
 		}
-		to.shift_ns = shift_ns;
-		add_info(merged, parts[i], &to);
-		add_threads(merged, parts[i], &to, &known);
-		add_time(merged, parts[i], &to);
+		run->last = part;
+		to.shift_ns = run->shift_ns;
+		add_info(merged, part, &to);
+		add_threads(merged, part, &to, &run->known);
+		add_time(merged, part, &to);
 	}
 	profile_finish(merged);
 	return merged;

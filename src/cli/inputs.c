@@ -115,10 +115,10 @@ static void explain_runs(struct profile *merged, const struct inputs *inputs, st
 	const char *event = selection_event(merged, query);
 	size_t lead = 0;
 
-	profile_note(
-		merged->catalog, &merged->info,
-		"Files join only if they share threads and follow each other within a second. These runs lie "
-		"side by side from their starts, so a thread counts once in each.");
+	profile_note(merged->catalog, &merged->info,
+		     "Files join only if a rotation cut them apart, or they share threads and follow each "
+		     "other within a second. These runs lie side by side from their starts, so a thread "
+		     "counts once in each.");
 	if (!event)
 		return;
 	vector_for_each (input, &inputs->all)

@@ -36,7 +36,8 @@ struct profile *reading_load(const struct reading *reading, struct error *err)
 	if (profile || err->code != ENOENT)
 		return profile;
 	if (has_rotated_files(path))
-		error_advise(err, "to read the files that --rotate wrote, name them all: %s.*", path);
+		error_advise(err, "to read the files that --rotate wrote, name them all: %s" ROTATED_PATTERN,
+			     path);
 	else if (!reading->inputs.count)
 		error_advise(err, "%s",
 			     access("perf.data", F_OK) == 0

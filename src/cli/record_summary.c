@@ -1,6 +1,7 @@
 // Says what was recorded, and what to do next.
 #include "cli/record_summary.h"
 
+#include "cli/inputs.h"
 #include "cli/report_page.h"
 #include "session/load.h"
 
@@ -69,5 +70,5 @@ void print_record_summary(const struct profile *head, const struct record_outcom
 		      is_default                ? ""
 		      : outcome->rotated_prefix ? " "
 						: " -i ",
-		      is_default ? "" : input, outcome->rotated_prefix ? ".*" : "");
+		      is_default ? "" : input, outcome->rotated_prefix ? ROTATED_PATTERN : "");
 }

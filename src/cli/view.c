@@ -43,7 +43,7 @@ static const struct argp view_argp = {
 	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
 };
 
-// After the input, but so that the pattern which named the inputs, as in `run.data.*`, will not match the
+// After the input, but so that the pattern which named the inputs, as in `run.data.2*`, will not match the
 // page.
 static char *default_name(const struct reading *reading)
 {

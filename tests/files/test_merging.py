@@ -26,10 +26,28 @@ def test_the_header_says_whether_files_joined(pieces):
     assert "\n3 files, joined into one run\n" in joined.stdout and not joined.stderr
     assert "Note" not in joined.stdout
     apart = dwell("report", pieces[0], pieces[2]).stdout
-    assert "\n2 files, laid side by side as 2 runs\n" in apart and "within a second" in apart
+    assert "\n2 files, laid side by side as 2 runs\n" in apart and "within a second" in " ".join(apart.split())
     for inputs, counts in ((pieces[:1], (1, 1)), (pieces, (3, 1)), (pieces[::2], (2, 2))):
         merged, _ = report(*inputs)
         assert (merged["files"], merged["runs"]) == counts and "start_unix_ns" not in merged
+
+
+@pytest.mark.parametrize("other_tid", [1, 2])
+def test_rotated_runs_that_overlap_each_join_up(pieces, folder, other_tid):
+    others = [sketch(folder, f"{other_tid} thread b\n{other_tid} run {start} {start + 1500} main", f"b.{start}").path
+              for start in (600, 2100, 3600)]
+    merged, _ = report(*others, *pieces)
+    assert (merged["runs"], merged["wall_ns"]) == (2, 6000 * MS)
+    assert [(thread["name"], thread["running_ns"], thread["lost_ns"])
+            for thread in merged["threads"]] == [("a", 6000 * MS, 0), ("b", 4500 * MS, 0)]
+
+
+def test_a_run_joins_up_across_a_rotation_that_no_thread_outlives(pieces, folder):
+    restarted, unrelated = (sketch(folder, f"2 thread b\n2 run {start} 7000 main", f"b.{start}").path
+                            for start in (6000, 6001))
+    merged, _ = report(*pieces, restarted)
+    assert (merged["runs"], merged["wall_ns"], len(merged["threads"])) == (1, 7000 * MS, 2)
+    assert report(*pieces, unrelated)[0]["runs"] == 2
 
 
 def test_a_file_given_twice_counts_once(pieces, folder):
@@ -46,7 +64,7 @@ def test_a_damaged_input_is_named(pieces):
     assert merged["notes"][0].startswith(f"{pieces[1]}: The file is damaged")
 
 
-@pytest.mark.parametrize("size", [0, 12])
+@pytest.mark.parametrize("size", [0, 12, 20, 40])
 def test_a_file_whose_recorder_was_killed_at_once_is_skipped(pieces, size):
     pieces[2].write_bytes(pieces[2].read_bytes()[:size])
     merged, warnings = report(*pieces)
@@ -82,6 +100,6 @@ def test_pages_stay_out_of_the_pattern_that_names_rotated_files(pieces, folder):
 
 
 def test_the_name_given_to_rotate_leads_to_its_files(pieces, folder):
-    assert "r.data.*" in dwell("report", "-i", "r.data", cwd=folder, status=1).stderr
-    assert f"{folder}/r.data.*" in dwell("script", folder / "r.data", status=1).stderr
+    assert "r.data.2*" in dwell("report", "-i", "r.data", cwd=folder, status=1).stderr
+    assert f"{folder}/r.data.2*" in dwell("script", folder / "r.data", status=1).stderr
     assert "*" not in dwell("report", "-i", "r", cwd=folder, status=1).stderr

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (NO_FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
-                     workload)
+from harness import (NO_FRAME_POINTERS, Recording, assert_time_adds_up, dwell, started, wait_until_recording,
+                     weight_in, workload)
 from steal import stolen_us
 
 
@@ -96,6 +96,14 @@ def test_each_rotated_file_holds_the_time_of_its_own_interval(backend, folder):
         assert_time_adds_up(report)
         for thread in report["threads"]:
             assert thread["wall_ns"] <= report["wall_ns"] + 50e6 + stolen_us() * 1000, thread
+
+
+def test_the_suggested_pattern_names_only_the_rotated_files(folder):
+    for name in ("dwell.data.old", "dwell.data.html"):
+        (folder / name).touch()
+    summary = dwell("record", "--rotate", "200ms", "--", "sleep", "0.5", cwd=folder).stderr
+    matched = set(folder.glob(re.search(r"next: dwell report (\S+)", summary)[1]))
+    assert {path.name for path in set(folder.iterdir()) - matched} == {"dwell.data.old", "dwell.data.html"}
 
 
 @pytest.mark.backends("bpf")

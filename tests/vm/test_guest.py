@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from backends import IS_EMULATED
-from harness import Recording, as_nobody, dwell, record, started, weight_in, whole_share, workload
+from harness import Recording, as_nobody, dwell, record, started, wait_until, weight_in, whole_share, workload
 
 pytestmark = [pytest.mark.core, pytest.mark.skipif(not IS_EMULATED, reason="runs only under ./dev test --vm")]
 privileged = pytest.mark.backends("bpf", "perf")
@@ -82,6 +82,31 @@ def test_a_cgroup_and_those_below_it(folder, backend):
         recording = backend.record(folder, "--cgroup", group, "-F", 199, "--for", 2)
     assert pids(recording) == {member.pid, lower_member.pid}
     assert_sees_both_states(recording.folded("--pid", lower_member.pid))
+
+
+@privileged
+def test_a_rotated_cgroup_is_one_run_across_a_restart(folder, backend):
+    def rotate_twice():
+        count = len(list(folder.glob("part.*")))
+        wait_until(lambda: len(list(folder.glob("part.*"))) >= count + 2, "two more files")
+
+    group = Path("/sys/fs/cgroup", f"restarted-{backend.name}")
+    group.mkdir()
+    members = set()
+    with started(*backend.command("record", "-q", "--cgroup", group, "-F", 99, "--rotate", "1s", "-o",
+                                  folder / "part")) as recorder:
+        for _ in range(2):
+            rotate_twice()
+            with worker() as member:
+                (group / "cgroup.procs").write_text(str(member.pid))
+                members.add(member.pid)
+                rotate_twice()
+        recorder.terminate()
+        assert recorder.wait(120) == 0
+    first, *later = sorted(folder.glob("part.*"))
+    merged = Recording(first).report(*later)
+    assert merged["runs"] == 1
+    assert sorted(thread["pid"] for thread in merged["threads"]) == sorted(members)
 
 
 @pytest.mark.parametrize("level,chosen", [(1, "perf"), (2, "perf"), (3, "poll")])
