@@ -35,8 +35,10 @@ uint64_t option_time(const struct argp_state *state, const char *option, const c
 {
 	uint64_t ns = 0;
 
-	if (!parse_duration(text, unit_ns, &ns) || (!ns && !zero_is_valid))
+	if (!parse_duration(text, unit_ns, &ns))
 		option_refuse(state, option, text, "a time in ns, us, ms, s, m or h, such as 500ms");
+	if (!ns && !zero_is_valid)
+		option_refuse(state, option, text, "a time above zero");
 	return ns;
 }
 

@@ -131,6 +131,22 @@ static bool run(const struct arguments *arguments, struct recording *recording, 
 	return fine;
 }
 
+// As it could be typed in a shell.
+static void describe_word(FILE *out, const char *before, const char *word)
+{
+	fputs(before, out);
+	if (*word && !strpbrk(word, " \t\n'\"\\$`!#&*;<>?|~()[]{}")) {
+		fputs(word, out);
+	} else if (strchr(word, '\'') && !strpbrk(word, "\"\\$`!")) {
+		fprintf(out, "\"%s\"", word);
+	} else {
+		fputc('\'', out);
+		for (; *word; word++)
+			fprintf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
+		fputc('\'', out);
+	}
+}
+
 static void describe_process(FILE *out, const char *prefix, int32_t pid)
 {
 	struct procfs_stat stat;
@@ -156,8 +172,7 @@ static char *describe_target(const struct recording_options *options)
 	for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
 		describe_process(out, i ? "," : "process ", target->pids[i]);
 	for (size_t i = 0; target->kind == TARGET_COMMAND && options->command[i]; i++)
-		fprintf(out, strpbrk(options->command[i], " \t\n") ? "%s'%s'" : "%s%s", i ? " " : "",
-			options->command[i]);
+		describe_word(out, i ? " " : "", options->command[i]);
 	fclose(out);
 	return text;
 }

@@ -154,6 +154,16 @@ static void choose_target(struct record_arguments *arguments, enum target_kind k
 	target->kind = kind;
 }
 
+// As from `-p $(pidof NAME)`.
+static bool is_another_pid(const struct record_options *record, const char *word,
+			   const struct argp_state *state)
+{
+	uint64_t pid;
+
+	return record->target.kind == TARGET_PROCESSES && !state->quoted &&
+	       parse_number(word, 1, INT32_MAX, &pid);
+}
+
 static void check_complete(struct recording_options *options, struct argp_state *state)
 {
 	struct record_options *record = &options->record;
@@ -251,6 +261,10 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->quiet = true;
 		break;
 	case ARGP_KEY_ARG:
+		if (is_another_pid(record, text, state)) {
+			record_arguments_add_pids(arguments, text, state);
+			break;
+		}
 		options->command = &state->argv[state->next - 1];
 		state->next = state->argc;
 		break;

@@ -74,3 +74,7 @@ def test_rotation_refuses_a_folder(folder, output):
     (folder / "logs").mkdir()
     assert "DIR/dwell.data" in dwell("record", "--rotate", 1, "-o", output, "true", cwd=folder, status=2).stderr
     assert list(folder.rglob("*")) == [folder / "logs"]
+
+
+def test_a_time_of_zero_is_refused_as_such():
+    assert "above zero" in dwell("record", "--for", "0s", "true", status=2).stderr

@@ -1,6 +1,7 @@
 """The command keeps its streams, signals and status, and each failure gets one clear line."""
 import os
 import pty
+import shlex
 import signal
 import stat
 import subprocess
@@ -182,3 +183,15 @@ def test_the_commands_output_stays_out_of_a_recording_on_standard_output(folder)
     assert done.stderr == b"hello\n"
     assert Recording(folder / "data").report()["threads"][0]["name"] == "echo"
     assert "--rotate" in dwell("record", "-o", "-", "--rotate", "1", "--", "true", status=2).stderr
+
+
+def test_the_header_has_the_command_as_it_could_be_typed(folder):
+    command = ["true", "plain", "", "two words", "print('a')", "it's $5", "a;b"]
+    header = record(folder, "--", *command).read("report").split("\n")[0]
+    assert shlex.split(header) == command and header.startswith("true plain ")
+
+
+def test_pids_may_come_as_pidof_gives_them(folder):
+    with started("sleep", 60) as first, started("sleep", 60) as second:
+        report = record(folder, "-p", first.pid, second.pid, "--for", "0.2").report()
+    assert {thread["pid"] for thread in report["threads"]} == {first.pid, second.pid}
