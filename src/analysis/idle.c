@@ -95,6 +95,9 @@ static enum rank rank_of(struct ranking *ranking, const struct slice *slice)
 	enum lock_use use = slice->wait_kind == WAIT_LOCK ? lock_use(ranking, slice->path) : USE_UNKNOWN;
 	if (slice->wait_kind == WAIT_CHILD || use == USE_JOIN)
 		return RANK_DELEGATE;
+	// A pool's threads time out again and again, but a program whose main thread does was held up.
+	if (use == USE_SIGNAL && slice->span->waker_kind == WAKER_TIMER && thread->tid == thread->pid)
+		return RANK_OUTSIDE;
 	if (use != USE_UNKNOWN)
 		return use == USE_MUTEX ? RANK_WORK : RANK_STANDBY;
 	if (thread->state_ns[STATE_RUNNING] >= excess(thread->end_ns, thread->start_ns) / 100 * BUSY_PERCENT)
