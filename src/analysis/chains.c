@@ -9,6 +9,10 @@ enum {
 	CHAIN_LENGTH_MAX = 2048,
 	// When sampling, about as many steps as one moment takes.
 	STEPS_PER_MOMENT = 8,
+	// Between two waits for results, a thread spends at most a tenth of the first one, and waits only so
+	// often for other things.
+	COLLECTING_GAP_DIVISOR = 10,
+	COLLECTING_OTHER_WAITS_MAX = 8,
 };
 
 struct chains {
@@ -22,7 +26,7 @@ struct chains {
 	uint32_t waiter;
 	uint64_t factor; // The weight of a nanosecond.
 	size_t steps, step_limit;
-	bool stays_after_exits;
+	bool is_critical_path;
 };
 
 // Part of one thread's life that is still to be explained.
@@ -192,6 +196,39 @@ static uint64_t explain_outside_waits(struct chains *chains, struct stretch at, 
 	return at.from_ns;
 }
 
+// Whether the wait's waker was already at its job at that moment, and not still waiting to be given it.
+static bool waker_had_begun(const struct chains *chains, const struct span *wait, uint64_t time_ns)
+{
+	const struct span *own = timetable_exact_before(chains->timetable, wait->waker_thread, time_ns);
+
+	if (own && own->end_ns >= time_ns && has_thread_waker(own) && own->waker_thread == wait->thread)
+		return false;
+	return chains->profile->threads.items[wait->waker_thread].start_ns < time_ns;
+}
+
+// A thread that collects the results of parallel jobs waits for each in turn, in one place, and only the last
+// held it up. Returns when it began to wait for the jobs that ran beside this wait's.
+static uint64_t collecting_since(const struct chains *chains, const struct span *wait, uint64_t from_ns)
+{
+	uint64_t since_ns = wait->start_ns;
+	const struct span *earlier = wait;
+
+	for (unsigned others = 0; since_ns > from_ns && others++ <= COLLECTING_OTHER_WAITS_MAX;) {
+		earlier = timetable_exact_before(chains->timetable, wait->thread, earlier->start_ns);
+		if (!earlier)
+			break;
+		if (earlier->stack != wait->stack || earlier->state != STATE_BLOCKED)
+			continue;
+		if (!has_thread_waker(earlier) || earlier->waker_thread == wait->waker_thread ||
+		    excess(since_ns, earlier->end_ns) > earlier->weight / COLLECTING_GAP_DIVISOR ||
+		    !waker_had_begun(chains, wait, earlier->end_ns))
+			break;
+		since_ns = earlier->start_ns;
+		others = 0;
+	}
+	return MAX(from_ns, since_ns);
+}
+
 // A wait is replaced by what its waker did during it. But a thread that waits for several children is woken
 // by each, and only the last held it up. So after a wait for an exit the critical path stays with the one
 // that exited, back to its fork, or to where the waiter last woke it.
@@ -221,13 +258,15 @@ static void explain(struct chains *chains, struct stretch at)
 		if (!has_thread_waker(wait) || !may_move) {
 			charge(chains, wait, during.from_ns, during.to_ns,
 			       (during.to_ns - during.from_ns) * chains->factor);
-		} else if (chains->stays_after_exits &&
+		} else if (chains->is_critical_path &&
 			   (wait->waker_thread == came_from || ended_by_exit(chains, wait))) {
 			came_from = wait->waker_thread == came_from ? NO_THREAD : at.thread;
 			at.thread = wait->waker_thread;
 			at.wait = wait;
 			continue;
 		} else {
+			if (chains->is_critical_path)
+				during.from_ns = collecting_since(chains, wait, at.from_ns);
 			explain(chains, during);
 		}
 		at.to_ns = during.from_ns;
@@ -291,7 +330,7 @@ void chains_blame(struct chains *chains, const slice_list *waits, size_t step_li
 	size_t first = out->count;
 
 	chains->out = out;
-	chains->stays_after_exits = false;
+	chains->is_critical_path = false;
 	chains->steps = 0;
 	chains->step_limit = step_limit;
 	for (size_t i = 0; i < waits->count && chains->steps <= step_limit; i++)
@@ -309,7 +348,7 @@ void chains_critical_path(struct chains *chains, uint32_t thread, uint64_t from_
 	const struct thread *life = &chains->profile->threads.items[thread];
 
 	chains->out = out;
-	chains->stays_after_exits = true;
+	chains->is_critical_path = true;
 	chains->waiter = thread;
 	chains->factor = 1;
 	chains->step_limit = SIZE_MAX;
