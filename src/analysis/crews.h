@@ -5,13 +5,14 @@
 
 // One or more processes, or threads of those, with the same name apart from the numbers in it.
 struct crew {
-	const char *name; // Of the first member. Untrusted.
+	const char *name;         // Of the first member. Untrusted.
+	const char *earlier_name; // One that it had for most of a long time, as before an exec; or NULL.
 	bool names_differ;
 	int32_t id; // The first member's PID or TID.
 	uint32_t members, threads;
 	uint32_t parent; // For threads, the `index` of their processes' crew.
 	uint32_t index;
-	uint64_t start_ns; // Of its first slice.
+	uint64_t start_ns; // Of its first slice under the name that it had for most of its time.
 	struct thread_total total;
 };
 

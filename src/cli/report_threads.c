@@ -14,8 +14,10 @@ enum {
 // Digits that differ between members become one `*`.
 static char *crew_name(const struct crew *crew)
 {
-	char *name = allocate(strlen(crew->name) + 1, 1), *end = name;
+	if (crew->members == 1 && crew->earlier_name)
+		return format_string("%s, then %s", crew->earlier_name, crew->name);
 
+	char *name = allocate(strlen(crew->name) + 1, 1), *end = name;
 	for (const char *at = crew->name; *at; at++) {
 		if (!crew->names_differ || !isdigit((unsigned char)*at))
 			*end++ = *at;

@@ -290,3 +290,39 @@ def test_a_file_cut_before_its_first_sample_is_an_error(folder):
     recording.path.write_bytes(recording.path.read_bytes() + b"the start of a chunk")
     done = dwell("report", recording.path, status=1)
     assert "before its first sample" in done.stderr and not done.stdout
+
+
+@pytest.mark.parametrize("tid, ending, idle", [(1, "by=timer", False), (1, "unfinished", True), (3, "by=timer", True)])
+def test_a_main_threads_timeout_is_not_idle_beside_a_heartbeat(folder, tid, ending, idle):
+    recording = sketch(folder, f"""{tid} thread a pid=1\n2 thread beat pid=1
+        {tid} wait 0 90 main;libc.so.6:sem_wait call=futex {ending}\n2 wait 0 90 beat call=nanosleep by=timer""")
+    assert {wait["kind"]: wait["idle"] for wait in recording.report()["waits"]} == {"lock": idle, "sleep": False}
+
+
+EXEC = """1 thread bash\n2 thread long parent=1\n1 run 0 5 start\n2 run 5 500 work\n1 wait 5 500 wait4 by=2
+          1 becomes short\n1 run 500 600 work"""
+
+
+def test_time_before_an_exec_is_not_put_down_to_the_last_program(folder):
+    recording = sketch(folder, EXEC)
+    assert re.search(r"\n  bash, then short 1 +600 ms", recording.read("report"))
+    assert re.search(r"\n  bash 1 +500 ms", recording.read("report", "--comm", "bash"))
+    steps = re.findall(r"([\d.]+) s  (\w+) \d", recording.read("report", "--view", "critical-path"))
+    assert steps == [("0.005", "long"), ("0.500", "short")]
+
+
+POOL = """1 thread a\n2 thread b pid=1 parent=1\n3 thread c pid=1 parent=1\n1 run 0 2 start
+          2 run 2 80 quick\n1 wait 2 80 result by=2\n2 wait 80 110 idle unfinished\n3 wait 100 110 idle unfinished
+          1 run 100 110 finish\n"""
+
+
+@pytest.mark.parametrize("story, path", [
+    ("3 run 2 100 slow\n1 run 80 81 take\n1 wait 81 100 result by=3", dict(slow=98)),
+    ("3 wait 2 81 idle by=1\n3 run 81 100 slow\n1 run 80 81 give\n1 wait 81 100 result by=3",
+     dict(quick=78, give=1, slow=19)),
+    ("3 run 2 100 slow\n1 run 80 95 use\n1 wait 95 100 result by=3", dict(quick=78, use=15, slow=5)),
+    ("3 run 2 100 slow\n1 run 80 81 take\n1 wait 81 100 lock by=3", dict(quick=78, take=1, slow=19)),
+], ids=["side by side", "one after the other", "with work between", "in another place"])
+def test_the_critical_path_of_a_pool_has_the_jobs_that_gated_it(folder, story, path):
+    stacks = sketch(folder, POOL + story).folded("--view", "critical-path")
+    assert {stack[-1]: weight // 1000 for stack, weight in stacks.items()} == dict(start=2, finish=10, **path)

@@ -202,6 +202,9 @@ struct profile *sketch(const char *story)
 		const char *tid = strsep(&words, " "), *verb = strsep(&words, " ");
 		if (verb && strcmp(verb, "thread") == 0)
 			add_thread(profile, tid, words);
+		else if (verb && strcmp(verb, "becomes") == 0)
+			profile->threads.items[thread_of(profile, tid)].name =
+				text_of(profile->catalog, words);
 		else if (verb)
 			add_span(profile, thread_of(profile, tid), verb, words);
 	}

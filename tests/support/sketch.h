@@ -7,6 +7,7 @@
 // milliseconds from the start. Each sentence begins with a TID:
 //
 //   1 thread NAME [pid=N] [parent=TID]       Its life is that of its spans. It may reuse a TID.
+//   1 becomes NAME                           For the sentences that follow.
 //   1 run FROM TO STACK [weight=MS] [count=N]
 //   1 wait FROM TO STACK [by=TID|timer|disk] [waker=STACK] [call=NAME] [lock=NAME] [unfinished] [earlier]
 //   1 short FROM TO STACK weight=MS ...      A sum of short waits.
