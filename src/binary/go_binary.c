@@ -1,6 +1,10 @@
 // Locates `pclntab` and `moduledata` without symbols, however the binary was linked.
 #include "binary/go_binary.h"
 
+#include <gelf.h>
+
+#include "base/cleanup.h"
+#include "base/memory.h"
 #include "base/number.h"
 
 // Positions in the runtime's `moduledata`, in words.
@@ -35,8 +39,8 @@ static bool find_table(struct binary *binary, struct go_table *table, uint64_t *
 }
 
 // `moduledata` starts with pointers to the table and to its names.
-static bool find_module(struct section section, const struct go_table *table, const uint64_t start[2],
-			uint64_t words[MODULE_WORDS])
+static bool scan_for_module(struct section section, const struct go_table *table, const uint64_t start[2],
+			    uint64_t words[MODULE_WORDS])
 {
 	for (struct cursor in = cursor_over(section.bytes, section.size); cursor_left(&in);) {
 		if (go_table_word(table, &in) != start[0])
@@ -50,6 +54,39 @@ static bool find_module(struct section section, const struct go_table *table, co
 	return false;
 }
 
+// lld leaves the pointers of a position-independent program 0 in the file, and their values in its
+// relocations.
+static void relocate(struct binary *binary, struct section section, uint8_t *copy)
+{
+	struct section relocations = binary_section(binary, ".rela.dyn");
+
+	for (struct cursor in = cursor_over(relocations.bytes, relocations.size);
+	     cursor_left(&in) >= sizeof(Elf64_Rela);) {
+		uint64_t offset = cursor_u64(&in) - section.address;
+		uint64_t info = cursor_u64(&in), addend = cursor_u64(&in);
+
+		if (info == R_X86_64_RELATIVE && offset < section.size &&
+		    section.size - offset >= sizeof(addend))
+			memcpy(copy + offset, &addend, sizeof(addend));
+	}
+}
+
+static bool find_module(struct binary *binary, const char *section_name, const struct go_table *table,
+			const uint64_t start[2], uint64_t words[MODULE_WORDS])
+{
+	struct section section = binary_section(binary, section_name);
+
+	if (!section.bytes)
+		return false;
+	if (scan_for_module(section, table, start, words))
+		return true;
+
+	AUTO_FREE uint8_t *copy = memcpy(allocate(section.size + 1, 1), section.bytes, section.size);
+	relocate(binary, section, copy);
+	section.bytes = copy;
+	return scan_for_module(section, table, start, words);
+}
+
 bool go_binary_load_table(struct binary *binary, struct go_table *table)
 {
 	uint64_t start[2], words[MODULE_WORDS];
@@ -58,14 +95,14 @@ bool go_binary_load_table(struct binary *binary, struct go_table *table)
 		return false;
 	struct section whole = binary_bytes_at_address(binary, start[0]);
 	start[1] = start[0] + ((uintptr_t)table->names.bytes - (uintptr_t)whole.bytes);
-	if (find_module(binary_section(binary, ".noptrdata"), table, start, words)) {
+	if (find_module(binary, ".noptrdata", table, start, words)) {
 		struct section data = binary_bytes_at_address(
 			binary,
 			words[table->since_1_20 ? MODULE_FUNCTION_DATA_1_20 : MODULE_FUNCTION_DATA_1_18]);
 
 		table->text_address = words[MODULE_TEXT];
 		table->function_data = cursor_over(data.bytes, data.size);
-	} else if (find_module(binary_section(binary, ".go.module"), table, start, words)) {
+	} else if (find_module(binary, ".go.module", table, start, words)) {
 		// Later releases moved it here and rearranged its tail, so only the start of the text is
 		// taken.
 		table->text_address = words[MODULE_TEXT];

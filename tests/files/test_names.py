@@ -197,8 +197,9 @@ def test_a_static_programs_plt_leads_to_the_functions_that_it_picks(folder):
     assert {("memcpy@plt",), ("strlen@plt",)} <= names and () not in names
 
 
-@pytest.mark.parametrize("flags", [[], ["-buildmode=pie"], ["-buildmode=pie", "-ldflags=-linkmode=external"]],
-                         ids=["plain", "pie", "external-pie"])
+@pytest.mark.parametrize("flags", [[], ["-buildmode=pie"], ["-buildmode=pie", "-ldflags=-linkmode=external"],
+                                   ["-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"]],
+                         ids=["plain", "pie", "external-pie", "lld-pie"])
 def test_stripped_go_agrees_with_its_own_dwarf(folder, flags):
     program = folder / "inlines"
     run("go", "build", "-o", program, *flags, WORKLOADS / "inlines.go")
