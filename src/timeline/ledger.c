@@ -61,7 +61,8 @@ static bool can_merge(const struct span *a, const struct span *b)
 	return a->weight && a->stack == b->stack && a->name == b->name && a->cpu == b->cpu &&
 	       a->lock == b->lock && a->syscall == b->syscall && a->wait_kind == b->wait_kind &&
 	       a->waker_kind == b->waker_kind && a->waker_thread == b->waker_thread &&
-	       a->waker_stack == b->waker_stack && b->count <= UINT32_MAX - a->count;
+	       a->waker_name == b->waker_name && a->waker_stack == b->waker_stack &&
+	       b->count <= UINT32_MAX - a->count;
 }
 
 // Writes time that lies somewhere between the state's last span and `end_ns`.

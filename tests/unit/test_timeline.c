@@ -200,6 +200,31 @@ static void a_reading_is_discarded_if_the_thread_ran_meanwhile(void **state)
 	assert_int_equal(weight_of(story, "torn"), 0);
 }
 
+static void short_waits_keep_the_outsider_that_ended_each(void **state)
+{
+	struct story *story = *state;
+	const char *names[] = {"alice", "bob"};
+
+	story->rules.sums = true;
+	born(story, 0, STATE_RUNNING);
+	for (uint64_t i = 0; i < COUNT_OF(names); i++) {
+		struct wait_part part = {START_NS + 10 * i, START_NS + 10 * i + 5, 5, 1, false};
+
+		feed(story, 10 * i + 5,
+		     (struct event){
+			     .type = EVENT_WAKE, .tid = 7, .text = names[i], .wake = {PID, WAKER_OUTSIDER}},
+		     "write", 0);
+		feed(story, 10 * i + 5, (struct event){.type = EVENT_WAIT, .wait.blocked = part}, "read", 0);
+	}
+	finish(story, 20);
+
+	uint64_t bobs_ns = 0;
+	vector_for_each (span, &story->profile->spans)
+		if (strcmp(catalog_text(story->profile->catalog, span->waker_name), "bob") == 0)
+			bobs_ns += span->weight;
+	assert_int_equal(bobs_ns, 5);
+}
+
 static void a_whole_stack_on_resuming_replaces_a_truncated_reading(void **state)
 {
 	struct story *story = *state;
@@ -362,6 +387,7 @@ int main(void)
 		STORY(time_without_a_stack_is_named_and_not_given_to_a_neighbour),
 		STORY(a_wait_written_in_pieces_reads_as_one),
 		STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),
+		STORY(short_waits_keep_the_outsider_that_ended_each),
 		STORY(a_whole_stack_on_resuming_replaces_a_truncated_reading),
 		STORY(a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running),
 		STORY(a_thread_that_is_woken_but_never_resumes_keeps_its_stack),
