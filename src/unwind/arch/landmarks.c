@@ -180,5 +180,9 @@ bool landmark_is_after_clone(const struct binary *binary, uint64_t address)
 
 bool landmark_is_clone_child(const struct registers *registers)
 {
-	return register_is_known(registers, REGISTER_AX) && registers->value[REGISTER_AX] == 0;
+	// fork() passes no new stack, so its child has its parent's callers.
+	bool keeps_stack = register_is_known(registers, REGISTER_SI) && registers->value[REGISTER_SI] == 0;
+
+	return register_is_known(registers, REGISTER_AX) && registers->value[REGISTER_AX] == 0 &&
+	       !keeps_stack;
 }

@@ -14,5 +14,5 @@ bool landmark_is_thread_start(const struct binary *binary, uint64_t address);
 bool landmark_is_context_start(const struct binary *binary, uint64_t address);
 // Whether it is in the few instructions after the clone system call that parent and child both run.
 bool landmark_is_after_clone(const struct binary *binary, uint64_t address);
-// There, whether the registers are the new thread's.
+// There, whether the registers are those of a child on a new stack.
 bool landmark_is_clone_child(const struct registers *registers);
