@@ -16,7 +16,7 @@ static const struct description descriptions[] = {
 	{"_newselect", "ipppp"}, {"accept", "fpp"}, {"accept4", "fppx"}, {"access", "so"}, {"alarm", "i"},
 	{"bind", "fai"}, {"bpf", "ipu"}, {"brk", "p"}, {"chdir", "s"}, {"chmod", "so"}, {"chown", "sii"},
 	{"chroot", "s"}, {"clock_gettime", "cp"}, {"clock_nanosleep", "cxtp"},
-	{"clock_nanosleep_time64", "cxpp"}, {"clone", "xpppp"}, {"clone3", "pu"}, {"close", "f"},
+	{"clock_nanosleep_time64", "cxpp"}, {"clone", "xpppp"}, {"clone3", "pu"}, {"close", "i"},
 	{"connect", "fai"}, {"copy_file_range", "fpfpux"}, {"creat", "so"}, {"dup", "f"}, {"dup2", "fi"},
 	{"dup3", "fix"}, {"epoll_ctl", "fifp"}, {"epoll_pwait", "fpiipu"}, {"epoll_pwait2", "fpitpu"},
 	{"epoll_wait", "fpii"}, {"execve", "spp"}, {"execveat", "fsppA"}, {"exit", "i"},
