@@ -1,12 +1,14 @@
 """Threads, processes and libraries that come, go and change, on every back end."""
+import os
 import resource
 import shutil
 import signal
+import subprocess
 
 import pytest
 
-from harness import (NO_FRAME_POINTERS, Recording, assert_time_adds_up, started, wait_until_recording, weight_in,
-                     whole_share, workload)
+from harness import (NO_FRAME_POINTERS, WORKLOADS, Recording, assert_time_adds_up, started, wait_until_recording,
+                     weight_in, whole_share, workload)
 from steal import stolen_us
 
 LIBRARY = (*NO_FRAME_POINTERS, "-shared", "-fPIC")
@@ -80,3 +82,31 @@ def test_no_library_is_missed_among_more_than_the_limit_on_open_files(backend, f
     stacks = record_crowd(backend, folder, 0, 0, 0, *libraries, threads=1501).folded()
 
     assert weight_in(stacks, "start_thread", "in_library") > 0.998 * sum(stacks.values())
+
+
+@pytest.mark.backends("bpf")
+def test_a_forked_child_has_its_parents_callers_from_the_start(backend, folder):
+    cpu = min(os.sched_getaffinity(0))
+    stacks = backend.record(folder, "--wait-threshold", 0, "--", "taskset", "-c", cpu,
+                            workload("handovers.c")).folded("--state", "runnable")
+    assert weight_in(stacks, "_start", "main", "spawn", "_Fork") > 0.95 * weight_in(stacks, "_Fork")
+
+
+@pytest.mark.backends("bpf", "perf", "perf-user")
+def test_a_zombie_among_the_targets_is_not_waited_for(backend, folder):
+    with started("true", **backend.user) as zombie, started("cat", stdin=subprocess.PIPE, **backend.user) as living:
+        os.waitid(os.P_PID, zombie.pid, os.WEXITED | os.WNOWAIT)
+        command = backend.command("record", "-q", "-o", folder / "data", "-p", living.pid, zombie.pid)
+        with started(*command, **backend.user) as recorder:
+            wait_until_recording(folder / "data")
+            living.stdin.close()
+            assert recorder.wait(60) == 0
+
+
+@pytest.mark.backends("bpf")
+def test_a_deep_goroutine_is_sampled_less_often(backend, folder):
+    subprocess.run(["go", "build", "-o", folder / "deep", WORKLOADS / "deep.go"], check=True)
+    recording = backend.record(folder, "--", folder / "deep")
+    running_ms = sum(thread["running_ns"] for thread in recording.report()["threads"]) / 1e6
+    assert 0 < recording.report()["events"][0]["samples"] < running_ms / 2
+    assert weight_in(recording.folded("--state", "running"), "main.main", "main.descend") > 0

@@ -167,3 +167,25 @@ def test_an_empty_path_is_shown_as_it_was_passed(backend, folder):
     script = "import os; os.execve(os.open('/bin/true', os.O_RDONLY), ['true'], {})"
     (call,), _ = trace(backend, folder, "--duration", 0, "-e", "execveat", "--", "/usr/bin/python3", "-c", script)
     assert call["args"].split(", ")[1::3] == ['""', "AT_EMPTY_PATH"]
+
+
+@pytest.mark.backends("bpf")
+def test_an_exec_by_a_second_thread_is_traced(backend, folder):
+    (call,), _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", workload("handovers.c"), "exec")
+    assert call["args"].startswith('"/bin/true", 0x') and call["result"] == 0
+    assert call["tid"] != call["pid"] and "replace_program" in call["stack"]
+
+
+@on_each_kind
+def test_a_slow_close_does_not_name_the_next_owner_of_its_number(backend, folder):
+    calls, _ = trace(backend, folder, "--duration", 500, "-e", "close", "--", workload("handovers.c"), "close")
+    assert [call["args"].isdigit() for call in calls] == [True]
+
+
+@pytest.mark.backends("bpf", "perf")
+def test_a_call_that_ends_with_the_trace_is_reported_once(backend, folder):
+    with started(workload("crowd.c"), 200, 20000) as target:
+        assert target.stdout.readline() == "ready\n"
+        calls, _ = trace(backend, folder, "--duration", 1, "-p", target.pid, "--for", "300ms")
+    assert any(call["unfinished"] for call in calls)
+    assert len({(call["tid"], call["time_ns"]) for call in calls}) == len(calls)

@@ -126,6 +126,14 @@ bool census_take(struct census *census, const struct thread_record *record)
 	return taken;
 }
 
+bool census_has_process(const struct census *census, int32_t pid)
+{
+	id_map_for_each (entry, &census->members)
+		if (((const struct member *)entry->pointer)->last.pid == pid)
+			return true;
+	return false;
+}
+
 size_t census_count_silent(const struct census *census, uint64_t since_ns)
 {
 	size_t count = 0;

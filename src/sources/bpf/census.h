@@ -19,6 +19,7 @@ void census_free(struct census *census);
 bool census_admit(struct census *census, const struct record_head *head);
 // A birth, a death or a swept thread. False if its totals were not taken.
 bool census_take(struct census *census, const struct thread_record *record);
+bool census_has_process(const struct census *census, int32_t pid);
 // How many living threads have given no sign since then.
 size_t census_count_silent(const struct census *census, uint64_t since_ns);
 // Ends those, with their last stretch lost, and forgets threads that died before then.

@@ -19,6 +19,7 @@ void decoder_free(struct decoder *decoder)
 	id_map_for_each (entry, &decoder->execs)
 		free(entry->pointer);
 	id_map_free(&decoder->execs);
+	id_map_free(&decoder->last_calls);
 	census_free(&decoder->census);
 }
 
@@ -140,12 +141,21 @@ static void close_cookie(struct decoder *decoder, struct event event, struct raw
 		.kernel = stack->kernel, .kernel_count = stack->kernel_count, .cookie = cookie};
 }
 
+static bool was_emitted(const struct decoder *decoder, int32_t tid, const struct call_entry *entry)
+{
+	return entry->time_ns && id_map_get(&decoder->last_calls, (uint32_t)tid) == entry->time_ns;
+}
+
 // `event` ends the call and has its arguments, and the thread's totals were then these.
 static void emit_call(struct decoder *decoder, struct event event, const struct syscall_call *call,
 		      const struct call_entry *entry, uint64_t runnable_ns, uint64_t blocked_ns)
 {
 	struct syscall_event *syscall = &event.syscall;
 
+	// At the end, a sweep reports a call as unfinished, and it may yet finish before the programs stop.
+	if (was_emitted(decoder, event.tid, entry))
+		return;
+	id_map_set(&decoder->last_calls, (uint32_t)event.tid, entry->time_ns);
 	event.type = EVENT_SYSCALL;
 	syscall->name = syscall_name(call->number, call->is_32_bit);
 	syscall->duration_ns = event.time_ns - entry->time_ns;
@@ -185,15 +195,42 @@ static void remember_exec(struct decoder *decoder, const struct syscall_record *
 	id_map_put(&decoder->execs, (uint32_t)record->stack.head.tid, begun);
 }
 
-static void remember_path(struct decoder *decoder, const struct path_record *record)
+// Fills in an exec's arguments and stack as they were when it began.
+static struct syscall_call recall_exec(const struct syscall_record *begun, char arguments[SYSCALL_TEXT_BYTES],
+				       struct raw_stack *stack)
+{
+	struct syscall_call call = call_of(begun);
+
+	stack->cookie = begun->stack.capture.cookie;
+	syscall_describe(&call, arguments);
+	return call;
+}
+
+static void decode_exec_done(struct decoder *decoder, const struct exec_record *record)
 {
 	struct syscall_record *begun = id_map_find(&decoder->execs, (uint32_t)record->head.tid);
 
-	// The kernel makes up such a path where execveat names a descriptor.
-	if (!begun || begun->has_string[0] || starts_with(record->path, "/dev/fd/"))
+	if (!begun || begun->entry.time_ns != record->began_ns)
 		return;
-	memcpy(begun->strings[0], record->path, sizeof(record->path));
-	begun->has_string[0] = true;
+	// The kernel makes up such a path where execveat names a descriptor.
+	if (!begun->has_string[0] && !starts_with(record->path, "/dev/fd/")) {
+		memcpy(begun->strings[0], record->path, sizeof(record->path));
+		begun->has_string[0] = true;
+	}
+	// Only a leader returns from the call. Any other thread ends here, and takes its leader's ID.
+	if (record->head.tid == record->head.pid ||
+	    record->head.time_ns - record->began_ns < decoder->options->syscall_threshold_ns ||
+	    !census_admit(&decoder->census, &record->head))
+		return;
+
+	struct event event = event_for(EVENT_SYSCALL, &record->head);
+	struct raw_stack stack = {0};
+	char arguments[SYSCALL_TEXT_BYTES];
+	struct syscall_call call = recall_exec(begun, arguments, &stack);
+
+	event.text = arguments;
+	event.stack = &stack;
+	emit_call(decoder, event, &call, &begun->entry, record->runnable_ns, record->blocked_ns);
 }
 
 static void decode_call(struct decoder *decoder, const struct syscall_record *record, struct event event)
@@ -210,11 +247,8 @@ static void decode_call(struct decoder *decoder, const struct syscall_record *re
 		syscall_describe(&call, arguments);
 	} else {
 		event.stack = &earlier_stack;
-		if (begun && begun->entry.time_ns == record->entry.time_ns) {
-			call = call_of(begun);
-			earlier_stack.cookie = begun->stack.capture.cookie;
-			syscall_describe(&call, arguments);
-		}
+		if (begun && begun->entry.time_ns == record->entry.time_ns)
+			call = recall_exec(begun, arguments, &earlier_stack);
 	}
 	emit_call(decoder, event, &call, &record->entry, record->runnable_ns, record->blocked_ns);
 }
@@ -269,12 +303,14 @@ void decode_ring_record(struct decoder *decoder, const void *record)
 		return;
 	}
 	decoder->latest_ns = head->time_ns;
-	if (head->type == RECORD_DEATH)
+	if (head->type == RECORD_DEATH) {
 		forget_exec(decoder, head->tid);
+		id_map_remove(&decoder->last_calls, (uint32_t)head->tid);
+	}
 	if (head->type == RECORD_BIRTH || head->type == RECORD_DEATH)
 		census_take(&decoder->census, record);
-	else if (head->type == RECORD_EXEC_PATH)
-		remember_path(decoder, record);
+	else if (head->type == RECORD_EXEC_DONE)
+		decode_exec_done(decoder, record);
 	else
 		decode_stack_record(decoder, record);
 }
@@ -320,7 +356,8 @@ void decode_sleeper(struct decoder *decoder, const struct sleeper_record *record
 		(struct wait_stack_event){thread->head.time_ns, cause_of(&thread->head, &record->capture)};
 	if (is_waiting && !decoder->options->syscalls_only)
 		event_emit(decoder->census.sink, &event);
-	if (!at_end || (!thread->call.time_ns && !record->capture.cookie))
+	if (!at_end || (!thread->call.time_ns && !record->capture.cookie) ||
+	    was_emitted(decoder, event.tid, &thread->call))
 		return;
 
 	struct procfs_syscall now;

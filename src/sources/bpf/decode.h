@@ -21,6 +21,7 @@ struct decoder {
 	struct sleeper *sleeper;
 	VECTOR(struct gathering) gatherings;
 	struct id_map execs;              // By TID: the RECORD_EXEC_BEGUN of its last exec.
+	struct id_map last_calls;         // By TID: when the last call that was emitted began.
 	uint64_t latest_ns;               // Of the last record from the ring.
 	uint64_t wait_bytes, wait_stacks; // What waits and their wakers have cost so far.
 };

@@ -68,7 +68,7 @@ enum record_type {
 	RECORD_USER_STACK,
 	RECORD_SYSCALL,
 	RECORD_EXEC_BEGUN, // A struct syscall_record, taken while the old program is still there.
-	RECORD_EXEC_PATH,
+	RECORD_EXEC_DONE,
 	RECORD_SWEPT,
 	RECORD_SWEPT_SLEEPER,
 };
@@ -137,9 +137,11 @@ struct syscall_record {
 	bool has_string[2];
 };
 
-// The kernel's own copy. After a fork, the program's may be on a page that is not mapped yet.
-struct path_record {
+// An exec has succeeded.
+struct exec_record {
 	struct record_head head;
+	uint64_t began_ns, runnable_ns, blocked_ns;
+	// The kernel's own copy. After a fork, the program's may be on a page that is not mapped yet.
 	char path[RECORD_STRING_BYTES];
 };
 

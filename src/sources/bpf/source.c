@@ -60,6 +60,12 @@ static void note(struct bpf_source *bpf, const char *text)
 	event_emit_note(bpf->host.sink, bpf->delivered_ns, text);
 }
 
+static void stop_awaiting(struct bpf_source *bpf, size_t index)
+{
+	programs_forget_target(bpf->programs, bpf->awaited.items[index]);
+	bpf->awaited.items[index] = bpf->awaited.items[--bpf->awaited.count];
+}
+
 static bool is_awaited_command(const struct bpf_source *bpf, int32_t pid)
 {
 	const struct target *target = &bpf->options->target;
@@ -100,12 +106,9 @@ static void deliver_death(struct bpf_source *bpf, const struct event *event)
 	id_map_set(&bpf->processes, (uint32_t)event->pid, threads);
 	forget_stack(bpf, event->tid);
 	event_emit(bpf->host.sink, event);
-	for (size_t i = 0; !threads && i < bpf->awaited.count; i++) {
-		if (bpf->awaited.items[i] == event->pid) {
-			bpf->awaited.items[i] = bpf->awaited.items[--bpf->awaited.count];
-			programs_forget_target(bpf->programs, event->pid);
-		}
-	}
+	for (size_t i = 0; !threads && i < bpf->awaited.count; i++)
+		if (bpf->awaited.items[i] == event->pid)
+			stop_awaiting(bpf, i);
 }
 
 // The sideband covers the whole machine. Only in time order is it known which processes are followed.
@@ -239,6 +242,9 @@ static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_
 			vector_push(&sleepers, (const void *)record);
 	}
 	for (size_t i = 0; i < sleepers.count; i++) {
+		// Its call may have ended since the sweep.
+		if (kind == SWEEP_LAST && sleepers.items[i]->thread.call.time_ns && !bpf->has_backlog)
+			drain(bpf);
 		decode_sleeper(&bpf->decoder, sleepers.items[i], kind == SWEEP_LAST);
 		if ((i + 1) % READINGS_A_ROUND == 0)
 			run_round(bpf);
@@ -267,6 +273,10 @@ static bool start(struct source *source, struct source_host host, struct error *
 		return true;
 	if (!sweep(bpf, SWEEP_FIRST, UINT64_MAX, err))
 		return false;
+	// A zombie is listed, but has no thread to follow.
+	for (size_t i = bpf->awaited.count; i-- > 0;)
+		if (!census_has_process(&bpf->decoder.census, bpf->awaited.items[i]))
+			stop_awaiting(bpf, i);
 	return target->kind != TARGET_PROCESSES || bpf->decoder.census.members.count ||
 	       fail(err, "process %d has exited", target->pids[0]);
 }

@@ -130,6 +130,19 @@ __noinline int copy_go_stacks(int32_t tid, uint64_t now_ns, uint64_t sp, uint64_
 	return outcome | copy_stack(tid, now_ns, stack.start + RED_ZONE_BYTES, stack.end);
 }
 
+// The bytes in use of the goroutine's stack, or 0 if `sp` is on another.
+__noinline uint64_t goroutine_depth(uint64_t sp, uint64_t m)
+{
+	struct range stack = go_stack(go_current(m));
+
+	return sp >= stack.start && sp < stack.end ? stack.end - sp : 0;
+}
+
+INLINE uint32_t stride_for(uint64_t depth_bytes)
+{
+	return 1 + MIN(depth_bytes, COPY_BYTES_MAX) / STRIDE_BYTES;
+}
+
 INLINE void read_registers(struct task_struct *task, struct saved_registers *registers)
 {
 	bpf_probe_read_kernel(registers, sizeof(*registers), (void *)bpf_task_pt_regs(task));
@@ -190,11 +203,12 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 	}
 	uint64_t m = sp ? find_go_thread(task, thread, &registers) : 0;
 	if (m) {
+		thread->stride = stride_for(goroutine_depth(sp, m));
 		outcome |= copy_go_stacks(thread->tid, now_ns, sp, m);
 	} else if (sp) {
 		uint64_t top = native_top(thread->tid, sp);
 
-		thread->stride = 1 + (top ? MIN(top - sp, COPY_BYTES_MAX) / STRIDE_BYTES : 0);
+		thread->stride = stride_for(top ? top - sp : 0);
 		outcome |= copy_stack(thread->tid, now_ns, sp, top);
 	}
 	return outcome & COPY_NO_ROOM ? -1 : outcome & COPY_CUT ? USER_CUT : USER_COPIED;

@@ -169,13 +169,16 @@ int BPF_PROG(on_fork, struct task_struct *child)
 	return 0;
 }
 
-INLINE void report_path(const struct thread *thread, const struct linux_binprm *program, uint64_t now_ns)
+INLINE void report_exec(const struct thread *thread, const struct linux_binprm *program, uint64_t now_ns)
 {
-	struct path_record *record = ring_is_full() ? NULL : bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	struct exec_record *record = ring_is_full() ? NULL : bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
 
 	if (!record)
 		return;
-	fill_head(&record->head, RECORD_EXEC_PATH, thread, now_ns);
+	fill_head(&record->head, RECORD_EXEC_DONE, thread, now_ns);
+	record->began_ns = thread->call.time_ns;
+	record->runnable_ns = thread->state_ns[RUNNABLE];
+	record->blocked_ns = thread->state_ns[BLOCKED];
 	bpf_probe_read_kernel_str(record->path, sizeof(record->path), program->filename);
 	submit(record);
 }
@@ -189,9 +192,9 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_id, struct linux_binprm 
 	(void)ctx, (void)old_id;
 	if (controls.stopped)
 		return 0;
+	if (thread && settings.syscalls)
+		report_exec(thread, program, now_ns);
 	if (thread && thread->tid == thread->pid) {
-		if (settings.syscalls)
-			report_path(thread, program, now_ns);
 		thread->exec_id = task->self_exec_id;
 		thread->go_thread = thread->go_misses = 0;
 		return 0;
