@@ -86,9 +86,9 @@ def test_a_cgroup_and_those_below_it(folder, backend):
 
 @privileged
 def test_a_rotated_cgroup_is_one_run_across_a_restart(folder, backend):
-    def rotate_twice():
+    def rotate_thrice():
         count = len(list(folder.glob("part.*")))
-        wait_until(lambda: len(list(folder.glob("part.*"))) >= count + 2, "two more files")
+        wait_until(lambda: len(list(folder.glob("part.*"))) >= count + 3, "three more files", 180)
 
     group = Path("/sys/fs/cgroup", f"restarted-{backend.name}")
     group.mkdir()
@@ -96,11 +96,11 @@ def test_a_rotated_cgroup_is_one_run_across_a_restart(folder, backend):
     with started(*backend.command("record", "-q", "--cgroup", group, "-F", 99, "--rotate", "1s", "-o",
                                   folder / "part")) as recorder:
         for _ in range(2):
-            rotate_twice()
             with worker() as member:
                 (group / "cgroup.procs").write_text(str(member.pid))
                 members.add(member.pid)
-                rotate_twice()
+                rotate_thrice()
+            time.sleep(3)
         recorder.terminate()
         assert recorder.wait(120) == 0
     first, *later = sorted(folder.glob("part.*"))
