@@ -65,10 +65,13 @@ class Event:
                            flags | SAMPLE_ID_ALL, branch_type)
         self.attr = attr.ljust(size, b"\0")[:size]
 
+    def cpu_field(self, cpu):
+        return (cpu,) if self.fields & CPU else ()
+
     def sample(self, time, tid, chain=(USER, 0x1000), cpu=0, period=MS, values=(), raw=None, branches=None,
                pid=None):
         body = words(self.id, next((ip for ip in chain if ip < DEFERRED), 0), (pid or tid) | tid << 32, time,
-                     cpu, period, *values)
+                     *self.cpu_field(cpu), period, *values)
         if self.fields & CALLCHAIN:
             body += words(len(chain), *chain)
         if raw is not None:
@@ -80,7 +83,7 @@ class Event:
         return record(9, body, 1 if chain and chain[0] == KERNEL else 2)
 
     def other(self, kind, body, time, tid, cpu=0, misc=0, pid=None):
-        return record(kind, body + words((pid or tid) | tid << 32, time, cpu, self.id), misc)
+        return record(kind, body + words((pid or tid) | tid << 32, time, *self.cpu_field(cpu), self.id), misc)
 
     def comm(self, time, tid, name, is_exec=False, pid=None):
         return self.other(3,
@@ -93,8 +96,8 @@ class Event:
     def exit(self, time, tid):
         return self.other(4, struct.pack("<4IQ", tid, 1, tid, 1, time), time, tid)
 
-    def switch(self, time, tid, to):
-        return self.other(14, b"", time, tid, misc={"run": 0, "block": 1 << 13, "preempt": 3 << 13}[to])
+    def switch(self, time, tid, to, cpu=0):
+        return self.other(14, b"", time, tid, cpu, misc={"run": 0, "block": 1 << 13, "preempt": 3 << 13}[to])
 
     def lost(self, time, tid, count):
         return self.other(2, words(self.id, count), time, tid)

@@ -324,6 +324,54 @@ def test_lost_switches_make_lost_time(save):
     assert recording.report()["lost_records"] == 12
 
 
+@BOTH_FORMS
+@pytest.mark.parametrize("fields", [perf.USUAL, perf.USUAL ^ perf.CPU], ids=["cpu", "no-cpu"])
+def test_a_loss_precedes_the_record_that_ends_it_in_spite_of_their_times(save, form, fields):
+    clock = Event(flags=perf.CONTEXT_SWITCH, fields=fields)
+    recording = save(
+        form([clock], [
+            clock.comm(100 * MS, 7, "app", is_exec=True),
+            clock.sample(102 * MS, 7),
+            ROUND,
+            clock.lost(800 * MS, 7, 12),
+            clock.switch(800 * MS - 500, 7, "block"),
+            clock.switch(803 * MS, 7, "run"),
+            clock.exit(804 * MS, 7),
+        ]))
+    assert states_ms(recording, 7) == (3, 0, 3, 698)
+
+
+def test_a_thread_that_arrives_twice_did_not_run_through_the_loss(save):
+    clock = Event(flags=perf.CONTEXT_SWITCH)
+    recording = save(
+        file_form([clock], [
+            clock.switch(100 * MS, 7, "run"),
+            clock.sample(102 * MS, 7),
+            clock.switch(400 * MS, 7, "run", cpu=1),
+            clock.exit(401 * MS, 7),
+        ]))
+    assert states_ms(recording, 7) == (3, 0, 0, 298)
+
+
+def test_without_cpus_a_loss_reaches_back_to_each_threads_last_record(save):
+    clock = Event(flags=perf.CONTEXT_SWITCH, fields=perf.USUAL ^ perf.CPU)
+    recording = save(
+        file_form([clock], [
+            clock.comm(100 * MS, 7, "app", is_exec=True),
+            clock.sample(102 * MS, 7),
+            clock.comm(100 * MS, 8, "other", is_exec=True),
+            *(clock.sample(ms * MS, 8) for ms in range(101, 800)),  # In a buffer that did not overflow.
+            ROUND,
+            clock.lost(800 * MS, 7, 12),
+            clock.switch(800 * MS, 7, "run"),
+            clock.exit(801 * MS, 7),
+            clock.sample(801 * MS, 8),
+            clock.exit(802 * MS, 8),
+        ]))
+    assert states_ms(recording, 7) == (3, 0, 0, 698)
+    assert states_ms(recording, 8) == (700, 0, 0, 2)
+
+
 @pytest.mark.parametrize("in_raw_data", [False, True])
 def test_off_cpu_samples_give_wall_time(save, in_raw_data):
     off_cpu = Event("offcpu-time", 2, 1, 10, 1,

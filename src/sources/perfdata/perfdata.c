@@ -25,6 +25,7 @@ enum {
 struct part {
 	struct stream stream;
 	uint64_t latest_ns;
+	uint64_t loss_ns; // Not 0: the last record was a LOST of that time.
 	bool ended;
 };
 
@@ -92,6 +93,10 @@ static void take_kernel_record(struct perfdata *file, struct part *part, const s
 	// A record without a true time stays where it was written.
 	if (!time_ns || time_ns >= OFF_CPU_SUMS_TIME_NS)
 		time_ns = part->latest_ns;
+	// The kernel writes a LOST together with the record that ends the gap, but stamps that one first.
+	// Were it also delivered first, the gap would pass for time in which nothing happened.
+	time_ns = MAX(time_ns, part->loss_ns);
+	part->loss_ns = record->header->type == PERF_RECORD_LOST ? time_ns : 0;
 	part->latest_ns = MAX(part->latest_ns, time_ns);
 	queue_add(&file->queue,
 		  (struct queued_record){.time_ns = time_ns,

@@ -15,6 +15,8 @@ void scheduler_free(struct scheduler *scheduler)
 	id_map_free(&scheduler->exited);
 	id_map_free(&scheduler->tid_by_kernel_tid);
 	id_map_free(&scheduler->last_time_by_cpu);
+	id_map_free(&scheduler->on_cpu_ns);
+	id_map_free(&scheduler->last_time_by_tid);
 }
 
 // A thread runs on for a moment after its exit record, and the idle threads all share the ID 0.
@@ -123,6 +125,48 @@ static void take_sample(struct scheduler *scheduler, struct event *event, const 
 		take_wake(scheduler, *event, sample, origin);
 }
 
+static void lose_thread(const struct scheduler *scheduler, int32_t tid, uint64_t since_ns)
+{
+	emit_switch(scheduler, &(struct event){.cpu = -1, .time_ns = since_ns}, tid, STATE_LOST);
+}
+
+// A thread can arrive on another CPU long before the one that it left tells of having lost that switch.
+static void follow_arrivals(struct scheduler *scheduler, const struct event *event)
+{
+	uint64_t seen_ns = id_map_get(&scheduler->on_cpu_ns, event->tid);
+	bool arrives = event->type == EVENT_SWITCH && event->to.state == STATE_RUNNING;
+
+	if (event->type == EVENT_LOSS && event->loss.since_ns)
+		id_map_free(&scheduler->on_cpu_ns);
+	if (arrives && seen_ns)
+		lose_thread(scheduler, event->tid, seen_ns);
+	if (arrives ? has_timeline(scheduler, event->tid) : seen_ns && event->type == EVENT_SAMPLE)
+		id_map_set(&scheduler->on_cpu_ns, event->tid, event->time_ns);
+	else if (event->type == EVENT_SWITCH || event->type == EVENT_EXIT)
+		id_map_remove(&scheduler->on_cpu_ns, event->tid);
+}
+
+static bool shows_state(const struct event *event)
+{
+	return event->type == EVENT_SAMPLE || event->type == EVENT_SWITCH || event->type == EVENT_THREAD ||
+	       event->type == EVENT_EXEC;
+}
+
+// Without CPUs, nothing tells which records shared the buffer that overflowed, and others may have gone on
+// filling. So no thread's state is known beyond its own last record.
+static void follow_unplaced(struct scheduler *scheduler, const struct event *event, bool is_loss)
+{
+	if (event->type == EVENT_EXIT)
+		id_map_remove(&scheduler->last_time_by_tid, event->tid);
+	else if (shows_state(event) && has_timeline(scheduler, event->tid))
+		id_map_set(&scheduler->last_time_by_tid, event->tid, event->time_ns);
+	if (!is_loss)
+		return;
+	id_map_for_each (entry, &scheduler->last_time_by_tid)
+		lose_thread(scheduler, (int32_t)entry->key, entry->value);
+	id_map_free(&scheduler->last_time_by_tid);
+}
+
 void scheduler_take(struct scheduler *scheduler, struct event *event, const struct perf_record *record,
 		    const struct file_event *origin)
 {
@@ -131,6 +175,10 @@ void scheduler_take(struct scheduler *scheduler, struct event *event, const stru
 		event->loss.since_ns = id_map_get(&scheduler->last_time_by_cpu, (uint32_t)event->cpu);
 	id_map_set(&scheduler->last_time_by_cpu, (uint32_t)event->cpu, event->time_ns);
 	follow_threads(scheduler, event);
+	if (scheduler->kind == WALL_TIME_SWITCH_RECORDS)
+		follow_arrivals(scheduler, event);
+	if (event->cpu < 0)
+		follow_unplaced(scheduler, event, record->type == PERF_RECORD_LOST);
 
 	if (event->type == EVENT_SAMPLE)
 		take_sample(scheduler, event, record, origin);
