@@ -1,4 +1,6 @@
 // The perf back end's pairing of system calls, and its batches of events.
+#include <fcntl.h>
+
 #include "base/number.h"
 #include "sources/perf/calls.h"
 #include "sources/perf/handoff.h"
@@ -10,12 +12,17 @@ struct scene {
 	struct roster roster;
 	struct member *thread;
 	struct calls calls;
-	VECTOR(struct event) events; // Their pointers only say whether there was something.
+	VECTOR(struct event) events;        // Their pointers only say whether there was something.
+	char arguments[SYSCALL_TEXT_BYTES]; // Of the last call.
 };
 
 static void keep(void *context, const struct event *event)
 {
-	vector_push(&((struct scene *)context)->events, *event);
+	struct scene *scene = context;
+
+	vector_push(&scene->events, *event);
+	if (event->type == EVENT_SYSCALL)
+		snprintf(scene->arguments, sizeof(scene->arguments), "%s", event->text);
 }
 
 static int set_up(void **state)
@@ -107,6 +114,52 @@ static void a_reading_of_a_later_wait_makes_no_call(void **state)
 	assert_int_equal(scene->events.count, 0);
 }
 
+// The thread is this one, so that its descriptors and memory can be read.
+static struct syscall_call own_unlinkat(int fd, const char *path)
+{
+	return (struct syscall_call){.pid = getpid(),
+				     .tid = getpid(),
+				     .number = syscall_number("unlinkat", false),
+				     .arguments = {fd, (uintptr_t)path},
+				     .in_progress = true};
+}
+
+static void a_call_does_not_take_the_description_of_the_one_before(void **state)
+{
+	struct scene *scene = *state;
+	struct syscall_call first = own_unlinkat(AT_FDCWD, "first");
+
+	calls_enter(scene->thread, 10, &first);
+	calls_seen_running(&scene->calls, scene->thread); // Just now, and so during the second call.
+	calls_exit(&scene->calls, scene->thread, 500, 0);
+	calls_enter(scene->thread, 600,
+		    &(struct syscall_call){.number = syscall_number("close", false), .arguments = {77}});
+	calls_exit(&scene->calls, scene->thread, monotonic_ns(), 0);
+	assert_int_equal(scene->events.count, 2);
+	assert_string_equal(scene->arguments, "77");
+}
+
+static void paths_are_shown_only_if_they_were_read_before_the_call_ended(void **state)
+{
+	struct scene *scene = *state;
+	AUTO_CLOSE int fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+	struct syscall_call call = own_unlinkat(fd, "name");
+
+	for (int blocks = 0; blocks < 2; blocks++) {
+		for (int in_time = 0; in_time < 2; in_time++) {
+			calls_enter(scene->thread, 10, &call);
+			if (blocks)
+				calls_seen_blocked(&scene->calls, scene->thread, &call);
+			else
+				calls_seen_running(&scene->calls, scene->thread);
+			calls_exit(&scene->calls, scene->thread, in_time ? monotonic_ns() : 500, 0);
+			assert_int_equal(strstr(scene->arguments, "</dev/null>") != NULL, in_time);
+			assert_int_equal(strstr(scene->arguments, "\"name\"") != NULL, in_time);
+		}
+	}
+	assert_int_equal(scene->events.count, 4);
+}
+
 static void a_batch_comes_in_time_order_and_stops_at_its_horizon(void **state)
 {
 	static const struct event events[] = {
@@ -148,6 +201,8 @@ int main(void)
 		IN_SCENE(a_stack_from_outside_the_call_is_not_borrowed),
 		IN_SCENE(nothing_is_paired_across_a_loss),
 		IN_SCENE(a_reading_of_a_later_wait_makes_no_call),
+		IN_SCENE(a_call_does_not_take_the_description_of_the_one_before),
+		IN_SCENE(paths_are_shown_only_if_they_were_read_before_the_call_ended),
 		IN_SCENE(a_batch_comes_in_time_order_and_stops_at_its_horizon),
 	};
 

@@ -33,6 +33,8 @@ static void open_call(struct member *member, uint64_t time_ns, const struct sysc
 	state->began_earlier = began_earlier;
 	state->start_ns = time_ns;
 	state->read_ns = 0;
+	// Records lag, so an earlier call may have been described at a time that lies within this one.
+	state->described_ns = 0;
 	state->call = *call;
 	for (enum thread_state each = 0; each < STATE_COUNT; each++)
 		state->state_ns[each] = member_state_ns(member, each, time_ns);
@@ -135,7 +137,7 @@ void calls_seen_running(const struct calls *calls, struct member *member)
 {
 	struct call_state *state = member->call;
 
-	if (!is_open(member) || state->described_ns >= state->start_ns ||
+	if (!is_open(member) || state->described_ns ||
 	    monotonic_ns() - state->start_ns < calls->options->syscall_threshold_ns / 4)
 		return;
 	state->call.in_progress = true;
