@@ -110,17 +110,31 @@ static bool load_from_home(struct binary *binary, struct error *err)
 	return fd >= 0 && binary_load_file(binary, fd, err);
 }
 
+// False unless the path still leads to the inode that was loaded.
+static bool stat_same_inode(const struct binary *binary, struct stat *now)
+{
+	int root_fd = binary->home.root_fd;
+
+	return fstatat(root_fd, binary->path + (root_fd != AT_FDCWD && *binary->path == '/'), now, 0) == 0 &&
+	       now->st_dev == binary->status.st_dev && now->st_ino == binary->status.st_ino;
+}
+
+static bool times_differ(struct timespec a, struct timespec b)
+{
+	return a.tv_sec != b.tv_sec || a.tv_nsec != b.tv_nsec;
+}
+
+static bool contents_differ(const struct stat *now, const struct stat *then)
+{
+	return now->st_size != then->st_size || times_differ(now->st_mtim, then->st_mtim);
+}
+
 // Another file at the path is no harm: the mapping holds the old one.
 static bool file_was_modified(const struct binary *binary)
 {
-	const struct stat *then = &binary->status;
-	int root_fd = binary->home.root_fd;
 	struct stat now;
 
-	return fstatat(root_fd, binary->path + (root_fd != AT_FDCWD && *binary->path == '/'), &now, 0) == 0 &&
-	       now.st_dev == then->st_dev && now.st_ino == then->st_ino &&
-	       (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-		now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+	return stat_same_inode(binary, &now) && contents_differ(&now, &binary->status);
 }
 
 static bool was_rewritten(const struct binary *binary)
@@ -260,6 +274,15 @@ size_t binary_detach(struct binary *binary, size_t most_bytes)
 		return 0;
 	image_detach(&binary->image);
 	return binary->image.size;
+}
+
+// `cp -p` can leave the time of modification as it was, but not that of the last change.
+bool binary_copy_is_outdated(const struct binary *binary)
+{
+	struct stat now;
+
+	return binary->image.bytes && !binary->image.guard && stat_same_inode(binary, &now) &&
+	       (contents_differ(&now, &binary->status) || times_differ(now.st_ctim, binary->status.st_ctim));
 }
 
 void binary_rest(struct binary *binary)

@@ -74,6 +74,8 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 // Moves the contents into memory of our own, which rewriting the file cannot reach. Pointers stay valid.
 // Leaves a file of more than `most_bytes` as it is. Returns the bytes taken.
 size_t binary_detach(struct binary *binary, size_t most_bytes);
+// Whether it is detached, and its inode may have other contents by now: rewritten, or reused for a new file.
+bool binary_copy_is_outdated(const struct binary *binary);
 // Gives back the pages read so far. They are read again when needed.
 void binary_rest(struct binary *binary);
 

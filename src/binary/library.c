@@ -117,8 +117,10 @@ static bool serves(const struct library *library, struct binary *binary, int32_t
 {
 	size_t segment_count;
 
-	if (!library->options.live || binary_load(binary))
+	if (!library->options.live)
 		return true;
+	if (binary_load(binary))
+		return report->build_id.size || !binary_copy_is_outdated(binary);
 	binary_segments(binary, &segment_count);
 	if (segment_count)
 		return false; // It was overwritten, and this is the new content.

@@ -180,6 +180,40 @@ static void a_file_overwritten_in_place_is_dropped_unless_detached(void **state)
 	}
 }
 
+static struct binary *map_by_inode(struct machine *machine, int32_t pid, const char *path)
+{
+	struct stat status;
+
+	assert_int_equal(stat(path, &status), 0);
+	machine_map(machine, pid,
+		    &(struct mapping_report){PAGE, PAGE, .device = status.st_dev, .inode = status.st_ino,
+					     .path = path});
+	return machine_space(machine, pid).mappings[0].binary;
+}
+
+static void a_program_that_is_overwritten_and_run_again_is_another_binary(void **state)
+{
+	AUTO(machine) struct machine *machine = machine_new(&(struct machine_options){.live = true});
+	AUTO(binary) struct binary *shell = binary_open("/bin/sh", NULL, HERE, NULL);
+	AUTO(binary) struct binary *lister = binary_open("/bin/ls", NULL, HERE, NULL);
+	AUTO_CLOSE int fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+	AUTO_FREE char *path = format_string("/proc/self/fd/%d", fd);
+
+	(void)state;
+	write_copy(fd, "/bin/sh");
+	struct binary *first = map_by_inode(machine, PARENT, path);
+
+	machine_keep_binary(machine, first);
+	assert_ptr_equal(map_by_inode(machine, CHILD, path), first);
+	write_copy(fd, "/bin/ls");
+	struct binary *second = map_by_inode(machine, CHILD + 1, path);
+
+	assert_true(binary_load(first) && binary_load(second));
+	assert_true(build_id_equal(binary_build_id(first), binary_build_id(shell)));
+	assert_true(build_id_equal(binary_build_id(second), binary_build_id(lister)));
+	assert_ptr_equal(map_by_inode(machine, CHILD + 2, path), second);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -190,6 +224,7 @@ int main(void)
 		cmocka_unit_test(a_file_with_another_build_id_is_refused),
 		cmocka_unit_test(a_file_cut_short_reads_as_zeros_and_is_dropped),
 		cmocka_unit_test(a_file_overwritten_in_place_is_dropped_unless_detached),
+		cmocka_unit_test(a_program_that_is_overwritten_and_run_again_is_another_binary),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
