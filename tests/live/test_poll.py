@@ -13,6 +13,7 @@ import pytest
 from harness import Recording, as_nobody, assert_time_adds_up, record, started, wait_until, weight_in, workload
 from hung import asleep, thread_states
 from marks import needs_root
+from steal import stolen_us
 
 polling = pytest.mark.backends("poll", "poll-stops")
 stopping = pytest.mark.backends("poll-stops")
@@ -37,6 +38,13 @@ def test_orphans_are_followed(backend, folder):
     stacks = recording.folded("--comm", "daemon", "--state", "blocked")
     assert weight_in(stacks, "__libc_start_main", "clock_nanosleep") > 200_000
     assert_time_adds_up(recording.report())
+
+
+@pytest.mark.backends("poll")
+def test_a_long_wait_is_not_named_from_the_library_that_was_there_before(backend, folder):
+    libraries = [workload("plugins.c", ("-O2", "-shared", "-fPIC", f"-DPLUGIN=plugin_{name}")) for name in "ab"]
+    recording = backend.record(folder, workload("plugins.c"), *libraries)
+    assert weight_in(recording.folded(), "wait_in", "plugin_b") > 0.7 * int(recording.stdout) - stolen_us()
 
 
 @polling

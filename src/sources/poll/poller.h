@@ -15,7 +15,8 @@ struct watched_process {
 
 	struct id_map maps; // Hashes of the executable mappings that the sink knows.
 	uint64_t mapped_bytes, maps_trusted_until_ns;
-	bool faulted; // Since they were read. New code cannot run without a page fault.
+	uint64_t maps_version; // Grows with each mapping that the sink is told of.
+	bool faulted;          // Since they were read. New code cannot run without a page fault.
 };
 
 // The call that a thread's open wait is in.
@@ -33,6 +34,9 @@ struct watched_thread {
 	bool held;       // The command before its exec, which the sink has not been told of.
 	bool ran, ended; // `ran` as in its process.
 	bool wants_reading;
+	// Not 0: the open wait was read with mappings of that version, which are to be checked at that time.
+	uint64_t maps_check_ns, maps_version;
+	bool maps_are_checked;     // That has been done, so they hold all the code on the open wait's stack.
 	struct watched_call *call; // NULL until needed.
 };
 
@@ -90,5 +94,6 @@ void watch_finish(struct poller *poller, struct watched_thread *thread, uint64_t
 // Follows the thread's name and its process's execs. False in the middle of an exec.
 bool program_follow(struct poller *poller, struct watched_thread *thread, const struct procfs_stat *stat,
 		    uint64_t time_ns);
-// Tells the sink of mappings that are new, if there may be any.
-void program_update_maps(struct poller *poller, struct watched_process *process, uint64_t time_ns);
+// Tells the sink of mappings that are new, if there may be any. False if that has to wait until
+// `maps_trusted_until_ns`.
+bool program_update_maps(struct poller *poller, struct watched_process *process, uint64_t time_ns);

@@ -54,7 +54,7 @@ bool program_follow(struct poller *poller, struct watched_thread *thread, const 
 
 struct map_filter {
 	struct event_sink sink;
-	const struct id_map *known;
+	struct watched_process *process;
 	struct id_map present;
 };
 
@@ -66,16 +66,18 @@ static void pass_new_map(void *context, const struct event *event)
 	uint64_t hash = XXH3_64bits(identity, sizeof(identity));
 
 	id_map_set(&filter->present, hash, true);
-	if (!id_map_get(filter->known, hash))
-		event_emit(filter->sink, event);
+	if (id_map_get(&filter->process->maps, hash))
+		return;
+	filter->process->maps_version++;
+	event_emit(filter->sink, event);
 }
 
-void program_update_maps(struct poller *poller, struct watched_process *process, uint64_t time_ns)
+bool program_update_maps(struct poller *poller, struct watched_process *process, uint64_t time_ns)
 {
-	struct map_filter filter = {.sink = poller->sink, .known = &process->maps};
+	struct map_filter filter = {.sink = poller->sink, .process = process};
 
 	if (!process->faulted || time_ns < process->maps_trusted_until_ns)
-		return;
+		return !process->faulted;
 
 	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
@@ -85,4 +87,5 @@ void program_update_maps(struct poller *poller, struct watched_process *process,
 	process->faulted = false;
 	process->maps_trusted_until_ns =
 		time_ns + MAPS_COST_DIVISOR * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns);
+	return true;
 }

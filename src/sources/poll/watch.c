@@ -109,13 +109,31 @@ static enum sleeper_result take_reading(struct poller *poller, struct watched_th
 static void emit_reading(struct poller *poller, struct watched_thread *thread,
 			 struct sleeper_reading *reading)
 {
-	program_update_maps(poller, thread->process, reading->event.time_ns);
+	struct watched_process *process = thread->process;
+
+	if (!program_update_maps(poller, process, reading->event.time_ns) && !thread->maps_are_checked) {
+		thread->maps_check_ns = process->maps_trusted_until_ns;
+		thread->maps_version = process->maps_version;
+	}
 	account_emit(&thread->account, &reading->event);
 	if (poller->options->syscalls)
 		remember_call(poller, thread, reading);
 }
 
-// For a wait that began while the session was behind.
+// One library can take another's place without a change of size. A wait's stack may then have been named
+// from the old one.
+static void check_maps(struct poller *poller, struct watched_thread *thread, uint64_t time_ns)
+{
+	if (!thread->maps_check_ns || time_ns < thread->maps_check_ns)
+		return;
+	// If this is put off again, they have been read for another thread meanwhile.
+	program_update_maps(poller, thread->process, time_ns);
+	thread->maps_check_ns = 0;
+	thread->maps_are_checked = true;
+	thread->wants_reading |= thread->maps_version != thread->process->maps_version;
+}
+
+// For a wait that began while the session was behind, or was read with outdated mappings.
 static void read_late(struct poller *poller, struct watched_thread *thread, const struct look *look)
 {
 	struct sleeper_reading reading;
@@ -133,6 +151,8 @@ static bool begin_wait(struct poller *poller, struct watched_thread *thread, str
 	uint64_t arrivals = look.counters.arrivals;
 
 	thread->wants_reading = !poller->may_read;
+	thread->maps_check_ns = 0;
+	thread->maps_are_checked = false;
 	if (can_read && poller->may_read)
 		result = take_reading(poller, thread, &look, &reading);
 	if (result == SLEEPER_READ) {
@@ -272,6 +292,7 @@ void watch_look(struct poller *poller, struct watched_thread *thread)
 	bool exists = read_counters(thread, &look);
 
 	if (exists && account_still_waiting(account, &look)) {
+		check_maps(poller, thread, look.time_ns);
 		if (thread->wants_reading && poller->may_read)
 			read_late(poller, thread, &look);
 		return;
