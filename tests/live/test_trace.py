@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import dwell, started, workload
+from harness import NO_FRAME_POINTERS, dwell, started, workload
 from hung import asleep
 from steal import stolen_us
 
@@ -138,6 +138,18 @@ def test_depth_limits_apply(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 30, "--user-depth", 2, "--kernel-depth", 0, "--no-inline",
                      "-e", "clock_nanosleep", "sleep", "0.1")
     assert [len([name for name in call["stack"] if name != "[truncated]"]) for call in calls] == [2]
+
+
+@pytest.mark.backends("bpf", "perf")
+@pytest.mark.parametrize("depth", [(), ("--user-depth", 0)], ids=["stacks", "no-stacks"])
+def test_a_32_bit_programs_calls_have_their_own_names(backend, folder, depth):
+    try:
+        program = workload("slow_calls.c", NO_FRAME_POINTERS + ("-m32",))
+    except subprocess.CalledProcessError:
+        pytest.skip("gcc cannot build 32-bit programs")
+    calls, _ = trace(backend, folder, "--duration", 0, *depth, "--", program, "getppid", 5)
+    names = [call["syscall"] for call in calls]
+    assert names.count("getppid") == 5 and "set_thread_area" in names and "semget" not in names
 
 
 def test_mistakes_are_explained():

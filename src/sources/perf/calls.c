@@ -59,8 +59,6 @@ static void report(const struct calls *calls, struct member *member, uint64_t ti
 	bool has_stack = within(member->kept.time_ns, state->start_ns, time_ns);
 	char text[SYSCALL_TEXT_BYTES];
 
-	// The tracepoints do not tell which calling convention was used, but any earlier stack does.
-	state->call.is_32_bit |= stack.registers.is_32_bit;
 	stack.kernel_count = 0;
 
 	struct event event = {

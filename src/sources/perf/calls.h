@@ -14,7 +14,7 @@ struct calls {
 	uint64_t blind_until_ns; // Entries and exits before this may have been lost.
 };
 
-// `call` has the number and the arguments.
+// `call` has the number, the arguments and `is_32_bit`.
 void calls_enter(struct member *member, uint64_t time_ns, const struct syscall_call *call);
 void calls_exit(const struct calls *calls, struct member *member, uint64_t time_ns, int64_t result);
 

@@ -185,8 +185,10 @@ static void take_call_edge(struct intake *intake, struct member *member, const s
 
 	cursor_seek(&in, stream->field_offset);
 
-	struct syscall_call call = {
-		.pid = member->pid, .tid = member->tid, .number = (int64_t)cursor_u64(&in)};
+	struct syscall_call call = {.pid = member->pid,
+				    .tid = member->tid,
+				    .number = (int64_t)cursor_u64(&in),
+				    .is_32_bit = record->registers_abi == PERF_SAMPLE_REGS_ABI_32};
 
 	// The number is followed by the result or the arguments.
 	if (stream->kind == STREAM_CALL_EXITS) {

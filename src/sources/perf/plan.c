@@ -209,6 +209,14 @@ static void ask_for_stacks(const struct plan *plan, struct stream *stream)
 	attr->sample_stack_user = copy_bytes(plan, stream->lane);
 }
 
+// The tracepoint does not tell which table a call's number is from. The ABI does, and comes with any
+// register.
+static void ask_for_abi(struct perf_event_attr *attr)
+{
+	attr->sample_type |= PERF_SAMPLE_REGS_USER;
+	attr->sample_regs_user = UINT64_C(1) << __builtin_ctzll(sample_registers_mask());
+}
+
 static bool can_defer(struct plan *plan)
 {
 	const struct stack_options *stacks = &plan->options->stacks;
@@ -244,6 +252,8 @@ static void complete_attrs(struct plan *plan)
 
 		if (stream->lane != LANE_TASKS && stream->lane != LANE_CALLS)
 			ask_for_stacks(plan, stream);
+		if (stream->kind == STREAM_CALL_ENTRIES)
+			ask_for_abi(attr);
 		attr_set_flag(attr, ATTR_DEFER_OUTPUT, defer && stream->lane == LANE_TASKS);
 		attr_set_flag(attr, ATTR_DEFER_CALLCHAIN,
 			      defer && (stream->kind == STREAM_CLOCK || stream->kind == STREAM_COUNTER));
