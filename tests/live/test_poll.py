@@ -41,6 +41,13 @@ def test_orphans_are_followed(backend, folder):
 
 
 @pytest.mark.backends("poll")
+def test_an_orphan_that_a_sleeping_subreaper_adopts_is_followed(backend, folder):
+    recording = backend.record(folder, workload("subreaper.c"))
+    assert weight_in(recording.folded(), "wait_as_orphan") > 0.5 * int(recording.stdout) - stolen_us()
+    assert_time_adds_up(recording.report())
+
+
+@pytest.mark.backends("poll")
 def test_a_long_wait_is_not_named_from_the_library_that_was_there_before(backend, folder):
     libraries = [workload("plugins.c", ("-O2", "-shared", "-fPIC", f"-DPLUGIN=plugin_{name}")) for name in "ab"]
     recording = backend.record(folder, workload("plugins.c"), *libraries)

@@ -6,6 +6,11 @@
 // Lists are read whenever the kernel has handed out an ID, and this often otherwise.
 #define LISTING_INTERVAL_NS (100 * NS_PER_MS)
 
+enum {
+	// The search for adopted orphans takes at most this part of the time.
+	SEARCH_COST_DIVISOR = 100,
+};
+
 static struct watched_thread *watch(struct poller *poller, int32_t pid, int32_t tid,
 				    const struct procfs_stat *stat)
 {
@@ -117,17 +122,21 @@ static bool is_older(const struct poller *poller, int32_t pid)
 	return id_map_get(&poller->older_children, pid);
 }
 
-static void add_children(struct poller *poller, int32_t pid, int32_t tid)
+// Returns whether it has any, new or not.
+static bool add_children(struct poller *poller, int32_t pid, int32_t tid)
 {
 	AUTO(vector) pid_list children = {0};
 	size_t kept = 0;
 
 	procfs_list_children(pid, tid, &children);
+	if (!children.count)
+		return false;
 	vector_for_each (child, &children)
 		if (!is_older(poller, *child))
 			children.items[kept++] = *child;
 	children.count = kept;
 	add_new_processes(poller, &children, pid, tid);
+	return true;
 }
 
 void discovery_exclude_children(struct poller *poller, int32_t pid)
@@ -149,12 +158,35 @@ static void add_descendants(struct poller *poller)
 		struct watched_thread *thread = poller->threads.items[i];
 		struct watched_process *process = thread->process;
 
+		process->may_adopt |= process->ran;
 		if (TAKE_AS(process->ran, false))
 			add_threads(poller, process->pid, (struct thread_event){.forked = true});
 		if ((TAKE_AS(thread->ran, false) || process->lost_thread) && !thread->ended)
-			add_children(poller, process->pid, thread->account.tid);
+			process->has_had_children |= add_children(poller, process->pid, thread->account.tid);
 		process->lost_thread &= thread->ended;
 	}
+}
+
+// A subreaper, or the first process of a PID namespace, gains children without running. They go to its first
+// living thread.
+static void add_adopted(struct poller *poller)
+{
+	uint64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+	for (size_t i = 0, count = poller->threads.count; i < count; i++) {
+		struct watched_thread *thread = poller->threads.items[i];
+		struct watched_process *process = thread->process;
+
+		if (thread->ended || !process->may_adopt || process->searched_ns == poller->round_ns)
+			continue;
+		process->searched_ns = poller->round_ns;
+		process->has_had_children |= add_children(poller, process->pid, thread->account.tid);
+		process->may_adopt = process->has_had_children;
+	}
+
+	uint64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+
+	poller->next_search_ns = poller->round_ns + MAX(LISTING_INTERVAL_NS, SEARCH_COST_DIVISOR * cost_ns);
 }
 
 static bool is_listing_due(struct poller *poller)
@@ -174,6 +206,10 @@ void discovery_update(struct poller *poller)
 	const struct target *target = &poller->options->target;
 	AUTO(vector) pid_list members = {0};
 
+	// Other targets are listed whole.
+	if ((target->kind == TARGET_COMMAND || target->kind == TARGET_PROCESSES) &&
+	    poller->round_ns >= poller->next_search_ns)
+		add_adopted(poller);
 	if (!is_listing_due(poller))
 		return;
 	poller->next_listing_ns = poller->round_ns + LISTING_INTERVAL_NS;

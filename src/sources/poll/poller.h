@@ -12,6 +12,9 @@ struct watched_process {
 	uint32_t thread_count;
 	uint64_t code_start, stack_start; // Of the program that it runs; 0 until seen.
 	bool ran, lost_thread;            // Since its threads and children were last listed.
+	bool has_had_children;
+	bool may_adopt;       // It may have descendants, whose orphans it would get if it is a subreaper.
+	uint64_t searched_ns; // The round that last looked for those.
 
 	struct id_map maps; // Hashes of the executable mappings that the sink knows.
 	uint64_t mapped_bytes, maps_trusted_until_ns;
@@ -57,7 +60,7 @@ struct poller {
 	bool may_stop;
 
 	int64_t newest_id;
-	uint64_t next_listing_ns;
+	uint64_t next_listing_ns, next_search_ns;
 	bool ids_changed;
 };
 
