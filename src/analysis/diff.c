@@ -163,6 +163,37 @@ static int compare_changes(const void *left, const void *right)
 	return COMPARE(a->knock_on, b->knock_on) ?: COMPARE(size_of(&b->amount), size_of(&a->amount)) ?: COMPARE(a->amount.node, b->amount.node);
 }
 
+static void add_work(struct judge *judge, const struct diff_leaf *amount)
+{
+	if (amount->state == STATE_RUNNING ||
+	    (amount->state == STATE_BLOCKED && !waits_for_others(judge->diff, amount)))
+		for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+			judge->work[side] += (double)amount->weight[side];
+}
+
+// Whether a sleep is work depends on both runs. As in a change, its kernel frames go to the program's call.
+static void add_up_work(struct judge *judge)
+{
+	const struct diff_tree *tree = &judge->diff->tree;
+	AUTO_FREE struct diff_leaf *sleeps = allocate(tree->nodes.count, sizeof(*sleeps));
+
+	vector_for_each (leaf, &tree->leaves) {
+		uint32_t node = leaf->node;
+
+		if (leaf->wait_kind != WAIT_SLEEP) {
+			add_work(judge, leaf);
+			continue;
+		}
+		while (tree->nodes.items[node].is_kernel)
+			node = tree->nodes.items[node].caller;
+		sleeps[node].state = STATE_BLOCKED;
+		sleeps[node].wait_kind = WAIT_SLEEP;
+		add_amount(&sleeps[node], leaf);
+	}
+	for (size_t node = 0; node < tree->nodes.count; node++)
+		add_work(judge, &sleeps[node]);
+}
+
 // A run's length: its elapsed time, or its threads' work where they did more than that in parallel.
 static double run_length(const struct judge *judge, enum diff_side side)
 {
@@ -181,13 +212,9 @@ struct diff *diff_new(const struct selection *old, const struct selection *new, 
 
 	diff->sides[SIDE_OLD] = old;
 	diff->sides[SIDE_NEW] = new;
-	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
+	for (enum diff_side side = 0; side < SIDE_COUNT; side++)
 		diff_tree_add(&diff->tree, side, diff->sides[side]);
-		vector_for_each (leaf, &diff->tree.leaves)
-			if (leaf->state == STATE_RUNNING ||
-			    (leaf->state == STATE_BLOCKED && !waits_for_others(diff, leaf)))
-				judge.work[side] += (double)leaf->weight[side];
-	}
+	add_up_work(&judge);
 	vector_for_each (leaf, &diff->tree.leaves) {
 		double gain = leaf->state == STATE_BLOCKED ? (double)change_delta(leaf) : 0;
 

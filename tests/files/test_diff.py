@@ -25,6 +25,19 @@ def changes(folder, old, new, *options):
     return [(each["stack"][0], each["delta"] // MS, *["knock-on"] * each["knock_on"]) for each in found]
 
 
+def growth(folder, old, new, *options):
+    return round(json.loads(diff(folder, old, new, "--json", *options).stdout)["growth_percent"])
+
+
+def script(slept, kernel="k:do_nanosleep"):
+    """A shell that waits for its child's one sleep."""
+    return run(("wait", slept, "sh;wait4 call=wait4")) + run(("wait", slept, f"nap;{kernel} {SLEEP}"), tid=2)
+
+
+def tickers(length, tids):
+    return "".join(run(*[("wait", 20, f"tick {SLEEP}")] * (length // 20), tid=tid) for tid in tids)
+
+
 def test_a_new_sleep_comes_before_the_waits_that_it_lengthens(folder):
     def program(sleep):
         pool = "".join(
@@ -58,6 +71,19 @@ def test_a_watchdog_that_sleeps_for_as_long_as_the_program_runs_is_not_a_change(
     assert not changes(folder, program(10), program(2000))
     assert changes(folder, run(("wait", 100, f"nap {SLEEP}")), run(
         ("wait", 300, f"nap {SLEEP}"))) == [("nap", 200)]
+
+
+def test_a_sleep_that_fills_both_runs_does_not_explain_itself(folder):
+    assert ("nap", -400) in changes(folder, script(600), script(200))
+    assert ("nap", -400) in changes(folder, script(600), script(200, "k:another_kernel"))
+
+
+def test_idle_tickers_do_not_dilute_the_growth(folder):
+    def program(length):
+        return run(("run", length, "main")) + tickers(length, range(2, 10))
+
+    assert changes(folder, program(200), program(400)) == [("main", 200), ("tick", 1600, "knock-on")]
+    assert growth(folder, program(200), program(400)) == 100
 
 
 def test_a_wait_that_missed_its_stack_in_one_run_is_not_a_change(folder):
