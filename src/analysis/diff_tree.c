@@ -60,8 +60,10 @@ static uint32_t *add_paths(struct diff_tree *tree, const struct paths *paths)
 					 function->kind == FUNCTION_KERNEL, function->kind == FUNCTION_LABEL};
 		bool repeats =
 			node.caller && !function->named && tree->nodes.items[node.caller].name == node.name;
+		// A label such as `[timer]` tells how a wait ended. Only one at the root stands for a stack.
+		bool is_ending = node.caller && node.is_label;
 
-		nodes[path] = repeats ? node.caller : add_node(tree, node);
+		nodes[path] = repeats || is_ending ? node.caller : add_node(tree, node);
 	}
 	return nodes;
 }

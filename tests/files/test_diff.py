@@ -1,6 +1,8 @@
 """dwell diff on recordings written from stories."""
 import json
 
+import pytest
+
 from harness import dwell
 from stories import HOSTILE_NAMES, MS, hostile_story, is_safe, sketch
 
@@ -89,6 +91,19 @@ def test_idle_tickers_do_not_dilute_the_growth(folder):
 def test_a_wait_that_missed_its_stack_in_one_run_is_not_a_change(folder):
     seen, missed = (run(("run", 500, "main"), ("wait", 80, rest)) for rest in (f"nap {SLEEP}", "[unsampled]"))
     assert not changes(folder, seen, missed) and not changes(folder, missed, seen)
+
+
+@pytest.mark.parametrize("view", ["wall", "blame", "critical-path"])
+def test_every_view_names_the_sleeps_that_changed(folder, view):
+    def program(first, second):
+        return run(("wait", first, f"main;a;k:schedule {SLEEP} by=timer"),
+                   ("wait", second, f"main;c;k:schedule {SLEEP} by=timer"))
+
+    assert changes(folder, program(100, 200), program(300, 50), "--view", view) == [("a", 200), ("c", -150)]
+    diff(folder, program(100, 200), program(300, 50), "--view", view, "--fail-above", "10", status=3)
+    seen, missed = (run(("run", 500, "main"), ("wait", 80, f"{stack} {SLEEP} by=timer"))
+                    for stack in ("nap", "[unsampled]"))
+    assert not changes(folder, seen, missed, "--view", view)
 
 
 def test_without_wakers_a_wait_may_grow_with_the_load(folder):
