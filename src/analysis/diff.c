@@ -16,7 +16,8 @@
 struct judge {
 	struct diff *diff;
 	double noise, least;
-	double work[SIDE_COUNT]; // Time that was not spent waiting for a CPU or for other threads.
+	double work[SIDE_COUNT];   // Time that was not spent waiting for a CPU or for other threads.
+	double pacing[SIDE_COUNT]; // In sleeps that fill both runs, and turned out to be causes.
 	double blocked_gain, stackless_gain; // In all blocked time, and in that which has no stack.
 };
 
@@ -85,6 +86,7 @@ static void add_amount(struct diff_leaf *sum, const struct diff_leaf *part)
 	for (enum diff_side side = 0; side < SIDE_COUNT; side++) {
 		sum->weight[side] += part->weight[side];
 		sum->threads[side] = MAX(sum->threads[side], part->threads[side]);
+		sum->longest_ns[side] = MAX(sum->longest_ns[side], part->longest_ns[side]);
 	}
 	sum->variance += part->variance;
 }
@@ -109,7 +111,9 @@ static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_
 		amount.state = state;
 		amount.wait_kind = wait_kind;
 		if (!nodes[node].is_kernel && stands_out(judge, &amount))
-			vector_push(&diff->changes, (struct change){.amount = amount});
+			vector_push(&diff->changes,
+				    (struct change){.amount = amount,
+						    .is_cause = !waits_for_others(diff, &amount)});
 		else if (node && !nodes[node].is_label)
 			add_amount(&rest[nodes[node].caller], &amount);
 	}
@@ -128,27 +132,81 @@ static double queueing_change(const struct diff *diff, int sign)
 	return sum;
 }
 
-// Drops the waits for other threads that noise in those threads explains, and marks those that changes do.
-static void explain_waits(const struct judge *judge, int sign)
+static bool goes_with(const struct change *change, int sign)
 {
-	struct diff *diff = judge->diff;
-	double causes = 0, work = fmax(0, sign * (judge->work[SIDE_NEW] - judge->work[SIDE_OLD]));
-	size_t kept = 0;
+	return change_delta(&change->amount) * (double)sign > 0;
+}
 
-	vector_for_each (change, &diff->changes)
-		if (!waits_for_others(diff, &change->amount) &&
-		    change_delta(&change->amount) * (double)sign > 0)
-			causes += size_of(&change->amount);
-	double explained = SLACK * (fmax(causes, work) + queueing_change(diff, sign));
+static double size_for_each_thread(const struct diff_leaf *amount)
+{
+	return size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
+}
+
+// What could have made waits for other threads longer, or with `sign` -1 shorter.
+struct explanation {
+	int sign;
+	double causes, work, queueing;
+};
+
+static bool explains(const struct explanation *by, const struct change *change)
+{
+	return size_for_each_thread(&change->amount) <=
+	       SLACK * (fmax(by->causes, by->work) + by->queueing) + (by->causes ? LEAST_NS : 0);
+}
+
+// How much longer a single sleep became. A ticker or poller only sleeps more often.
+static double lengthening(const struct diff_leaf *amount, int sign)
+{
+	double change_ns = (double)excess(amount->longest_ns[sign > 0], amount->longest_ns[sign < 0]);
+
+	return change_ns > size_for_each_thread(amount) / 2 ? change_ns : 0;
+}
+
+// Earlier threads have lower nodes.
+static bool leads(const struct diff_leaf *a, const struct diff_leaf *b, int sign)
+{
+	return (COMPARE(lengthening(a, sign), lengthening(b, sign)) ?: COMPARE(b->node, a->node)) > 0;
+}
+
+// Of the unexplained sleeps that fill both runs, the one that the others most likely follow, or NULL.
+static struct change *find_pacing_sleep(struct diff *diff, const struct explanation *by)
+{
+	struct change *best = NULL;
+
 	vector_for_each (change, &diff->changes) {
 		const struct diff_leaf *amount = &change->amount;
 
-		if (waits_for_others(diff, amount) && change_delta(amount) * (double)sign > 0) {
-			double each =
-				size_of(amount) / MAX(amount->threads[SIDE_OLD], amount->threads[SIDE_NEW]);
+		if (change->is_cause || amount->wait_kind != WAIT_SLEEP || !goes_with(change, by->sign) ||
+		    explains(by, change))
+			continue;
+		if (!best || leads(amount, &best->amount, by->sign))
+			best = change;
+	}
+	return best;
+}
 
-			change->knock_on = each <= explained + (causes ? LEAST_NS : 0);
-			if (change->knock_on && !causes)
+// Drops the waits for other threads that noise in those threads explains, and marks those that changes do.
+static void explain_waits(struct judge *judge, int sign)
+{
+	struct diff *diff = judge->diff;
+	struct explanation by = {.sign = sign,
+				 .work = fmax(0, sign * (judge->work[SIDE_NEW] - judge->work[SIDE_OLD])),
+				 .queueing = queueing_change(diff, sign)};
+	size_t kept = 0;
+
+	vector_for_each (change, &diff->changes)
+		if (change->is_cause && goes_with(change, sign))
+			by.causes += size_of(&change->amount);
+	for (struct change *pacing; (pacing = find_pacing_sleep(diff, &by));) {
+		pacing->is_cause = true;
+		by.causes += size_for_each_thread(&pacing->amount);
+		for (enum diff_side side = 0; side < SIDE_COUNT; side++)
+			judge->pacing[side] += (double)pacing->amount.weight[side];
+	}
+	vector_for_each (change, &diff->changes) {
+		if (!change->is_cause && goes_with(change, sign)) {
+			change->knock_on = explains(&by, change);
+			if (change->knock_on && !by.causes)
 				continue;
 		}
 		diff->changes.items[kept++] = *change;
@@ -201,7 +259,7 @@ static double run_length(const struct judge *judge, enum diff_side side)
 
 	if (selection->counter != WALL_TIME)
 		return (double)selection->total.weight;
-	return fmax((double)diff_elapsed_ns(judge->diff, side), judge->work[side]);
+	return fmax((double)diff_elapsed_ns(judge->diff, side), judge->work[side] + judge->pacing[side]);
 }
 
 struct diff *diff_new(const struct selection *old, const struct selection *new, double noise_percent)

@@ -8,6 +8,7 @@ enum { DIFF_NOISE_PERCENT = 25 };
 // It covers the node and all that it calls, less what other changes cover.
 struct change {
 	struct diff_leaf amount;
+	bool is_cause; // It does not depend on other threads, and may explain their waits.
 	bool knock_on; // A wait for other threads, which other changes explain.
 };
 

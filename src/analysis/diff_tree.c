@@ -94,6 +94,12 @@ static double sampling_variance(const struct selection *selection, const struct 
 	return weight * MIN(weight, (double)MAX(info->period_ns, info->wait_threshold_ns));
 }
 
+static bool is_whole_sleep(const struct slice *slice)
+{
+	return slice->wait_kind == WAIT_SLEEP && slice->span->flags == SPAN_EXACT &&
+	       slice->span->waker_kind != WAKER_THREAD;
+}
+
 void diff_tree_add(struct diff_tree *tree, enum diff_side side, const struct selection *selection)
 {
 	AUTO(vector) VECTOR(uint32_t) last_threads = {0}; // Of each leaf.
@@ -109,6 +115,8 @@ void diff_tree_add(struct diff_tree *tree, enum diff_side side, const struct sel
 		leaf->threads[side] += !leaf->weight[side] || last_threads.items[index] != slice->thread;
 		last_threads.items[index] = slice->thread;
 		leaf->weight[side] += slice->weight;
+		if (is_whole_sleep(slice))
+			leaf->longest_ns[side] = MAX(leaf->longest_ns[side], slice->span->weight);
 		leaf->variance += sampling_variance(selection, slice);
 	}
 }

@@ -17,7 +17,8 @@ struct diff_leaf {
 	uint8_t state, wait_kind;
 	uint64_t weight[SIDE_COUNT];
 	uint32_t threads[SIDE_COUNT];
-	double variance; // Of the difference, from sampling alone.
+	uint64_t longest_ns[SIDE_COUNT]; // Of the sleeps that ran their course.
+	double variance;                 // Of the difference, from sampling alone.
 };
 
 // A zeroed one is empty.

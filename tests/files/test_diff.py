@@ -88,6 +88,30 @@ def test_idle_tickers_do_not_dilute_the_growth(folder):
     assert growth(folder, program(200), program(400)) == 100
 
 
+def test_a_sleep_that_sets_the_length_of_the_run_counts_once(folder):
+    assert changes(folder, script(200), script(600)) == [("nap", 400), ("wait4", 400, "knock-on")]
+    assert changes(folder, script(600), script(200)) == [("nap", -400), ("wait4", -400, "knock-on")]
+    assert (growth(folder, script(200), script(600)), growth(folder, script(600), script(200))) == (200, -67)
+    old, new = (script(slept) + run(("wait", slept, f"nap;k:do_nanosleep {SLEEP}"), tid=3) for slept in (200, 600))
+    assert growth(folder, old, new) == 200
+
+
+def test_pollers_and_watchdogs_follow_the_sleep_that_got_longer(folder):
+    def program(slept):
+        return (tickers(slept, (1, 2)) + run(("wait", slept, f"watch {SLEEP} unfinished"), tid=3) +
+                run(("wait", slept, f"guard {SLEEP} by=1"), tid=4) + run(("wait", slept, f"nap {SLEEP}"), tid=5))
+
+    for old, new, percent in ((1000, 2000, 100), (2000, 1000, -50)):
+        cause, *others = changes(folder, program(old), program(new))
+        assert cause == ("nap", new - old) and [each[2:] for each in others] == [("knock-on",)] * 3
+        assert growth(folder, program(old), program(new)) == percent
+
+
+def test_where_no_sleep_got_longer_the_first_thread_sets_the_pace(folder):
+    old, new = (run(*[("wait", 100, f"retry {SLEEP}")] * tries) + tickers(100 * tries, (2, 3)) for tries in (2, 6))
+    assert changes(folder, old, new) == [("retry", 400), ("tick", 800, "knock-on")]
+
+
 def test_a_wait_that_missed_its_stack_in_one_run_is_not_a_change(folder):
     seen, missed = (run(("run", 500, "main"), ("wait", 80, rest)) for rest in (f"nap {SLEEP}", "[unsampled]"))
     assert not changes(folder, seen, missed) and not changes(folder, missed, seen)
