@@ -243,6 +243,21 @@ static void pick_in_order(struct selection *selection)
 			 selection->profile->spans.count + starts[i].index);
 }
 
+// Threads change their names and reuse IDs, so filters go by each one's time within the range.
+static uint32_t first_chosen_thread(const struct selection *selection)
+{
+	const struct query *query = selection->query;
+
+	if (!query->pids.count && !query->tids.count && !query->comms.count)
+		return 0;
+	vector_for_each (span, &selection->profile->spans)
+		if (span->counter == WALL_TIME && span->end_ns > selection->from_ns &&
+		    span->start_ns < selection->to_ns &&
+		    query_allows(query, selection->profile, span->thread, span->name))
+			return span->thread;
+	return NO_THREAD;
+}
+
 static void follow_wakers(struct selection *selection, const struct timetable *timetable)
 {
 	const struct profile *profile = selection->profile;
@@ -256,11 +271,8 @@ static void follow_wakers(struct selection *selection, const struct timetable *t
 		take_spans(selection, timetable, 1U << STATE_BLOCKED, &waits);
 		chains_blame(chains, &waits, BLAME_STEP_LIMIT, slices);
 	} else {
-		uint32_t first = 0;
+		uint32_t first = first_chosen_thread(selection);
 
-		while (first < profile->threads.count &&
-		       !query_allows(query, profile, first, profile->threads.items[first].name))
-			first++;
 		if (first < profile->threads.count)
 			chains_critical_path(chains, first, selection->from_ns, selection->to_ns, slices);
 	}

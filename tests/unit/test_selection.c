@@ -115,6 +115,35 @@ static void the_critical_path_skips_a_job_that_ended_early(void **state)
 	assert_selects(story, critical, "=110 start=1 slow=99 quick=0 finish=10");
 }
 
+static void the_critical_path_starts_from_a_thread_that_matches_within_the_range(void **state)
+{
+	const char *story =
+		"1 thread sh\n 2 thread sleep parent=1\n 3 thread sleep parent=1\n"
+		"1 wait 0 40 wait4 by=3\n 2 wait 0 10 early by=timer\n 3 wait 10 40 late by=timer";
+	struct query query = {.view = VIEW_CRITICAL_PATH, .comms = {(const char *[]){"sleep"}, 1, 1}};
+
+	(void)state;
+	assert_selects(story, query, "=10 early=10");
+	query.from_ns = 10 * MS;
+	query.to_ns = 30 * MS;
+	assert_selects(story, query, "=20 late=20");
+	query.from_ns = 40 * MS;
+	query.to_ns = 0;
+	assert_selects(story, query, "=0");
+}
+
+static void the_critical_path_finds_a_thread_by_an_earlier_name(void **state)
+{
+	AUTO(profile)
+	struct profile *profile = sketch("1 thread last\n 1 wait 0 10 nap by=timer\n 1 run 10 15 work");
+	const struct query query = {.view = VIEW_CRITICAL_PATH, .comms = {(const char *[]){"first"}, 1, 1}};
+
+	(void)state;
+	profile->spans.items[0].name = catalog_string(profile->catalog, "first");
+	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
+	assert_int_equal(selection->total.weight, 15 * MS);
+}
+
 static void time_before_a_fork_continues_in_the_parent(void **state)
 {
 	(void)state;
@@ -398,6 +427,8 @@ int main(void)
 		cmocka_unit_test(waits_for_timers_and_disks_stay_with_the_waiter),
 		cmocka_unit_test(short_waits_go_to_the_stack_that_woke_them),
 		cmocka_unit_test(the_critical_path_skips_a_job_that_ended_early),
+		cmocka_unit_test(the_critical_path_starts_from_a_thread_that_matches_within_the_range),
+		cmocka_unit_test(the_critical_path_finds_a_thread_by_an_earlier_name),
 		cmocka_unit_test(time_before_a_fork_continues_in_the_parent),
 		cmocka_unit_test(joining_an_idle_worker_leads_back_to_the_joiner),
 		cmocka_unit_test(a_cycle_of_wakers_ends_and_adds_up),
