@@ -58,16 +58,14 @@ struct agenda *agenda_new(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
 	const struct query *query = selection->query;
-	bool samples_are_kept =
-		strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
 	struct agenda *agenda = NEW(struct agenda);
 
 	agenda->selection = selection;
 	for (size_t i = 0; i < selection->picks.count; i++) {
 		struct slice slice = selection_slice(selection, i);
 
-		if (!query->every_event || !samples_are_kept || slice.state != STATE_RUNNING ||
-		    slice.span->counter != WALL_TIME)
+		if (!query->every_event || slice.state != STATE_RUNNING || slice.span->counter != WALL_TIME ||
+		    !profile->threads.items[slice.thread].keeps_samples)
 			add_slice(agenda, &slice, profile->calls.count + i);
 	}
 	vector_for_each (call, &profile->calls)

@@ -31,6 +31,11 @@ void profile_free(struct profile *profile)
 	free(profile);
 }
 
+bool profile_is_perf_data(const struct profile *profile)
+{
+	return strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
+}
+
 void profile_note(struct catalog *catalog, struct profile_info *info, const char *text)
 {
 	string_id note = catalog_string(catalog, text);
@@ -275,6 +280,10 @@ void profile_finish(struct profile *profile)
 	// The pieces of a rotated recording each begin a thread late by the sums that it still carried.
 	vector_for_each (thread, &profile->threads)
 		thread->start_ns = MIN(thread->start_ns, excess(thread->end_ns, accounted_ns(thread)));
+	// Merged threads bring this along from their own parts.
+	if (!profile->info.merged_files && profile_is_perf_data(profile))
+		vector_for_each (thread, &profile->threads)
+			thread->keeps_samples = true;
 	if (profile->info.has_wall_time && !profile->info.finished)
 		declare_missing_time(profile);
 }

@@ -9,7 +9,10 @@ struct thread {
 	uint32_t parent; // The index of the thread that forked it, or NO_THREAD.
 	string_id name;  // Its last one.
 	uint64_t start_ns, end_ns;
-	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time spans. profile_finish() fills them in.
+
+	// profile_finish() fills in the rest, which is not stored.
+	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time spans.
+	bool keeps_samples; // A perf.data's thread does. A live one has its clock's only as running time.
 };
 
 #define NO_THREAD UINT32_MAX
@@ -103,6 +106,9 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
 void profile_info_free(struct profile_info *info);
+
+// Whether it was read or imported from a perf.data. A merged profile has the back end of only one part.
+bool profile_is_perf_data(const struct profile *profile);
 
 // Adds a note unless it is there already.
 void profile_note(struct catalog *catalog, struct profile_info *info, const char *text);

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness import dwell
-from perf_file import USER, Event, file_form
+from perf_file import CONTEXT_SWITCH, USER, Event, file_form
 from stories import MS, sketch
 
 
@@ -18,6 +18,16 @@ def pieces(folder):
 def report(*arguments):
     done = dwell("report", "--json", *arguments)
     return json.loads(done.stdout), done.stderr
+
+
+def switching(folder, start_ms, others=()):
+    """A perf.data with wall time, in which thread 7 runs for three samples of cpu-clock."""
+    clock = Event(id=9, flags=CONTEXT_SWITCH)
+    samples = [clock.sample((start_ms + n) * MS, 7, (USER, 0x99)) for n in (1, 2, 3)]
+    (folder / "perf.data").write_bytes(file_form([*others, clock], [
+        clock.comm(start_ms * MS, 7, "app", is_exec=True), *samples, clock.switch((start_ms + 3) * MS, 7, "block"),
+        clock.switch((start_ms + 9) * MS, 7, "run"), clock.exit((start_ms + 9) * MS, 7)]))
+    return folder / "perf.data"
 
 
 def test_the_header_says_whether_files_joined(pieces):
@@ -91,6 +101,16 @@ def test_an_input_without_the_event_is_named_and_gives_no_header(pieces, folder)
     assert merged["backend"] == "bpf" and "perf.data has no samples of faults" in warnings
     merged, warnings = report(folder / "perf.data", faults, "--event", "cpu-clock")
     assert merged["backend"] == "perf.data" and "faults has no samples of cpu-clock" in warnings
+
+
+@pytest.mark.parametrize("start_ms", [100, 9000])
+def test_script_lists_a_live_recording_and_a_perf_data_as_it_does_each_alone(folder, start_ms):
+    def entries(*inputs):
+        lines = dwell("script", *inputs).stdout.splitlines()
+        return sorted((line.split()[0], line.split()[-1]) for line in lines if line[:1].strip())
+
+    live, perf = sketch(folder, "1 thread a\n1 run 0 5 main count=5").path, switching(folder, start_ms)
+    assert len(entries(live)) == 5 and entries(live, perf) == entries(live) + entries(perf)
 
 
 def test_pages_stay_out_of_the_pattern_that_names_rotated_files(pieces, folder):

@@ -63,7 +63,8 @@ static void add_anything(struct profile *profile, struct profile_sink file)
 				any_string(catalog),
 				start_ns,
 				start_ns + any(40),
-				{0}};
+				{0},
+				false};
 	struct span span = {start_ns,
 			    start_ns + any(50),
 			    any(64),
