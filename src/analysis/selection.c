@@ -96,15 +96,10 @@ static bool check_view(const struct selection *selection, struct error *err)
 	return true;
 }
 
-// A live recording keeps its clock's samples only as running time.
-static bool running_time_stands_in(const struct selection *selection)
+// Whether the event is the one that a live recording keeps only as running time.
+static bool is_live_clock(const struct selection *selection)
 {
-	if (selection->counter != 0 || !selection->in_ns)
-		return false;
-	vector_for_each (span, &selection->profile->spans)
-		if (span->counter == 0)
-			return false;
-	return true;
+	return strcmp(selection->event, "cpu-clock") == 0;
 }
 
 bool selection_draws_on(const struct profile *merged, const struct query *query, const struct profile *part)
@@ -113,7 +108,7 @@ bool selection_draws_on(const struct profile *merged, const struct query *query,
 
 	if (!choose_event(&selection, NULL) || !selection.event)
 		return false;
-	if (selection.counter == WALL_TIME || running_time_stands_in(&selection))
+	if (selection.counter == WALL_TIME || (is_live_clock(&selection) && !profile_is_perf_data(part)))
 		return part->info.has_wall_time;
 	vector_for_each (span, &part->spans)
 		if (span->counter != WALL_TIME &&
@@ -184,12 +179,14 @@ static void take_spans(struct selection *selection, const struct timetable *time
 		       slice_list *out)
 {
 	const struct profile *profile = selection->profile;
-	bool stands_in = running_time_stands_in(selection);
-	uint16_t counter = stands_in ? WALL_TIME : selection->counter;
+	bool may_stand_in = is_live_clock(selection);
 	const struct span *checked = NULL;
 	bool allowed = false;
 
 	vector_for_each (span, &profile->spans) {
+		bool stands_in = may_stand_in && !profile->threads.items[span->thread].keeps_samples;
+		uint16_t counter = stands_in ? WALL_TIME : selection->counter;
+
 		if ((span->counter != counter && !selection->query->every_event) ||
 		    (states && !(states & 1U << span->state)) || (stands_in && span->state != STATE_RUNNING))
 			continue;

@@ -88,13 +88,13 @@ def test_any_other_bad_input_is_an_error(pieces):
 
 
 def test_an_input_without_the_event_is_named_and_gives_no_header(pieces, folder):
-    clock = Event()
-    (folder / "perf.data").write_bytes(file_form([clock], [clock.sample(1, 7, (USER, 0x99))]))
+    events = [Event(), Event("task-clock", id=2, config=1)]
+    (folder / "perf.data").write_bytes(file_form(events, [each.sample(1, 7, (USER, 0x99)) for each in events]))
     merged, warnings = report(folder / "perf.data", pieces[0])
     assert merged["backend"] == "bpf" and "perf.data has no samples of wall-time" in warnings
     assert merged["threads"][0]["name"] == "a"
-    merged, warnings = report(folder / "perf.data", pieces[0], "--event", "cpu-clock")
-    assert merged["backend"] == "perf.data" and f"{pieces[0]} has no samples of cpu-clock" in warnings
+    merged, warnings = report(folder / "perf.data", pieces[0], "--event", "task-clock")
+    assert merged["backend"] == "perf.data" and f"{pieces[0]} has no samples of task-clock" in warnings
 
     faults = sketch(folder, "1 thread b\n1 count 1 1 main event=faults weight=5", "faults").path
     merged, warnings = report(folder / "perf.data", faults, "--event", "faults")
@@ -111,6 +111,14 @@ def test_script_lists_a_live_recording_and_a_perf_data_as_it_does_each_alone(fol
 
     live, perf = sketch(folder, "1 thread a\n1 run 0 5 main count=5").path, switching(folder, start_ms)
     assert len(entries(live)) == 5 and entries(live, perf) == entries(live) + entries(perf)
+
+
+@pytest.mark.parametrize("start_ms", [100, 9000])
+@pytest.mark.parametrize("others", [(), (Event("page-faults", config=2),)])
+def test_cpu_clock_adds_a_live_recordings_running_time_to_a_perf_datas_samples(folder, start_ms, others):
+    live = sketch(folder, "1 thread a\n1 run 0 50 main\n1 wait 50 70 nap").path
+    merged, warnings = report(live, switching(folder, start_ms, others), "--event", "cpu-clock")
+    assert (merged["weight"], warnings) == (53 * MS, "")
 
 
 def test_pages_stay_out_of_the_pattern_that_names_rotated_files(pieces, folder):
