@@ -62,13 +62,9 @@ struct profile *inputs_load_one(const char *path, const struct load_options *opt
 // One file by two names, or a copy.
 static bool are_same(const struct input *a, const struct input *b)
 {
-	const struct profile_info *left = &a->profile->info, *right = &b->profile->info;
-
 	if (a->status.st_ino && a->status.st_ino == b->status.st_ino && a->status.st_dev == b->status.st_dev)
 		return true;
-	return left->start_unix_ns && left->start_unix_ns == right->start_unix_ns &&
-	       left->start_ns == right->start_ns && left->end_ns == right->end_ns &&
-	       left->stacks == right->stacks;
+	return merge_is_copy(a->profile, b->profile);
 }
 
 // Notes of damage speak of "the file".

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness import dwell
-from perf_file import CONTEXT_SWITCH, USER, Event, file_form
+from perf_file import CONTEXT_SWITCH, USER, Event, file_form, string
 from stories import MS, sketch
 
 
@@ -65,6 +65,30 @@ def test_a_file_given_twice_counts_once(pieces, folder):
     merged, warnings = report(pieces[0], pieces[1], pieces[0], folder / "link")
     assert (merged["files"], merged["weight"]) == (2, 4000 * MS)
     assert f"link: it is the same recording as {pieces[0]}" in warnings
+
+
+def sampled(path, tid=7, address=0x99, period=MS, name="cpu-clock", host="here"):
+    event = Event(name)
+    path.write_bytes(file_form([event], [event.sample(n * MS, tid, (USER, address), period=period) for n in (1, 2, 3)],
+                               {3: string(host)}))
+    return path
+
+
+@pytest.mark.parametrize("has_wall_time", [False, True])
+def test_a_copy_or_import_of_a_perf_data_counts_once(folder, has_wall_time):
+    original = switching(folder, 100) if has_wall_time else sampled(folder / "perf.data")
+    dwell("import", cwd=folder)
+    for name in ("perf.data", "dwell.data"):
+        (folder / f"{name}.copy").write_bytes((folder / name).read_bytes())
+    merged, warnings = report(original, folder / "dwell.data", *folder.glob("*.copy"))
+    assert merged == report(original)[0] and warnings.count("it is the same recording") == 3
+
+
+@pytest.mark.parametrize("other", [dict(tid=8), dict(address=0x98), dict(period=5), dict(name="cpu-clock:u"),
+                                   dict(host="there")], ids=str)
+def test_perf_data_files_with_the_same_times_and_counts_are_not_copies(folder, other):
+    merged, warnings = report(sampled(folder / "one"), sampled(folder / "other", **other))
+    assert merged["files"] == 2 and "same recording" not in warnings
 
 
 def test_a_damaged_input_is_named(pieces):
