@@ -71,6 +71,16 @@ static enum function_kind kind_of_frame(enum frame_kind kind)
 	}
 }
 
+// Keeps of a function's origin only what is true of both binaries that have its name.
+static void share_name(struct function *known, const struct function *other)
+{
+	const char *binary = module_short_name(known->module);
+
+	known->module = strcmp(binary, module_short_name(other->module)) == 0 ? binary : "";
+	if (strcmp(known->file, other->file) != 0)
+		known->file = "";
+}
+
 function_id paths_add_function(struct paths *paths, struct function function)
 {
 	paths->key.count = 0;
@@ -81,6 +91,8 @@ function_id paths_add_function(struct paths *paths, struct function function)
 	if (id == paths->functions.count) {
 		function.name = paths->function_index.values.items[id].bytes + 1;
 		vector_push(&paths->functions, function);
+	} else if (strcmp(paths->functions.items[id].module, function.module) != 0) {
+		share_name(&paths->functions.items[id], &function);
 	}
 	return id;
 }

@@ -15,8 +15,10 @@ enum function_kind {
 
 // Functions are the same if name, kind and `inlined` are. Its texts are untrusted and never NULL.
 struct function {
-	const char *name;          // `libfoo.so+0x1a2b` where the address has no symbol.
-	const char *module, *file; // The paths of the binary and source where it was first seen, or "".
+	const char *name; // `libfoo.so+0x1a2b` where the address has no symbol.
+	// The paths of its binary and source, or "". Once a second binary has the name, only what they share
+	// is left: a file name without folders, or nothing.
+	const char *module, *file;
 	enum function_kind kind;
 	bool inlined;
 	bool named; // False where `name` is an address.

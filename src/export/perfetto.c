@@ -169,12 +169,23 @@ static void add_blame(struct perfetto_trace *trace, const struct selection *sele
 	}
 }
 
+// A frame is written once, and a function's binary is settled only when every stack has been seen.
+static void add_other_paths(const struct selection *selection)
+{
+	selection_for_each (slice, selection)
+		paths_of_stack(selection->paths, slice->span->waker_stack);
+	vector_for_each (call, &selection->profile->calls)
+		if (query_allows_call(selection->query, selection->profile, call))
+			paths_of_stack(selection->paths, call->stack);
+}
+
 bool export_perfetto(FILE *out, const struct selection *selection, struct error *err)
 {
 	AUTO(perfetto_trace)
 	struct perfetto_trace trace = {.out = out, .profile = selection->profile, .paths = selection->paths};
 
 	(void)err;
+	add_other_paths(selection);
 	if (selection->query->view == VIEW_BLAME)
 		add_blame(&trace, selection);
 	else

@@ -144,6 +144,23 @@ def test_speedscope_has_the_same_stacks(folder):
         recording.folded())
 
 
+def test_a_name_that_two_binaries_have_is_given_to_neither(folder):
+    recording = sketch(folder, "1 thread a\n1 run 0 20 /x/small:main@3\n1 run 20 30 /x/small:own\n"
+                               "1 run 30 35 /x/lib.so:shared\n"
+                               "2 thread b\n2 run 0 150 /x/big:main\n2 run 150 155 /y/lib.so:shared")
+    assert "main (" not in recording.read("report") and "own (small)" in recording.read("report")
+    assert json.loads(recording.read("export", "--format", "speedscope"))["shared"]["frames"] == [
+        {"name": "main"}, {"name": "own", "file": "/x/small"}, {"name": "shared", "file": "lib.so"}]
+    assert '"function":"main","binary":""' in recording.read("report", "--json")
+
+
+@pytest.mark.parametrize("other", ["2 run 0 9 /x/big:main", "2 call 0 9 /x/big:main call=read",
+                                   "1 wait 20 30 [unsampled] by=2 waker=/x/big:main\n2 run 0 30 [running]"])
+def test_perfetto_does_not_give_a_shared_name_to_the_first_binary(folder, other):
+    recording = sketch(folder, f"1 thread a\n2 thread b\n1 run 0 20 /x/small:main\n{other}")
+    assert b"x/small" not in dwell("export", "--format", "perfetto", "-i", recording.path, encoding=None).stdout
+
+
 @pytest.mark.parametrize("name, stacks_of", [("firefox", firefox_stacks), ("speedscope", speedscope_stacks)])
 def test_hostile_names_stay_text_in_json(folder, name, stacks_of):
     text = sketch(folder, hostile_story()).read("export", "--format", name)
