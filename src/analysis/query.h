@@ -16,6 +16,7 @@ struct query {
 	VECTOR(const char *) comms;
 	uint64_t from_ns, to_ns; // From the recording's start. A `to_ns` of 0 is its end.
 	bool no_inline;
+	bool sleeps_stay; // Blame leaves a sleep with the sleeper, even if another thread cut it short.
 };
 
 void query_free(struct query *query);

@@ -255,6 +255,19 @@ static uint32_t first_chosen_thread(const struct selection *selection)
 	return NO_THREAD;
 }
 
+static void move_sleeps(struct selection *selection, slice_list *waits, slice_list *out)
+{
+	size_t kept = 0;
+
+	vector_for_each (wait, waits) {
+		if (wait_kind_of(selection->wait_kinds, wait->span) == WAIT_SLEEP)
+			vector_push(out, *wait);
+		else
+			waits->items[kept++] = *wait;
+	}
+	waits->count = kept;
+}
+
 static void follow_wakers(struct selection *selection, const struct timetable *timetable)
 {
 	const struct profile *profile = selection->profile;
@@ -266,6 +279,8 @@ static void follow_wakers(struct selection *selection, const struct timetable *t
 		AUTO(vector) slice_list waits = {0};
 
 		take_spans(selection, timetable, 1U << STATE_BLOCKED, &waits);
+		if (query->sleeps_stay)
+			move_sleeps(selection, &waits, slices);
 		chains_blame(chains, &waits, BLAME_STEP_LIMIT, slices);
 	} else {
 		uint32_t first = first_chosen_thread(selection);

@@ -186,6 +186,8 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 int command_diff(int argc, char **argv)
 {
 	struct diff_request request = {.reading.sums_suffice = true,
+				       // Where in a ticker's last sleep the program exits is chance.
+				       .reading.query.sleeps_stay = true,
 				       .fail_above_percent = INFINITY,
 				       .noise_percent = DIFF_NOISE_PERCENT};
 	double growth_percent = 0;

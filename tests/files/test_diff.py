@@ -130,6 +130,18 @@ def test_every_view_names_the_sleeps_that_changed(folder, view):
     assert not changes(folder, seen, missed, "--view", view)
 
 
+def test_blame_allows_for_where_the_exit_falls_in_a_tickers_sleep(folder):
+    def program(slept, cut):
+        return run(("run", 500, "main"), ("wait", slept, f"nap {SLEEP} by=timer")) + "".join(
+            run(("wait", 500 + slept - cut, f"tick {SLEEP} by=timer"), ("wait", cut, f"tick {SLEEP} by=1"), tid=tid)
+            for tid in range(2, 10))
+
+    assert not changes(folder, program(50, 5), program(50, 15), "--view", "blame")
+    assert not changes(folder, program(50, 15), program(50, 5), "--view", "blame")
+    assert not changes(folder, program(50, 200), program(50, 5), "--view", "blame")
+    assert changes(folder, program(50, 5), program(150, 15), "--view", "blame")[0] == ("nap", 100)
+
+
 def test_without_wakers_a_wait_may_grow_with_the_load(folder):
     def program(slept, waker=""):
         return run(("queue", 300, "main"), ("wait", slept, f"nap {SLEEP}{waker}"))
