@@ -63,11 +63,21 @@ static double recording_error(const struct judge *judge, const struct diff_leaf 
 	return fmax(0, -sign * judge->stackless_gain) + queued;
 }
 
+// Running time without a stack is what no sample stood for, as while a hypervisor held the CPU. So it varies
+// with all running time, and not with its own.
+static double noise_base(const struct diff *diff, const struct diff_leaf *amount)
+{
+	if (amount->state == STATE_RUNNING && diff->tree.nodes.items[amount->node].is_label)
+		return (double)MIN(diff->sides[SIDE_OLD]->total.state_weight[STATE_RUNNING],
+				   diff->sides[SIDE_NEW]->total.state_weight[STATE_RUNNING]);
+	return (double)MIN(amount->weight[SIDE_OLD], amount->weight[SIDE_NEW]);
+}
+
 static bool stands_out(const struct judge *judge, const struct diff_leaf *amount)
 {
 	bool is_blocked = amount->state == STATE_BLOCKED,
 	     is_sleep = is_blocked && amount->wait_kind == WAIT_SLEEP;
-	double smaller = (double)MIN(amount->weight[SIDE_OLD], amount->weight[SIDE_NEW]);
+	double smaller = noise_base(judge->diff, amount);
 	double noise = judge->noise *
 		       (is_blocked && !is_sleep && !waits_for_others(judge->diff, amount) ? DEVICE_NOISE : 1);
 	// A program sleeps because it was told to, so even a short sleep in a new place is no accident.

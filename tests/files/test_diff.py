@@ -221,3 +221,9 @@ def test_hostile_names_stay_text(folder):
     assert is_safe(text) and sum("blocked: sleep" in line for line in text.splitlines()) == len(HOSTILE_NAMES)
     assert {name.decode(errors="backslashreplace") for name in HOSTILE_NAMES} == {
         name for name, *_ in changes(folder, old, new)}
+
+
+@pytest.mark.parametrize("stackless_ms, found", [(47, []), (205, [("[kernel]", 200)])])
+def test_running_time_without_a_stack_is_held_against_all_running_time(folder, stackless_ms, found):
+    old, new = (run(("run", 400, "main;work"), ("run", length, "[kernel]")) for length in (5, stackless_ms))
+    assert changes(folder, old, new) == found
