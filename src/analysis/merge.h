@@ -9,5 +9,3 @@
 struct profile *merge_profiles(struct profile **parts, size_t count);
 // Takes those from another part.
 void merge_describe_as(struct profile *merged, const struct profile *part);
-// Whether they are one recording, as a perf.data and its import are.
-bool merge_is_copy(const struct profile *a, const struct profile *b);

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <sys/stat.h>
 
+#include "analysis/copies.h"
 #include "analysis/merge.h"
 #include "analysis/selection.h"
 #include "base/number.h"
@@ -64,7 +65,7 @@ static bool are_same(const struct input *a, const struct input *b)
 {
 	if (a->status.st_ino && a->status.st_ino == b->status.st_ino && a->status.st_dev == b->status.st_dev)
 		return true;
-	return merge_is_copy(a->profile, b->profile);
+	return is_copy_of(a->profile, b->profile);
 }
 
 // Notes of damage speak of "the file".
