@@ -107,7 +107,7 @@ static bool check_not_empty(const struct profile *profile, struct error *err)
 		return true;
 	fail_as_empty(err, "it is cut short or damaged before its first sample");
 	// Only its notes tell what was wrong with a perf.data.
-	if (strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0) {
+	if (profile_is_perf_data(profile)) {
 		vector_for_each (note, &profile->info.notes)
 			error_advise(err, "%s", catalog_text(profile->catalog, *note));
 	} else {

@@ -17,8 +17,8 @@ struct scheduler {
 	bool in_namespace;
 	struct id_map last_time_by_cpu;
 	struct id_map last_time_by_tid; // Where records have no CPU: of the threads seen since the last loss.
-	struct id_map
-		on_cpu_ns; // By TID, from a switch onto a CPU until the one off it: when last seen there.
+	// By TID, from a switch onto a CPU until the one off it: when last seen there.
+	struct id_map on_cpu_ns;
 };
 
 // Passes the event on, with what it implies. `origin` is the event that a sample belongs to.
