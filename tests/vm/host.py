@@ -28,7 +28,8 @@ def core_tests():
 
 
 def qemu_command(kernel, initramfs, exchange):
-    command = ["qemu-system-x86_64", "-accel", "tcg,thread=multi", "-cpu", "Nehalem", "-smp", "4",
+    # With a thread for each CPU, QEMU 7.2 can go on running kernel code that another CPU has patched.
+    command = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "Nehalem", "-smp", "4",
                "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
                "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initramfs,
                "-append", KERNEL_OPTIONS]
@@ -56,11 +57,13 @@ def relay(series, console):
 
 
 def serve(qemu, exchange):
+    """Returns whether the guest ended by itself."""
     deadline = time.monotonic() + GUEST_SECONDS_MAX
     try:
         while qemu.poll() is None and time.monotonic() < deadline:
             build_requested_workloads(exchange)
             time.sleep(0.05)
+        return qemu.poll() is not None
     finally:
         qemu.kill()
 
@@ -76,10 +79,10 @@ def run_guest(series, arguments):
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
             printer = threading.Thread(target=relay, args=(series, qemu.stdout))
             printer.start()
-            serve(qemu, exchange)
+            ended = serve(qemu, exchange)
             printer.join()
         if not (exchange / "status").exists():
-            return f"the guest crashed, or ran for more than {GUEST_SECONDS_MAX} s"
+            return "the guest crashed" if ended else f"the guest ran for more than {GUEST_SECONDS_MAX} s"
         return None if (exchange / "status").read_text() == "0" else "tests failed"
 
 
