@@ -61,7 +61,9 @@ export function sumColumns(data, threads, scale, categoryCount) {
  */
 export function paintColumns(context, sums, colors, {y, height, full, isSolid}) {
   const width = sums.length / colors.length, totals = new Float64Array(width), below = new Float64Array(width);
-  sums.forEach((weight, at) => totals[Math.floor(at / colors.length)] += weight);
+  for (let x = 0, at = 0; x < width; x++)
+    for (let category = 0; category < colors.length; category++)
+      totals[x] += sums[at++];
   const heights = totals.filter(total => total > 1e-3).sort();
   const filling = full || heights[Math.floor(heights.length * 0.95)];
   const hasWeight = (/** @type {number} */ x) => totals[x] > filling * 1e-4;

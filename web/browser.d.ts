@@ -2,3 +2,7 @@
 declare class DecompressionStream extends TransformStream<Uint8Array, Uint8Array> {
   constructor(format: 'gzip');
 }
+
+interface Uint8ArrayConstructor {
+  fromBase64?(text: string): Uint8Array;
+}

@@ -1,12 +1,22 @@
 // Unpacks the data that src/export/page.c put in the page.
 import {byId} from './dom.js';
 
+/**
+ * Only recent browsers have the faster way.
+ * @param {string} base64
+ */
+function bytesOf(base64) {
+  if (Uint8Array.fromBase64)
+    return Uint8Array.fromBase64(base64);
+  const text = atob(base64), bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++)
+    bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /** @param {string} name */
 async function unpack(name) {
-  const text = atob(byId(`part-${name}`).textContent || '');
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++)
-    packed[i] = text.charCodeAt(i);
+  const packed = bytesOf(byId(`part-${name}`).textContent || '');
   const body = /** @type {ReadableStream} */ (new Response(packed).body);
   return new Response(body.pipeThrough(new DecompressionStream('gzip')));
 }
@@ -69,8 +79,11 @@ export async function readTable(name, columns, wide) {
       continue;
     position = readNumbers(bytes, position, header);
     const [isDelta, size] = header;
-    if (size)
-      position = readNumbers(bytes, position, numbers);
+    if (size === length) // Each number is one byte.
+      numbers.set(bytes.subarray(position, position + size));
+    else if (size)
+      readNumbers(bytes, position, numbers);
+    position += size;
     if (isDelta)
       addUp(numbers);
   }

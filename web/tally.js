@@ -34,32 +34,53 @@ function groupNames({meta, code}, data) {
 }
 
 /**
- * The distinct stacks of a dataset, and which of them each slice has.
+ * For each node, a list of the kinds (group and category) that its slices have, the latest first.
+ * A link is two numbers of `links`: the kind, and where the link before it is, or 0.
+ * @param {Dataset} data
+ * @param {Int32Array} groupOfName
+ * @param {number} categoryCount
+ * @param {number} nodeCount
+ */
+function listKinds({length, name, node, category}, groupOfName, categoryCount, nodeCount) {
+  const ofSlice = new Uint32Array(length), latest = new Int32Array(nodeCount + 1);
+  const links = new Int32Array(2 * length + 2);
+  const LOOK_BACK = 32; // Slices come by thread, so the wanted link is near the head.
+  for (let i = 0, used = 0; i < length; i++) {
+    const kind = groupOfName[name[i]] * categoryCount + category[i];
+    let link = latest[node[i]];
+    for (let steps = 0; link && links[link] !== kind; steps++)
+      link = steps < LOOK_BACK ? links[link + 1] : 0;
+    if (!link) {
+      link = used += 2;
+      links[link] = kind;
+      links[link + 1] = latest[node[i]];
+      latest[node[i]] = link;
+    }
+    ofSlice[i] = link;
+  }
+  return {ofSlice, latest, links};
+}
+
+/**
+ * The distinct stacks of a dataset, and which of them each slice has. A node's entries are neighbours, so that
+ * a pass over the entries fetches each node's frames from memory once.
  * @param {Recording} recording
  * @param {Dataset} data
  */
 export function findEntries(recording, data) {
-  const {groupOfName, code} = groupNames(recording, data);
-  const ofSlice = new Uint32Array(data.length);
+  const {groupOfName, code} = groupNames(recording, data), categoryCount = recording.meta.categories.length;
+  const {ofSlice, latest, links} = listKinds(data, groupOfName, categoryCount, code.nodeSite.length);
   /** @type {number[][]} */
-  const [node, category, group, earlier] = [[], [], [], []];
-  // A node's entries form a list, the latest first. Slices come by thread, so the wanted one is near its head.
-  const latest = new Int32Array(code.nodeSite.length + 1).fill(-1);
-  const LOOK_BACK = 32;
-  for (let i = 0; i < data.length; i++) {
-    const ownGroup = groupOfName[data.name[i]];
-    let entry = latest[data.node[i]];
-    for (let steps = 0; entry >= 0 && (category[entry] !== data.category[i] || group[entry] !== ownGroup); steps++)
-      entry = steps < LOOK_BACK ? earlier[entry] : -1;
-    if (entry < 0) {
-      entry = node.push(data.node[i]) - 1;
-      category.push(data.category[i]);
-      group.push(ownGroup);
-      earlier.push(latest[data.node[i]]);
-      latest[data.node[i]] = entry;
+  const [node, category, group] = [[], [], []];
+  for (let owner = 0; owner < latest.length; owner++) {
+    for (let link = latest[owner]; link; link = links[link + 1]) {
+      category.push(links[link] % categoryCount);
+      group.push(Math.floor(links[link] / categoryCount));
+      links[link] = node.push(owner) - 1;
     }
-    ofSlice[i] = entry;
   }
+  for (let i = 0; i < ofSlice.length; i++)
+    ofSlice[i] = links[ofSlice[i]];
   return {code, node, category, group, ofSlice};
 }
 

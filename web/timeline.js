@@ -70,6 +70,7 @@ export class Timeline {
     this.rows = [];
     this.counted = new Uint8Array(0);
     this.drawnFor = '';
+    this.paintedSize = '';
     this.ownHeight = '';
     this.current = -1; // The thread that the keyboard is on.
     /** @type {number[][]} */
@@ -81,7 +82,10 @@ export class Timeline {
         {...this.scale(''), width}, recording.meta.categories.length));
 
     byId('timeline').hidden = false;
-    new ResizeObserver(() => this.paint()).observe(this.scroller);
+    new ResizeObserver(() => {
+      if (this.size() !== this.paintedSize)
+        this.paint();
+    }).observe(this.scroller);
     this.scroller.onscroll = () => this.paint();
     this.scroller.onkeydown = event => this.press(event);
     byId('bars').onmousemove = event => this.hover(event);
@@ -150,7 +154,12 @@ export class Timeline {
       isRanged ? `A range of ${formatDuration(scale.to - scale.from)}` : 'Drag to zoom in; click a wait';
   }
 
+  size() {
+    return [byId('axis').clientWidth, this.scroller.clientHeight].join();
+  }
+
   paint() {
+    this.paintedSize = this.size();
     const scale = this.scale(), top = this.scroller.scrollTop, settings = currentSettings();
     const height = Math.min(this.scroller.clientHeight, this.rows.length * ROW_PX), first = Math.floor(top / ROW_PX);
     const colors = this.recording.meta.categories.map(({name}) => colorOf(name));

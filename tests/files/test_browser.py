@@ -59,6 +59,28 @@ def test_the_totals_are_the_reports(driver, server):
     assert driver.execute_script("return performance.getEntriesByType('resource').length") == 0
 
 
+def test_a_browser_without_a_native_base64_decoder_has_the_same_totals(driver, server):
+    script = driver.execute_cdp_cmd("Page.addScriptToEvaluateOnNewDocument",
+                                    {"source": "delete Uint8Array.fromBase64"})
+    try:
+        assert by_state(show(driver, server, "idle=1")) == reported(server)
+        assert not driver.execute_script("return 'fromBase64' in Uint8Array")
+    finally:
+        driver.execute_cdp_cmd("Page.removeScriptToEvaluateOnNewDocument", script)
+
+
+def test_the_timeline_is_drawn_again_at_a_new_size(driver, server):
+    def drawn_size():
+        return driver.execute_script("const {width, height} = document.getElementById('bars'); return [width, height]")
+
+    show(driver, server)
+    for axis, style in enumerate(["document.body.style.width = '900px'",
+                                  "document.getElementById('rows').style.height = '30px'"]):
+        before = drawn_size()[axis]
+        driver.execute_script(style)
+        browser.WebDriverWait(driver, 60, 0.02).until(lambda _: drawn_size()[axis] < before)
+
+
 def test_zooming_is_kept_in_the_address(driver, server):
     page = show(driver, server, "threads=0")
     assert "lock 50.0 ms, 90.9%" in page.hover(page.box(0.2, 4))
