@@ -159,6 +159,29 @@ static bool rules_from_code(struct tables *tables, uint64_t address, bool is_cal
 		code_follow_from_start(tables->binary, start, address, rules));
 }
 
+static bool is_frameless(const struct rules *rules)
+{
+	return !rules->flags && rules->cfa.kind == PLACE_REGISTER && rules->cfa.base == REGISTER_SP &&
+	       rules->cfa.offset == sizeof(uint64_t);
+}
+
+// Replaces the rules of a hand-written table that misses a function's whole frame, if the code proves it.
+static bool correct_table(struct tables *tables, uint64_t address, struct rules *rules)
+{
+	struct address_range function;
+	struct rules found, listed;
+
+	if (!is_frameless(rules) ||
+	    !unwind_function_range(tables->binary, address, &function.start, &function.end))
+		return false;
+	uint64_t moved_at = code_follow_kept_sp(tables->binary, function, address, &found);
+
+	if (!moved_at || !rules_from_tables(tables, moved_at, &listed) || !is_frameless(&listed))
+		return false;
+	*rules = found;
+	return true;
+}
+
 static bool is_simple(const struct rules *rules)
 {
 	const struct place *cfa = &rules->cfa, *ip = &rules->registers[REGISTER_IP],
@@ -237,7 +260,7 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		return;
 	} else if (rules_from_tables(tables, address - is_caller, &rules)) {
 		step->is_return_site |= (rules.flags & RULE_INTERRUPTS) != 0;
-		step->is_from_table = true;
+		step->is_from_table = is_caller || !correct_table(tables, address, &rules);
 		share_rules(tables, step, &rules);
 	} else if ((step->is_return_site || !is_caller) &&
 		   rules_from_code(tables, address, is_caller, &rules)) {

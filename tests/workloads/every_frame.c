@@ -51,10 +51,22 @@ NAMED static void on_signal(int number)
 	STAY_ON_STACK();
 }
 
+#ifdef __x86_64__
+// Like OpenSSL's bn_gather5, it keeps SP in another register, and its table says that nothing moves.
+void keeps_sp(void);
+__asm__(".pushsection .text; .type keeps_sp, @function; keeps_sp: .cfi_startproc;"
+	"lea (%rsp), %r10; mov $100, %ecx; sub $264, %rsp; and $-16, %rsp; movq $0, (%rsp);"
+	"1: dec %ecx; jnz 1b; lea (%r10), %rsp; ret;"
+	".cfi_endproc; .size keeps_sp, .-keeps_sp; .popsection");
+#endif
+
 int main(void)
 {
 	signal(SIGUSR2, SIG_IGN);
 	raise(SIGUSR2);
+#ifdef __x86_64__
+	keeps_sp();
+#endif
 	realigned(100 + sink);
 	recurse(3);
 	recurse(1);

@@ -27,3 +27,7 @@ bool code_follow_to_return(const struct binary *binary, uint64_t address, bool a
 // Finds them by following the code from its function's start, which works where it never returns.
 bool code_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
 			    struct rules *rules);
+// Finds them where another register holds the function's first SP throughout, and SP has moved by `address`.
+// Returns the address after SP first moves, or 0.
+uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range function, uint64_t address,
+			     struct rules *rules);
