@@ -91,6 +91,21 @@ static bool leads_back_to(const struct walker *walker, const struct walk_frame *
 	return false;
 }
 
+// Whether a link whose call names the function lies inside an outer frame of the walk that has been guessed.
+static bool has_outer_rival(struct walker *walker, const struct walk_frame *frame, unsigned word)
+{
+	uint64_t limit = end_of_copy(&walker->copy, frame->sp);
+	struct walk_frame caller;
+
+	for (const struct walk_frame *outer = frame + 2; outer + 1 < walker->frames + walker->count; outer++)
+		for (uint64_t fp = MAX(outer->sp, frame->sp);
+		     fp + 2 * word < MIN(outer[1].sp, limit) && walker->slots_left; fp += word)
+			if (is_credible_link(walker, frame, fp, word, &caller) &&
+			    site_calls_function(&caller, frame))
+				return may_be_own_link(frame, fp);
+	return false;
+}
+
 static enum walk_end give_up(struct walker *walker, uint32_t count)
 {
 	walker->count = count;
@@ -98,7 +113,8 @@ static enum walk_end give_up(struct walker *walker, uint32_t count)
 }
 
 // Space from alloca is full of old frames. So a link is taken at once only where its call names this
-// function. Any other must have no such rival inside what it takes for the caller's frame.
+// function. Any other must have no such rival inside what it takes for the caller's frame. With one further
+// out, either may be the old one, and the stack is cut.
 enum walk_end recover_frame_pointer(struct walker *walker, const struct registers *registers)
 {
 	unsigned word = word_bytes(registers->is_32_bit);
@@ -134,7 +150,8 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 			     (end == WALK_ROOT ||
 			      (end == WALK_NO_RULE && walk_last_frame(walker)->step->is_from_table));
 	}
-	if (guess && (guess == last_tried || try_link(walker, count, *registers, guess) == WALK_ROOT))
+	if (guess && (guess == last_tried || try_link(walker, count, *registers, guess) == WALK_ROOT) &&
+	    (guess == lowest || !has_outer_rival(walker, frame, word)))
 		return WALK_ROOT;
 	return give_up(walker, count);
 }
