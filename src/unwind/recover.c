@@ -46,7 +46,7 @@ static bool may_be_own_link(const struct walk_frame *frame, uint64_t fp)
 	struct address_range function;
 
 	return !site_function(frame, &function) || site_is_in_fragment(frame) ||
-	       fp - frame->sp < code_largest_frame_bytes(frame->mapping->binary, function);
+	       fp - frame->sp < tables_largest_frame_bytes(frame->mapping->binary, function);
 }
 
 // The end of what was copied above the address, holes included.
@@ -92,17 +92,27 @@ static bool leads_back_to(const struct walker *walker, const struct walk_frame *
 }
 
 // Whether a link whose call names the function lies inside an outer frame of the walk that has been guessed.
-static bool has_outer_rival(struct walker *walker, const struct walk_frame *frame, unsigned word)
+static bool has_outer_rival(struct walker *walker, const struct walk_frame *frame, bool guess_is_lowest,
+			    unsigned word)
 {
 	uint64_t limit = end_of_copy(&walker->copy, frame->sp);
+	struct address_range function;
 	struct walk_frame caller;
 
+	if (!site_function(frame, &function) || site_is_in_fragment(frame))
+		return false;
+	uint64_t largest = tables_largest_frame_bytes(frame->mapping->binary, function);
+
+	// The place that the prologue gives is in doubt only where the frame can grow without bound.
+	if (guess_is_lowest && largest != UINT64_MAX)
+		return false;
+	limit = frame->sp + MIN(limit - frame->sp, largest);
 	for (const struct walk_frame *outer = frame + 2; outer + 1 < walker->frames + walker->count; outer++)
 		for (uint64_t fp = MAX(outer->sp, frame->sp);
-		     fp + 2 * word < MIN(outer[1].sp, limit) && walker->slots_left; fp += word)
+		     fp + 2 * word < outer[1].sp && fp < limit && walker->slots_left; fp += word)
 			if (is_credible_link(walker, frame, fp, word, &caller) &&
 			    site_calls_function(&caller, frame))
-				return may_be_own_link(frame, fp);
+				return true;
 	return false;
 }
 
@@ -150,8 +160,10 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 			     (end == WALK_ROOT ||
 			      (end == WALK_NO_RULE && walk_last_frame(walker)->step->is_from_table));
 	}
+	// A search that has spent its budget may have missed the rival.
 	if (guess && (guess == last_tried || try_link(walker, count, *registers, guess) == WALK_ROOT) &&
-	    (guess == lowest || !has_outer_rival(walker, frame, word)))
+	    !has_outer_rival(walker, frame, guess == lowest, word) && walker->trials_left &&
+	    walker->slots_left)
 		return WALK_ROOT;
 	return give_up(walker, count);
 }

@@ -19,7 +19,7 @@ struct tables {
 	struct binary *binary;
 	struct arena steps;
 	struct intern_table rules;
-	struct id_map reachability;
+	struct id_map reachability, largest_frames;
 
 	struct cfi_index eh_frame, debug_frame;
 	struct sframe sframe;
@@ -36,6 +36,7 @@ static void tables_free(void *state)
 
 	id_map_free(&tables->cache.steps);
 	id_map_free(&tables->reachability);
+	id_map_free(&tables->largest_frames);
 	function_starts_free(&tables->starts);
 	arena_free(&tables->steps);
 	intern_table_free(&tables->rules);
@@ -161,8 +162,11 @@ static bool rules_from_code(struct tables *tables, uint64_t address, bool is_cal
 
 static bool is_frameless(const struct rules *rules)
 {
+	const struct place *ip = &rules->registers[REGISTER_IP];
+
 	return !rules->flags && rules->cfa.kind == PLACE_REGISTER && rules->cfa.base == REGISTER_SP &&
-	       rules->cfa.offset == sizeof(uint64_t);
+	       rules->cfa.offset == sizeof(uint64_t) && ip->kind == PLACE_AT_OFFSET &&
+	       ip->offset == -rules->cfa.offset;
 }
 
 // Replaces the rules of a hand-written table that misses a function's whole frame, if the code proves it.
@@ -324,6 +328,15 @@ enum reach tables_reach(struct binary *binary, uint64_t start, struct address_ra
 	if (!id_map_get(answers, key))
 		id_map_set(answers, key, code_reach(binary, start, goal));
 	return (enum reach)id_map_get(answers, key);
+}
+
+uint64_t tables_largest_frame_bytes(struct binary *binary, struct address_range function)
+{
+	struct id_map *answers = &find_or_make(binary)->largest_frames;
+
+	if (!id_map_get(answers, function.start))
+		id_map_set(answers, function.start, code_largest_frame_bytes(binary, function));
+	return id_map_get(answers, function.start);
 }
 
 void tables_clear_tags(struct binary *binary)

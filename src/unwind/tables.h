@@ -78,5 +78,7 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 bool tables_starts_inside_frame(struct binary *binary, uint64_t start);
 // code_reach(), remembered.
 enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal);
+// code_largest_frame_bytes(), remembered.
+uint64_t tables_largest_frame_bytes(struct binary *binary, struct address_range function);
 // Why a table that was wanted could not be used, or NULL.
 const char *tables_complaint(struct binary *binary);

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, workload
 from toolchains import built, need, runtime
 
 
@@ -32,3 +32,8 @@ def test_seeded_stops_agree_with_libdw(name):
 def test_every_instruction_agrees_with_the_calls_made(build):
     points, whole = compare("calls", "main", 15_000, built("every_frame.c", build))
     assert points > 3000 and whole >= 0.99
+
+
+def test_old_frames_and_false_tables_mislead_no_walk():
+    points, whole = compare("calls", "main", 15_000, workload("misleading_frames.S", ("-Wl,-z,now",)))
+    assert points > 1000 and whole == 1

@@ -51,34 +51,10 @@ NAMED static void on_signal(int number)
 	STAY_ON_STACK();
 }
 
-#ifdef __x86_64__
-// Like OpenSSL's bn_gather5, it keeps SP in another register, and its table says that nothing moves.
-void keeps_sp(void);
-__asm__(".pushsection .text; .type keeps_sp, @function; keeps_sp: .cfi_startproc;"
-	"lea (%rsp), %r10; mov $100, %ecx; sub $264, %rsp; and $-16, %rsp; movq $0, (%rsp);"
-	"1: dec %ecx; jnz 1b; lea (%r10), %rsp; ret;"
-	".cfi_endproc; .size keeps_sp, .-keeps_sp; .popsection");
-
-// Its callee's alloca space holds two old frames that lead to the root. The outer one covers the true link.
-void has_old_frames(void);
-__asm__(".pushsection .text; has_old_frames: .cfi_startproc;"
-	"sub $8, %rsp; .cfi_def_cfa_offset 16; call 3f; add $8, %rsp; .cfi_def_cfa_offset 8; ret;"
-	".cfi_def_cfa_offset 16; call *%rax; 1: .cfi_def_cfa_offset 56; call *%rax; 2: ud2; .cfi_endproc;"
-	"3: .cfi_startproc; push %rbp; .cfi_def_cfa_offset 16; .cfi_offset %rbp, -16;"
-	"mov %rsp, %rbp; .cfi_def_cfa_register %rbp; mov $64, %eax; sub %rax, %rsp;"
-	"mov (%rbp), %rax; mov %rax, 8(%rsp); lea 2b(%rip), %rax; mov %rax, 32(%rsp);"
-	"lea 1b(%rip), %rax; mov %rax, 16(%rsp); nop; movq $0, 16(%rsp); movq $0, 32(%rsp);"
-	"leave; .cfi_def_cfa %rsp, 8; .cfi_restore %rbp; ret; .cfi_endproc; .popsection");
-#endif
-
 int main(void)
 {
 	signal(SIGUSR2, SIG_IGN);
 	raise(SIGUSR2);
-#ifdef __x86_64__
-	keeps_sp();
-	has_old_frames();
-#endif
 	realigned(100 + sink);
 	recurse(3);
 	recurse(1);

@@ -3,7 +3,7 @@
 #include "unwind/arch/code.h"
 #include "unwind/arch/decode.h"
 
-enum { FUNCTION_BYTES_MAX = 16384 };
+enum { FUNCTION_BYTES_MAX = 4096 };
 
 // By our register numbers.
 static const ZydisRegister names[] = {
@@ -40,8 +40,13 @@ static unsigned find_keeper(const struct binary *binary, uint64_t start, struct 
 	return REGISTER_SP;
 }
 
-static bool runs_other_code(ZydisInstructionCategory category)
+static bool runs_other_code(const struct instruction *instruction, struct address_range body)
 {
+	ZydisInstructionCategory category = instruction->decoded.meta.category;
+	uint64_t target;
+
+	if (category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR)
+		return !instruction_target(instruction, &target) || target < body.start || target >= body.end;
 	return category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_SYSCALL ||
 	       category == ZYDIS_CATEGORY_INTERRUPT;
 }
@@ -57,10 +62,12 @@ uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range f
 	if (keeper == REGISTER_SP || is_32_bit_code(binary) ||
 	    function.end - function.start > FUNCTION_BYTES_MAX)
 		return 0;
+	struct address_range body = {at.next_address, function.end};
+
 	*rules = rules_for_frame(keeper, sizeof(uint64_t), false);
 	while (at.next_address < function.end) {
-		if (!instruction_decode(binary, at.next_address, &at) ||
-		    runs_other_code(at.decoded.meta.category) || instruction_writes(&at, names[keeper]))
+		if (!instruction_decode(binary, at.next_address, &at) || runs_other_code(&at, body) ||
+		    instruction_writes(&at, names[keeper]))
 			return 0;
 		if (at.decoded.meta.category == ZYDIS_CATEGORY_RET) {
 			if (at.address == address)
@@ -75,5 +82,10 @@ uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range f
 			    (number == keeper || instruction_writes(&at, names[number])))
 				rules->registers[number].kind = PLACE_UNDEFINED;
 	}
-	return restores && address >= moved_at ? moved_at : 0;
+	if (!restores || address < moved_at)
+		return 0;
+	// A table entry can hold further functions, which are entered without the copy.
+	return code_reach(binary, moved_at, (struct address_range){address, address + 1}) == REACH_SURELY
+		       ? moved_at
+		       : 0;
 }
