@@ -98,6 +98,16 @@ def test_a_threshold_of_zero_gives_every_wait_its_own_stack(backend, folder):
     assert recording.read("script", "--state", "blocked").count(" short_sleeps") >= 990
 
 
+@pytest.mark.backends("bpf")
+def test_a_brief_process_gets_stacks_for_waits_that_never_add_up_to_the_threshold(backend, folder):
+    recording = backend.record(folder, "--wait-threshold", "20ms", "--", workload("brief_children.c"))
+    true_us = sum(map(int, recording.stdout.split()))
+
+    assert_time_adds_up(recording.report())
+    assert weight_in(recording.folded(), "_start", "main", "nap") == pytest.approx(
+        true_us, abs=0.1 * true_us + stolen_us())
+
+
 @pytest.mark.backends("bpf", "perf", "perf-user")
 def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     path = folder / "dwell.data"

@@ -11,6 +11,7 @@
 
 typedef __s8 int8_t;
 typedef __u8 uint8_t;
+typedef __u16 uint16_t;
 typedef __s32 int32_t;
 typedef __u32 uint32_t;
 typedef __s64 int64_t;

@@ -4,7 +4,7 @@
 
 #include "sources/bpf/program/tasks.h"
 
-enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
+enum { THINNED_THRESHOLD_LEAST_NS = 1000000, EARLY_THRESHOLD_DIVISOR = 16 };
 
 static const uint64_t THINNED_THRESHOLD_MOST_NS = 1ULL << 36;
 
@@ -51,6 +51,15 @@ INLINE void change_threshold(struct sum *sum, uint64_t threshold_ns)
 	sum->threshold_ns = threshold_ns;
 }
 
+// A brief process may end before its sum comes to a stack, so its first waits get their own more readily.
+INLINE uint64_t exact_from_ns(struct sum *sum, uint64_t threshold_ns)
+{
+	if (!sum->early_waits)
+		return threshold_ns;
+	sum->early_waits--;
+	return threshold_ns / EARLY_THRESHOLD_DIVISOR;
+}
+
 // Stacks fall at jittered points along the summed length of the short waits, and each carries the stretch
 // before its point. What is left over stays in the sum, so a wait's expected weight is exactly its length.
 static __noinline bool pick(struct thread *thread, struct sum *sum, struct part *part, uint64_t now_ns,
@@ -60,7 +69,7 @@ static __noinline bool pick(struct thread *thread, struct sum *sum, struct part 
 
 	part->start_ns = thread->since_ns;
 	part->end_ns = now_ns;
-	part->exact = whole || length_ns >= threshold_ns;
+	part->exact = whole || length_ns >= exact_from_ns(sum, threshold_ns);
 	if (part->exact) {
 		part->weight_ns = length_ns;
 		part->count = 1;
@@ -97,7 +106,7 @@ INLINE bool weigh(struct thread *thread, struct sum *sum, struct part *part, uin
 
 	if (settings.syscalls_only)
 		return false;
-	if (!whole && length_ns < threshold_ns && threshold_ns == sum->threshold_ns &&
+	if (!whole && !sum->early_waits && length_ns < threshold_ns && threshold_ns == sum->threshold_ns &&
 	    sum->ns + length_ns < due_ns(threshold_ns, sum)) {
 		sum->ns += length_ns;
 		sum->count++;

@@ -12,7 +12,8 @@ struct sum {
 	uint64_t threshold_ns; // with stacks this far apart.
 	int64_t spare_ns;      // Their true length less `ns`.
 	uint32_t count;
-	uint32_t jitter; // In 256ths of the threshold: where the next stack is due.
+	uint16_t jitter;      // In 256ths of the threshold: where the next stack is due.
+	uint16_t early_waits; // How many more are held to the lower threshold of a new process.
 };
 
 // What a switch touches comes first, so that it shares a cache line or two.

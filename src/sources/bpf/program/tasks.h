@@ -4,7 +4,7 @@
 
 #include "sources/bpf/program/capture.h"
 
-enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, MEAN_JITTER = 256 };
+enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, MEAN_JITTER = 256, EARLY_WAITS = 16 };
 
 // The PIDs of FOLLOW_PROCESSES.
 struct {
@@ -63,7 +63,7 @@ INLINE bool is_target(struct task_struct *task)
 	return settings.follow == FOLLOW_ALL || bpf_map_lookup_elem(&targets, &pid);
 }
 
-INLINE uint32_t new_jitter(void)
+INLINE uint16_t new_jitter(void)
 {
 	return MEAN_JITTER / 2 + bpf_get_prandom_u32() % (MEAN_JITTER + 1);
 }
@@ -79,6 +79,14 @@ INLINE void begin_life(struct thread *thread, struct task_struct *task, uint64_t
 	thread->stride = 1;
 	thread->runnable_sum.jitter = new_jitter();
 	thread->blocked_sum.jitter = new_jitter();
+}
+
+// For a life that is seen from its start. Threads come too cheaply to afford the extra stacks.
+INLINE void mark_forked(struct thread *thread)
+{
+	thread->forked = true;
+	if (thread->tid == thread->pid)
+		thread->runnable_sum.early_waits = thread->blocked_sum.early_waits = EARLY_WAITS;
 }
 
 // NULL if the thread has been followed before.
@@ -162,7 +170,7 @@ int BPF_PROG(on_fork, struct task_struct *child)
 		return 0;
 	thread->parent_pid = parent ? parent->pid : pid_of(task);
 	thread->parent_tid = parent ? parent->tid : tid_of(task);
-	thread->forked = true;
+	mark_forked(thread);
 	thread->state = RUNNABLE;
 	thread->followed = true;
 	announce(RECORD_BIRTH, child, thread, thread->born_ns);
@@ -211,7 +219,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_id, struct linux_binprm 
 		   !(thread = create_thread(task, now_ns))) {
 		return 0;
 	}
-	thread->forked = true;
+	mark_forked(thread);
 	thread->state = RUNNING;
 	thread->followed = true;
 	announce(RECORD_BIRTH, task, thread, now_ns);
