@@ -17,6 +17,23 @@ second_entry:
 	ret
 	.cfi_endproc
 
+// It moves SP in either of two arms, and takes the second.
+keeps_sp_in_arms:
+	.cfi_startproc
+	mov %rsp, %r10
+	test %r10, %r10
+	jnz 1f
+	sub $64, %rsp
+	mov %r10, %rsp
+	ret
+1:	sub $264, %rsp
+	lea small_frame(%rip), %rax
+	mov %rax, (%rsp)
+	movq $0, (%rsp)
+	mov %r10, %rsp
+	ret
+	.cfi_endproc
+
 calls_second_entry:
 	.cfi_startproc
 	mov %rsp, %r10
@@ -110,6 +127,7 @@ main:
 	mov $12, %edi // SIGUSR2 starts the stepping.
 	call raise@PLT
 	call keeps_sp
+	call keeps_sp_in_arms
 	call calls_second_entry
 	call old_frames_inside
 	call old_frames_at_sp

@@ -85,7 +85,7 @@ uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range f
 	if (!restores || address < moved_at)
 		return 0;
 	// A table entry can hold further functions, which are entered without the copy.
-	return code_reach(binary, moved_at, (struct address_range){address, address + 1}) == REACH_SURELY
+	return code_reach(binary, body.start, (struct address_range){address, address + 1}) == REACH_SURELY
 		       ? moved_at
 		       : 0;
 }
