@@ -132,6 +132,22 @@ static void charge_unrecorded(struct chains *chains, struct stretch at)
 	vector_push(chains->out, slice);
 }
 
+// Running time that an exact wait parts from the next sample is in that sample's weight, but outside its
+// span. Only right before a wake-up does the waker's stack say more.
+static void charge_unsampled(struct chains *chains, struct stretch at)
+{
+	bool leads_to_wake = at.wait && at.wait->waker_thread == at.thread && at.wait->waker_stack &&
+			     timetable_exact_before(chains->timetable, at.thread, at.wait->end_ns) ==
+				     timetable_exact_before(chains->timetable, at.thread, at.to_ns);
+	const struct span *sample =
+		leads_to_wake ? NULL : timetable_running_after(chains->timetable, at.thread, at.to_ns);
+
+	if (sample)
+		charge(chains, sample, at.from_ns, at.to_ns, (at.to_ns - at.from_ns) * chains->factor);
+	else
+		charge_unrecorded(chains, at);
+}
+
 // Shares out time between exact waits among the samples and short waits that may lie in it.
 static void charge_loose(struct chains *chains, struct stretch at)
 {
@@ -146,7 +162,7 @@ static void charge_loose(struct chains *chains, struct stretch at)
 		vector_push(&chains->weights, total);
 	}
 	if (total <= 0) {
-		charge_unrecorded(chains, at);
+		charge_unsampled(chains, at);
 		return;
 	}
 	for (size_t i = 0; i < chains->loose.count; i++) {

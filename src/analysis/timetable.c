@@ -9,7 +9,7 @@ struct exact {
 	const struct span *span;
 };
 
-enum { BLOCK_SPANS = 8 };
+enum { BLOCK_SPANS = 8, CLOSE_BLOCKS = 4 };
 
 // Consecutive spans of one thread. The middle block of any range is the root of that range's tree.
 struct block {
@@ -149,6 +149,30 @@ void timetable_loose_within(const struct timetable *timetable, uint32_t thread, 
 	found->count = 0;
 	search_tree(timetable->spans, timetable->blocks.items + first,
 		    timetable->first_block[thread + 1] - first, from_ns, to_ns, found);
+}
+
+const struct span *timetable_running_after(const struct timetable *timetable, uint32_t thread,
+					   uint64_t time_ns)
+{
+	const struct block *blocks = timetable->blocks.items;
+	size_t low = timetable->first_block[thread], end = timetable->first_block[thread + 1], high = end;
+
+	// Finds the last block that begins earlier, or else the first.
+	while (low + 1 < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (blocks[middle].start_ns < time_ns)
+			low = middle;
+		else
+			high = middle;
+	}
+	for (size_t block = low; block < MIN(end, low + CLOSE_BLOCKS); block++)
+		for (const struct span *span = timetable->spans + blocks[block].first;
+		     span < timetable->spans + blocks[block].end; span++)
+			if (span->start_ns >= time_ns && span->state == STATE_RUNNING && has_length(span) &&
+			    !(span->flags & SPAN_EXACT))
+				return span;
+	return NULL;
 }
 
 // A clock that stands still during the thread's exact waits.

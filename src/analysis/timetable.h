@@ -18,6 +18,10 @@ typedef VECTOR(const struct span *) span_list;
 void timetable_loose_within(const struct timetable *timetable, uint32_t thread, uint64_t from_ns,
 			    uint64_t to_ns, span_list *found);
 
+// The first loose span of running time that begins at `time_ns` or later, or NULL if none follows closely.
+const struct span *timetable_running_after(const struct timetable *timetable, uint32_t thread,
+					   uint64_t time_ns);
+
 // How much of a span's weight is expected to lie in the interval, from 0 to 1.
 double timetable_share(const struct timetable *timetable, const struct span *span, uint64_t from_ns,
 		       uint64_t to_ns);

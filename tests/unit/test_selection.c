@@ -96,6 +96,17 @@ static void waits_for_timers_and_disks_stay_with_the_waiter(void **state)
 	assert_selects(story, (struct query){.view = VIEW_BLAME, .states = 1 << STATE_RUNNABLE}, "=1");
 }
 
+static void running_time_before_a_wait_goes_to_the_sample_that_carries_it(void **state)
+{
+	const char *story = "1 thread a\n 2 thread b\n 1 wait 0 20 reap by=2 waker=leave\n 2 queue 0 1 born\n"
+			    "2 wait 4 12 nap by=timer\n 2 run 9 15 work weight=6\n 2 wait 15 18 nap by=timer";
+
+	(void)state;
+	assert_selects(story, (struct query){.view = VIEW_BLAME, .tids = {(int32_t[]){1}, 1, 1}},
+		       "=20 work=6 nap=11 leave=2");
+	assert_selects(story, critical, "=20 work=6 nap=11 leave=2");
+}
+
 static void short_waits_go_to_the_stack_that_woke_them(void **state)
 {
 	(void)state;
@@ -425,6 +436,7 @@ int main(void)
 		cmocka_unit_test(a_range_takes_samples_only_from_outside_exact_waits),
 		cmocka_unit_test(blame_passes_over_those_who_only_handed_the_lock_on),
 		cmocka_unit_test(waits_for_timers_and_disks_stay_with_the_waiter),
+		cmocka_unit_test(running_time_before_a_wait_goes_to_the_sample_that_carries_it),
 		cmocka_unit_test(short_waits_go_to_the_stack_that_woke_them),
 		cmocka_unit_test(the_critical_path_skips_a_job_that_ended_early),
 		cmocka_unit_test(the_critical_path_starts_from_a_thread_that_matches_within_the_range),
