@@ -64,7 +64,9 @@ static void print_tally(const struct page *page, const struct tally *tally)
 		if (tally->count)
 			fprintf(page->out, ", %s%s wait%s", bound, format_count(tally->count).text,
 				plural(tally->count));
-		if (tally->longest_ns && tally->count > 1)
+		// Below the mean, it is clear that a longer wait was among the sampled ones.
+		if (tally->longest_ns && tally->count > 1 &&
+		    tally->longest_ns >= (tally->weight - tally->uncounted_weight) / tally->count)
 			fprintf(page->out, ", longest %s", format_duration(tally->longest_ns).text);
 	}
 	if (tally->threads > 1)

@@ -47,6 +47,12 @@ def test_a_count_that_leaves_out_waits_is_a_lower_bound(folder):
     assert "disk: fdatasync, at least 1 wait\n" in sketch(folder, story).read("report")
 
 
+def test_no_longest_wait_is_named_that_is_shorter_than_the_mean(folder):
+    story = ("1 thread db\n1 wait 0 1 main;libc.so.6:fdatasync;k:io_schedule by=disk\n"
+             "1 short 1 31 main;libc.so.6:fdatasync;k:io_schedule weight=30 count=10 by=disk\n")
+    assert "disk: fdatasync, 11 waits\n" in sketch(folder, story).read("report")
+
+
 def test_two_thousand_idle_threads_do_not_bury_the_rest(folder):
     recording = sketch(folder, DATABASE + pool(2000, 100))
     assert verdict(recording).startswith("70% of the time was spent waiting for the disk")
