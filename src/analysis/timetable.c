@@ -30,6 +30,11 @@ static bool has_length(const struct span *span)
 	return span->counter == WALL_TIME && span->end_ns > span->start_ns;
 }
 
+static bool is_loose(const struct span *span)
+{
+	return has_length(span) && !(span->flags & SPAN_EXACT);
+}
+
 static uint64_t build_tree(struct block *items, size_t count)
 {
 	size_t middle = count / 2;
@@ -136,7 +141,7 @@ static void search_tree(const struct span *spans, const struct block *items, siz
 	for (const struct span *span = spans + items[middle].first;
 	     items[middle].end_ns > from_ns && span < spans + items[middle].end && span->start_ns < to_ns;
 	     span++)
-		if (span->end_ns > from_ns && has_length(span) && !(span->flags & SPAN_EXACT))
+		if (span->end_ns > from_ns && is_loose(span))
 			vector_push(found, span);
 	search_tree(spans, items + middle + 1, count - middle - 1, from_ns, to_ns, found);
 }
@@ -169,8 +174,7 @@ const struct span *timetable_running_after(const struct timetable *timetable, ui
 	for (size_t block = low; block < MIN(end, low + CLOSE_BLOCKS); block++)
 		for (const struct span *span = timetable->spans + blocks[block].first;
 		     span < timetable->spans + blocks[block].end; span++)
-			if (span->start_ns >= time_ns && span->state == STATE_RUNNING && has_length(span) &&
-			    !(span->flags & SPAN_EXACT))
+			if (span->start_ns >= time_ns && span->state == STATE_RUNNING && is_loose(span))
 				return span;
 	return NULL;
 }
