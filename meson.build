@@ -15,15 +15,15 @@ endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
              cc.find_library('Zydis')]
-foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'zlib', 'liblzma', 'libxxhash',
+foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
                 'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')
 endforeach
 
 sources = []
 generated = []
-foreach folder : ['base', 'model', 'os', 'binary', 'unwind', 'symbols', 'perfabi', 'pt', 'timeline', 'store',
-                  'analysis', 'config', 'sources', 'export', 'session', 'cli']
+foreach folder : ['base', 'model', 'os', 'binary', 'runtimes', 'unwind', 'symbols', 'perfabi', 'pt', 'timeline',
+                  'store', 'analysis', 'config', 'sources', 'export', 'session', 'views', 'cli']
   subdir('src' / folder)
 endforeach
 subdir('web')
@@ -41,9 +41,32 @@ if get_option('tests')
     link_with: static_library('support', support, include_directories: [includes, 'tests'],
       dependencies: libraries))
   units = [
-    'base', 'branches', 'coarsen', 'event_name', 'kernel_stack', 'live_trace', 'machine', 'perf_attach', 'perf_calls',
-    'perf_queue', 'perf_record', 'poll_account', 'procfs', 'resolver', 'selection', 'sleeper', 'store',
-    'switches', 'symbols', 'syscall', 'timeline',
+    'address_spaces',
+    'base',
+    'blame',
+    'coarsen_slices',
+    'context_switches',
+    'event_name',
+    'hardware_stacks',
+    'interpreters',
+    'kernel_stack',
+    'live_pt',
+    'perf_attach',
+    'perf_record',
+    'perf_syscall_tracker',
+    'perfdata_record_queue',
+    'poll_time_accounting',
+    'procfs',
+    'procfs_sampler',
+    'recursion_misses',
+    'selection',
+    'stack_resolver',
+    'store',
+    'symbols',
+    'syscall',
+    'timeline',
+    'wait_sampling',
+    'wait_targets',
   ]
   foreach name : units
     test(name, executable('test_' + name, 'tests/unit/test_@0@.c'.format(name), dependencies: testing),
@@ -61,7 +84,7 @@ endif
 
 if get_option('fuzz')
   parsers = [
-    'cfi', 'config', 'demangle', 'go_table', 'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
+    'cfi', 'config', 'cpython', 'demangle', 'go_table', 'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
     'report', 'sframe', 'store', 'walk',
   ]
   foreach name : parsers

@@ -7,7 +7,7 @@ _dwell_values() {
 	*:--call-graph) echo auto dwarf fp sframe lbr pt ;;
 	*:--state) echo running runnable blocked lost ;;
 	*:--view) echo wall blame critical-path ;;
-	export:--format | export:-f) echo folded html pprof firefox speedscope perfetto ;;
+	export:--format | export:-f) echo folded svg html pprof firefox speedscope perfetto ;;
 	diff:--format | diff:-f) echo text json html ;;
 	esac
 }
@@ -53,7 +53,7 @@ _dwell() {
 	if [[ $values ]]; then
 		_dwell_words "$values" "$word"
 	elif [[ $option == -p || $option == --pid ]]; then
-		_dwell_words "$(cd /proc && echo [0-9]*)" "$word"
+		_dwell_words "$(cd /proc && echo [0-9]* && grep -hsx '[[:alnum:]._-]*' [0-9]*/comm)" "$word"
 	elif [[ $option == --user ]]; then
 		mapfile -t COMPREPLY < <(compgen -u -- "$word")
 	elif [[ $word == -* ]]; then

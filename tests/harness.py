@@ -10,6 +10,7 @@ import shutil
 import subprocess
 import tempfile
 import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from steal import stolen_us
@@ -63,17 +64,31 @@ def started(*command, **options):
             process.kill()
 
 
+@dataclass
+class Clocks:
+    """What clocks other than dwell's say of a recorded run."""
+    elapsed_ns: int  # From before dwell started until it had exited.
+    lifetimes_ns: dict  # By PID: how long the main thread of each workload that ran to its end says it lived.
+
+
+class Report(dict):
+    """The output of `report --json`, with the run's clocks where it covers the whole of a run."""
+    clocks = None
+
+
 class Recording:
     """A file that dwell can read. `stdout` and `stderr` are those of the run that made it."""
 
-    def __init__(self, path, stdout="", stderr=""):
-        self.path, self.stdout, self.stderr = path, stdout, stderr
+    def __init__(self, path, stdout="", stderr="", clocks=None):
+        self.path, self.stdout, self.stderr, self.clocks = path, stdout, stderr, clocks
 
     def read(self, command, *options):
         return dwell(command, "-i", self.path, *options).stdout
 
     def report(self, *options):
-        return json.loads(self.read("report", "--json", *options))
+        report = Report(json.loads(self.read("report", "--json", *options)))
+        report.clocks = None if options else self.clocks
+        return report
 
     def folded(self, *options):
         """Maps (thread name, root, ..., leaf) to its weight: microseconds for time."""
@@ -82,8 +97,15 @@ class Recording:
 
 
 def record(folder, *arguments, name="dwell.data", **options):
-    done = dwell("record", "-o", folder / name, *arguments, **{"cwd": folder, **options})
-    return Recording(folder / name, done.stdout, done.stderr)
+    with tempfile.NamedTemporaryFile("r", dir=PROGRAMS) as lifetimes:
+        os.chmod(lifetimes.name, 0o666)
+        environment = {**(options.pop("env", None) or os.environ), "WORKLOAD_LIFETIMES": lifetimes.name}
+        start_ns = time.monotonic_ns()
+        done = dwell("record", "-o", folder / name, *arguments, **{"cwd": folder, "env": environment, **options})
+        clocks = Clocks(time.monotonic_ns() - start_ns, dict(map(int, line.split()) for line in lifetimes))
+    if "--for" in arguments:  # The workload may have outlived the recording.
+        clocks.lifetimes_ns = {}
+    return Recording(folder / name, done.stdout, done.stderr, clocks)
 
 
 def weight_in(stacks, *functions):
@@ -99,14 +121,30 @@ def whole_share(stacks):
     return sum(weight for stack, weight in stacks.items() if not stack[1].startswith("[")) / sum(stacks.values())
 
 
-def assert_time_adds_up(report, lost_allowed=False):
+def assert_time_adds_up(report, lost_allowed=False, carried_ns=0):
+    """Each thread's states fill its life, and that life agrees with clocks that are not dwell's.
+
+    One of a run's rotated files may also hold `carried_ns` that the file before it could not yet place.
+    """
     assert report["threads"]
-    # perf's rings overflow if dwell is kept from them for longer than they last, which is at least 20 ms.
-    overflow_ns = max(0, stolen_us() - 20000) * 1000 if report["backend"] == "perf" else 0
     for thread in report["threads"]:
         states = [thread[f"{state}_ns"] for state in ("running", "runnable", "blocked", "lost")]
-        assert sum(states) == thread["wall_ns"], thread
-        assert lost_allowed or thread["lost_ns"] <= overflow_ns, thread
+        assert sum(states) == thread["wall_ns"] <= report["wall_ns"] + carried_ns, thread
+        if thread["lost_ns"] and not lost_allowed:
+            # perf's rings overflow if dwell is kept from them for longer than they last, which is at least 20 ms.
+            assert report["backend"] == "perf" and thread["lost_ns"] <= (stolen_us() - 20000) * 1000, thread
+    if getattr(report, "clocks", None):
+        assert_clocks_agree(report, report.clocks)
+
+
+def assert_clocks_agree(report, clocks):
+    assert report["wall_ns"] <= clocks.elapsed_ns
+    for thread in report["threads"]:
+        lived_ns = clocks.lifetimes_ns.get(thread["tid"], 0)
+        # poll knows of a birth and a death only to within the time between two polls.
+        allowed_ns = 0.05 * lived_ns + 50e6 if report["backend"] == "poll" else 0.002 * lived_ns + 1e6
+        missing_ns = lived_ns - thread["wall_ns"]
+        assert missing_ns <= allowed_ns or missing_ns <= allowed_ns + stolen_us() * 1000, (thread, lived_ns)
 
 
 def wait_until(condition, what, limit_s=60):

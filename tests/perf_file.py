@@ -12,7 +12,7 @@ IP, TID, TIME, ADDR, READ, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCH_ST
                                                                                        for n in range(12))
 IDENTIFIER = 1 << 16
 USUAL = IDENTIFIER | IP | TID | TIME | CPU | PERIOD | CALLCHAIN
-SAMPLE_ID_ALL, CONTEXT_SWITCH = 1 << 18, 1 << 26
+SAMPLE_ID_ALL, CONTEXT_SWITCH, WRITE_BACKWARD = 1 << 18, 1 << 26, 1 << 27
 KERNEL, USER, DEFERRED = (2**64 - n for n in (128, 512, 640))
 MS = 1_000_000
 
@@ -92,6 +92,9 @@ class Event:
 
     def mmap(self, time, pid, path, start=0, size=1 << 20, offset=0):
         return self.other(1, words(pid | pid << 32, start, size, offset) + padded(path), time, pid, misc=2)
+
+    def fork(self, time, tid, parent, pid=None):
+        return self.other(7, struct.pack("<4IQ", pid or tid, parent, tid, parent, time), time, tid, pid=pid)
 
     def exit(self, time, tid):
         return self.other(4, struct.pack("<4IQ", tid, 1, tid, 1, time), time, tid)

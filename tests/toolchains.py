@@ -25,6 +25,8 @@ BUILDS = {
     "32-bit": ("gcc", "-m32"),
     "no-tables": ("gcc", NO_TABLES),
     "debug-frame": ("gcc", NO_TABLES, "-g", "-gz"),
+    "libgcc": ("g++",),
+    "llvm-libunwind": ("g++", "-Wl,--no-as-needed", "-l:libunwind.so.1"),
     "sframe": ("gcc", "-Wa,--gsframe"),
 }
 
@@ -39,7 +41,8 @@ def built(source, build):
     compiler, *flags = BUILDS[build]
     need(compiler)
     try:
-        workload("every_frame.c", (*NO_FRAME_POINTERS, *flags), compiler)
+        probe = "templates.cpp" if compiler.endswith("++") else "every_frame.c"
+        workload(probe, (*NO_FRAME_POINTERS, *flags), compiler)
     except subprocess.CalledProcessError:
         pytest.skip(f"{compiler} {' '.join(flags)} does not work here")
     return workload(source, (*NO_FRAME_POINTERS, *flags), compiler)

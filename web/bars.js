@@ -57,7 +57,8 @@ export function sumColumns(data, threads, scale, categoryCount) {
  * @param {Float64Array} sums
  * @param {string[]} colors Of each category.
  * @param {{y: number, height: number, full: number, isSolid: boolean}} bar `full` is the weight that fills a
- *   column, or 0 for about the most. A solid bar has its full height from its first weight to its last.
+ *   column, or 0 for the 95th percentile, so that a spike does not flatten the rest. A solid bar is drawn at full
+ *   height from its first column with weight to its last.
  */
 export function paintColumns(context, sums, colors, {y, height, full, isSolid}) {
   const width = sums.length / colors.length, totals = new Float64Array(width), below = new Float64Array(width);
@@ -90,7 +91,8 @@ export function paintColumns(context, sums, colors, {y, height, full, isSolid}) 
 }
 
 /**
- * The slice of a thread that takes most of an interval, or -1. A wait that is known to be there wins.
+ * The slice of a thread that takes most of an interval, or -1. A wait with exact times counts double, as a
+ * sampled slice is only somewhere in its range.
  * @param {Dataset} data
  * @param {number} thread
  * @param {number} from

@@ -13,7 +13,8 @@ import {showChoices, showFilters, showStates, startControls, zoomFilter} from '.
 /**
  * What `dwell diff --json` prints, and the names.
  * @typedef {{file: string, elapsed_ns: number} & Record<string, number>} Run
- * @typedef {{state: string, wait: string | null, old: number, new: number, knock_on: boolean, stack: string[]}} Change
+ * @typedef {{state: string, wait: string | null, old: number, new: number, idle: boolean, knock_on: boolean,
+ *   stack: string[]}} Change
  * @typedef {{unit: string, old: Run, new: Run, changes: Change[], strings: string[]}} Comparison
  */
 
@@ -36,7 +37,7 @@ async function readComparison({strings}) {
   const code = {
     functions,
     siteFunction: Uint32Array.from(functions.keys()),
-    placeOf: () => '',
+    sourceLineOf: () => '',
     nodeDistance: nodes.distance,
     nodeSite: Uint32Array.from(nodes.name, (name, i) => 2 * name + nodes.isKernel[i]),
   };
@@ -56,9 +57,9 @@ function formatChange(format, runs) {
 /**
  * The stronger a box's colour, the more it changed for its size.
  * @param {(weight: number) => string} format
- * @returns {import('./flame.js').Look}
+ * @returns {import('./flame.js').BoxStyle}
  */
-function changeLook(format) {
+function changeStyle(format) {
   return {
     rootName: 'All threads',
     summary: ({mix}) => `${formatChange(format, mix)} (${format(mix[OLD])} → ${format(mix[NEW])})`,
@@ -89,7 +90,7 @@ function showChanges({changes, strings}, format) {
       element('td', {class: 'number', style: 'width: 120px'}, swatch(each.new > each.old ? 'slower' : 'faster'),
         element('b', {}, formatChange(format, [each.old, each.new]))),
       element('td', {style: 'width: 230px'}, each.wait ? `blocked: ${each.wait}` : each.state,
-        element('span', {class: 'dim'}, each.knock_on ? ', knock-on' : '')),
+        element('span', {class: 'dim'}, (each.idle ? ', idle' : '') + (each.knock_on ? ', knock-on' : ''))),
       element('td', {class: 'dim', style: 'width: 160px'}, `${format(each.old)} → ${format(each.new)}`),
       element('td', {}, button({class: 'link', title: path}, () => change({zoom, invert: '', width: ''}), path)));
   });
@@ -131,6 +132,6 @@ export async function startDiffPage(comparison) {
     }] : []), settings.hide);
     showFilters([zoomFilter(zoomed, code.functions)]);
     byId('matched').textContent = found ? `${formatChange(format, matchedMix(tree.stacks, found))} in matches` : '';
-    flame.show(tree, changeLook(format), found, zoomed);
+    flame.show(tree, changeStyle(format), found, zoomed);
   });
 }

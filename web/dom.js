@@ -30,16 +30,16 @@ export function button(attributes, action, ...children) {
 }
 
 /**
- * Replaces the children, keeping the keyboard's place among the buttons.
+ * Replaces the children, and keeps the focus on the button at the same position.
  * @param {HTMLElement} parent
  * @param {(Node | string)[]} children
  */
 export function fill(parent, children) {
-  const place = [...parent.querySelectorAll('button')].findIndex(each => each === document.activeElement);
+  const focused = [...parent.querySelectorAll('button')].findIndex(each => each === document.activeElement);
   parent.replaceChildren(...children);
   const buttons = parent.querySelectorAll('button');
-  if (place >= 0 && buttons.length)
-    buttons[Math.min(place, buttons.length - 1)].focus({preventScroll: true});
+  if (focused >= 0 && buttons.length)
+    buttons[Math.min(focused, buttons.length - 1)].focus({preventScroll: true});
 }
 
 /**
@@ -60,7 +60,7 @@ export function prepareCanvas(target, width, height) {
 }
 
 /**
- * Scrolls as little as shows a row.
+ * Scrolls just far enough to show a row.
  * @param {HTMLElement} scroller
  * @param {number} top
  * @param {number} height

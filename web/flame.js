@@ -11,15 +11,16 @@ import {change, numberList} from './settings.js';
  * @typedef {import('./flame_tree.js').Placed} Placed
  * @typedef {(context: CanvasRenderingContext2D, placed: Placed, y: number, height: number) => void} Painter
  *
- * What a box's weights mean.
- * @typedef {object} Look
+ * How boxes are painted and described: by state in a recording, and by change in a comparison.
+ * @typedef {object} BoxStyle
  * @property {string} rootName
  * @property {() => Painter} painter
  * @property {(box: Box) => string} summary
  * @property {(box: Box) => (Node | string)[]} details
  */
 
-const BOX_PX = 20, ROWS_AHEAD = 8;
+const BOX_PX = 20;
+const ROWS_AHEAD = 8; // Laid out below the visible ones, so that there is something to scroll to.
 const FLAME_FONT = '12px system-ui, sans-serif';
 
 /**
@@ -46,11 +47,11 @@ export class Flame {
   constructor() {
     this.scroller = byId('flame');
     this.canvas = byId('flame-canvas');
-    /** @type {{tree: FlameTree, look: Look, found: Uint8Array | null, zoomed: Box} | null} */
+    /** @type {{tree: FlameTree, boxStyle: BoxStyle, found: Uint8Array | null, zoomed: Box} | null} */
     this.shown = null;
     /** @type {Placed[][]} */
     this.rows = [];
-    /** @type {Box | null} The keyboard's box. */
+    /** @type {Box | null} The box that has the keyboard focus. */
     this.cursor = null;
     this.width = 0;
     new ResizeObserver(() => this.layOut()).observe(this.scroller);
@@ -68,13 +69,13 @@ export class Flame {
 
   /**
    * @param {FlameTree} tree
-   * @param {Look} look
+   * @param {BoxStyle} boxStyle
    * @param {Uint8Array | null} found
    * @param {Box} zoomed
    */
-  show(tree, look, found, zoomed) {
+  show(tree, boxStyle, found, zoomed) {
     const moved = !this.shown || this.shown.zoomed !== zoomed;
-    this.shown = {tree, look, found, zoomed};
+    this.shown = {tree, boxStyle, found, zoomed};
     if (moved) {
       this.cursor = null;
       showStatus(zoomed.width ? this.describe(zoomed) : '');
@@ -100,21 +101,21 @@ export class Flame {
 
   /** @param {Box} box */
   functionOf(box) {
-    const {tree, look} = /** @type {NonNullable<Flame['shown']>} */ (this.shown);
-    const root = {name: look.rootName, module: '', isKernel: false, isInlined: false};
+    const {tree, boxStyle} = /** @type {NonNullable<Flame['shown']>} */ (this.shown);
+    const root = {name: boxStyle.rootName, module: '', isKernel: false, isInlined: false};
     return tree.stacks.code.functions[box.func] || root;
   }
 
   /** @param {Box} box */
   describe(box) {
-    return this.shown ? `${this.functionOf(box).name}: ${this.shown.look.summary(box)}` : '';
+    return this.shown ? `${this.functionOf(box).name}: ${this.shown.boxStyle.summary(box)}` : '';
   }
 
   paint() {
     if (!this.shown)
       return;
-    const {look, found, zoomed} = this.shown, {scrollTop: top, clientHeight: height} = this.scroller;
-    const context = prepareCanvas(this.canvas, this.width, height), paintBox = look.painter();
+    const {boxStyle, found, zoomed} = this.shown, {scrollTop: top, clientHeight: height} = this.scroller;
+    const context = prepareCanvas(this.canvas, this.width, height), paintBox = boxStyle.painter();
     const [text, onBox, match, onMatch] = ['text', 'on-box', 'match', 'on-match'].map(colorOf);
     context.textBaseline = 'middle';
     context.strokeStyle = onBox;
@@ -154,7 +155,7 @@ export class Flame {
     const labelWidth = context.measureText(label).width + 14;
     context.fillText(label, x + 4, y + BOX_PX / 2 - 1);
     context.font = FLAME_FONT;
-    const summary = width - labelWidth > 80 && this.shown ? this.shown.look.summary(box) : '';
+    const summary = width - labelWidth > 80 && this.shown ? this.shown.boxStyle.summary(box) : '';
     context.globalAlpha = 0.72;
     if (labelWidth + context.measureText(summary).width + 4 < width)
       context.fillText(summary, x + labelWidth, y + BOX_PX / 2 - 1);
@@ -173,10 +174,10 @@ export class Flame {
     const box = this.boxAt(event);
     if (!box || !this.shown)
       return hideTooltip();
-    const {name, module, isInlined, isThread} = this.functionOf(box), {look} = this.shown;
+    const {name, module, isInlined, isThread} = this.functionOf(box), {boxStyle} = this.shown;
     const origin = isThread ? 'threads of this name' : `${isInlined ? 'inlined, ' : ''}${fileName(module)}`;
     const title = element('span', {}, element('b', {}, name), element('span', {class: 'dim'}, ` ${origin}`));
-    showTooltip(event, [title, look.summary(box), ...look.details(box)]);
+    showTooltip(event, [title, boxStyle.summary(box), ...boxStyle.details(box)]);
   }
 
   /** @param {KeyboardEvent} event */

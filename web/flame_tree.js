@@ -7,7 +7,7 @@ import {functionAt} from './stacks.js';
  * @property {Box | null} parent
  * @property {number} func -1 for the root.
  * @property {number} level 0 for the root.
- * @property {number} from Its entries are those from here in the tree's `order`.
+ * @property {number} from Its entries are the `count` that start at this index of the tree's `order`.
  * @property {number} count
  * @property {number} width
  * @property {number[]} mix Its weight in each category.
@@ -64,7 +64,8 @@ export class FlameTree {
     for (let i = box.from; i < end; i++) {
       const entry = order[i];
       const func = functionAt(stacks, entry, this.inverted ? box.level : stacks.depth[entry] - outermost - box.level);
-      let index = partOfFunction[func + 1]; // Left over from another box, unless that part has this function.
+      // The table is not cleared between boxes, so an index counts only if that part has this function.
+      let index = partOfFunction[func + 1];
       if (index >= parts.length || parts[index].func !== func)
         index = partOfFunction[func + 1] = parts.push(this.newBox(box, func)) - 1;
       partOfEntry[i] = index;
@@ -82,7 +83,7 @@ export class FlameTree {
   }
 
   /**
-   * Those of one colour come together, and then the widest first.
+   * A box's children, grouped by colour, and within a colour the widest first.
    * @param {Box} box
    * @returns {Box[]}
    */
@@ -104,7 +105,7 @@ export class FlameTree {
   }
 
   /**
-   * The box at the end of these functions, or the last that exists on the way.
+   * The box that this path of functions leads to, or the deepest one on the path that exists.
    * @param {number[]} path
    */
   find(path) {

@@ -24,7 +24,7 @@ export function counted(count, noun) {
 }
 
 /**
- * Never rounds to none or to all.
+ * A percentage. One that is merely close to 0% or 100% is never rounded to it.
  * @param {number} part
  * @param {number} whole
  */

@@ -46,7 +46,7 @@ function sumNeighbours(stacks, func) {
  * @param {(weight: number) => string} format
  */
 export function functionPanel(stacks, func, categories, format) {
-  const {functions, placeOf} = stacks.code, {name, module, isInlined} = functions[func];
+  const {functions, sourceLineOf} = stacks.code, {name, module, isInlined} = functions[func];
   const {callers, callees, sites, mix, total, self} = sumNeighbours(stacks, func);
   /**
    * @param {string} title
@@ -69,8 +69,8 @@ export function functionPanel(stacks, func, categories, format) {
     mixBar(categories, mix, total),
     section('Callers', [...callers], key => functionLink(functions, key), 'None'),
     section('Callees', [...callees], key => functionLink(functions, key), 'None'),
-    section('Source lines', [...sites].filter(([site]) => placeOf(site)),
-      site => element('span', {title: placeOf(site)}, fileName(placeOf(site))),
+    section('Source lines', [...sites].filter(([site]) => sourceLineOf(site)),
+      site => element('span', {title: sourceLineOf(site)}, fileName(sourceLineOf(site))),
       'Unknown. Build with -g, or install the debug package.'),
   ];
 }

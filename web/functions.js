@@ -58,8 +58,8 @@ function functionsHeader(key, reversed) {
   return element('tr', {}, ...columns.map(([own, name, width, title], i) => {
     const isNumber = i < 2, order = isNumber === reversed ? 'ascending' : 'descending';
     const sort = () => change({sort: own === key && !reversed ? `-${own}` : own});
-    const look = {style: `width: ${width}`, class: isNumber ? 'number' : ''};
-    return element('th', {...look, title, 'aria-sort': own === key ? order : 'none'},
+    const attributes = {style: `width: ${width}`, class: isNumber ? 'number' : ''};
+    return element('th', {...attributes, title, 'aria-sort': own === key ? order : 'none'},
       own ? button({class: 'link'}, sort, name) : name);
   }));
 }

@@ -35,6 +35,8 @@ export function showHeader({meta, threads}, data) {
   if (meta.datasets.some(({mergedNs}) => mergedNs))
     notes.push('To keep the page small, some short slices were merged. Totals are exact, but narrow ranges are not.');
   showTitle(visible(meta.command) || (threads.length ? threads[0].name : 'An empty recording'));
+  byId('verdict').textContent = meta.verdict;
+  byId('verdict').hidden = !meta.verdict;
   byId('facts').replaceChildren(
     element('b', {title: visible(`${when} ${meta.host}`)}, formatDuration(meta.toNs - meta.fromNs)),
     fact(counted(threads.length, 'thread'), ''),

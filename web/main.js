@@ -1,4 +1,4 @@
-// Starts the page that the data calls for.
+// Starts the page of a recording or of a comparison, whichever the data holds.
 import {startDiffPage} from './diff_page.js';
 import {byId} from './dom.js';
 import {readMeta} from './parts.js';

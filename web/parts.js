@@ -1,8 +1,8 @@
-// Unpacks the data that src/export/page.c put in the page.
+// Unpacks the data that src/export/html_page.c put in the page.
 import {byId} from './dom.js';
 
 /**
- * Only recent browsers have the faster way.
+ * Decodes base64. Only recent browsers have the faster, built-in decoder.
  * @param {string} base64
  */
 function bytesOf(base64) {
@@ -57,7 +57,7 @@ function addUp(differences) {
 }
 
 /**
- * A table as docs/file-format.md describes them.
+ * A table as docs/internals/file-format.md describes them.
  * @template {string} Column
  * @template {Column} Wide
  * @param {string} name

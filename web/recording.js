@@ -17,6 +17,7 @@ import {readTable, unzigzag} from './parts.js';
  * @property {boolean} finished
  * @property {boolean} filtered
  * @property {string[]} notes
+ * @property {string} verdict
  * @property {{name: string, state: string}[]} categories
  * @property {About[]} datasets
  * @property {string[]} strings
@@ -47,7 +48,7 @@ async function readCode(meta) {
       isAddress: !functions.named[i],
     })),
     siteFunction: sites.function,
-    placeOf: site => sites.file[site] ? `${meta.strings[sites.file[site]]}:${sites.line[site]}` : '',
+    sourceLineOf: site => sites.file[site] ? `${meta.strings[sites.file[site]]}:${sites.line[site]}` : '',
     nodeDistance: nodes.distance,
     nodeSite: nodes.site,
   };

@@ -10,7 +10,7 @@ import {readDataset, readRecording, threadTitle} from './recording.js';
 import {NO_PANEL, change, indexIn, numbersIn} from './settings.js';
 import {callPanel, slicePanel, wakerPanel} from './slice_panel.js';
 import {flatten, matchedMix, searchFunctions, sumOf, withBinaries} from './stacks.js';
-import {showLegend, stateLook} from './states.js';
+import {showLegend, stateStyle} from './states.js';
 import {chooseThreads, findEntries, rangeIn, tally} from './tally.js';
 import {Timeline} from './timeline.js';
 import {showChoices, showExplanation, showFilters, showPanel, startControls, zoomFilter} from './toolbar.js';
@@ -143,7 +143,7 @@ class RecordingPage {
     const {recording} = this, {datasets, categories} = recording.meta, turn = ++this.turn;
     const index = Math.max(0, indexIn(settings.data, datasets.length));
     const wall = Math.max(0, datasets.findIndex(({view, isWallTime}) => view === 'wall' && isWallTime));
-    // Blame piles many threads' waits on one, so its timeline is the wall view's.
+    // Blame charges many threads' waits to one thread at once, which a row cannot show. So use the wall view's.
     const [data, timed, first] =
       await Promise.all([index, datasets[index].view === 'blame' ? wall : index, wall].map(i => this.dataset(i)));
     if (turn !== this.turn)
@@ -184,7 +184,7 @@ class RecordingPage {
     fill(byId('zoomed'), zoomed.parent && !functions[zoomed.func].isThread ?
       [button({}, () => change({...NO_PANEL, function: String(zoomed.func)}), 'Callers, callees and lines')] : []);
     if (!asTable)
-      this.flame.show(tree, stateLook(recording.meta.categories, data.format, tree, rootName), found, zoomed);
+      this.flame.show(tree, stateStyle(recording.meta.categories, data.format, tree, rootName), found, zoomed);
   }
 }
 

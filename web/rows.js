@@ -1,8 +1,8 @@
 // The timeline's rows: threads under their processes, and processes under their parents.
 
 /**
- * `family` is how many rows, from this one on, are its process and all its descendants; 1 for a mere thread.
- * @typedef {{thread: number, indent: number, isLeader: boolean, family: number}} Row
+ * `subtreeRows` counts this row and those nested under it: its process's threads and descendants.
+ * @typedef {{thread: number, indent: number, isLeader: boolean, subtreeRows: number}} Row
  * @typedef {{threads: number[], children: Process[]}} Process
  */
 
@@ -37,13 +37,13 @@ export function arrangeRows(threads, isShown) {
     const {process, indent} = next, before = rows.length;
     process.threads.forEach((thread, i) => {
       if (isShown(thread, !i))
-        rows.push({thread, indent: indent + Number(rows.length > before), isLeader: !i, family: 1});
+        rows.push({thread, indent: indent + Number(rows.length > before), isLeader: !i, subtreeRows: 1});
     });
     for (const child of process.children.reverse())
       pending.push({process: child, indent: indent + Number(rows.length > before)});
   }
   for (let i = rows.length - 1; i >= 0; i--)
-    for (let below; (below = rows[i + rows[i].family]) && below.indent > rows[i].indent;)
-      rows[i].family += below.family;
+    for (let below; (below = rows[i + rows[i].subtreeRows]) && below.indent > rows[i].indent;)
+      rows[i].subtreeRows += below.subtreeRows;
   return rows;
 }

@@ -1,4 +1,4 @@
-// Everything that the reader has chosen. It lives in the address, so Back undoes a step and a link shares it.
+// Everything that the reader has chosen. It lives in the URL, so Back undoes a step and a link shares it.
 
 const DEFAULTS = {
   data: '', // The index of a view and event.
@@ -11,11 +11,11 @@ const DEFAULTS = {
   addresses: '',
   idle: '',
   search: '',
-  zoom: '', // The functions on the way to a box.
+  zoom: '', // The path of functions to the box that is zoomed to.
   sort: '',
   function: '',
   slice: '',
-  woke: '', // The wait whose waker `slice` is.
+  woke: '', // After a jump to a waker: the wait that `slice` ended.
   call: '',
   width: '', // Which run gives a comparison's boxes their widths.
   theme: '',

@@ -1,4 +1,4 @@
-// What there is to say about one slice or slow system call of the timeline, and the way to a wait's waker.
+// The panel of details on one slice or slow system call, with the jump to a wait's waker.
 import {button, element} from './dom.js';
 import {counted, fileName, formatDuration, formatMoment} from './format.js';
 import {swatch} from './palette.js';
@@ -97,9 +97,9 @@ export function sliceSummary(recording, data, slice) {
  */
 function stackList({code}, title, node, withKernel) {
   const frames = sitesOf(code, node, withKernel).slice(0, FRAMES_LISTED).map(site => {
-    const {name, isKernel, isInlined} = code.functions[code.siteFunction[site]], place = code.placeOf(site);
+    const {name, isKernel, isInlined} = code.functions[code.siteFunction[site]], sourceLine = code.sourceLineOf(site);
     return element('li', {class: isInlined ? 'inlined' : ''}, isKernel ? `${name} [k]` : name,
-      element('span', {class: 'dim', title: place}, place && ` ${fileName(place)}`));
+      element('span', {class: 'dim', title: sourceLine}, sourceLine && ` ${fileName(sourceLine)}`));
   });
   return element('section', {}, element('h3', {}, title), element('ol', {}, ...frames));
 }

@@ -15,7 +15,7 @@ import {fileName} from './format.js';
  * @typedef {object} Code
  * @property {Func[]} functions
  * @property {Uint32Array} siteFunction
- * @property {(site: number) => string} placeOf The file and line, or ''.
+ * @property {(site: number) => string} sourceLineOf The file and line, or ''.
  * @property {Uint32Array} nodeDistance How far before the node its caller is.
  * @property {Uint32Array} nodeSite
  *
@@ -26,7 +26,7 @@ import {fileName} from './format.js';
  * @property {Uint32Array} first Where each entry's sites begin.
  * @property {Uint32Array} depth How many it has.
  * @property {number[]} category
- * @property {number[]} group The function that stands for its threads, outside its root. May be empty.
+ * @property {number[]} group For each entry, the pseudo-function of its thread's name, above its root. May be empty.
  *
  * @typedef {Stacks & {weight: Float64Array, categoryCount: number}} Weighted
  */

@@ -45,9 +45,9 @@ export function showLegend(categories, data, totals, hide) {
  * @param {(weight: number) => string} format
  * @param {import('./flame_tree.js').FlameTree} tree
  * @param {string} rootName
- * @returns {import('./flame.js').Look}
+ * @returns {import('./flame.js').BoxStyle}
  */
-export function stateLook(categories, format, tree, rootName) {
+export function stateStyle(categories, format, tree, rootName) {
   return {
     rootName,
     summary: ({width}) => `${format(width)}, ${formatShare(width, tree.root.width)}`,

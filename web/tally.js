@@ -8,7 +8,8 @@ import {numbersIn} from './settings.js';
  */
 
 /**
- * Gives each thread name a function to stand for it. A pool's numbered names share one, as `worker-*`.
+ * Makes a pseudo-function for each thread name, as the flame graph's first row.
+ * A pool's numbered names share one, as `worker-*`.
  * @param {Recording} recording
  * @param {Dataset} data
  */
@@ -34,8 +35,8 @@ function groupNames({meta, code}, data) {
 }
 
 /**
- * For each node, a list of the kinds (group and category) that its slices have, the latest first.
- * A link is two numbers of `links`: the kind, and where the link before it is, or 0.
+ * For each stack node, a linked list of the kinds (thread group and category) that its slices have, newest first.
+ * `latest` has each list's head. A link is two numbers in `links`: the kind, and the next link's index or 0.
  * @param {Dataset} data
  * @param {Int32Array} groupOfName
  * @param {number} categoryCount
@@ -44,7 +45,8 @@ function groupNames({meta, code}, data) {
 function listKinds({length, name, node, category}, groupOfName, categoryCount, nodeCount) {
   const ofSlice = new Uint32Array(length), latest = new Int32Array(nodeCount + 1);
   const links = new Int32Array(2 * length + 2);
-  const LOOK_BACK = 32; // Slices come by thread, so the wanted link is near the head.
+  // Slices come by thread, so a match is near the head. Giving up only costs a duplicate entry.
+  const LOOK_BACK = 32;
   for (let i = 0, used = 0; i < length; i++) {
     const kind = groupOfName[name[i]] * categoryCount + category[i];
     let link = latest[node[i]];

@@ -25,7 +25,7 @@ function showAxis(scale) {
 }
 
 /**
- * Dragging across a canvas chooses a range. Anything less is a click.
+ * Dragging across a canvas chooses a range. A very short drag is a click.
  * @param {HTMLElement} canvas
  * @param {() => import('./bars.js').Scale} scaleOf
  * @param {(event: MouseEvent) => void} click
@@ -169,7 +169,7 @@ export class Timeline {
     this.paintOverview(scale, colors);
     showAxis(scale);
     const context = prepareCanvas(byId('bars'), scale.width, height);
-    // A thread is always in some state, however unevenly sampling has placed its wall time.
+    // A living thread is always in some state, so its bar is solid even where sampling left gaps.
     const isSolid = this.data.isWallTime && this.data.view === 'wall' && !this.recording.meta.filtered;
     const full = this.data.isWallTime ? (scale.to - scale.from) / scale.width : 0;
     const barHeight = ROW_PX - 3 - (this.recording.calls.length ? CALL_PX - 1 : 1);
@@ -234,11 +234,11 @@ export class Timeline {
   /**
    * @param {number} index
    * @param {boolean} adding
-   * @param {boolean} withFamily
+   * @param {boolean} withSubtree
    */
-  pick(index, adding, withFamily) {
-    const {thread, family} = this.rows[index], before = currentSettings().threads;
-    const alone = numberList(this.rows.slice(index, index + (withFamily ? family : 1)).map(row => row.thread));
+  pick(index, adding, withSubtree) {
+    const {thread, subtreeRows} = this.rows[index], before = currentSettings().threads;
+    const alone = numberList(this.rows.slice(index, index + (withSubtree ? subtreeRows : 1)).map(row => row.thread));
     change({threads: adding ? toggled(before, thread) : alone === before ? '' : alone});
   }
 

@@ -74,7 +74,7 @@ export function showStates(states, hide) {
 }
 
 /**
- * What narrows the graph, each with a way to undo it.
+ * The active filters, each with a button that removes it.
  * @param {[string, Partial<Settings>][]} filters Those without text are left out.
  */
 export function showFilters(filters) {
@@ -92,7 +92,7 @@ export function zoomFilter(zoomed, functions) {
   return [name && `Zoomed to ${name.length > 40 ? `${name.slice(0, 39)}…` : name}`, {zoom: ''}];
 }
 
-/** @param {(Node | string)[]} content Nothing closes it. */
+/** @param {(Node | string)[]} content Empty content closes the panel. */
 export function showPanel(content) {
   byId('panel').hidden = !content.length;
   fill(byId('panel'), [button({class: 'close', 'aria-label': 'Close'}, () => change(NO_PANEL), '✕'), ...content]);

@@ -53,13 +53,13 @@ static void make_stacks(struct maker *maker)
 	}
 	maker->stacks[0] = catalog_stack(catalog, 0, maker->frames[0][0]);
 	for (unsigned i = 1; i < STACKS; i++) {
-		unsigned parent = below(maker, i), calls = 1 + below(maker, 5);
+		unsigned parent = below(maker, i), syscalls = 1 + below(maker, 5);
 
-		while (depths[parent] + calls > DEPTH_MAX)
+		while (depths[parent] + syscalls > DEPTH_MAX)
 			parent = below(maker, i);
-		depths[i] = depths[parent] + calls;
+		depths[i] = depths[parent] + syscalls;
 		maker->stacks[i] = maker->stacks[parent];
-		while (calls--)
+		while (syscalls--)
 			maker->stacks[i] = catalog_stack(
 				catalog, maker->stacks[i],
 				maker->frames[below(maker, FUNCTIONS)][below(maker, CALL_SITES)]);
@@ -72,24 +72,25 @@ static stack_id pick_stack(struct maker *maker)
 	return maker->stacks[below(maker, 1 + below(maker, 1 + below(maker, STACKS)))];
 }
 
-static void make_wait(struct maker *maker, struct span *span)
+static void make_wait(struct maker *maker, struct interval *interval)
 {
-	static const char *const calls[] = {"futex", "futex", "epoll_wait", "fdatasync", "clock_nanosleep"};
-	unsigned choice = below(maker, COUNT_OF(calls));
+	static const char *const syscalls[] = {"futex", "futex", "epoll_wait", "fdatasync",
+					       "clock_nanosleep"};
+	unsigned choice = below(maker, COUNT_OF(syscalls));
 
-	span->state = STATE_BLOCKED;
-	span->flags = SPAN_EXACT;
-	span->weight = NS_PER_MS + below(maker, 8 * NS_PER_MS);
-	span->syscall = catalog_string(maker->catalog, calls[choice]);
-	span->waker_kind = choice < 2    ? WAKER_THREAD
-			   : choice == 2 ? WAKER_NETWORK
-			   : choice == 3 ? WAKER_DISK
-					 : WAKER_TIMER;
-	if (span->waker_kind == WAKER_THREAD) {
-		span->waker_thread = span->thread + 1 + below(maker, 8);
-		if (span->waker_thread >= maker->thread_count)
-			span->waker_thread = 0;
-		span->waker_stack = maker->stacks[below(maker, 100)];
+	interval->state = STATE_BLOCKED;
+	interval->flags = INTERVAL_EXACT;
+	interval->weight = NS_PER_MS + below(maker, 8 * NS_PER_MS);
+	interval->syscall = catalog_string(maker->catalog, syscalls[choice]);
+	interval->waker_kind = choice < 2    ? WAKER_THREAD
+			       : choice == 2 ? WAKER_NETWORK
+			       : choice == 3 ? WAKER_DISK
+					     : WAKER_TIMER;
+	if (interval->waker_kind == WAKER_THREAD) {
+		interval->waker_thread = interval->thread + 1 + below(maker, 8);
+		if (interval->waker_thread >= maker->thread_count)
+			interval->waker_thread = 0;
+		interval->waker_stack = maker->stacks[below(maker, 100)];
 	}
 }
 
@@ -108,22 +109,22 @@ static uint64_t make_thread(struct maker *maker, uint32_t index, uint64_t start_
 
 	maker->sink.thread(maker->sink.context, index, &thread);
 	for (uint64_t i = 0; i < samples; i++) {
-		struct span span = {.start_ns = thread.end_ns,
-				    .weight = NS_PER_MS - 20000 + below(maker, 40000),
-				    .thread = index,
-				    .name = thread.name,
-				    .stack = pick_stack(maker),
-				    .count = 1,
-				    .counter = WALL_TIME,
-				    .cpu = (int16_t)((index + i / 64) % 64)};
+		struct interval interval = {.start_ns = thread.end_ns,
+					    .weight = NS_PER_MS - 20000 + below(maker, 40000),
+					    .thread = index,
+					    .name = thread.name,
+					    .stack = pick_stack(maker),
+					    .count = 1,
+					    .counter = WALL_TIME,
+					    .cpu = (int16_t)((index + i / 64) % 64)};
 		unsigned dice = below(maker, 10);
 
 		if (dice < 2)
-			make_wait(maker, &span);
+			make_wait(maker, &interval);
 		else if (dice == 2)
-			span.state = STATE_RUNNABLE;
-		thread.end_ns = span.end_ns = span.start_ns + span.weight;
-		maker->sink.span(maker->sink.context, &span);
+			interval.state = STATE_RUNNABLE;
+		thread.end_ns = interval.end_ns = interval.start_ns + interval.weight;
+		maker->sink.interval(maker->sink.context, &interval);
 	}
 	maker->sink.thread(maker->sink.context, index, &thread);
 	return thread.end_ns;
@@ -131,7 +132,7 @@ static uint64_t make_thread(struct maker *maker, uint32_t index, uint64_t start_
 
 static int compare_ends(const void *a, const void *b)
 {
-	return COMPARE(((const struct span *)a)->end_ns, ((const struct span *)b)->end_ns);
+	return COMPARE(((const struct interval *)a)->end_ns, ((const struct interval *)b)->end_ns);
 }
 
 int main(int argc, char **argv)
@@ -167,7 +168,7 @@ int main(int argc, char **argv)
 
 		info->end_ns = MAX(info->end_ns, end_ns);
 	}
-	vector_sort(&profile->spans, compare_ends); // The order in which a recorder writes them.
+	vector_sort(&profile->intervals, compare_ends); // The order in which a recorder writes them.
 	AUTO_CLOSE int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (fd < 0 ? fail_errno(&err, "creating %s", argv[1]) : store_write_profile(fd, profile, &err))
 		return 0;

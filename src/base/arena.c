@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/number.h"
 
+// Blocks double in size, so that a small arena stays small and a large one wastes at most one block's tail.
 enum { FIRST_BLOCK_BYTES = 1024, LARGEST_BLOCK_BYTES = 256 * 1024 };
 
 struct arena_block {

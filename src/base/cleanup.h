@@ -1,4 +1,4 @@
-// Release at scope exit, and hand over ownership in plain sight.
+// AUTO frees a variable at the end of its scope. TAKE moves its value out, so that it is not freed.
 #pragma once
 
 #include <stdio.h>
@@ -22,7 +22,7 @@
 #define AUTO(name) __attribute__((cleanup(name##_cleanup), unused))
 #define AUTO_FREE AUTO(memory)
 #define AUTO_CLOSE AUTO(descriptor)
-#define AUTO_FILE AUTO(stream)
+#define AUTO_FILE AUTO(file)
 
 #define TAKE_AS(variable, empty)                                                                             \
 	({                                                                                                   \
@@ -44,7 +44,7 @@ static inline void descriptor_cleanup(const int *fd)
 		close(*fd);
 }
 
-static inline void stream_cleanup(FILE **stream)
+static inline void file_cleanup(FILE **stream)
 {
 	if (*stream)
 		fclose(*stream);

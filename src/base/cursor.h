@@ -1,4 +1,5 @@
-// The bounds-checked reader for all outside bytes. Little-endian. A failure sticks, and later reads give 0.
+// The bounds-checked, little-endian reader for all untrusted bytes. After a read fails, `failed` stays set
+// and later reads give 0, so a parser need check only once.
 #pragma once
 
 #include <stdbool.h>

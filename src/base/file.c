@@ -45,11 +45,11 @@ static int locate(int root_fd, const char *path)
 
 int file_open_regular(int root_fd, const char *path, struct error *err)
 {
-	AUTO_CLOSE int place = locate(root_fd, path);
+	AUTO_CLOSE int path_fd = locate(root_fd, path);
 	struct stat status;
 	char same_file[32];
 
-	if (place < 0 || fstat(place, &status) != 0) {
+	if (path_fd < 0 || fstat(path_fd, &status) != 0) {
 		error_set_errno(err, "opening %s", path);
 		return -1;
 	}
@@ -57,7 +57,7 @@ int file_open_regular(int root_fd, const char *path, struct error *err)
 		error_set(err, "%s is not a regular file", path);
 		return -1;
 	}
-	snprintf(same_file, sizeof(same_file), "/proc/self/fd/%d", place);
+	snprintf(same_file, sizeof(same_file), "/proc/self/fd/%d", path_fd);
 	int fd = open(same_file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (fd < 0 && errno == ENOENT && root_fd == AT_FDCWD) // /proc is not mounted.
 		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);

@@ -10,7 +10,7 @@ static void grow(struct id_map *map)
 	struct id_map old = *map;
 
 	map->capacity = old.capacity ? old.capacity * 2 : 8;
-	// A fresh page that is read before it is written faults twice, so calloc's would cost more.
+	// Not calloc: probing would read each fresh page before writing it, which takes two page faults.
 	map->entries = reallocate(NULL, map->capacity, sizeof(*map->entries));
 	memset(map->entries, 0, map->capacity * sizeof(*map->entries));
 	id_map_for_each (entry, &old)
@@ -24,6 +24,7 @@ void id_map_set(struct id_map *map, uint64_t key, uint64_t value)
 		id_map_remove(map, key);
 		return;
 	}
+	// At 5/8 full, linear probing takes about four probes for a miss, and that climbs steeply beyond.
 	if (map->count * 8 >= map->capacity * 5)
 		grow(map);
 	struct id_entry *entry = id_map_slot(map, key);

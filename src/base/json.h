@@ -24,6 +24,13 @@ void json_string(struct json *json, const char *key, const char *value);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
 void json_signed(struct json *json, const char *key, int64_t value);
 void json_double(struct json *json, const char *key, double value);
+// A whole array of numbers, in which JSON_NULL stands for null.
+#define JSON_NULL UINT32_MAX
+void json_numbers(struct json *json, const char *key, const uint32_t *values, size_t count);
+// An array of `count` times a short value that is JSON already.
+void json_repeated(struct json *json, const char *key, const char *value, size_t count);
+// A value that is JSON already.
+void json_verbatim(struct json *json, const char *key, const char *text, size_t size);
 void json_bool(struct json *json, const char *key, bool value);
 
 // An array with an object for each item of a vector. The body writes the members, and must not leave early.

@@ -31,6 +31,7 @@ static void *in_huge_pages(void *memory, size_t size)
 	enum { HUGE_PAGE_BYTES = 2 << 20, PAGE_BYTES = 4096 };
 	size_t offset = (uintptr_t)memory % PAGE_BYTES;
 
+	// Only aligned ranges of 2 MiB can become huge pages, so a smaller block would gain little.
 	if (size >= 4 * (size_t)HUGE_PAGE_BYTES)
 		madvise((char *)memory - offset, malloc_usable_size(memory) + offset, MADV_HUGEPAGE);
 	return memory;

@@ -1,4 +1,4 @@
-// How long work tells cli/ where it is. A zeroed one reports nowhere.
+// A callback through which slow work reports its progress to cli/. A zeroed one reports nowhere.
 #pragma once
 
 #include <stdint.h>

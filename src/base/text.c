@@ -90,6 +90,26 @@ struct short_text format_duration(uint64_t ns)
 	return ns ? format_scaled(ns, (const char *[]){"ns", "us", "ms", "s"}) : (struct short_text){"0"};
 }
 
+struct short_text format_share(uint64_t part, uint64_t whole)
+{
+	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
+	struct short_text result = {"0"};
+
+	if (part && percent < 0.05)
+		return (struct short_text){"<0.1%"};
+	if (part < whole)
+		percent = MIN(percent, 99.9);
+	if (part)
+		snprintf(result.text, sizeof(result.text), "%.*f%%",
+			 percent < 9.95 || (percent > 99 && part < whole), percent);
+	return result;
+}
+
+const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
 struct short_text format_bytes(uint64_t bytes)
 {
 	return format_scaled(bytes, (const char *[]){"B", "kB", "MB", "GB"});
@@ -127,7 +147,7 @@ bool parse_duration(const char *text, uint64_t unit_ns, uint64_t *ns)
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		double rounded = value * (double)units[i].ns + 0.5;
 
-		if (strcmp(end, units[i].suffix) == 0 && rounded < 0x1p62) {
+		if (strcasecmp(end, units[i].suffix) == 0 && rounded < 0x1p62) {
 			*ns = (uint64_t)rounded;
 			return true;
 		}

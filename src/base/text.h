@@ -1,4 +1,4 @@
-// Untrusted text made safe to show, and quantities written and read as people do.
+// Escapes untrusted text, and formats and parses durations, counts and sizes.
 #pragma once
 
 #include <stdbool.h>
@@ -35,6 +35,10 @@ struct short_text {
 struct short_text format_duration(uint64_t ns);
 // "1,234,567"
 struct short_text format_count(uint64_t count);
+// "71%", "4.2%" or "0"; never "100%" for less than all.
+struct short_text format_share(uint64_t part, uint64_t whole);
+// "s" unless the count is 1.
+const char *plural(uint64_t count);
 // "12.3 MB"
 struct short_text format_bytes(uint64_t bytes);
 

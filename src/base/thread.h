@@ -5,5 +5,5 @@
 
 #include "base/error.h"
 
-// Signals keep going to the thread that waits for them. Only the new thread's own faults reach it.
+// The new thread blocks every signal but SIGBUS, so that signals reach the thread that handles them.
 bool thread_start(pthread_t *thread, void *(*run)(void *context), void *context, struct error *err);

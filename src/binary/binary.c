@@ -4,16 +4,25 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/number.h"
-#include "binary/image.h"
-#include "binary/layout.h"
-#include "binary/locate.h"
+#include "binary/archive_member.h"
+#include "binary/elf_layout.h"
+#include "binary/file_image.h"
+#include "binary/search_paths.h"
+
+// A JIT may map a file of its own at thousands of offsets, and each search for an ELF header reads back
+// through the file. An archive's first mapping is nearly always of a member.
+enum { MEMBER_SEARCHES_MAX = 8 };
 
 struct binary {
 	char *path;
 	struct build_id build_id;
 	struct binary_home home;
 	char *missing_reason;
+	uint64_t code_offset, archive_offset; // Both in the file at `path`.
+	char *member_path;
+	unsigned member_searches;
 
 	struct image image;
 	struct layout layout;
@@ -50,6 +59,7 @@ void binary_free(struct binary *binary)
 			binary->slots[i].release(binary->slots[i].state);
 	unload(binary);
 	free(binary->missing_reason);
+	free(binary->member_path);
 	free(binary->path);
 	free(binary);
 }
@@ -86,8 +96,36 @@ bool binary_load_file(struct binary *binary, int fd, struct error *err)
 		return fail_errno(err, "reading the file's size");
 	if (!binary->status.st_size)
 		return fail(err, "the file is empty");
-	return image_map(&binary->image, fd, (size_t)binary->status.st_size, err) &&
-	       accept_image(binary, err);
+	uint64_t code_offset = binary->member_searches < MEMBER_SEARCHES_MAX ? binary->code_offset : 0;
+	struct archive_member member = archive_find_member(fd, code_offset);
+	AUTO_FREE char *name = member.name;
+
+	binary->member_searches += code_offset != 0;
+	if (!image_map(&binary->image, fd, member.offset, (size_t)binary->status.st_size - member.offset,
+		       err) ||
+	    !accept_image(binary, err))
+		return false;
+	binary->archive_offset = member.offset;
+	binary->member_path = name ? format_string("%s!/%s", binary->path, name) : NULL;
+	return true;
+}
+
+void binary_expect_code_at(struct binary *binary, uint64_t file_offset)
+{
+	binary->code_offset = file_offset;
+}
+
+uint64_t binary_archive_offset(const struct binary *binary)
+{
+	return binary->archive_offset;
+}
+
+bool binary_spans_file_offset(const struct binary *binary, uint64_t file_offset)
+{
+	vector_for_each (segment, &binary->layout.segments)
+		if (file_offset - binary->archive_offset < segment->file_offset + segment->file_size)
+			return true;
+	return false;
 }
 
 bool binary_load_bytes(struct binary *binary, const void *bytes, size_t size, struct error *err)
@@ -95,6 +133,38 @@ bool binary_load_bytes(struct binary *binary, const void *bytes, size_t size, st
 	if (binary->image.bytes)
 		return fail(err, "%s is loaded already", binary->path);
 	return image_copy(&binary->image, bytes, size, err) && accept_image(binary, err);
+}
+
+static bool load_path(void *binary, const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, NULL);
+
+	return fd >= 0 && binary_load_file(binary, fd, NULL);
+}
+
+bool binary_load_by_build_id(struct binary *binary, const char *name)
+{
+	return locate_by_build_id(binary->home, &binary->build_id, name,
+				  (struct cache_user){load_path, binary});
+}
+
+struct binary *binary_share(struct binary *binary)
+{
+	struct binary *shared = binary_new(binary->path, &binary->build_id, binary->home);
+
+	shared->archive_offset = binary->archive_offset;
+	shared->member_path = binary->member_path ? copy_string(binary->member_path) : NULL;
+	if (!binary_load(binary)) {
+		binary_set_missing(shared, binary->missing_reason);
+		return shared;
+	}
+	struct error err;
+
+	shared->status = binary->status;
+	shared->image = image_share(&binary->image);
+	if (!accept_image(shared, &err))
+		binary_set_missing(shared, err.message);
+	return shared;
 }
 
 void binary_set_missing(struct binary *binary, const char *reason)
@@ -129,7 +199,8 @@ static bool contents_differ(const struct stat *now, const struct stat *then)
 	return now->st_size != then->st_size || times_differ(now->st_mtim, then->st_mtim);
 }
 
-// Another file at the path is no harm: the mapping holds the old one.
+// Whether the loaded inode has been written to. A new file at the same path does no harm, as our mapping
+// keeps the old one.
 static bool file_was_modified(const struct binary *binary)
 {
 	struct stat now;
@@ -160,7 +231,7 @@ bool binary_load(struct binary *binary)
 	if (binary->image.bytes) {
 		if (was_rewritten(binary))
 			binary_set_missing(binary, "the file was overwritten in place");
-	} else if (!load_from_home(binary, &err) && !locate_in_perf_cache(binary, "elf")) {
+	} else if (!load_from_home(binary, &err) && !binary_load_by_build_id(binary, "elf")) {
 		binary_set_missing(binary, err.message);
 	}
 	return !binary->missing_reason;
@@ -181,7 +252,7 @@ struct binary *binary_open(const char *path, const struct build_id *build_id, st
 
 const char *binary_path(const struct binary *binary)
 {
-	return binary->path;
+	return binary->member_path ?: binary->path;
 }
 
 const struct build_id *binary_build_id(const struct binary *binary)
@@ -222,7 +293,7 @@ struct section binary_section(struct binary *binary, const char *name)
 
 const uint8_t *binary_bytes(const struct binary *binary, uint64_t file_offset, size_t *size)
 {
-	*size = binary->missing_reason ? 0 : excess(binary->image.size, file_offset);
+	*size = binary->missing_reason ? 0 : saturating_sub(binary->image.size, file_offset);
 	return *size ? binary->image.bytes + file_offset : NULL;
 }
 
@@ -277,12 +348,15 @@ size_t binary_detach(struct binary *binary, size_t most_bytes)
 }
 
 // `cp -p` can leave the time of modification as it was, but not that of the last change.
-bool binary_copy_is_outdated(const struct binary *binary)
+bool binary_copy_is_outdated(const struct binary *binary, bool was_at_path)
 {
 	struct stat now;
 
-	return binary->image.bytes && !binary->image.guard && stat_same_inode(binary, &now) &&
-	       (contents_differ(&now, &binary->status) || times_differ(now.st_ctim, binary->status.st_ctim));
+	if (!binary->image.bytes || binary->image.guard || !binary->status.st_ino)
+		return false;
+	if (!stat_same_inode(binary, &now))
+		return was_at_path;
+	return contents_differ(&now, &binary->status) || times_differ(now.st_ctim, binary->status.st_ctim);
 }
 
 void binary_rest(struct binary *binary)

@@ -27,12 +27,14 @@ enum binary_architecture { BINARY_NATIVE, BINARY_NATIVE_32_BIT, BINARY_FOREIGN }
 
 // Where a binary's file, and files that belong with it, are looked for. Both must outlive the binary.
 struct binary_home {
-	int root_fd;       // The root of the process that ran it, or AT_FDCWD.
-	const char *symfs; // A folder that stands in for the root, or NULL.
+	int root_fd;         // The root of the process that ran it, or AT_FDCWD.
+	struct symfs *symfs; // A folder that stands in for the root, or NULL.
 };
 
 // Names a file without opening it. `build_id` may be NULL or empty, and is otherwise demanded of the file.
 struct binary *binary_new(const char *path, const struct build_id *build_id, struct binary_home home);
+// Another binary over the same contents, with its own caches, for another thread to use and free.
+struct binary *binary_share(struct binary *binary);
 void binary_free(struct binary *binary);
 DEFINE_AUTO(binary)
 
@@ -40,6 +42,8 @@ DEFINE_AUTO(binary)
 bool binary_load_file(struct binary *binary, int fd, struct error *err);
 // The same from a copy of these bytes.
 bool binary_load_bytes(struct binary *binary, const void *bytes, size_t size, struct error *err);
+// The same from perf's build-ID cache or the symfs. `name` is the kind of file: "elf", "vdso" or "debug".
+bool binary_load_by_build_id(struct binary *binary, const char *name);
 // Gives up on finding the contents.
 void binary_set_missing(struct binary *binary, const char *reason);
 // Whether there are contents to read. The first call looks for them at home and in perf's build-ID cache.
@@ -50,6 +54,14 @@ const char *binary_missing_reason(const struct binary *binary);
 // binary_new() and binary_load() in one, without the cache.
 struct binary *binary_open(const char *path, const struct build_id *build_id, struct binary_home home,
 			   struct error *err);
+
+// The file may be an archive. Call this before loading, and the binary is the ELF file that holds that
+// offset. Its path is then like "app.apk!/lib/libwork.so".
+void binary_expect_code_at(struct binary *binary, uint64_t file_offset);
+// Whether the loaded binary's segments reach over that offset of the file, or archive.
+bool binary_spans_file_offset(const struct binary *binary, uint64_t file_offset);
+// Where it starts in its archive, or 0. All file offsets below count from there.
+uint64_t binary_archive_offset(const struct binary *binary);
 
 const char *binary_path(const struct binary *binary);
 // The file's once loaded, and until then the one demanded. Never NULL.
@@ -75,7 +87,8 @@ bool binary_address_to_offset(const struct binary *binary, uint64_t address, uin
 // Leaves a file of more than `most_bytes` as it is. Returns the bytes taken.
 size_t binary_detach(struct binary *binary, size_t most_bytes);
 // Whether it is detached, and its inode may have other contents by now: rewritten, or reused for a new file.
-bool binary_copy_is_outdated(const struct binary *binary);
+// `was_at_path` says that the inode was seen there lately. If it is gone, nothing shows which file it was.
+bool binary_copy_is_outdated(const struct binary *binary, bool was_at_path);
 // Gives back the pages read so far. They are read again when needed.
 void binary_rest(struct binary *binary);
 
@@ -90,6 +103,7 @@ enum binary_user {
 	BINARY_SLOT_RESOLVER,
 	BINARY_SLOT_UNWIND,
 	BINARY_SLOT_DEBUG_FILE,
+	BINARY_SLOT_INTERPRETER,
 	BINARY_SLOT_COUNT
 };
 

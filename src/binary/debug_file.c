@@ -1,4 +1,4 @@
-// Finds separate debug files, in the places where GDB looks.
+// Finds separate debug files, in the folders where GDB looks.
 #include "binary/debug_file.h"
 
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/number.h"
-#include "binary/locate.h"
+#include "binary/search_paths.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -35,7 +35,7 @@ struct binary *debug_file_by_build_id(const struct build_id *build_id, struct bi
 		return file;
 	AUTO(binary) struct binary *cached = binary_new(path, build_id, home);
 
-	return locate_in_perf_cache(cached, "debug") ? TAKE(cached) : NULL;
+	return binary_load_by_build_id(cached, "debug") ? TAKE(cached) : NULL;
 }
 
 static bool has_checksum(const struct binary *file, uint32_t checksum)
@@ -48,7 +48,7 @@ static bool has_checksum(const struct binary *file, uint32_t checksum)
 
 static struct binary *find_by_link(struct binary *binary)
 {
-	static const char *const places[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
+	static const char *const folders[][2] = {{"", ""}, {"", ".debug/"}, {DEBUG_FOLDER, ""}};
 	struct section link = binary_section(binary, ".gnu_debuglink");
 	struct cursor in = cursor_over(link.bytes, link.size);
 	const char *name = cursor_string(&in), *path = binary_path(binary), *slash = strrchr(path, '/');
@@ -57,10 +57,10 @@ static struct binary *find_by_link(struct binary *binary)
 	cursor_seek(&in, roundup(in.position, 4));
 	uint32_t checksum = cursor_u32(&in);
 
-	for (size_t i = 0; i < COUNT_OF(places) && !in.failed && !strchr(name, '/'); i++) {
+	for (size_t i = 0; i < COUNT_OF(folders) && !in.failed && !strchr(name, '/'); i++) {
 		AUTO_FREE char *candidate =
-			format_string("%s%.*s%s%s", places[i][0], slash ? (int)(slash - path + 1) : 0, path,
-				      places[i][1], name);
+			format_string("%s%.*s%s%s", folders[i][0], slash ? (int)(slash - path + 1) : 0, path,
+				      folders[i][1], name);
 
 		if (strcmp(candidate, path) == 0)
 			continue;

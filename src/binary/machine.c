@@ -2,39 +2,24 @@
 #include "binary/machine.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
+#include <stdio.h>
 
 #include "base/number.h"
-#include "binary/library.h"
-#include "binary/live.h"
-#include "binary/space.h"
+#include "binary/copied_code.h"
+#include "binary/machine_state.h"
+#include "binary/mapped_file.h"
+#include "binary/mapping_report.h"
 
-// A thread is still sampled, and its last wait reported, after the record of its exit.
-enum { LINGERING_PROCESSES = 256 };
-
-struct process {
-	int32_t pid;
-	struct jit_process *identity;
-	mapping_list mappings;
-	struct id_map threads;
-	bool has_exited, inner_pid_is_read, identity_is_kept;
-};
-
-struct machine {
-	struct library library;
-	struct roots roots;
-	struct id_map processes;
-	mapping_list kernel;
-	VECTOR(struct jit_process *) kept_identities;
-	int32_t lingering[LINGERING_PROCESSES];
-	size_t exit_count;
-};
+static uint32_t epoch_of_news(const struct machine *machine)
+{
+	return machine->is_in_gap ? NO_EPOCH : machine->epoch;
+}
 
 struct machine *machine_new(const struct machine_options *options)
 {
 	struct machine *machine = NEW(struct machine);
 
-	machine->library.options = *options;
+	machine->cache.options = *options;
 	return machine;
 }
 
@@ -76,18 +61,14 @@ void machine_free(struct machine *machine)
 	id_map_for_each (entry, &machine->processes)
 		process_free(entry->pointer);
 	id_map_free(&machine->processes);
-	vector_for_each (identity, &machine->kept_identities)
-		identity_free(*identity);
-	vector_free(&machine->kept_identities);
+	id_map_for_each (entry, &machine->kept_identities)
+		identity_free(entry->pointer);
+	id_map_free(&machine->kept_identities);
 	vector_free(&machine->kernel);
-	library_free(&machine->library);
+	vector_free(&machine->watchers);
+	binary_cache_free(&machine->cache);
 	roots_free(&machine->roots);
 	free(machine);
-}
-
-static struct process *find_process(const struct machine *machine, int32_t pid)
-{
-	return id_map_find(&machine->processes, (uint32_t)pid);
 }
 
 static struct process *replace_process(struct machine *machine, int32_t pid)
@@ -95,7 +76,7 @@ static struct process *replace_process(struct machine *machine, int32_t pid)
 	struct process *process = NEW(struct process);
 
 	process->pid = pid;
-	begin_identity(process, pid, (struct binary_home){AT_FDCWD, machine->library.options.symfs});
+	begin_identity(process, pid, (struct binary_home){AT_FDCWD, machine->cache.options.symfs});
 	process_free(find_process(machine, pid));
 	id_map_put(&machine->processes, (uint32_t)pid, process);
 	return process;
@@ -125,36 +106,27 @@ void machine_exit_thread(struct machine *machine, int32_t pid, int32_t tid)
 	id_map_remove(&process->threads, (uint32_t)tid);
 	if (process->threads.count)
 		return;
-	int32_t *place = &machine->lingering[machine->exit_count++ % LINGERING_PROCESSES];
-	struct process *oldest = find_process(machine, *place);
+	int32_t *slot = &machine->lingering[machine->exit_count++ % LINGERING_PROCESSES];
+	struct process *oldest = find_process(machine, *slot);
 
 	if (oldest && oldest->has_exited) {
-		id_map_remove(&machine->processes, (uint32_t)*place);
+		id_map_remove(&machine->processes, (uint32_t)*slot);
 		process_free(oldest);
 	}
 	process->has_exited = process->identity->ended = true;
-	*place = pid;
-}
-
-// The leader's entries in /proc are empty once it has exited, so any other thread does better.
-static int32_t reachable_thread(const struct process *process)
-{
-	if (!id_map_get(&process->threads, (uint32_t)process->pid))
-		id_map_for_each (entry, &process->threads)
-			return (int32_t)entry->key;
-	return process->pid;
+	*slot = pid;
 }
 
 static void read_root(struct machine *machine, struct process *process)
 {
-	if (machine->library.options.live)
+	if (machine->cache.options.live)
 		process->identity->home.root_fd = live_root(&machine->roots, reachable_thread(process),
 							    process->identity->home.root_fd);
 }
 
 static void read_inner_pid(struct machine *machine, struct process *process)
 {
-	if (!machine->library.options.live || process->inner_pid_is_read)
+	if (!machine->cache.options.live || process->inner_pid_is_read)
 		return;
 	process->inner_pid_is_read = true;
 	process->identity->own_pid = live_inner_pid(process->pid, process->identity->own_pid);
@@ -171,50 +143,120 @@ void machine_fork(struct machine *machine, int32_t pid, int32_t parent_pid)
 	if (!parent)
 		return;
 	vector_append(&child->mappings, parent->mappings.items, parent->mappings.count);
+	child->epoch = parent->epoch;
+	// What was confirmed for the parent says nothing of a child whose exec may be lost.
+	for (size_t i = 0; machine->is_in_gap && i < child->mappings.count; i++)
+		child->mappings.items[i].epoch = NO_EPOCH;
 	child->identity->home.root_fd = parent->identity->home.root_fd;
+	memcpy(child->name, parent->name, sizeof(child->name));
 	child->identity->executable =
 		parent->identity->executable ? copy_string(parent->identity->executable) : NULL;
 	if (parent->inner_pid_is_read)
 		read_inner_pid(machine, child);
 }
 
-void machine_exec(struct machine *machine, int32_t pid)
+void process_forget_program(struct process *process)
 {
-	struct process *process = find_or_add_process(machine, pid);
 	struct jit_process before = *process->identity;
 
 	end_identity(process);
 	begin_identity(process, before.own_pid, before.home);
 	process->mappings.count = 0;
+}
+
+void machine_exec(struct machine *machine, int32_t pid)
+{
+	struct process *process = find_or_add_process(machine, pid);
+
+	process_forget_program(process);
+	process->epoch = epoch_of_news(machine);
 	id_map_free(&process->threads);
 	machine_add_thread(machine, pid, pid);
 }
 
-static void sweep_binaries(struct machine *machine)
+void machine_name_process(struct machine *machine, int32_t pid, const char *name)
+{
+	struct process *process = find_process(machine, pid);
+
+	if (process && name)
+		snprintf(process->name, sizeof(process->name), "%s", name);
+}
+
+static struct binary *find_binary(struct machine *machine, const struct process *process,
+				  const struct mapping_report *report)
+{
+	int root_fd = process->identity->home.root_fd;
+	bool live = machine->cache.options.live;
+	AUTO_FREE char *path = live ? mapped_file_path_as_run(root_fd, report, process->name) : NULL;
+	struct mapping_report file = *report;
+
+	file.path = path ?: report->path;
+	// The contents that were mapped are gone. With an inode that no file has, the new ones are not taken.
+	if (live && mapped_file_is_newer(root_fd, report))
+		file.inode = UINT64_MAX;
+	return binary_cache_find(&machine->cache, reachable_thread(process), root_fd, &file);
+}
+
+void machine_sweep_binaries(struct machine *machine)
 {
 	id_map_for_each (entry, &machine->processes) {
 		const struct process *process = entry->pointer;
 
 		vector_for_each (mapping, &process->mappings)
 			if (mapping->binary)
-				library_mark(mapping->binary);
+				binary_cache_mark(mapping->binary);
 	}
 	vector_for_each (mapping, &machine->kernel)
-		library_mark(mapping->binary);
-	library_sweep(&machine->library);
+		binary_cache_mark(mapping->binary);
+	binary_cache_sweep(&machine->cache);
 }
 
-// A runtime maps its jitdump only so that a profiler learns the path.
-static bool is_jitdump(const char *path)
+// A copy that includes the ELF header looks like a binary itself, but one without symbols.
+static bool may_be_copy(const struct machine *machine, const struct mapping *mapping,
+			const struct mapping *original)
 {
-	const char *name = path ? strrchr(path, '/') : NULL;
+	if (!original->binary || !mapping->binary)
+		return original->binary;
+	if (!machine->cache.options.live || mapping->fingerprint == original->fingerprint ||
+	    mapping->binary == original->binary)
+		return false;
+	const struct build_id *build_id = binary_build_id(original->binary);
 
-	return name && fnmatch("/jit-[0-9]*.dump", name, 0) == 0;
+	return !binary_load(mapping->binary) || (build_id_equal(build_id, binary_build_id(mapping->binary)) &&
+						 !binary_section(mapping->binary, ".text").bytes);
+}
+
+// Where the new mapping is a copy of the code that it replaces, that code's binary stays.
+static void insert_mapping(struct machine *machine, struct process *process, struct mapping mapping)
+{
+	struct address_space replaced =
+		space_overlapping(space_of(&process->mappings), mapping.start, mapping.end);
+	AUTO(vector) mapping_list copies = {0};
+	const char *executable = process->identity->executable;
+
+	for (size_t i = 0; i < replaced.count; i++) {
+		const struct mapping *original = &replaced.mappings[i];
+		struct mapping copy;
+
+		if (may_be_copy(machine, &mapping, original) &&
+		    copied_code_find(original, &mapping, readable_thread(machine, process),
+				     !mapping.binary && machine_trusts(machine, original) && executable &&
+					     strcmp(executable, binary_path(original->binary)) == 0,
+				     &copy))
+			vector_push(&copies, copy);
+	}
+	space_insert(&process->mappings, mapping);
+	vector_for_each (copy, &copies)
+		space_insert(&process->mappings, *copy);
 }
 
 void machine_map(struct machine *machine, int32_t pid, const struct mapping_report *report)
 {
-	struct mapping mapping = {report->start, report->start + report->size, report->file_offset, NULL};
+	struct mapping mapping = {.start = report->start,
+				  .end = report->start + report->size,
+				  .file_offset = report->file_offset,
+				  .fingerprint = report_fingerprint(report),
+				  .epoch = epoch_of_news(machine)};
 
 	if (mapping.end <= mapping.start)
 		return;
@@ -223,12 +265,11 @@ void machine_map(struct machine *machine, int32_t pid, const struct mapping_repo
 
 	if (!process->mappings.count)
 		read_root(machine, process);
-	if (is_jitdump(report->path)) {
+	if (report_is_jitdump(report)) {
 		free(identity->dump_path);
 		identity->dump_path = copy_string(report->path);
 	} else {
-		mapping.binary = library_find(&machine->library, reachable_thread(process),
-					      identity->home.root_fd, report);
+		mapping.binary = find_binary(machine, process, report);
 	}
 	if (!mapping.binary)
 		read_inner_pid(machine, process);
@@ -236,9 +277,16 @@ void machine_map(struct machine *machine, int32_t pid, const struct mapping_repo
 		mapping.file_offset = 0; // Old kernels give the vDSO's address as its offset.
 	else if (!identity->executable)
 		identity->executable = copy_string(binary_path(mapping.binary));
-	space_insert(&process->mappings, mapping);
-	if (library_sweep_is_due(&machine->library))
-		sweep_binaries(machine);
+	if (mapping.binary)
+		mapping.file_offset -= binary_archive_offset(mapping.binary);
+	insert_mapping(machine, process, mapping);
+	if (binary_cache_sweep_is_due(&machine->cache))
+		machine_sweep_binaries(machine);
+}
+
+bool machine_trusts(const struct machine *machine, const struct mapping *mapping)
+{
+	return mapping->epoch == machine->epoch;
 }
 
 void machine_map_kernel(struct machine *machine, const struct mapping_report *report)
@@ -248,8 +296,10 @@ void machine_map_kernel(struct machine *machine, const struct mapping_report *re
 
 	if (end > report->start)
 		space_insert(&machine->kernel,
-			     (struct mapping){report->start, end, report->file_offset,
-					      library_add_kernel(&machine->library, report)});
+			     (struct mapping){.start = report->start,
+					      .end = end,
+					      .file_offset = report->file_offset,
+					      .binary = binary_cache_add_kernel(&machine->cache, report)});
 }
 
 struct address_space machine_kernel_space(const struct machine *machine)
@@ -259,7 +309,7 @@ struct address_space machine_kernel_space(const struct machine *machine)
 
 void machine_assume_this_kernel(struct machine *machine)
 {
-	machine->library.this_kernel = true;
+	machine->cache.this_kernel = true;
 }
 
 struct address_space machine_space(const struct machine *machine, int32_t pid)
@@ -272,7 +322,12 @@ struct address_space machine_space(const struct machine *machine, int32_t pid)
 
 void machine_keep_binary(struct machine *machine, struct binary *binary)
 {
-	library_keep(&machine->library, binary);
+	binary_cache_keep(&machine->cache, binary);
+}
+
+void machine_release_binary(struct binary *binary)
+{
+	binary_cache_release(binary);
 }
 
 const struct jit_process *machine_keep_jit_process(struct machine *machine, int32_t pid)
@@ -283,7 +338,19 @@ const struct jit_process *machine_keep_jit_process(struct machine *machine, int3
 		return NULL;
 	read_inner_pid(machine, process);
 	if (!process->identity_is_kept)
-		vector_push(&machine->kept_identities, process->identity);
+		id_map_put(&machine->kept_identities, (uintptr_t)process->identity, process->identity);
 	process->identity_is_kept = true;
 	return process->identity;
+}
+
+void machine_release_jit_process(struct machine *machine, const struct jit_process *identity)
+{
+	struct process *process = find_process(machine, identity->pid);
+	struct jit_process *kept = id_map_find(&machine->kept_identities, (uintptr_t)identity);
+
+	id_map_remove(&machine->kept_identities, (uintptr_t)identity);
+	if (process && process->identity == kept)
+		process->identity_is_kept = false;
+	else
+		identity_free(kept);
 }

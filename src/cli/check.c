@@ -5,9 +5,11 @@
 #include "base/cleanup.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
-#include "session/abilities.h"
+#include "cli/messages.h"
+#include "session/feature_probe.h"
+#include "views/terminal.h"
 
 enum {
 	OPTION_JSON = 0x100,
@@ -24,27 +26,27 @@ static error_t parse_option(int key, char *argument __attribute__((unused)), str
 }
 
 // NULL if none works.
-static const char *automatic_backend(const struct ability *abilities)
+static const char *automatic_backend(const struct feature *features)
 {
-	for (enum ability_kind kind = ABILITY_BPF; kind <= ABILITY_POLL; kind++)
-		if (abilities[kind].works)
-			return abilities[kind].name;
+	for (enum feature_kind kind = FEATURE_BPF; kind <= FEATURE_POLL; kind++)
+		if (features[kind].works)
+			return features[kind].name;
 	return NULL;
 }
 
-static void print_json(const struct ability *abilities)
+static void print_json(const struct feature *features)
 {
 	struct json json = {.out = stdout};
 
 	json_object(&json, NULL);
-	json_string(&json, "backend", automatic_backend(abilities));
+	json_string(&json, "backend", automatic_backend(features));
 	json_array(&json, "abilities");
-	for (const struct ability *ability = abilities; ability < abilities + ABILITY_COUNT; ability++) {
+	for (const struct feature *feature = features; feature < features + FEATURE_COUNT; feature++) {
 		json_object(&json, NULL);
-		json_string(&json, "name", ability->name);
-		json_string(&json, "gives", ability->gives);
-		json_bool(&json, "works", ability->works);
-		json_string(&json, "obstacle", ability->works ? NULL : ability->obstacle.message);
+		json_string(&json, "name", feature->name);
+		json_string(&json, "gives", feature->gives);
+		json_bool(&json, "works", feature->works);
+		json_string(&json, "obstacle", feature->works ? NULL : feature->obstacle.message);
 		json_end_object(&json);
 	}
 	json_end_array(&json);
@@ -64,17 +66,17 @@ static void print_obstacle(const char *message)
 	}
 }
 
-static void print_table(const struct ability *abilities)
+static void print_table(const struct feature *features)
 {
 	struct palette colours = terminal_palette(stdout);
-	const char *backend = automatic_backend(abilities);
+	const char *backend = automatic_backend(features);
 
-	for (const struct ability *ability = abilities; ability < abilities + ABILITY_COUNT; ability++) {
-		printf("%-*s%s%-*s%s%s\n", NAME_COLUMNS, ability->name,
-		       ability->works ? colours.green : colours.red, VERDICT_COLUMNS,
-		       ability->works ? "yes" : "no", colours.reset, ability->gives);
-		if (!ability->works)
-			print_obstacle(ability->obstacle.message);
+	for (const struct feature *feature = features; feature < features + FEATURE_COUNT; feature++) {
+		printf("%-*s%s%-*s%s%s\n", NAME_COLUMNS, feature->name,
+		       feature->works ? colours.green : colours.red, VERDICT_COLUMNS,
+		       feature->works ? "yes" : "no", colours.reset, feature->gives);
+		if (!feature->works)
+			print_obstacle(feature->obstacle.message);
 	}
 	if (backend)
 		printf("\nUnless told otherwise, dwell record uses the %s%s%s back end.\n", colours.bold,
@@ -92,16 +94,16 @@ int command_check(int argc, char **argv)
 		.doc = "Try each way of recording, and show what would unlock those that fail. It changes "
 		       "nothing.",
 	};
-	struct ability abilities[ABILITY_COUNT];
+	struct feature features[FEATURE_COUNT];
 	struct error err;
 	bool as_json = false;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &as_json);
-	if (!abilities_try(abilities, &err))
+	command_line_parse(&argp, argc, argv, 0, &as_json);
+	if (!feature_probe_all(features, &err))
 		return print_error(&err);
 	if (as_json)
-		print_json(abilities);
+		print_json(features);
 	else
-		print_table(abilities);
-	return finish_output() ?: automatic_backend(abilities) ? EXIT_SUCCESS : EXIT_FAILURE;
+		print_table(features);
+	return finish_output() ?: automatic_backend(features) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,8 +3,9 @@
 
 #include "base/cleanup.h"
 #include "base/vector.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
+#include "cli/messages.h"
 #include "config/config.h"
 
 struct request {
@@ -144,7 +145,7 @@ int command_config(int argc, char **argv)
 	struct arguments arguments = {0};
 	struct error err;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
+	command_line_parse(&argp, argc, argv, 0, &arguments);
 
 	bool done = run(&arguments, &err);
 

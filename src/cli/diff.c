@@ -2,14 +2,15 @@
 #include <math.h>
 #include <strings.h>
 
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/diff_text.h"
+#include "cli/messages.h"
 #include "cli/option_values.h"
-#include "cli/product.h"
-#include "cli/terminal.h"
+#include "cli/output_guard.h"
 #include "export/diff_output.h"
 #include "export/export.h"
 #include "os/output.h"
+#include "views/diff_text.h"
 
 enum {
 	EXIT_SLOWER = 3,
@@ -19,7 +20,7 @@ enum {
 };
 
 struct diff_request {
-	struct reading reading;
+	struct read_arguments read_arguments;
 	const char *paths[SIDE_COUNT];
 	const char *format, *output;
 	double fail_above_percent, noise_percent;
@@ -30,14 +31,14 @@ static void settle_request(struct diff_request *request, const struct argp_state
 	const struct exporter *implied = request->output ? exporter_for_path(request->output) : NULL;
 	const char *suffix = request->output ? strrchr(request->output, '.') : NULL;
 
-	if (!request->reading.inputs.count) {
-		vector_push(&request->reading.inputs, "dwell.data.old");
-		vector_push(&request->reading.inputs, "dwell.data");
+	if (!request->read_arguments.inputs.count) {
+		vector_push(&request->read_arguments.inputs, "dwell.data.old");
+		vector_push(&request->read_arguments.inputs, "dwell.data");
 	}
-	if (request->reading.inputs.count != SIDE_COUNT)
+	if (request->read_arguments.inputs.count != SIDE_COUNT)
 		argp_error(state, "name two recordings, the old one first");
 	else
-		memcpy(request->paths, request->reading.inputs.items, sizeof(request->paths));
+		memcpy(request->paths, request->read_arguments.inputs.items, sizeof(request->paths));
 	if (!request->format && implied && implied->write == export_html)
 		request->format = "html";
 	if (!request->format)
@@ -50,10 +51,11 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &request->reading;
+		state->child_inputs[0] = &request->read_arguments;
 		return 0;
 	case 'f':
-		if (strcmp(value, "text") != 0 && strcmp(value, "json") != 0 && strcmp(value, "html") != 0)
+		if (strcasecmp(value, "text") != 0 && strcasecmp(value, "json") != 0 &&
+		    strcasecmp(value, "html") != 0)
 			argp_error(state, "--format takes text, json or html");
 		request->format = value;
 		return 0;
@@ -94,20 +96,20 @@ static const struct argp diff_argp = {
 	.doc = "Shows the call paths that gained or lost the most time.\vWithout OLD and NEW, compares the "
 	       "last two "
 	       "recordings: dwell.data.old and dwell.data.",
-	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	.children = (const struct argp_child[]){{.argp = &read_arguments_argp}, {0}},
 };
 
 static bool write_diff(const struct diff_request *request, const struct diff *diff, struct error *err)
 {
 	AUTO_FILE FILE *file =
-		request->output ? product_create(&request->reading, request->output, err) : NULL;
+		request->output ? output_guard_create(&request->read_arguments, request->output, err) : NULL;
 	FILE *out = request->output ? file : stdout;
 
 	if (!out)
 		return false;
-	if (strcmp(request->format, "text") == 0)
+	if (strcasecmp(request->format, "text") == 0)
 		diff_print(out, diff);
-	else if (strcmp(request->format, "json") == 0)
+	else if (strcasecmp(request->format, "json") == 0)
 		diff_write_json(out, diff, request->paths);
 	else if (!diff_write_html(out, diff, request->paths, err))
 		return false;
@@ -117,7 +119,7 @@ static bool write_diff(const struct diff_request *request, const struct diff *di
 static struct selection *select_side(const struct diff_request *request, enum diff_side side,
 				     const struct profile *profile, struct error *err)
 {
-	struct selection *selection = reading_select(&request->reading, profile, err);
+	struct selection *selection = read_arguments_select(&request->read_arguments, profile, err);
 
 	if (!selection)
 		error_prefix(err, "%s", request->paths[side]);
@@ -159,18 +161,19 @@ static bool check_gate(const struct diff_request *request, const struct selectio
 
 static bool compare(const struct diff_request *request, double *growth_percent, struct error *err)
 {
-	const struct reading *reading = &request->reading;
-	AUTO(profile) struct profile *old_profile = reading_load_path(reading, request->paths[SIDE_OLD], err);
+	const struct read_arguments *read_arguments = &request->read_arguments;
+	AUTO(profile) struct profile *old_profile =
+		read_arguments_load_path(read_arguments, request->paths[SIDE_OLD], err);
 	AUTO(profile)
 	struct profile *new_profile =
-		old_profile ? reading_load_path(reading, request->paths[SIDE_NEW], err) : NULL;
+		old_profile ? read_arguments_load_path(read_arguments, request->paths[SIDE_NEW], err) : NULL;
 	AUTO(selection)
 	struct selection *old = new_profile ? select_side(request, SIDE_OLD, old_profile, err) : NULL;
 	AUTO(selection) struct selection *new = old ? select_side(request, SIDE_NEW, new_profile, err) : NULL;
 
 	if (!new)
 		return false;
-	if (!reading->query.event && strcmp(old->event, new->event) != 0)
+	if (!read_arguments->query.event && strcmp(old->event, new->event) != 0)
 		return fail(err,
 			    "%s measures %s, but %s measures %s; choose an event that both have with --event",
 			    request->paths[SIDE_OLD], old->event, request->paths[SIDE_NEW], new->event);
@@ -180,22 +183,28 @@ static bool compare(const struct diff_request *request, double *growth_percent, 
 
 	AUTO(diff) struct diff *diff = diff_new(old, new, request->noise_percent);
 	*growth_percent = diff->growth_percent;
+	if (diff->growth_percent <= request->fail_above_percent &&
+	    diff->work_growth_percent > request->fail_above_percent)
+		print_message("the new run's work grew by %.1f%%, but that may be noise, so --fail-above "
+			      "passes it; on a quiet "
+			      "machine, lower --noise and record for longer",
+			      diff->work_growth_percent);
 	return write_diff(request, diff, err);
 }
 
 int command_diff(int argc, char **argv)
 {
-	struct diff_request request = {.reading.sums_suffice = true,
+	struct diff_request request = {.read_arguments.sums_suffice = true,
 				       // Where in a ticker's last sleep the program exits is chance.
-				       .reading.query.sleeps_stay = true,
+				       .read_arguments.query.sleeps_stay = true,
 				       .fail_above_percent = INFINITY,
 				       .noise_percent = DIFF_NOISE_PERCENT};
 	double growth_percent = 0;
 	struct error err;
 
-	argp_parse(&diff_argp, argc, argv, ARGP_IN_ORDER, NULL, &request);
+	command_line_parse(&diff_argp, argc, argv, ARGP_IN_ORDER, &request);
 	int status = compare(&request, &growth_percent, &err) ? finish_output() : print_error(&err);
-	reading_free(&request.reading);
+	read_arguments_free(&request.read_arguments);
 	if (status != EXIT_SUCCESS || growth_percent <= request.fail_above_percent)
 		return status;
 	print_message("the changes add %.1f%% to the old run, and --fail-above allows %g%%", growth_percent,

@@ -1,13 +1,14 @@
 // dwell export: writes a recording in another viewer's format.
 #include "export/export.h"
 
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/product.h"
-#include "cli/terminal.h"
+#include "cli/messages.h"
+#include "cli/output_guard.h"
 #include "os/output.h"
 
 struct export_request {
-	struct reading reading;
+	struct read_arguments read_arguments;
 	const struct exporter *exporter;
 	const char *output; // NULL for standard output.
 };
@@ -28,7 +29,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &request->reading;
+		state->child_inputs[0] = &request->read_arguments;
 		return 0;
 	case 'f':
 		request->exporter = exporter_named(value);
@@ -54,21 +55,22 @@ static const struct argp export_argp = {
 	.parser = parse_option,
 	.args_doc = "[FILE...]",
 	.doc = "Writes a recording for another viewer.\vWithout --format, the output's name decides: "
-	       ".folded, .html, .pb.gz or .pprof, .firefox.json, .speedscope.json, .pftrace.",
-	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	       ".folded, .svg, .html, .pb.gz or .pprof, .firefox.json, .speedscope.json, .pftrace.",
+	.children = (const struct argp_child[]){{.argp = &read_arguments_argp}, {0}},
 };
 
 static bool export(const struct export_request *request, struct error *err)
 {
-	AUTO(profile) struct profile *profile = reading_load(&request->reading, err);
+	AUTO(profile) struct profile *profile = read_arguments_load(&request->read_arguments, err);
 	AUTO(selection)
-	struct selection *selection = profile ? reading_select(&request->reading, profile, err) : NULL;
+	struct selection *selection =
+		profile ? read_arguments_select(&request->read_arguments, profile, err) : NULL;
 
 	if (!selection)
 		return false;
 	if (!request->output)
 		return request->exporter->write(stdout, selection, err);
-	AUTO_FILE FILE *out = product_create(&request->reading, request->output, err);
+	AUTO_FILE FILE *out = output_guard_create(&request->read_arguments, request->output, err);
 	return out && request->exporter->write(out, selection, err) &&
 	       output_close(TAKE(out), request->output, err);
 }
@@ -78,9 +80,9 @@ int command_export(int argc, char **argv)
 	struct export_request request = {0};
 	struct error err;
 
-	argp_parse(&export_argp, argc, argv, 0, NULL, &request);
-	request.reading.sums_suffice = !request.exporter->has_timeline;
+	command_line_parse(&export_argp, argc, argv, 0, &request);
+	request.read_arguments.sums_suffice = !request.exporter->has_timeline;
 	bool done = export(&request, &err);
-	reading_free(&request.reading);
+	read_arguments_free(&request.read_arguments);
 	return done ? finish_output() : print_error(&err);
 }

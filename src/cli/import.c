@@ -2,10 +2,12 @@
 #include <argp.h>
 
 #include "base/text.h"
+#include "binary/symfs.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/product.h"
-#include "cli/reading.h"
-#include "cli/terminal.h"
+#include "cli/messages.h"
+#include "cli/output_guard.h"
+#include "cli/read_arguments.h"
 #include "session/import.h"
 
 struct arguments {
@@ -51,7 +53,7 @@ static bool run(const struct arguments *arguments, struct error *err)
 	struct load_options options = {.read = arguments->read, .progress = status_progress()};
 	AUTO(catalog) struct catalog *catalog = catalog_new();
 	struct profile_info info = {0};
-	bool done = product_spares(arguments->input, arguments->output, err) &&
+	bool done = output_guard_check(arguments->input, arguments->output, err) &&
 		    import_perf_data(arguments->input, arguments->output, &options, catalog, &info, err);
 
 	status_clear();
@@ -80,6 +82,10 @@ int command_import(int argc, char **argv)
 	struct arguments arguments = {.output = "dwell.data"};
 	struct error err;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &arguments);
-	return run(&arguments, &err) ? EXIT_SUCCESS : print_error(&err);
+	command_line_parse(&argp, argc, argv, 0, &arguments);
+
+	int status = run(&arguments, &err) ? EXIT_SUCCESS : print_error(&err);
+
+	symfs_free(arguments.read.symfs);
+	return status;
 }

@@ -7,7 +7,8 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "cli/commands.h"
-#include "cli/terminal.h"
+#include "cli/messages.h"
+#include "cli/spelling.h"
 
 static const struct command {
 	const char *name;
@@ -45,6 +46,23 @@ static void exit_without_memory(void)
 	_Exit(EXIT_FAILURE);
 }
 
+static int refuse_command(const char *name)
+{
+	struct spelling spelling = {.typed = name + strspn(name, "-")};
+
+	for (size_t i = 0; i < COUNT_OF(commands); i++)
+		spelling_offer(&spelling, commands[i].name);
+	spelling_offer(&spelling, "help");
+	spelling_offer(&spelling, "version");
+	if (strchr(name, '/'))
+		print_message("'%s' is not a command; to profile it, run 'dwell record -- %s'", name, name);
+	else if (spelling.best)
+		print_message("'%s' is not a command; did you mean 'dwell %s'?", name, spelling.best);
+	else
+		print_message("'%s' is not a command; 'dwell --help' lists them", name);
+	return EXIT_USAGE;
+}
+
 static int run(const char *name, int argc, char **argv)
 {
 	static char title[32];
@@ -58,8 +76,7 @@ static int run(const char *name, int argc, char **argv)
 			argv[1] = "--help";
 		return commands[i].run(argc, argv);
 	}
-	print_message("'%s' is not a command; 'dwell --help' lists them", name);
-	return EXIT_USAGE;
+	return refuse_command(name);
 }
 
 int main(int argc, char **argv)

@@ -3,20 +3,23 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/option_values.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
-#include "cli/terminal.h"
 #include "os/procfs.h"
-#include "session/archive.h"
+#include "session/file_rotator.h"
+#include "session/segmenter.h"
 
 static const uint64_t ROTATE_LEAST_NS = 100 * NS_PER_MS;
 static const uint64_t STATUS_INTERVAL_NS = 200 * NS_PER_MS;
 
 struct arguments {
 	struct record_arguments *shared;
-	struct archive_options archive;
+	struct file_rotator_options rotator;
+	uint64_t rotate_ns;
 };
 
 enum { OPTION_SYSCALLS = 0x100, OPTION_ROTATE, OPTION_KEEP };
@@ -57,29 +60,30 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		record->syscall_threshold_ns = option_time(state, "--syscalls", text, NS_PER_MS, true);
 		break;
 	case OPTION_ROTATE:
-		arguments->archive.rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);
-		if (arguments->archive.rotate_ns < ROTATE_LEAST_NS)
+		arguments->rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);
+		if (arguments->rotate_ns < ROTATE_LEAST_NS)
 			argp_error(state, "--rotate takes at least %s",
 				   format_duration(ROTATE_LEAST_NS).text);
 		break;
 	case OPTION_KEEP:
-		arguments->archive.keep = option_number(state, "--keep", text, 1, UINT32_MAX);
+		arguments->rotator.keep = option_number(state, "--keep", text, 1, UINT32_MAX);
 		break;
 	case ARGP_KEY_END:
-		if (arguments->archive.keep && !arguments->archive.rotate_ns)
+		if (arguments->rotator.keep && !arguments->rotate_ns)
 			argp_error(state, "--keep needs --rotate");
 		if (record->counter_period && !arguments->shared->events.count)
 			argp_error(state, "-c needs an event from -e; -F sets how often time is sampled");
 		record->counters = arguments->shared->events.items;
 		record->counter_count = arguments->shared->events.count;
-		arguments->archive.path = arguments->shared->output ?: "dwell.data";
-		if (strcmp(arguments->archive.path, "-") == 0)
-			arguments->archive.path = "/dev/stdout";
+		arguments->rotator.rotates = arguments->rotate_ns;
+		arguments->rotator.path = arguments->shared->output ?: "dwell.data";
+		if (strcmp(arguments->rotator.path, "-") == 0)
+			arguments->rotator.path = "/dev/stdout";
 		arguments->shared->options.takes_standard_output =
-			strcmp(arguments->archive.path, "/dev/stdout") == 0;
-		if (arguments->archive.rotate_ns && arguments->shared->options.takes_standard_output)
+			strcmp(arguments->rotator.path, "/dev/stdout") == 0;
+		if (arguments->rotate_ns && arguments->shared->options.takes_standard_output)
 			argp_error(state, "--rotate writes files, so -o must name one");
-		if (arguments->archive.rotate_ns && names_folder(arguments->archive.path))
+		if (arguments->rotate_ns && names_folder(arguments->rotator.path))
 			argp_error(state, "--rotate adds the time to a file's name, so -o must name a file, "
 					  "as in DIR/dwell.data");
 		break;
@@ -97,36 +101,78 @@ static const struct argp parser = {
 	.children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
 };
 
-static void show_status(const struct profile_info *info, const struct archive *archive)
+struct recorder {
+	struct profile
+		*head; // The session's catalog and info. Threads and intervals go straight to the file.
+	struct recording *recording;
+	struct file_rotator *rotator;
+	struct segmenter *segmenter;
+	uint64_t next_status_ns; // UINT64_MAX for no status line.
+};
+
+static void recorder_free(struct recorder *recorder)
 {
+	segmenter_free(recorder->segmenter);
+	recording_free(recorder->recording);
+	file_rotator_free(recorder->rotator);
+	profile_free(recorder->head);
+}
+DEFINE_AUTO_VALUE(recorder)
+
+static void show_status(struct recorder *recorder)
+{
+	const struct profile_info *info = &recorder->head->info;
+
 	status_show("dwell: recording for %.1f s: %s stacks, %s%s. Ctrl-C stops.",
 		    (double)(info->end_ns - info->start_ns) / NS_PER_S, format_count(info->stacks).text,
-		    format_bytes(archive_bytes(archive)).text, info->lost_records ? ", some lost" : "");
+		    format_bytes(file_rotator_bytes(recorder->rotator)).text,
+		    info->lost_records ? ", some lost" : "");
+	recorder->next_status_ns = info->end_ns + STATUS_INTERVAL_NS;
 }
 
-static bool run(const struct arguments *arguments, struct recording *recording, struct archive *archive,
-		const struct profile_info *info, struct error *err)
+static enum pump_result end_round(void *context, struct error *err)
 {
-	// A command has the terminal to itself.
-	bool shows_status =
-		!arguments->shared->quiet && arguments->shared->options.record.target.kind != TARGET_COMMAND;
-	enum pump_result result = PUMP_MORE;
-	uint64_t next_status_ns = 0;
+	struct recorder *recorder = context;
 
-	while (result == PUMP_MORE) {
-		result = recording_step(recording, err);
-		if (result == PUMP_MORE && !archive_keep_up(archive, recording_session(recording), err))
-			result = PUMP_FAILED;
-		if (shows_status && info->end_ns >= next_status_ns) {
-			show_status(info, archive);
-			next_status_ns = info->end_ns + STATUS_INTERVAL_NS;
-		}
-	}
-	// After a failure, still keep what can be kept, and report the first cause.
+	if (!segmenter_update(recorder->segmenter, recording_session(recorder->recording), err) ||
+	    !file_rotator_check(recorder->rotator, err))
+		return PUMP_FAILED;
+	if (recorder->head->info.end_ns >= recorder->next_status_ns)
+		show_status(recorder);
+	return PUMP_MORE;
+}
+
+static bool start(struct recorder *recorder, const struct arguments *arguments, int *status,
+		  struct error *err)
+{
+	const struct recording_options *options = &arguments->shared->options;
+	struct profile *head = recorder->head;
+
+	// A command has the terminal to itself.
+	if (arguments->shared->quiet || options->record.target.kind == TARGET_COMMAND)
+		recorder->next_status_ns = UINT64_MAX;
+	if (!(recorder->recording = recording_open(options, status, err)) ||
+	    !(recorder->rotator = file_rotator_open(&arguments->rotator, head->catalog, &head->info, err)))
+		return false;
+	recorder->segmenter = segmenter_start(
+		&(struct segmenter_options){arguments->rotate_ns, file_rotator_consumer(recorder->rotator),
+					    options->read, options->progress},
+		err);
+	if (recorder->segmenter && recording_start(recorder->recording, head->catalog, &head->info,
+						   segmenter_sink(recorder->segmenter), status, err))
+		return true;
+	file_rotator_abandon(recorder->rotator);
+	return false;
+}
+
+static bool run(struct recorder *recorder, struct error *err)
+{
+	bool fine = recording_run(recorder->recording, (struct round_hook){end_round, recorder}, err);
 	struct error later;
-	bool fine = result == PUMP_DONE;
-	fine &= recording_finish(recording, fine ? err : &later);
-	fine &= archive_close(archive, fine ? err : &later);
+
+	// After a failure, still keep what can be kept, and report the first cause.
+	segmenter_finish(recorder->segmenter, recording_session(recorder->recording));
+	fine &= file_rotator_close(recorder->rotator, fine ? err : &later);
 	status_clear();
 	return fine;
 }
@@ -171,6 +217,8 @@ static char *describe_target(const struct recording_options *options)
 		fprintf(out, "cgroup %s", target->cgroup);
 	for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
 		describe_process(out, i ? "," : "process ", target->pids[i]);
+	if (target->tree_root_count)
+		fputs(" with descendants", out);
 	for (size_t i = 0; target->kind == TARGET_COMMAND && options->command[i]; i++)
 		describe_word(out, i ? " " : "", options->command[i]);
 	fclose(out);
@@ -179,36 +227,33 @@ static char *describe_target(const struct recording_options *options)
 
 static int record(const struct arguments *arguments)
 {
-	AUTO(profile) struct profile *head = profile_new(); // Threads and spans go straight to the file.
+	AUTO(recorder) struct recorder recorder = {.head = profile_new()};
 	AUTO_FREE char *target = describe_target(&arguments->shared->options);
+	bool quiet = arguments->shared->quiet;
 	struct error err;
 	int status;
 
-	head->info.command = catalog_string(head->catalog, target);
-	AUTO(archive) struct archive *archive = NULL;
-	AUTO(recording)
-	struct recording *recording = recording_open(&arguments->shared->options, &status, &err);
-	if (recording)
-		archive = archive_open(&arguments->archive, head->catalog, &head->info, &err);
-	if (!archive ||
-	    !recording_start(recording, head->catalog, &head->info, archive_sink(archive), &status, &err)) {
-		if (archive)
-			archive_abandon(archive);
+	recorder.head->info.command = catalog_string(recorder.head->catalog, target);
+	if (!start(&recorder, arguments, &status, &err)) {
 		print_error(&err);
 		return status;
 	}
-	bool recorded = run(arguments, recording, archive, &head->info, &err);
+	bool recorded = run(&recorder, &err);
 	if (!recorded)
 		print_error(&err);
-	else if (!arguments->shared->quiet)
-		print_record_summary(head,
+	else if (!quiet)
+		print_record_summary(file_rotator_last_segment(recorder.rotator),
 				     &(struct record_outcome){
-					     archive_path(archive), archive_bytes(archive),
-					     arguments->archive.rotate_ns ? arguments->archive.path : NULL,
-					     session_earlier_losses(recording_session(recording))});
-	if (!arguments->shared->quiet && recording_command_runs_on(recording))
+					     file_rotator_path(recorder.rotator),
+					     file_rotator_bytes(recorder.rotator),
+					     arguments->rotate_ns ? arguments->rotator.path : NULL,
+					     session_earlier_losses(recording_session(recorder.recording)),
+					     arguments->shared->options.read.shows_native});
+	if (recorded && !arguments->rotate_ns)
+		warn_if_named_like_export(arguments->rotator.path);
+	if (!quiet && recording_command_runs_on(recorder.recording))
 		print_message("the recording has ended; waiting for the command, which runs on");
-	status = recording_wait(recording);
+	status = recording_wait(recorder.recording);
 	return recorded ? status : EXIT_FAILURE;
 }
 
@@ -217,6 +262,6 @@ int command_record(int argc, char **argv)
 	AUTO(record_arguments) struct record_arguments shared = {0};
 	struct arguments arguments = {.shared = &shared};
 
-	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+	command_line_parse_up_to_program(&parser, argc, argv, &arguments);
 	return record(&arguments);
 }

@@ -1,14 +1,13 @@
 // Parses the options that say what to record and how.
 #include "cli/record_options.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/attach_options.h"
+#include "cli/messages.h"
 #include "cli/option_values.h"
-#include "cli/terminal.h"
 #include "config/config.h"
+#include "os/cgroup.h"
 
 enum { DEFAULT_FREQUENCY_HZ = 999, BUFFER_KIB_LEAST = 4, BUFFER_KIB_MOST = 1 << 20 };
 
@@ -26,6 +25,8 @@ enum {
 	OPTION_USER,
 	OPTION_BUFFER,
 	OPTION_NO_INLINE,
+	OPTION_NO_RUNTIMES,
+	OPTION_NATIVE,
 };
 
 static const struct argp_option stack_definitions[] = {
@@ -35,12 +36,15 @@ static const struct argp_option stack_definitions[] = {
 	{"allow-stops", OPTION_ALLOW_STOPS, NULL, 0,
 	 "Let poll stop running threads for their stacks, which can cut a read or write short", 11},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 11},
+	{"native", OPTION_NATIVE, NULL, 0, "In printed stacks, also show an interpreter's own C frames", 11},
+	{"no-runtimes", OPTION_NO_RUNTIMES, NULL, 0, "Native frames only: do not read interpreters' frames",
+	 11},
 	{0},
 };
 
 static const struct argp_option definitions[] = {
 	{NULL, 0, NULL, 0, "What to record, if not a command:", 10},
-	{"pid", 'p', "PID[,PID...]", 0, "Attach to these processes", 0},
+	{"pid", 'p', "PID|NAME[,...]", 0, "Attach to these processes; a name includes their descendants", 0},
 	{"all", 'a', NULL, 0, "Attach to the whole machine", 0},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Attach to a cgroup and those below it", 0},
 	{"for", OPTION_FOR, "TIME", 0, "Stop after this long, such as 10, 10s, 500ms or 2m", 0},
@@ -83,6 +87,7 @@ void record_arguments_free(struct record_arguments *arguments)
 	vector_free(&arguments->strings);
 	vector_free(&arguments->events);
 	vector_free(&arguments->pids);
+	vector_free(&arguments->tree_roots);
 }
 
 static char *keep(struct record_arguments *arguments, char *string)
@@ -109,40 +114,6 @@ void record_arguments_add_events(struct record_arguments *arguments, const char 
 			return;
 		name = next + 1;
 	}
-}
-
-void record_arguments_add_pids(struct record_arguments *arguments, const char *list,
-			       const struct argp_state *state)
-{
-	AUTO_FREE char *copy = copy_string(list);
-	char *rest = NULL, *word = strtok_r(copy, ", \n", &rest);
-	uint64_t pid;
-
-	for (; word && parse_number(word, 1, INT32_MAX, &pid); word = strtok_r(NULL, ", \n", &rest))
-		vector_push(&arguments->pids, (int32_t)pid);
-	if (word || !arguments->pids.count)
-		option_refuse(state, "-p", list, "process IDs with commas between them");
-	arguments->options.record.target =
-		(struct target){TARGET_PROCESSES, arguments->pids.items, arguments->pids.count, NULL};
-}
-
-// Takes a directory, or a path as /proc/PID/cgroup shows it.
-static const char *find_cgroup(struct record_arguments *arguments, const char *path, struct argp_state *state)
-{
-	static const char *const mounts[] = {NULL, "/sys/fs/cgroup", "/sys/fs/cgroup/unified"};
-	struct statfs system;
-
-	for (size_t i = 0; i < COUNT_OF(mounts); i++) {
-		AUTO_FREE char *candidate =
-			mounts[i] ? format_string("%s/%s", mounts[i], path) : copy_string(path);
-		char *found = keep(arguments, realpath(candidate, NULL));
-
-		if (found && statfs(found, &system) == 0 && system.f_type == CGROUP2_SUPER_MAGIC)
-			return found;
-	}
-	argp_failure(state, EXIT_FAILURE, 0,
-		     "%s is not a cgroup v2 directory; /proc/PID/cgroup names a process's", path);
-	return NULL;
 }
 
 static void choose_target(struct record_arguments *arguments, enum target_kind kind, struct argp_state *state)
@@ -199,6 +170,12 @@ static error_t parse_stack_option(int key, char *text, struct argp_state *state)
 	case OPTION_ALLOW_STOPS:
 		record->allow_stops = true;
 		break;
+	case OPTION_NATIVE:
+		options->read.shows_native = true;
+		break;
+	case OPTION_NO_RUNTIMES:
+		record->stacks.no_runtimes = true;
+		break;
 	case OPTION_NO_INLINE:
 		options->read.no_inline = true;
 		break;
@@ -215,21 +192,24 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	struct record_arguments *arguments = state->input;
 	struct recording_options *options = &arguments->options;
 	struct record_options *record = &options->record;
+	struct error err;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments;
+		state->child_inputs[0] = state->child_inputs[1] = arguments;
 		break;
 	case 'p':
 		choose_target(arguments, TARGET_PROCESSES, state);
-		record_arguments_add_pids(arguments, text, state);
+		attach_options_add(arguments, text, state);
 		break;
 	case 'a':
 		choose_target(arguments, TARGET_ALL, state);
 		break;
 	case OPTION_CGROUP:
 		choose_target(arguments, TARGET_CGROUP, state);
-		record->target.cgroup = find_cgroup(arguments, text, state);
+		record->target.cgroup = keep(arguments, cgroup_find(text, &err));
+		if (!record->target.cgroup)
+			exit(print_error(&err));
 		break;
 	case OPTION_FOR:
 		options->duration_ns = option_time(state, "--for", text, NS_PER_S, false);
@@ -262,7 +242,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case ARGP_KEY_ARG:
 		if (is_another_pid(record, text, state)) {
-			record_arguments_add_pids(arguments, text, state);
+			attach_options_add(arguments, text, state);
 			break;
 		}
 		options->command = &state->argv[state->next - 1];
@@ -277,5 +257,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	return 0;
 }
 
-static const struct argp_child children[] = {{.argp = &stack_options_argp}, {0}};
+static const struct argp_child children[] = {
+	{.argp = &stack_options_argp}, {.argp = &children_option_argp}, {0}};
 const struct argp record_argp = {.options = definitions, .parser = parse_option, .children = children};

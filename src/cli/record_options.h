@@ -4,6 +4,7 @@
 #include <argp.h>
 
 #include "base/vector.h"
+#include "os/procfs_parse.h"
 #include "session/recording.h"
 
 struct record_arguments {
@@ -12,7 +13,9 @@ struct record_arguments {
 	bool quiet;
 	VECTOR(const char *) events; // The names given to -e, which each command uses in its own way.
 
-	VECTOR(int32_t) pids;
+	pid_list pids;
+	pid_list tree_roots; // Those that were found by name.
+	bool children;
 	VECTOR(char *) strings; // Owned.
 };
 
@@ -29,6 +32,3 @@ extern const struct argp record_argp;
 
 // Adds a list with commas to `events`.
 void record_arguments_add_events(struct record_arguments *arguments, const char *list);
-// Adds a list of PIDs with commas to the target.
-void record_arguments_add_pids(struct record_arguments *arguments, const char *list,
-			       const struct argp_state *state);

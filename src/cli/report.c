@@ -1,10 +1,12 @@
 // dwell report: where the time went.
 #include "base/number.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/option_values.h"
-#include "cli/reading.h"
-#include "cli/report_json.h"
-#include "cli/report_page.h"
+#include "cli/read_arguments.h"
+#include "views/report/json.h"
+#include "views/report/text_report.h"
 
 enum layout {
 	LAYOUT_OVERVIEW,
@@ -25,13 +27,11 @@ enum {
 };
 
 enum {
-	FEW_THREADS = 8, // More are taken together by name.
-	CAUSES_SHOWN = 3,
 	JSON_ROWS = 100,
 };
 
 struct report_options {
-	struct reading reading;
+	struct read_arguments read_arguments;
 	enum layout layout;
 	const char *function;
 	bool json, kernel;
@@ -68,7 +68,7 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = &report->reading;
+		state->child_inputs[0] = &report->read_arguments;
 		return 0;
 	case OPTION_JSON:
 		report->json = true;
@@ -129,7 +129,8 @@ static bool write_report(const struct report_options *report, const struct selec
 		return false;
 
 	struct overview_options wanted = {.few = report->json ? SIZE_MAX : MAX(report->limit, FEW_THREADS),
-					  .only_crews = !report->json && report->layout != LAYOUT_OVERVIEW,
+					  .only_thread_groups =
+						  !report->json && report->layout != LAYOUT_OVERVIEW,
 					  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
 	AUTO(overview) struct overview *overview = overview_new(selection, wanted);
 	if (report->json) {
@@ -138,40 +139,42 @@ static bool write_report(const struct report_options *report, const struct selec
 		return true;
 	}
 
-	struct page page = page_open(stdout, overview, report->limit);
-	print_title(&page);
+	struct text_report text = text_report_open(stdout, overview, report->limit);
+	print_title(&text);
 	if (has_tree)
-		print_tree(&page, &tree, report->layout == LAYOUT_TOP_DOWN);
+		print_tree(&text, &tree, report->layout == LAYOUT_TOP_DOWN);
 	else if (report->function)
-		print_lines(&page, report->function, &lines);
+		print_lines(&text, report->function, &lines);
 	else
-		print_overview(&page);
+		print_overview(&text);
 	return true;
 }
 
 static bool run(const struct report_options *report, struct error *err)
 {
-	AUTO(profile) struct profile *profile = reading_load(&report->reading, err);
+	AUTO(profile) struct profile *profile = read_arguments_load(&report->read_arguments, err);
 	AUTO(selection)
-	struct selection *selection = profile ? reading_select(&report->reading, profile, err) : NULL;
+	struct selection *selection =
+		profile ? read_arguments_select(&report->read_arguments, profile, err) : NULL;
 
 	return selection && write_report(report, selection, err);
 }
 
 int command_report(int argc, char **argv)
 {
-	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
+	const struct argp_child children[] = {{.argp = &read_arguments_argp}, {0}};
 	const struct argp argp = {.options = options,
 				  .parser = parse_option,
 				  .args_doc = "[FILE...]",
 				  .doc = "Shows where the time in a recording went.",
 				  .children = children};
-	struct report_options report = {.reading.sums_suffice = true, .least_percent = 1};
+	struct report_options report = {.read_arguments.sums_suffice = true, .least_percent = 1};
 	struct error err;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &report);
+	command_line_parse(&argp, argc, argv, 0, &report);
+	report.read_arguments.shares_suffice = report.limit != SIZE_MAX && !report.function;
 
 	bool done = run(&report, &err);
-	reading_free(&report.reading);
+	read_arguments_free(&report.read_arguments);
 	return done ? finish_output() : print_error(&err);
 }

@@ -1,13 +1,14 @@
 // dwell script: samples, waits and slow system calls in time order, in the text form of `perf script`.
 #include <inttypes.h>
 
-#include "analysis/agenda.h"
-#include "analysis/call_text.h"
+#include "analysis/selection/event_iterator.h"
+#include "analysis/summary/syscall_text.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/reading.h"
-#include "cli/terminal.h"
+#include "cli/messages.h"
+#include "cli/read_arguments.h"
 
 struct script {
 	const struct selection *selection;
@@ -65,7 +66,7 @@ static void print_stack(struct script *script, stack_id stack)
 
 // Up to the event's name.
 static void print_header(const struct script *script, uint32_t index, string_id name, int cpu,
-			 const struct entry *entry)
+			 const struct timed_event *entry)
 {
 	const struct thread *thread = &script->profile->threads.items[index];
 	const char *comm = catalog_text(script->profile->catalog, name);
@@ -81,18 +82,18 @@ static void print_header(const struct script *script, uint32_t index, string_id 
 
 // Importers keep only the first event that they meet, so all of wall time is one event, and a wait is told
 // by an extra innermost frame.
-static void print_slice(struct script *script, const struct entry *entry)
+static void print_slice(struct script *script, const struct timed_event *entry)
 {
 	const struct slice *slice = entry->slice;
 	const struct profile *profile = script->profile;
-	uint16_t counter = slice->span->counter;
+	uint16_t counter = slice->interval->counter;
 	const char *event = script->selection->event;
 
-	if (script->selection->query->every_event)
+	if (script->selection->query->every_event || script->selection->summed.count > 1)
 		event = counter == WALL_TIME
 				? WALL_TIME_NAME
 				: catalog_text(profile->catalog, profile->info.counters.items[counter].name);
-	print_header(script, slice->thread, slice->name, slice->span->cpu, entry);
+	print_header(script, slice->thread, slice->name, slice->interval->cpu, entry);
 	text_write_safe(stdout, event, " ");
 	fputs_unlocked(": \n", stdout);
 	if (slice->state == STATE_BLOCKED)
@@ -102,9 +103,9 @@ static void print_slice(struct script *script, const struct entry *entry)
 	print_stack(script, slice->stack);
 }
 
-static void print_call(struct script *script, const struct entry *entry)
+static void print_syscall(struct script *script, const struct timed_event *entry)
 {
-	AUTO_FREE char *text = call_text(script->profile->catalog, entry->call);
+	AUTO_FREE char *text = syscall_text(script->profile->catalog, entry->call);
 	print_header(script, entry->call->thread, entry->call->name, -1, entry);
 	fputs("syscall: ", stdout);
 	text_write_safe(stdout, text, NULL);
@@ -115,11 +116,12 @@ static void print_call(struct script *script, const struct entry *entry)
 static void print_script(const struct selection *selection)
 {
 	struct script script = {.selection = selection, .profile = selection->profile};
-	AUTO(agenda) struct agenda *agenda = agenda_new(selection);
+	AUTO(event_iterator) struct event_iterator *event_iterator = event_iterator_new(selection);
 
 	vector_resize(&script.frame_lines, selection->profile->catalog->frames.count);
-	for (struct entry entry; !ferror_unlocked(stdout) && agenda_next(agenda, &entry);)
-		(entry.slice ? print_slice : print_call)(&script, &entry);
+	for (struct timed_event entry;
+	     !ferror_unlocked(stdout) && event_iterator_next(event_iterator, &entry);)
+		(entry.slice ? print_slice : print_syscall)(&script, &entry);
 	vector_for_each (text, &script.frame_lines)
 		free(*text);
 	vector_free(&script.frame_lines);
@@ -127,21 +129,22 @@ static void print_script(const struct selection *selection)
 
 int command_script(int argc, char **argv)
 {
-	const struct argp_child children[] = {{.argp = &reading_argp}, {0}};
+	const struct argp_child children[] = {{.argp = &read_arguments_argp}, {0}};
 	// With no parser of its own, it hands its input to the child.
 	const struct argp argp = {
 		.args_doc = "[FILE...]",
 		.children = children,
 		.doc = "Lists samples, waits and slow system calls in time order, as perf script does."};
-	AUTO(reading) struct reading reading = {0};
+	AUTO(read_arguments) struct read_arguments read_arguments = {0};
 	struct error err;
 
-	argp_parse(&argp, argc, argv, 0, NULL, &reading);
-	reading.query.every_event = !reading.query.event && reading.query.view == VIEW_WALL;
+	command_line_parse(&argp, argc, argv, 0, &read_arguments);
+	read_arguments.query.every_event =
+		!read_arguments.query.event && read_arguments.query.view == VIEW_WALL;
 
-	AUTO(profile) struct profile *profile = reading_load(&reading, &err);
+	AUTO(profile) struct profile *profile = read_arguments_load(&read_arguments, &err);
 	AUTO(selection)
-	struct selection *selection = profile ? reading_select(&reading, profile, &err) : NULL;
+	struct selection *selection = profile ? read_arguments_select(&read_arguments, profile, &err) : NULL;
 	if (!selection)
 		return print_error(&err);
 	print_script(selection);

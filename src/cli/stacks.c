@@ -1,9 +1,11 @@
 // dwell stacks: every thread's state, wait and stack, now.
 #include "base/number.h"
+#include "cli/attach_options.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/record_options.h"
-#include "cli/stacks_output.h"
-#include "cli/terminal.h"
+#include "views/thread_stacks.h"
 
 struct arguments {
 	struct record_arguments *shared;
@@ -13,7 +15,7 @@ struct arguments {
 enum { OPTION_JSON = 0x100 };
 
 static const struct argp_option definitions[] = {
-	{"pid", 'p', "PID[,PID...]", 0, "The processes to show", 0},
+	{"pid", 'p', "PID|NAME[,...]", 0, "The processes to show; a name includes their descendants", 10},
 	{"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
 	{0},
 };
@@ -26,11 +28,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments->shared;
+		state->child_inputs[0] = state->child_inputs[1] = arguments->shared;
 		break;
 	case 'p':
 	case ARGP_KEY_ARG:
-		record_arguments_add_pids(arguments->shared, text, state);
+		attach_options_add(arguments->shared, text, state);
 		break;
 	case OPTION_JSON:
 		arguments->json = true;
@@ -52,9 +54,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 static const struct argp parser = {
 	.options = definitions,
 	.parser = parse_option,
-	.args_doc = "-p PID[,PID...]",
+	.args_doc = "-p PID|NAME[,...]",
 	.doc = "Shows every thread's state, wait and stack, and any deadlock, without stopping the process.",
-	.children = (const struct argp_child[]){{.argp = &stack_options_argp}, {0}},
+	.children = (const struct argp_child[]){{.argp = &stack_options_argp},
+						{.argp = &children_option_argp},
+						{0}},
 };
 
 static int show_stacks(const struct arguments *arguments)
@@ -67,7 +71,7 @@ static int show_stacks(const struct arguments *arguments)
 	if (arguments->json)
 		stacks_write_json(stdout, snapshot);
 	else
-		stacks_print(stdout, snapshot);
+		stacks_print(stdout, snapshot, arguments->shared->options.read.shows_native);
 
 	int status = finish_output();
 
@@ -81,6 +85,6 @@ int command_stacks(int argc, char **argv)
 	AUTO(record_arguments) struct record_arguments shared = {0};
 	struct arguments arguments = {.shared = &shared};
 
-	argp_parse(&parser, argc, argv, 0, NULL, &arguments);
+	command_line_parse(&parser, argc, argv, 0, &arguments);
 	return show_stacks(&arguments);
 }

@@ -4,12 +4,14 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/messages.h"
 #include "cli/option_values.h"
 #include "cli/record_options.h"
-#include "cli/trace_output.h"
 #include "os/output.h"
 #include "sources/syscall.h"
+#include "views/trace/trace_output.h"
 
 struct arguments {
 	struct record_arguments *shared;
@@ -29,7 +31,7 @@ static const struct argp_option definitions[] = {
 	{0},
 };
 
-static void select_calls(struct arguments *arguments, struct argp_state *state)
+static void select_syscalls(struct arguments *arguments, struct argp_state *state)
 {
 	struct record_options *record = &arguments->shared->options.record;
 
@@ -69,7 +71,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->json = true;
 		break;
 	case ARGP_KEY_END:
-		select_calls(arguments, state);
+		select_syscalls(arguments, state);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -90,19 +92,19 @@ struct tracer {
 	struct recording *recording;
 	struct profile *profile; // Its calls are those that are still to be written.
 	struct trace_output output;
-	struct trace_summary summary;
+	struct syscall_summary summary;
 	uint64_t call_count;
 	int write_errno;
 };
 
-static void ignore_span(void *context, const struct span *span)
+static void ignore_interval(void *context, const struct interval *interval)
 {
-	(void)context, (void)span;
+	(void)context, (void)interval;
 }
 
 static int compare_ends(const void *left, const void *right)
 {
-	const struct call *a = left, *b = right;
+	const struct slow_syscall *a = left, *b = right;
 
 	return COMPARE(a->start_ns + a->duration_ns, b->start_ns + b->duration_ns)
 		       ?: COMPARE(a->thread, b->thread);
@@ -116,41 +118,45 @@ static bool flush_output(struct tracer *tracer)
 }
 
 // False once the output has failed.
-static bool write_new_calls(struct tracer *tracer)
+static bool write_new_syscalls(struct tracer *tracer)
 {
 	struct profile *profile = tracer->profile;
 
-	vector_sort(&profile->calls, compare_ends);
-	vector_for_each (call, &profile->calls) {
+	vector_sort(&profile->syscalls, compare_ends);
+	vector_for_each (call, &profile->syscalls) {
 		session_name_stack(recording_session(tracer->recording), call->stack);
 		status_clear();
 		if (tracer->arguments->wants_summary)
-			trace_summary_add(&tracer->summary, tracer->output.paths, call);
+			syscall_summary_add(&tracer->summary, tracer->output.paths, call);
 		if (tracer->arguments->summary_only)
 			continue;
-		trace_write_call(&tracer->output, call);
+		trace_write_syscall(&tracer->output, call);
 		// Whole, so that the command's own output cannot land in the middle of a line.
 		if (!flush_output(tracer))
 			return false;
 	}
-	tracer->call_count += TAKE_AS(profile->calls.count, 0);
+	tracer->call_count += TAKE_AS(profile->syscalls.count, 0);
 	return true;
+}
+
+static enum pump_result end_round(void *context, struct error *err)
+{
+	struct tracer *tracer = context;
+	struct held_binaries held = session_binaries(recording_session(tracer->recording));
+
+	(void)err;
+	if (held_binaries_are_many(held))
+		held_binaries_name_now(held, &tracer->arguments->shared->options.read);
+	return write_new_syscalls(tracer) ? PUMP_MORE : PUMP_DONE;
 }
 
 static bool run(struct tracer *tracer, struct error *err)
 {
-	enum pump_result result;
-	struct error later;
+	bool fine = recording_run(tracer->recording, (struct round_hook){end_round, tracer}, err);
 
-	do
-		result = recording_step(tracer->recording, err);
-	while (write_new_calls(tracer) && result == PUMP_MORE);
-
-	bool fine = recording_finish(tracer->recording, result == PUMP_FAILED ? &later : err) &&
-		    result != PUMP_FAILED;
-
+	session_name_all(recording_session(tracer->recording));
 	status_clear();
-	if (!tracer->write_errno && write_new_calls(tracer) && tracer->arguments->wants_summary) {
+	if (!tracer->write_errno && write_new_syscalls(tracer) && tracer->arguments->wants_summary) {
 		fputs(tracer->output.json || tracer->arguments->summary_only ? "" : "\n", tracer->output.out);
 		trace_summary_write(&tracer->summary, &tracer->output);
 	}
@@ -161,7 +167,7 @@ static bool run(struct tracer *tracer, struct error *err)
 		    strerror(tracer->write_errno));
 }
 
-static void print_no_calls(const struct arguments *arguments)
+static void print_no_syscalls(const struct arguments *arguments)
 {
 	uint64_t threshold_ns = arguments->shared->options.record.syscall_threshold_ns;
 	const char *which = arguments->shared->events.count ? " that -e names" : "";
@@ -180,7 +186,7 @@ static void print_notes(const struct tracer *tracer)
 	const struct profile *profile = tracer->profile;
 
 	if (!tracer->call_count && !tracer->write_errno && !tracer->output.json)
-		print_no_calls(tracer->arguments);
+		print_no_syscalls(tracer->arguments);
 	vector_for_each (note, &profile->info.notes)
 		print_message("%s", catalog_text(profile->catalog, *note));
 	if (profile->info.lost_records)
@@ -212,11 +218,13 @@ static int trace(const struct arguments *arguments)
 	struct profile_sink sink = profile_sink(profile);
 	struct error err;
 	int status;
+
+	paths->shows_native = arguments->shared->options.read.shows_native;
 	AUTO(recording)
 	struct recording *recording = recording_open(&arguments->shared->options, &status, &err);
 	AUTO_FILE FILE *out = recording ? open_output(arguments->shared->output, &err) : NULL;
 
-	sink.span = ignore_span;
+	sink.interval = ignore_interval;
 	if (!out || !recording_start(recording, profile->catalog, &profile->info, sink, &status, &err)) {
 		print_error(&err);
 		return status;
@@ -228,7 +236,7 @@ static int trace(const struct arguments *arguments)
 				.output = {out, terminal_palette(out), arguments->json, profile, paths}};
 	bool traced = run(&tracer, &err);
 
-	trace_summary_free(&tracer.summary);
+	syscall_summary_free(&tracer.summary);
 	if (!traced)
 		print_error(&err);
 	else if (!arguments->shared->quiet)
@@ -242,6 +250,6 @@ int command_trace(int argc, char **argv)
 	AUTO(record_arguments) struct record_arguments shared = {0};
 	struct arguments arguments = {.shared = &shared};
 
-	argp_parse(&parser, argc, argv, ARGP_IN_ORDER, NULL, &arguments);
+	command_line_parse_up_to_program(&parser, argc, argv, &arguments);
 	return trace(&arguments);
 }

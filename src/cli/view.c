@@ -2,15 +2,16 @@
 #include <fcntl.h>
 #include <spawn.h>
 
+#include "cli/command_line.h"
 #include "cli/commands.h"
-#include "cli/inputs.h"
-#include "cli/product.h"
-#include "cli/terminal.h"
+#include "cli/input_files.h"
+#include "cli/messages.h"
+#include "cli/output_guard.h"
 #include "export/export.h"
 #include "os/output.h"
 
 struct view_request {
-	struct reading reading;
+	struct read_arguments read_arguments;
 	const char *output;
 };
 
@@ -19,7 +20,7 @@ static error_t parse_option(int key, char *value, struct argp_state *state)
 	struct view_request *request = state->input;
 
 	if (key == ARGP_KEY_INIT)
-		state->child_inputs[0] = &request->reading;
+		state->child_inputs[0] = &request->read_arguments;
 	else if (key == 'o' && strcmp(value, "-") == 0)
 		argp_error(state,
 			   "a browser needs a file; 'dwell export --format html' writes to standard output");
@@ -40,19 +41,19 @@ static const struct argp view_argp = {
 	.args_doc = "[FILE...]",
 	.doc = "Writes a recording as one offline page, prints its path, and opens it in the browser if "
 	       "there is a display.",
-	.children = (const struct argp_child[]){{.argp = &reading_argp}, {0}},
+	.children = (const struct argp_child[]){{.argp = &read_arguments_argp}, {0}},
 };
 
 // After the input, but so that the pattern which named the inputs, as in `run.data.2*`, will not match the
 // page.
-static char *default_name(const struct reading *reading)
+static char *default_name(const struct read_arguments *read_arguments)
 {
-	const char *name = basename(reading->inputs.count ? reading->inputs.items[0] : "-");
+	const char *name = basename(read_arguments->inputs.count ? read_arguments->inputs.items[0] : "-");
 	const char *stamp = rotation_stamp(name);
 
 	if (!*name || strcmp(name, "-") == 0)
 		name = "dwell.data";
-	if (reading->inputs.count > 1)
+	if (read_arguments->inputs.count > 1)
 		return format_string("merged-%s.html", name);
 	if (stamp)
 		return format_string("%.*s-%s.html", (int)(stamp - name), name, stamp + 1);
@@ -62,7 +63,7 @@ static char *default_name(const struct reading *reading)
 // In the current folder if it can be, since sandboxed browsers cannot read /tmp.
 static char *choose_path(const struct view_request *request, struct error *err)
 {
-	AUTO_FREE char *name = default_name(&request->reading);
+	AUTO_FREE char *name = default_name(&request->read_arguments);
 
 	if (request->output)
 		return copy_string(request->output);
@@ -79,11 +80,12 @@ static char *choose_path(const struct view_request *request, struct error *err)
 // Returns the page's absolute path.
 static char *write_page(const struct view_request *request, struct error *err)
 {
-	AUTO(profile) struct profile *profile = reading_load(&request->reading, err);
+	AUTO(profile) struct profile *profile = read_arguments_load(&request->read_arguments, err);
 	AUTO(selection)
-	struct selection *selection = profile ? reading_select(&request->reading, profile, err) : NULL;
+	struct selection *selection =
+		profile ? read_arguments_select(&request->read_arguments, profile, err) : NULL;
 	AUTO_FREE char *path = selection ? choose_path(request, err) : NULL;
-	AUTO_FILE FILE *out = path ? product_create(&request->reading, path, err) : NULL;
+	AUTO_FILE FILE *out = path ? output_guard_create(&request->read_arguments, path, err) : NULL;
 
 	if (!out || !export_html(out, selection, err) || !output_close(TAKE(out), path, err))
 		return NULL;
@@ -137,9 +139,9 @@ int command_view(int argc, char **argv)
 	struct view_request request = {0};
 	struct error err;
 
-	argp_parse(&view_argp, argc, argv, 0, NULL, &request);
+	command_line_parse(&view_argp, argc, argv, 0, &request);
 	AUTO_FREE char *path = write_page(&request, &err);
-	reading_free(&request.reading);
+	read_arguments_free(&request.read_arguments);
 	if (!path)
 		return print_error(&err);
 	puts(path);

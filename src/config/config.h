@@ -3,7 +3,7 @@
 
 #include "config/config_keys.h"
 
-enum { CONFIG_FILE_MAX = 1 << 20 };
+enum { CONFIG_FILE_MAX = 1 << 20 }; // Far more than a few keys and their comments need.
 
 // Reads the user's file. Having none is no error.
 bool config_load(struct config *config, struct error *err);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/number.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 static const struct {
@@ -19,6 +20,8 @@ static const struct {
 			      "a whole number of samples a second, from 1 to 100000"},
 	[CONFIG_WAIT_THRESHOLD] = {"record.wait-threshold", "",
 				   "a time with its unit, such as 500us or 2ms, or 0"},
+	[CONFIG_IDLE] = {"report.idle", "", "an extended regular expression of up to 160 bytes"},
+	[CONFIG_NOT_IDLE] = {"report.not-idle", "", "an extended regular expression of up to 160 bytes"},
 };
 
 const char *config_key_name(enum config_key key)
@@ -109,7 +112,7 @@ static bool parse_count(const char *text, uint32_t least, uint32_t most, uint32_
 	return true;
 }
 
-// A file is read long after it is written, so a time in it must say its unit.
+// Unlike on the command line, a time needs its unit here, so that the file is clear to a later reader.
 static bool parse_time(const char *text, uint64_t *ns)
 {
 	uint64_t as_seconds, as_milliseconds;
@@ -136,6 +139,9 @@ static bool parse_value(struct config *config, enum config_key key, const char *
 		return parse_count(value, 1, FREQUENCY_MAX_HZ, &config->frequency_hz);
 	case CONFIG_WAIT_THRESHOLD:
 		return parse_time(value, &config->wait_threshold_ns);
+	case CONFIG_IDLE:
+	case CONFIG_NOT_IDLE:
+		return pattern_check(value, NULL);
 	default:
 		return false;
 	}

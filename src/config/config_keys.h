@@ -11,12 +11,14 @@ enum config_key {
 	CONFIG_BACKEND,
 	CONFIG_FREQUENCY,
 	CONFIG_WAIT_THRESHOLD,
+	CONFIG_IDLE,
+	CONFIG_NOT_IDLE,
 	CONFIG_KEY_COUNT,
 };
 
 enum {
-	CONFIG_VALUE_MAX = 63,
-	FREQUENCY_MAX_HZ = 100000,
+	FREQUENCY_MAX_HZ = 100000, // The default of kernel.perf_event_max_sample_rate.
+	CONFIG_VALUE_MAX = 160,    // With its key, a value fits the 200 bytes that inih allows a line.
 };
 
 struct config {
@@ -36,9 +38,9 @@ static inline bool config_has(const struct config *config, enum config_key key)
 
 // As "call-graph.record-mode".
 const char *config_key_name(enum config_key key);
-// What holds while the key is not set; "" where that depends on other keys.
+// The value that applies while the key is not set; "" where that depends on other keys.
 const char *config_key_default(enum config_key key);
-// What the key takes, for people.
+// A description of the values that the key takes, for messages.
 const char *config_key_values(enum config_key key);
 bool config_key_find(const char *name, enum config_key *key, struct error *err);
 // Leaves the configuration as it was if the key does not take that value.
@@ -46,6 +48,6 @@ bool config_take(struct config *config, enum config_key key, const char *value, 
 // Overwrites what the configuration sets, and leaves the rest.
 void config_apply(const struct config *config, enum backend *backend, struct record_options *options);
 
-// These read the values of the options of the same names too.
+// The command line's options of the same names use these parsers too.
 bool parse_call_graph(const char *text, struct stack_options *stacks);
 bool parse_backend(const char *text, enum backend *backend);

@@ -37,23 +37,23 @@ static void rewrite_line(FILE *out, const char *text, const struct setting *sett
 static void add_setting(FILE *out, const struct parser *parser, enum config_key key, const char *value)
 {
 	const char *text = parser->text, *newline = strstr(text, "\r\n") ? "\r\n" : "\n";
-	size_t place = strlen(text);
+	size_t offset = strlen(text);
 	bool found_section = false;
 
 	vector_for_each (setting, &parser->settings) {
 		if (setting->in_section && strncmp(config_key_name(setting->key), config_key_name(key),
 						   section_length(key) + 1) == 0) {
-			place = setting->line.next;
+			offset = setting->line.next;
 			found_section = true;
 		}
 	}
-	fwrite(text, 1, place, out);
-	if (place && !strchr("\r\n", text[place - 1]))
+	fwrite(text, 1, offset, out);
+	if (offset && !strchr("\r\n", text[offset - 1]))
 		fputs(newline, out);
 	if (!found_section)
-		fprintf(out, "%s[%.*s]%s", place ? newline : "", (int)section_length(key),
+		fprintf(out, "%s[%.*s]%s", offset ? newline : "", (int)section_length(key),
 			config_key_name(key), newline);
-	fprintf(out, "%s = %s%s%s", short_name(key), value, newline, text + place);
+	fprintf(out, "%s = %s%s%s", short_name(key), value, newline, text + offset);
 }
 
 static void write_edited(FILE *out, const struct parser *parser, enum config_key key, const char *value)
@@ -82,7 +82,7 @@ char *config_edit(const char *text, enum config_key key, const char *value, stru
 
 	if (*value && !config_take(&config, key, value, err))
 		return NULL;
-	// Mistakes do not stop an edit, which may be what mends one.
+	// Errors in the file do not stop the edit, since the edit may be the fix.
 	config_parser_run(&parser, NULL);
 
 	FILE *out = open_memstream(&edited, &size);
@@ -107,7 +107,7 @@ static bool make_parents(const char *path, struct error *err)
 	return true;
 }
 
-// A link of the user's own, as into a repository of dot files, is kept.
+// Follows a symlink that the user owns, as into a repository of dot files, so that it is not replaced.
 static char *file_behind(const char *path)
 {
 	struct stat link;

@@ -1,3 +1,5 @@
 sources += files(
-  'config.c', 'config_keys.c', 'edit.c',
+  'config.c',
+  'config_keys.c',
+  'edit.c',
 )

@@ -1,8 +1,8 @@
 // The JSON of a comparison. The page holds the same, and the whole tree.
 #include "export/diff_output.h"
 
-#include "analysis/wait_kinds.h"
-#include "export/page.h"
+#include "analysis/waits/wait_kinds.h"
+#include "export/html_page.h"
 
 struct comparison {
 	const struct diff *diff;
@@ -34,6 +34,7 @@ static void write_change(struct json *json, const struct diff_tree *tree, const 
 	json_unsigned(json, "old", amount->weight[SIDE_OLD]);
 	json_unsigned(json, "new", amount->weight[SIDE_NEW]);
 	json_signed(json, "delta", change_delta(amount));
+	json_bool(json, "idle", diff_leaf_is_idle(&change->amount));
 	json_bool(json, "knock_on", change->knock_on);
 	json_array(json, "stack");
 	for (uint32_t node = amount->node; node; node = tree->nodes.items[node].caller)

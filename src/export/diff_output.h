@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 void diff_write_json(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT]);
 bool diff_write_html(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT],

@@ -7,6 +7,7 @@
 
 static const struct exporter exporters[] = {
 	{"folded", {".folded", ".collapsed"}, false, false, export_folded},
+	{"svg", {".svg"}, false, false, export_svg},
 	{"html", {".html", ".htm"}, false, true, export_html},
 	{"pprof", {".pb.gz", ".pprof", ".prof"}, true, false, export_pprof},
 	{"firefox", {".firefox.json"}, false, true, export_firefox},
@@ -17,7 +18,7 @@ static const struct exporter exporters[] = {
 const struct exporter *exporter_named(const char *name)
 {
 	for (size_t i = 0; i < COUNT_OF(exporters); i++)
-		if (strcmp(exporters[i].name, name) == 0)
+		if (strcasecmp(exporters[i].name, name) == 0)
 			return &exporters[i];
 	return NULL;
 }

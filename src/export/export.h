@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/selection.h"
+#include "analysis/selection/selection.h"
 
 typedef bool export_function(FILE *out, const struct selection *selection, struct error *err);
 
@@ -19,6 +19,7 @@ struct exporter {
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 
-#define EXPORT_FORMATS "folded, html, pprof, firefox, speedscope or perfetto"
+#define EXPORT_FORMATS "folded, svg, html, pprof, firefox, speedscope or perfetto"
 
-export_function export_folded, export_html, export_pprof, export_firefox, export_speedscope, export_perfetto;
+export_function export_folded, export_svg, export_html, export_pprof, export_firefox, export_speedscope,
+	export_perfetto;

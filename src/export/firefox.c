@@ -2,13 +2,15 @@
 #include "base/number.h"
 #include "export/export.h"
 #include "export/firefox_tables.h"
-#include "export/slices.h"
+#include "export/slice_categories.h"
 
 enum {
 	PROCESSED_VERSION = 48,
 	GECKO_VERSION = 29,
 	PHASE_INTERVAL = 1,
-	// Long slices are cut into several samples, as the graph draws each sample as a point in time.
+	// Long slices are cut into several samples, as the graph draws each sample as a point in time. That
+	// is about one for each pixel of a wide screen, and fewer if there are over a hundred threads, to
+	// keep the file small.
 	CUTS_PER_THREAD = 2000,
 	CUTS_IN_ALL = 200000,
 };
@@ -24,7 +26,7 @@ struct marker {
 	const char *name, *syscall, *detail;
 	stack_id stack;
 	unsigned category;
-	const struct call *call;
+	const struct slow_syscall *call;
 };
 
 typedef VECTOR(struct marker) marker_list;
@@ -40,7 +42,7 @@ struct firefox {
 static void write_time(struct firefox *firefox, const char *key, uint64_t time_ns)
 {
 	json_double(&firefox->json, key,
-		    (double)excess(time_ns, firefox->profile->info.start_ns) / NS_PER_MS);
+		    (double)saturating_sub(time_ns, firefox->profile->info.start_ns) / NS_PER_MS);
 }
 
 static void write_categories(struct json *json)
@@ -59,6 +61,9 @@ static void write_categories(struct json *json)
 		[CATEGORY_BLOCKED + WAIT_PAGE_FAULT] = "purple",
 		[CATEGORY_BLOCKED + WAIT_CPU_QUEUE] = "yellow",
 		[CATEGORY_BLOCKED + WAIT_STOPPED] = "red",
+		[CATEGORY_BLOCKED + WAIT_RECLAIM] = "purple",
+		[CATEGORY_BLOCKED + WAIT_SWAP] = "purple",
+		[CATEGORY_BLOCKED + WAIT_GIL] = "magenta",
 		[CATEGORY_LOST] = "red",
 	};
 
@@ -75,14 +80,14 @@ static void write_categories(struct json *json)
 
 static void write_marker_schema(struct json *json, const char *type, const char *detail_label)
 {
-	static const char *const places[] = {"marker-chart", "marker-table", "timeline-overview"};
+	static const char *const panels[] = {"marker-chart", "marker-table", "timeline-overview"};
 	const char *const fields[][2] = {{"syscall", "System call"}, {"detail", detail_label}};
 
 	json_object(json, NULL);
 	json_string(json, "name", type);
 	json_string(json, "chartLabel", "{marker.data.syscall}");
 	json_string(json, "tableLabel", "{marker.data.syscall} {marker.data.detail}");
-	FIREFOX_COLUMN(json, "display", COUNT_OF(places), json_string(json, NULL, places[row]));
+	FIREFOX_COLUMN(json, "display", COUNT_OF(panels), json_string(json, NULL, panels[row]));
 	json_array(json, "data");
 	for (size_t i = 0; i < COUNT_OF(fields); i++) {
 		json_object(json, NULL);
@@ -188,12 +193,11 @@ static void write_markers(struct firefox *firefox, struct firefox_tables *tables
 	json_end_object(json);
 }
 
-static void write_thread(struct firefox *firefox, const slice_list *slices)
+static void write_thread(struct firefox *firefox, struct firefox_tables *tables, const slice_list *slices)
 {
 	uint32_t index = slices->items[0].thread;
 	const struct thread *thread = &firefox->profile->threads.items[index];
 	const char *name = catalog_text(firefox->profile->catalog, thread->name);
-	AUTO(firefox_tables) struct firefox_tables tables = {.tree.paths = firefox->selection->paths};
 	AUTO_FREE char *pid = format_string("%d", thread->pid);
 	struct json *json = &firefox->json;
 
@@ -211,9 +215,9 @@ static void write_thread(struct firefox *firefox, const slice_list *slices)
 	write_time(firefox, "unregisterTime", thread->end_ns);
 	json_array(json, "pausedRanges");
 	json_end_array(json);
-	write_samples(firefox, &tables, slices);
-	write_markers(firefox, &tables, &firefox->markers[index]);
-	firefox_tables_write(json, &tables);
+	write_samples(firefox, tables, slices);
+	write_markers(firefox, tables, &firefox->markers[index]);
+	firefox_tables_write(json, tables);
 	json_end_object(json);
 }
 
@@ -227,11 +231,11 @@ static void collect_markers(struct firefox *firefox)
 			vector_push(&firefox->markers[slice->thread],
 				    (struct marker){slice->start_ns, slice->end_ns,
 						    category_name(category_of(slice)),
-						    catalog_text(catalog, slice->span->syscall),
-						    waker_name(profile, slice->span), slice->stack,
+						    catalog_text(catalog, slice->interval->syscall),
+						    waker_name(profile, slice->interval), slice->stack,
 						    category_of(slice), NULL});
-	vector_for_each (call, &profile->calls)
-		if (query_allows_call(firefox->selection->query, profile, call))
+	vector_for_each (call, &profile->syscalls)
+		if (selection_allows_syscall(firefox->selection, call))
 			vector_push(&firefox->markers[call->thread],
 				    (struct marker){call->start_ns, call->start_ns + call->duration_ns,
 						    "system call", catalog_text(catalog, call->syscall),
@@ -251,6 +255,7 @@ bool export_firefox(FILE *out, const struct selection *selection, struct error *
 				  MAX(step_ns, profile->info.period_ns ?: NS_PER_MS),
 				  markers};
 	AUTO(vector) slice_list slices = {0};
+	AUTO(firefox_tables) struct firefox_tables tables = {.tree.paths = selection->paths};
 
 	(void)err;
 	collect_markers(&firefox);
@@ -261,7 +266,7 @@ bool export_firefox(FILE *out, const struct selection *selection, struct error *
 	json_array(&firefox.json, "threads");
 	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
 		if (selection_slices_of(selection, thread, &slices))
-			write_thread(&firefox, &slices);
+			write_thread(&firefox, &tables, &slices);
 	json_end_array(&firefox.json);
 	json_end_object(&firefox.json);
 	for (size_t i = 0; i < profile->threads.count; i++)

@@ -61,7 +61,7 @@ bool export_folded(FILE *out, const struct selection *selection, struct error *e
 	vector_for_each (line, &lines) {
 		uint64_t weight = line->weight;
 
-		if (selection->counter == WALL_TIME)
+		if (selection->counter == WALL_TIME || strcmp(selection->event, TASKS_EVENT_NAME) == 0)
 			weight = (weight + NS_PER_US / 2) / NS_PER_US;
 		if (!weight)
 			continue;

@@ -1,25 +1,29 @@
-// gzip through zlib.
+// gzip through libdeflate.
 #include "export/gzip.h"
 
-#define ZLIB_CONST
-#include <zlib.h>
+#include <libdeflate.h>
 
-enum { LEVEL = 4, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
+enum {
+	USUAL_LEVEL = 4,
+	// Above this size the usual level takes seconds, and the fastest is used.
+	LARGE_BYTES = 64 << 20,
+	FASTEST_LEVEL = 1,
+};
 
 bool gzip_compress(const void *bytes, size_t size, byte_vector *out, struct error *err)
 {
-	z_stream stream = {.next_in = bytes, .avail_in = size};
-
+	// A protocol buffer may be no larger, nor may a browser's array.
 	if (size > INT32_MAX)
 		return fail(err, "the export would pass 2 GiB; choose a part with --time, --pid or --state");
-	if (deflateInit2(&stream, LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS, MAX_MEM_LEVEL, Z_DEFAULT_STRATEGY) !=
-	    Z_OK)
+
+	struct libdeflate_compressor *compressor =
+		libdeflate_alloc_compressor(size > LARGE_BYTES ? FASTEST_LEVEL : USUAL_LEVEL);
+	if (!compressor)
 		return fail(err, "no memory to compress the export");
-	stream.avail_out = deflateBound(&stream, size);
-	vector_reserve(out, out->count + stream.avail_out);
-	stream.next_out = out->items + out->count;
-	int result = deflate(&stream, Z_FINISH);
-	out->count += stream.total_out;
-	deflateEnd(&stream);
-	return result == Z_STREAM_END || fail(err, "compressing the export: zlib error %d", result);
+
+	size_t bound = libdeflate_gzip_compress_bound(compressor, size);
+	vector_reserve(out, out->count + bound);
+	out->count += libdeflate_gzip_compress(compressor, bytes ?: "", size, out->items + out->count, bound);
+	libdeflate_free_compressor(compressor);
+	return true;
 }

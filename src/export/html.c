@@ -1,21 +1,25 @@
 // A recording as a page. web/recording.js reads these tables, and names their columns.
-#include "analysis/call_text.h"
-#include "analysis/hotspots.h"
-#include "analysis/idle.h"
+#include "analysis/summary/overview.h"
+#include "analysis/summary/syscall_text.h"
+#include "analysis/waits/idle.h"
 #include "base/number.h"
-#include "export/coarsen.h"
+#include "export/coarsen_slices.h"
 #include "export/export.h"
-#include "export/page.h"
+#include "export/html_page.h"
 #include "export/site_tree.h"
-#include "export/slices.h"
+#include "export/slice_categories.h"
 #include "store/format.h"
 
 enum {
+	// A page of a million slices is about 10 MB, and opens in under two seconds. More are merged.
 	MAIN_SLICES_WANTED = 1200000,
-	OTHER_SLICES_WANTED = 200000, // In each further view and event.
-	FINE_SLICES_MAX = 100000,     // With more, times are rounded. Weights are always exact.
+	OTHER_SLICES_WANTED = 200000, // For each view and event that the page does not open with.
+				      // Times are most of a page's size. Above this many slices they are
+				      // rounded to a sixteenth of a typical slice, which is less than a pixel
+				      // until few slices are in view. Weights are always exact.
+	FINE_SLICES_MAX = 100000,
 	UNITS_PER_SLICE = 16,
-	EVENTS_MAX = 64,
+	EVENTS_MAX = 64, // Each takes a pass over the profile, and a perf.data can name thousands.
 };
 
 // One view of one event.
@@ -34,10 +38,11 @@ struct page {
 	struct site_tree tree;
 	struct intern_table strings;
 	struct id_map string_of_id, string_of_lock;
-	VECTOR(uint32_t) node_of_stack;
+	uint32_t string_of_waker_kind[WAKER_KIND_COUNT];
 	struct table_builder table;
 	VECTOR(struct dataset) datasets;
 	bool *idle; // Of each thread.
+	char *verdict;
 };
 
 static void page_free(struct page *page)
@@ -46,10 +51,10 @@ static void page_free(struct page *page)
 	intern_table_free(&page->strings);
 	id_map_free(&page->string_of_id);
 	id_map_free(&page->string_of_lock);
-	vector_free(&page->node_of_stack);
 	table_builder_free(&page->table);
 	vector_free(&page->datasets);
 	free(page->idle);
+	free(page->verdict);
 }
 DEFINE_AUTO_VALUE(page)
 
@@ -79,9 +84,19 @@ static uint32_t lock_index(struct page *page, frame_id lock)
 	return lock ? id_map_get(&page->string_of_lock, lock) : 0;
 }
 
+// For a waker that is no thread in the recording.
+static uint32_t waker_index(struct page *page, const struct interval *interval)
+{
+	uint32_t *of_kind = &page->string_of_waker_kind[interval->waker_kind];
+
+	if (interval->waker_name)
+		return string_index(page, interval->waker_name);
+	return *of_kind = *of_kind ?: text_index(page, waker_name(page->profile, interval));
+}
+
 static uint64_t page_time(const struct page *page, uint64_t time_ns)
 {
-	return excess(time_ns, page->profile->info.start_ns);
+	return saturating_sub(time_ns, page->profile->info.start_ns);
 }
 
 #define ADD_ROW(page, ...)                                                                                   \
@@ -91,40 +106,31 @@ static uint64_t page_time(const struct page *page, uint64_t time_ns)
 		table_add_row(&(page)->table, row_);                                                         \
 	} while (0)
 
-// Slices come in no order of stack, and an array is kinder to the cache than the tree's own index.
-static uint32_t node_of(struct page *page, stack_id stack)
-{
-	if (stack >= page->node_of_stack.count)
-		vector_resize(&page->node_of_stack, page->profile->catalog->stacks.count);
-	if (stack && !page->node_of_stack.items[stack])
-		page->node_of_stack.items[stack] = site_tree_add(&page->tree, stack, 0);
-	return page->node_of_stack.items[stack];
-}
-
 static void add_slice(struct page *page, struct dataset *dataset, const struct slice *slice)
 {
-	static const struct span merged;
-	// Blame has no timeline of its own, where a span's details would show.
-	const struct span *span = slice->span && dataset->view != VIEW_BLAME ? slice->span : &merged;
+	static const struct interval merged;
+	// An interval's details show only on the timeline, and the page has none for blame.
+	const struct interval *interval =
+		slice->interval && dataset->view != VIEW_BLAME ? slice->interval : &merged;
 	uint64_t unit_ns = dataset->unit_ns;
 	uint64_t start = page_time(page, slice->start_ns) / unit_ns,
 		 end = page_time(page, slice->end_ns) / unit_ns;
-	bool is_exact = span != &merged && is_exact_wait(slice);
+	bool is_exact = interval != &merged && is_exact_wait(slice);
 
 	ADD_ROW(page, slice->thread, string_index(page, slice->name),
 		zigzag((uint64_t)slice->waiter - slice->thread), zigzag(start - dataset->previous_end),
-		zigzag(end - start - slice->weight / unit_ns), slice->weight, node_of(page, slice->stack),
-		category_of(slice), slice->count, (span->flags & ~SPAN_EXACT) | is_exact,
-		string_index(page, span->syscall), lock_index(page, span->lock),
-		span->waker_kind == WAKER_THREAD ? span->waker_thread + 1 : 0,
-		span->waker_kind && span->waker_kind != WAKER_THREAD
-			? text_index(page, waker_name(page->profile, span))
-			: 0,
-		node_of(page, span->waker_stack));
+		zigzag(end - start - slice->weight / unit_ns), slice->weight,
+		site_tree_add(&page->tree, slice->stack), category_of(slice), slice->count,
+		(interval->flags & ~INTERVAL_EXACT) | is_exact, string_index(page, interval->syscall),
+		lock_index(page, interval->lock),
+		interval->waker_kind == WAKER_THREAD ? interval->waker_thread + 1 : 0,
+		interval->waker_kind && interval->waker_kind != WAKER_THREAD ? waker_index(page, interval)
+									     : 0,
+		site_tree_add(&page->tree, interval->waker_stack));
 	dataset->previous_end = end;
 }
 
-// Times are most of a page's size, so among many slices they are rounded to a small part of a typical one.
+// The nanoseconds in one unit of the page's times.
 static uint64_t choose_unit(const struct selection *selection, size_t count, uint64_t merged_ns)
 {
 	uint64_t typical_ns = selection->profile->info.period_ns ?: NS_PER_MS;
@@ -150,6 +156,17 @@ static void add_coarse_slices(struct page *page, struct dataset *dataset, const 
 		add_slice(page, dataset, slice);
 }
 
+// Judging the waits is the costly part of both the verdict and the idle threads, so they share it.
+static void summarise(struct page *page, const struct selection *selection, bool is_wall)
+{
+	AUTO(overview) struct overview *overview = overview_new(
+		selection, (struct overview_options){.few = FEW_THREADS, .causes = CAUSES_SHOWN});
+
+	page->verdict = copy_string(overview->verdict.text);
+	if (is_wall)
+		page->idle = find_idle_threads(selection, overview->rows.judgements);
+}
+
 static bool add_dataset(struct page *page, const struct selection *selection, struct error *err)
 {
 	bool is_wall_time = selection->counter == WALL_TIME,
@@ -161,8 +178,13 @@ static bool add_dataset(struct page *page, const struct selection *selection, st
 	size_t wanted = is_wall || selection == page->chosen ? MAIN_SLICES_WANTED : OTHER_SLICES_WANTED;
 	AUTO_FREE char *name = format_string("slices-%zu", page->datasets.count);
 
-	if (is_wall)
-		page->idle = find_idle_threads(selection);
+	if (selection == page->chosen) {
+		summarise(page, selection, is_wall);
+	} else if (is_wall) {
+		AUTO_FREE uint8_t *judgements = judge_slices(selection);
+
+		page->idle = find_idle_threads(selection, judgements);
+	}
 	page->table.delta_columns = 1 << 0 | 1 << 1; // The thread and its name.
 	if (selection->picks.count > wanted) {
 		add_coarse_slices(page, &dataset, selection, wanted);
@@ -175,13 +197,13 @@ static bool add_dataset(struct page *page, const struct selection *selection, st
 	return page_add_table(page->out, name, &page->table, err);
 }
 
-// With the chosen filters. What the recording cannot give is left out.
+// Adds another view or event, with the same filters. Does nothing if the recording cannot give it.
 static bool add_other_dataset(struct page *page, enum view view, uint16_t counter, struct error *err)
 {
 	const struct profile *profile = page->profile;
 	struct query query = *page->chosen->query;
 
-	if (view == query.view && counter == page->chosen->counter)
+	if (view == query.view && selection_has_counter(page->chosen, counter))
 		return true;
 	query.view = view;
 	query.event = counter == WALL_TIME
@@ -200,25 +222,25 @@ static bool add_datasets(struct page *page, struct error *err)
 	for (enum view view = VIEW_WALL; view <= VIEW_CRITICAL_PATH; view++)
 		if (!add_other_dataset(page, view, WALL_TIME, err))
 			return false;
-	vector_for_each (span, &page->profile->spans)
-		if (span->counter < EVENTS_MAX)
-			sampled[span->counter] = true;
+	vector_for_each (interval, &page->profile->intervals)
+		if (interval->counter < EVENTS_MAX)
+			sampled[interval->counter] = true;
 	for (unsigned counter = 0; counter < EVENTS_MAX; counter++)
 		if (sampled[counter] && !add_other_dataset(page, VIEW_WALL, counter, err))
 			return false;
 	return true;
 }
 
-static bool add_calls(struct page *page, struct error *err)
+static bool add_syscalls(struct page *page, struct error *err)
 {
 	page->table.delta_columns = 1 << 1; // The start.
-	vector_for_each (call, &page->profile->calls) {
-		if (!query_allows_call(page->chosen->query, page->profile, call))
+	vector_for_each (call, &page->profile->syscalls) {
+		if (!selection_allows_syscall(page->chosen, call))
 			continue;
 
-		AUTO_FREE char *result = call_result_text(page->profile->catalog, call);
+		AUTO_FREE char *result = syscall_result_text(page->profile->catalog, call);
 		ADD_ROW(page, call->thread, page_time(page, call->start_ns), call->duration_ns,
-			node_of(page, call->stack), string_index(page, call->syscall),
+			site_tree_add(&page->tree, call->stack), string_index(page, call->syscall),
 			string_index(page, call->arguments), text_index(page, result));
 	}
 	return page_add_table(page->out, "calls", &page->table, err);
@@ -247,7 +269,7 @@ static bool add_stacks(struct page *page, struct error *err)
 	if (!page_add_table(page->out, "functions", &page->table, err))
 		return false;
 	vector_for_each (site, &tree->sites)
-		ADD_ROW(page, site->place.function, string_index(page, site->place.file), site->place.line);
+		ADD_ROW(page, site->function, string_index(page, site->file), site->line);
 	if (!page_add_table(page->out, "sites", &page->table, err))
 		return false;
 	for (size_t i = 0; i < tree->nodes.count; i++)
@@ -283,6 +305,7 @@ static void describe(struct json *json, const void *context)
 
 	json_string(json, "kind", "recording");
 	describe_info(json, page);
+	json_string(json, "verdict", page->verdict);
 	json_array(json, "categories");
 	for (unsigned i = 0; i < CATEGORY_COUNT; i++) {
 		json_object(json, NULL);
@@ -315,6 +338,6 @@ bool export_html(FILE *out, const struct selection *selection, struct error *err
 
 	text_index(&page, "");
 	page_begin(out);
-	return add_datasets(&page, err) && add_calls(&page, err) && add_threads(&page, err) &&
+	return add_datasets(&page, err) && add_syscalls(&page, err) && add_threads(&page, err) &&
 	       add_stacks(&page, err) && page_end(out, describe, &page, err);
 }

@@ -1,10 +1,12 @@
 // A Perfetto trace: each thread's states as slices, its samples, its system calls, and flows from wakers.
-#include "analysis/call_text.h"
+#include "analysis/summary/syscall_text.h"
 #include "base/number.h"
 #include "export/export.h"
 #include "export/perfetto_trace.h"
-#include "export/slices.h"
+#include "export/slice_categories.h"
 
+// A real slice has far fewer, as a recording is flushed four times a second. This bounds a damaged file's
+// output.
 enum { SAMPLES_PER_SLICE_MAX = 1 << 20 };
 
 // Slices on a track must not overlap. Exact waits keep their times, and the others are laid end to end in
@@ -31,8 +33,8 @@ static void add_state(struct perfetto_trace *trace, const struct layout *layout,
 			.name = category_name(category_of(slice)),
 			.category = state_name(slice->state),
 			.path = slice->path,
-			.notes = {{"syscall", catalog_text(catalog, slice->span->syscall)},
-				  {"woken by", waker_name(trace->profile, slice->span)},
+			.notes = {{"syscall", catalog_text(catalog, slice->interval->syscall)},
+				  {"woken by", waker_name(trace->profile, slice->interval)},
 				  {"waiting for",
 				   track == slice->thread ? NULL : catalog_text(catalog, slice->name)}}});
 	perfetto_add_event(
@@ -82,24 +84,25 @@ static void add_samples(struct perfetto_trace *trace, const struct slice *slice)
 
 	for (uint64_t i = 0; i < count; i++)
 		perfetto_add_sample(trace, slice->start_ns + scale(length_ns, i, count), slice->thread,
-				    slice->span->cpu, slice->path);
+				    slice->interval->cpu, slice->path);
 }
 
 static void add_wake_up(struct perfetto_trace *trace, const struct slice *slice, uint64_t flow)
 {
-	const struct span *span = slice->span;
+	const struct interval *interval = slice->interval;
 
-	if (!is_exact_wait(slice) || span->waker_kind != WAKER_THREAD || slice->end_ns != span->end_ns)
+	if (!is_exact_wait(slice) || interval->waker_kind != WAKER_THREAD ||
+	    slice->end_ns != interval->end_ns)
 		return;
-	perfetto_add_event(trace,
-			   &(struct perfetto_event){.time_ns = span->end_ns,
-						    .thread = span->waker_thread,
-						    .type = PERFETTO_INSTANT,
-						    .name = "wakes",
-						    .category = "wake-up",
-						    .path = paths_of_stack(trace->paths, span->waker_stack),
-						    .begins_flow = flow});
-	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = span->end_ns,
+	perfetto_add_event(
+		trace, &(struct perfetto_event){.time_ns = interval->end_ns,
+						.thread = interval->waker_thread,
+						.type = PERFETTO_INSTANT,
+						.name = "wakes",
+						.category = "wake-up",
+						.path = paths_of_stack(trace->paths, interval->waker_stack),
+						.begins_flow = flow});
+	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = interval->end_ns,
 							   .thread = slice->thread,
 							   .type = PERFETTO_INSTANT,
 							   .name = "woken",
@@ -107,18 +110,18 @@ static void add_wake_up(struct perfetto_trace *trace, const struct slice *slice,
 							   .ends_flow = flow});
 }
 
-static void add_call(struct perfetto_trace *trace, const struct call *call)
+static void add_syscall(struct perfetto_trace *trace, const struct slow_syscall *call)
 {
 	const struct catalog *catalog = trace->profile->catalog;
 	char result[24] = "";
 
-	if (call_has_result(call))
+	if (syscall_has_result(call))
 		snprintf(result, sizeof(result), "%ld", call->result);
 	perfetto_add_event(trace, &(struct perfetto_event){
 					  .time_ns = call->start_ns,
 					  .thread = call->thread,
 					  .type = PERFETTO_BEGIN,
-					  .on_call_track = true,
+					  .on_syscall_track = true,
 					  .name = catalog_text(catalog, call->syscall),
 					  .category = "system call",
 					  .path = paths_of_stack(trace->paths, call->stack),
@@ -127,7 +130,7 @@ static void add_call(struct perfetto_trace *trace, const struct call *call)
 	perfetto_add_event(trace, &(struct perfetto_event){.time_ns = call->start_ns + call->duration_ns,
 							   .thread = call->thread,
 							   .type = PERFETTO_END,
-							   .on_call_track = true});
+							   .on_syscall_track = true});
 }
 
 static void add_own_time(struct perfetto_trace *trace, const struct selection *selection)
@@ -169,13 +172,14 @@ static void add_blame(struct perfetto_trace *trace, const struct selection *sele
 	}
 }
 
-// A frame is written once, and a function's binary is settled only when every stack has been seen.
+// Expands the stacks of wakers and calls before anything is written. A frame is written only once, and a
+// later stack may show that its function's name belongs to several binaries.
 static void add_other_paths(const struct selection *selection)
 {
 	selection_for_each (slice, selection)
-		paths_of_stack(selection->paths, slice->span->waker_stack);
-	vector_for_each (call, &selection->profile->calls)
-		if (query_allows_call(selection->query, selection->profile, call))
+		paths_of_stack(selection->paths, slice->interval->waker_stack);
+	vector_for_each (call, &selection->profile->syscalls)
+		if (selection_allows_syscall(selection, call))
 			paths_of_stack(selection->paths, call->stack);
 }
 
@@ -190,8 +194,8 @@ bool export_perfetto(FILE *out, const struct selection *selection, struct error 
 		add_blame(&trace, selection);
 	else
 		add_own_time(&trace, selection);
-	vector_for_each (call, &selection->profile->calls)
-		if (query_allows_call(selection->query, selection->profile, call))
-			add_call(&trace, call);
+	vector_for_each (call, &selection->profile->syscalls)
+		if (selection_allows_syscall(selection, call))
+			add_syscall(&trace, call);
 	return true;
 }

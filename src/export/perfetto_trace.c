@@ -24,7 +24,7 @@ enum { ENTRY_ID = 1, STRING_TEXT = 2, MAPPING_PATH = 7, CALLSTACK_FRAME = 2 };
 enum { FRAME_NAME = 2, FRAME_MAPPING, FRAME_ADDRESS };
 
 // A track's UUID is its kind, then its PID or its thread's index.
-enum track_kind { PROCESS_TRACK = 1, THREAD_TRACK, CALL_TRACK };
+enum track_kind { PROCESS_TRACK = 1, THREAD_TRACK, SYSCALL_TRACK };
 // clang-format on
 
 static size_t begin_packet(struct perfetto_trace *trace)
@@ -65,7 +65,7 @@ static uint64_t track_of(struct perfetto_trace *trace, enum track_kind kind, uin
 	uint64_t parent = kind == PROCESS_TRACK ? 0 : track_of(trace, kind - 1, index);
 	size_t packet = begin_packet(trace), track = protobuf_begin(out, PACKET_TRACK);
 	protobuf_number(out, TRACK_UUID, uuid);
-	if (kind == CALL_TRACK) {
+	if (kind == SYSCALL_TRACK) {
 		protobuf_number(out, TRACK_PARENT, parent);
 		protobuf_text(out, TRACK_NAME, "system calls");
 	} else {
@@ -159,7 +159,8 @@ static void add_note(byte_vector *out, const char *name, const char *value)
 
 void perfetto_add_event(struct perfetto_trace *trace, const struct perfetto_event *event)
 {
-	uint64_t track = track_of(trace, event->on_call_track ? CALL_TRACK : THREAD_TRACK, event->thread);
+	uint64_t track =
+		track_of(trace, event->on_syscall_track ? SYSCALL_TRACK : THREAD_TRACK, event->thread);
 	byte_vector *out = &trace->packet;
 
 	intern_callstack(trace, event->path);

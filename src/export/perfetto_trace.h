@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/paths.h"
+#include "analysis/selection/call_paths.h"
 #include "base/bytes.h"
 #include "model/profile.h"
 
@@ -28,7 +28,7 @@ struct perfetto_event {
 	uint64_t time_ns;
 	uint32_t thread;
 	enum perfetto_event_type type;
-	bool on_call_track; // The thread's second track, for system calls.
+	bool on_syscall_track; // The thread's second track, for system calls.
 	const char *name, *category;
 	path_id path;
 	uint64_t begins_flow, ends_flow;

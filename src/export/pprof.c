@@ -1,10 +1,10 @@
 // pprof's gzipped profile.proto.
-#include "analysis/wait_kinds.h"
+#include "analysis/waits/wait_kinds.h"
 #include "base/number.h"
 #include "export/export.h"
 #include "export/gzip.h"
 #include "export/protobuf.h"
-#include "export/slices.h"
+#include "export/slice_categories.h"
 
 // clang-format off
 enum {
@@ -23,9 +23,12 @@ enum { LINE_FUNCTION = 1, LINE_NUMBER };
 enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 // clang-format on
 
-// What slices must share to become one sample.
-struct sample_key {
-	uint32_t thread, name, stack, category;
+// What a thread's slices must share to become one sample, and their weight.
+struct sample {
+	string_id name;
+	stack_id stack;
+	uint32_t category;
+	uint64_t weight;
 };
 
 struct pprof {
@@ -35,6 +38,10 @@ struct pprof {
 	struct intern_table strings;
 	struct intern_table functions; // Of a name and a file.
 	struct id_map frames, modules; // Those that samples use.
+	// Each stack's field of locations, encoded. A large recording has millions of samples, and far fewer
+	// stacks.
+	VECTOR(struct interned) locations;
+	struct arena arena;
 };
 
 static void pprof_free(struct pprof *pprof)
@@ -44,6 +51,8 @@ static void pprof_free(struct pprof *pprof)
 	intern_table_free(&pprof->functions);
 	id_map_free(&pprof->frames);
 	id_map_free(&pprof->modules);
+	vector_free(&pprof->locations);
+	arena_free(&pprof->arena);
 }
 DEFINE_AUTO_VALUE(pprof)
 
@@ -101,49 +110,102 @@ static void add_id_label(struct pprof *pprof, const char *key, int32_t id)
 	add_pair(pprof, SAMPLE_LABEL, key, text);
 }
 
-static void add_sample(struct pprof *pprof, const struct sample_key *key, uint64_t weight)
+static void add_labels(struct pprof *pprof, const struct thread *thread, const struct sample *sample)
 {
-	const struct thread *thread = &pprof->selection->profile->threads.items[key->thread];
-	const struct stack_node *stacks = pprof->catalog->stacks.items;
-	enum thread_state state = category_state(key->category);
-	byte_vector *out = &pprof->out;
-	size_t sample = protobuf_begin(out, PROFILE_SAMPLE), list = protobuf_begin(out, SAMPLE_LOCATIONS);
+	enum thread_state state = category_state(sample->category);
 
-	for (stack_id stack = key->stack; stack; stack = stacks[stack].caller) {
-		bytes_add_uleb(out, stacks[stack].frame);
-		id_map_set(&pprof->frames, stacks[stack].frame, true);
-	}
-	protobuf_end(out, list);
-	list = protobuf_begin(out, SAMPLE_VALUES);
-	if (pprof->selection->counter == WALL_TIME) {
-		bytes_add_uleb(out, state == STATE_RUNNING ? weight : 0);
-		bytes_add_uleb(out, state == STATE_RUNNABLE || state == STATE_BLOCKED ? weight : 0);
-	}
-	bytes_add_uleb(out, weight);
-	protobuf_end(out, list);
-	add_pair(pprof, SAMPLE_LABEL, "thread", catalog_text(pprof->catalog, key->name));
+	add_pair(pprof, SAMPLE_LABEL, "thread", catalog_text(pprof->catalog, sample->name));
 	add_id_label(pprof, "pid", thread->pid);
 	add_id_label(pprof, "tid", thread->tid);
 	add_pair(pprof, SAMPLE_LABEL, "state", state_name(state));
 	if (state == STATE_BLOCKED)
-		add_pair(pprof, SAMPLE_LABEL, "wait", wait_kind_name(key->category - CATEGORY_BLOCKED));
-	protobuf_end(out, sample);
+		add_pair(pprof, SAMPLE_LABEL, "wait", wait_kind_name(sample->category - CATEGORY_BLOCKED));
 }
 
-static void add_samples(struct pprof *pprof)
+static void add_stack(struct pprof *pprof, stack_id leaf)
 {
-	AUTO(intern_table) struct intern_table keys = {0};
-	AUTO(vector) VECTOR(uint64_t) weights = {0};
+	const struct stack_node *stacks = pprof->catalog->stacks.items;
+	struct interned *known = &pprof->locations.items[leaf];
+	byte_vector *out = &pprof->out;
 
-	selection_for_each (slice, pprof->selection) {
-		struct sample_key key = {slice->thread, slice->name, slice->stack, category_of(slice)};
-		uint32_t id = intern(&keys, &key, sizeof(key));
-
-		vector_resize(&weights, keys.values.count);
-		weights.items[id] += slice->weight;
+	if (known->size) {
+		vector_append(out, known->bytes, known->size);
+		return;
 	}
-	for (size_t i = 0; i < weights.count; i++)
-		add_sample(pprof, (const struct sample_key *)keys.values.items[i].bytes, weights.items[i]);
+
+	size_t start = out->count, list = protobuf_begin(out, SAMPLE_LOCATIONS);
+	for (stack_id stack = leaf; stack; stack = stacks[stack].caller) {
+		bytes_add_uleb(out, stacks[stack].frame);
+		id_map_set(&pprof->frames, stacks[stack].frame, true);
+	}
+	protobuf_end(out, list);
+	*known = (struct interned){arena_copy(&pprof->arena, out->items + start, out->count - start),
+				   out->count - start};
+}
+
+static void add_values(struct pprof *pprof, const struct sample *sample)
+{
+	enum thread_state state = category_state(sample->category);
+	byte_vector *out = &pprof->out;
+	size_t list = protobuf_begin(out, SAMPLE_VALUES);
+
+	if (pprof->selection->counter == WALL_TIME) {
+		bytes_add_uleb(out, state == STATE_RUNNING ? sample->weight : 0);
+		bytes_add_uleb(out, state == STATE_RUNNABLE || state == STATE_BLOCKED ? sample->weight : 0);
+	}
+	bytes_add_uleb(out, sample->weight);
+	protobuf_end(out, list);
+}
+
+static int compare_labels(const struct sample *a, const struct sample *b)
+{
+	return COMPARE(a->name, b->name) ?: COMPARE(a->category, b->category);
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct sample *a = left, *b = right;
+
+	return compare_labels(a, b) ?: COMPARE(a->stack, b->stack);
+}
+
+// Sorting brings equal samples together, and after them those that have the same labels.
+static void add_thread(struct pprof *pprof, uint32_t thread)
+{
+	const struct selection *selection = pprof->selection;
+	AUTO(vector) VECTOR(struct sample) samples = {0};
+	AUTO(vector) byte_vector labels = {0};
+	const struct sample *labelled = NULL;
+	byte_vector *out = &pprof->out;
+
+	for (size_t i = selection->first_slice[thread]; i < selection->first_slice[thread + 1]; i++) {
+		struct slice slice = selection_slice(selection, i);
+
+		vector_push(&samples,
+			    (struct sample){slice.name, slice.stack, category_of(&slice), slice.weight});
+	}
+	vector_sort(&samples, compare_samples);
+	vector_for_each (sample, &samples) {
+		if (sample + 1 < samples.items + samples.count && compare_samples(sample, sample + 1) == 0) {
+			sample[1].weight += sample->weight;
+			continue;
+		}
+
+		size_t message = protobuf_begin(out, PROFILE_SAMPLE);
+		add_stack(pprof, sample->stack);
+		add_values(pprof, sample);
+		if (labelled && compare_labels(labelled, sample) == 0) {
+			vector_append(out, labels.items, labels.count);
+		} else {
+			size_t start = out->count;
+
+			add_labels(pprof, &selection->profile->threads.items[thread], sample);
+			labels.count = 0;
+			vector_append(&labels, out->items + start, out->count - start);
+			labelled = sample;
+		}
+		protobuf_end(out, message);
+	}
 }
 
 static void add_location(struct pprof *pprof, frame_id frame)
@@ -152,7 +214,7 @@ static void add_location(struct pprof *pprof, frame_id frame)
 	struct paths *paths = pprof->selection->paths;
 	size_t location = protobuf_begin(&pprof->out, PROFILE_LOCATION);
 	uint32_t count;
-	const struct frame_function *places = paths_of_frame(paths, frame, &count);
+	const struct frame_function *functions_at = paths_of_frame(paths, frame, &count);
 
 	protobuf_number(&pprof->out, LOCATION_ID, frame);
 	if (key->module) {
@@ -162,13 +224,13 @@ static void add_location(struct pprof *pprof, frame_id frame)
 	}
 	while (count--) {
 		uint32_t function[] = {
-			string_index(pprof, paths->functions.items[places[count].function].name),
-			string_index(pprof, catalog_text(pprof->catalog, places[count].file))};
+			string_index(pprof, paths->functions.items[functions_at[count].function].name),
+			string_index(pprof, catalog_text(pprof->catalog, functions_at[count].file))};
 		size_t line = protobuf_begin(&pprof->out, LOCATION_LINE);
 
 		protobuf_number(&pprof->out, LINE_FUNCTION,
 				intern(&pprof->functions, function, sizeof(function)) + 1);
-		protobuf_number(&pprof->out, LINE_NUMBER, places[count].line);
+		protobuf_number(&pprof->out, LINE_NUMBER, functions_at[count].line);
 		protobuf_end(&pprof->out, line);
 	}
 	protobuf_end(&pprof->out, location);
@@ -212,7 +274,7 @@ static bool is_program(const struct pprof *pprof, module_id id)
 	return *path == '/' && !strstr(module_short_name(path), ".so");
 }
 
-// pprof takes the first for the program that was profiled.
+// pprof takes the first mapping for the program that was profiled, so programs go before libraries.
 static void add_mappings(struct pprof *pprof, bool programs)
 {
 	for (module_id id = 1; id < pprof->catalog->modules.count; id++)
@@ -227,7 +289,9 @@ bool export_pprof(FILE *out, const struct selection *selection, struct error *er
 
 	string_index(&pprof, "");
 	add_header(&pprof);
-	add_samples(&pprof);
+	vector_resize(&pprof.locations, pprof.catalog->stacks.count);
+	for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++)
+		add_thread(&pprof, thread);
 	for (frame_id frame = 1; frame < pprof.catalog->frames.count; frame++)
 		if (id_map_get(&pprof.frames, frame))
 			add_location(&pprof, frame);

@@ -32,7 +32,7 @@ size_t protobuf_begin(byte_vector *out, unsigned field)
 	return out->count;
 }
 
-// The size goes before the content, so write it after and swap the two.
+// The size goes before the content but is known only now, so this appends it and then moves it to the front.
 void protobuf_end(byte_vector *out, size_t start)
 {
 	size_t size = out->count - start;

@@ -1,7 +1,7 @@
 // Builds the tree of source lines.
 #include "export/site_tree.h"
 
-static uint32_t add_node(struct site_tree *tree, uint32_t caller, struct site site)
+static uint32_t add_node(struct site_tree *tree, uint32_t caller, struct frame_function site)
 {
 	uint32_t site_id = intern(&tree->site_index, &site, sizeof(site));
 	uint64_t key = (uint64_t)caller << 32 | site_id;
@@ -16,23 +16,25 @@ static uint32_t add_node(struct site_tree *tree, uint32_t caller, struct site si
 	return tree->nodes.count;
 }
 
-uint32_t site_tree_add(struct site_tree *tree, stack_id stack, uint32_t tag)
+uint32_t site_tree_add(struct site_tree *tree, stack_id stack)
 {
 	const struct stack_node *stacks = tree->paths->catalog->stacks.items;
-	uint64_t tag_bits = (uint64_t)tag << 32;
-	uint32_t node = 0;
 
-	for (; stack && !(node = id_map_get(&tree->of_stack, tag_bits | stack)); stack = stacks[stack].caller)
+	if (stack >= tree->of_stack.count)
+		vector_resize(&tree->of_stack, tree->paths->catalog->stacks.count);
+	for (; stack && !tree->of_stack.items[stack]; stack = stacks[stack].caller)
 		vector_push(&tree->pending, stack);
+
+	uint32_t node = tree->of_stack.items[stack];
 	while (tree->pending.count) {
 		uint32_t count;
 
 		stack = tree->pending.items[--tree->pending.count];
-		const struct frame_function *places =
+		const struct frame_function *functions =
 			paths_of_frame(tree->paths, stacks[stack].frame, &count);
 		for (uint32_t i = 0; i < count; i++)
-			node = add_node(tree, node, (struct site){places[i], tag});
-		id_map_set(&tree->of_stack, tag_bits | stack, node);
+			node = add_node(tree, node, functions[i]);
+		tree->of_stack.items[stack] = node;
 	}
 	return node;
 }
@@ -43,6 +45,6 @@ void site_tree_free(struct site_tree *tree)
 	vector_free(&tree->nodes);
 	intern_table_free(&tree->site_index);
 	id_map_free(&tree->node_index);
-	id_map_free(&tree->of_stack);
+	vector_free(&tree->of_stack);
 	vector_free(&tree->pending);
 }

@@ -2,12 +2,7 @@
 // it has inlined calls as nodes and holds only what was asked for.
 #pragma once
 
-#include "analysis/paths.h"
-
-struct site {
-	struct frame_function place;
-	uint32_t tag;
-};
+#include "analysis/selection/call_paths.h"
 
 struct site_node {
 	uint32_t caller, site;
@@ -17,15 +12,16 @@ struct site_node {
 // `nodes.items[N - 1]`. Sites are numbered from 0.
 struct site_tree {
 	struct paths *paths;
-	VECTOR(struct site) sites;
+	VECTOR(struct frame_function) sites;
 	VECTOR(struct site_node) nodes;
 
 	struct intern_table site_index;
-	struct id_map node_index, of_stack;
+	struct id_map node_index;
+	VECTOR(uint32_t) of_stack;
 	VECTOR(stack_id) pending;
 };
 
-// The stack's node; 0 for no stack. Stacks with different tags share no sites.
-uint32_t site_tree_add(struct site_tree *tree, stack_id stack, uint32_t tag);
+// The stack's node; 0 for no stack.
+uint32_t site_tree_add(struct site_tree *tree, stack_id stack);
 void site_tree_free(struct site_tree *tree);
 DEFINE_AUTO_VALUE(site_tree)

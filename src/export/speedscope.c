@@ -2,6 +2,38 @@
 #include "base/json.h"
 #include "export/export.h"
 
+// The array of frames of each path, as JSON. A path may be written thousands of times.
+struct path_texts {
+	const struct paths *paths;
+	struct interned *of_path;
+	struct arena arena;
+};
+
+static struct interned text_of_path(struct path_texts *texts, path_id leaf)
+{
+	enum { FRAME_BYTES_MAX = sizeof("4294967295,") };
+	const struct path_node *nodes = texts->paths->nodes.items;
+
+	if (texts->of_path[leaf].bytes)
+		return texts->of_path[leaf];
+
+	size_t room = (size_t)nodes[leaf].depth * FRAME_BYTES_MAX + sizeof("[]");
+	AUTO_FREE char *text = allocate(room, 1);
+	char *start = text + room;
+	*--start = ']';
+	for (path_id path = leaf; path; path = nodes[path].caller) {
+		char frame[FRAME_BYTES_MAX];
+		size_t size = snprintf(frame, sizeof(frame), "%u%s", nodes[path].function - 1,
+				       path == leaf ? "" : ",");
+
+		start = memcpy(start - size, frame, size);
+	}
+	*--start = '[';
+
+	size_t size = text + room - start;
+	return texts->of_path[leaf] = (struct interned){arena_copy(&texts->arena, start, size), size};
+}
+
 static void write_frames(struct json *json, const struct paths *paths)
 {
 	json_object(json, "shared");
@@ -20,11 +52,10 @@ static void write_frames(struct json *json, const struct paths *paths)
 }
 
 // Neighbours with the same path become one sample.
-static void write_samples(struct json *json, const struct paths *paths, const struct slice *first,
+static void write_samples(struct json *json, struct path_texts *texts, const struct slice *first,
 			  const struct slice *end)
 {
 	AUTO(vector) VECTOR(uint64_t) weights = {0};
-	AUTO(vector) VECTOR(function_id) functions = {0};
 
 	json_array(json, "samples");
 	for (const struct slice *slice = first; slice < end; slice++) {
@@ -33,12 +64,9 @@ static void write_samples(struct json *json, const struct paths *paths, const st
 			continue;
 		}
 		vector_push(&weights, slice->weight);
-		for (path_id path = slice->path; path; path = paths->nodes.items[path].caller)
-			vector_push(&functions, paths->nodes.items[path].function);
-		json_array(json, NULL);
-		while (functions.count)
-			json_unsigned(json, NULL, functions.items[--functions.count] - 1);
-		json_end_array(json);
+
+		struct interned text = text_of_path(texts, slice->path);
+		json_verbatim(json, NULL, text.bytes, text.size);
 	}
 	json_end_array(json);
 	json_array(json, "weights");
@@ -47,8 +75,8 @@ static void write_samples(struct json *json, const struct paths *paths, const st
 	json_end_array(json);
 }
 
-static void write_thread(struct json *json, const struct selection *selection, const struct slice *first,
-			 const struct slice *end)
+static void write_thread(struct json *json, const struct selection *selection, struct path_texts *texts,
+			 const struct slice *first, const struct slice *end)
 {
 	const struct thread *thread = &selection->profile->threads.items[first->thread];
 	AUTO_FREE char *name = format_string(
@@ -60,7 +88,7 @@ static void write_thread(struct json *json, const struct selection *selection, c
 	json_string(json, "unit", selection->in_ns ? "nanoseconds" : "none");
 	json_unsigned(json, "startValue", 0);
 	json_unsigned(json, "endValue", selection->threads[first->thread].weight);
-	write_samples(json, selection->paths, first, end);
+	write_samples(json, texts, first, end);
 	json_end_object(json);
 }
 
@@ -69,6 +97,8 @@ bool export_speedscope(FILE *out, const struct selection *selection, struct erro
 	const struct profile *profile = selection->profile;
 	struct json json = {.out = out};
 	AUTO(vector) slice_list slices = {0};
+	AUTO_FREE struct interned *of_path = allocate(selection->paths->nodes.count, sizeof(*of_path));
+	struct path_texts texts = {.paths = selection->paths, .of_path = of_path};
 
 	(void)err;
 	json_object(&json, NULL);
@@ -79,8 +109,9 @@ bool export_speedscope(FILE *out, const struct selection *selection, struct erro
 	json_array(&json, "profiles");
 	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
 		if (selection_slices_of(selection, thread, &slices))
-			write_thread(&json, selection, slices.items, slices.items + slices.count);
+			write_thread(&json, selection, &texts, slices.items, slices.items + slices.count);
 	json_end_array(&json);
 	json_end_object(&json);
+	arena_free(&texts.arena);
 	return true;
 }

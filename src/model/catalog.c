@@ -1,6 +1,8 @@
 // The interning tables of a profile.
 #include "model/catalog.h"
 
+#include "model/event.h"
+
 struct catalog *catalog_new(void)
 {
 	struct catalog *catalog = NEW(struct catalog);
@@ -9,6 +11,7 @@ struct catalog *catalog_new(void)
 	catalog_module(catalog, &(struct module){0});
 	vector_push(&catalog->frames, (struct frame){.looked_up = true});
 	vector_push(&catalog->stacks, (struct stack_node){0});
+	catalog_target(catalog, &(struct wait_target){0});
 	return catalog;
 }
 
@@ -18,12 +21,14 @@ void catalog_free(struct catalog *catalog)
 		return;
 	intern_table_free(&catalog->strings);
 	intern_table_free(&catalog->module_index);
+	intern_table_free(&catalog->target_index);
 	row_index_free(&catalog->frame_index);
 	row_index_free(&catalog->stack_index);
 	vector_free(&catalog->modules);
 	vector_free(&catalog->frames);
 	vector_free(&catalog->symbols);
 	vector_free(&catalog->stacks);
+	vector_free(&catalog->targets);
 	vector_free(&catalog->named);
 	free(catalog);
 }
@@ -45,6 +50,25 @@ module_id catalog_module(struct catalog *catalog, const struct module *module)
 	if (id == catalog->modules.count)
 		vector_push(&catalog->modules, *module);
 	return id;
+}
+
+target_id catalog_target(struct catalog *catalog, const struct wait_target *target)
+{
+	target_id id = intern(&catalog->target_index, target, sizeof(*target));
+
+	if (id == catalog->targets.count)
+		vector_push(&catalog->targets, *target);
+	return id;
+}
+
+target_id catalog_raw_target(struct catalog *catalog, const struct raw_target *target)
+{
+	if (!target || !target->kind)
+		return 0;
+	return catalog_target(catalog,
+			      &(struct wait_target){target->kind, target->role,
+						    catalog_string(catalog, target->name),
+						    catalog_string(catalog, target->holder), target->pid});
 }
 
 static uint64_t hash_frame(struct frame_key key)

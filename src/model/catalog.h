@@ -1,5 +1,5 @@
-// Interned strings, modules, frames and stacks. IDs are dense, never change, and 0 is "none" in each table.
-// An entry refers only to entries made before it, except that a frame gets its symbols later.
+// Interned strings, modules, frames, stacks and waits' targets. IDs are dense, never change, and 0 is "none"
+// in each table. An entry refers only to entries made before it, except that a frame gets its symbols later.
 #pragma once
 
 #include "base/build_id.h"
@@ -7,13 +7,15 @@
 #include "base/row_index.h"
 #include "model/kinds.h"
 
-typedef uint32_t string_id, module_id, frame_id, stack_id;
+typedef uint32_t string_id, module_id, frame_id, stack_id, target_id;
+
+#define JIT_MODULE_PREFIX "/tmp/perf-" // And then the PID and ".map".
 
 // A binary, the kernel or one of its modules, or one process's JIT code.
 struct module {
 	string_id path;
 	struct build_id build_id;
-	uint32_t instance; // Tells apart modules that path and build ID do not.
+	uint32_t instance; // Tells apart modules that path and build ID do not, in all files of one run.
 };
 
 // Recordings store these numbers: only append.
@@ -54,15 +56,29 @@ struct stack_node {
 	frame_id frame;
 };
 
+// What a thread waited for. Its names come from profiled programs, and are untrusted.
+struct wait_target {
+	enum wait_target_kind kind;
+	enum socket_role role;
+	// A file's or a locked file's path. A socket's peer, or for an accepted one its listener. The process
+	// at a pipe's other end. The cgroup whose quota ran out, or the process that had the CPU.
+	string_id name;
+	string_id holder; // The process that held a file lock.
+	int32_t pid;      // Of the process that `holder` or else `name` names. 0 where unknown.
+};
+
+struct raw_target;
+
 struct catalog {
 	struct intern_table strings;
 	VECTOR(struct module) modules;
 	VECTOR(struct frame) frames;
 	VECTOR(struct symbol) symbols;
 	VECTOR(struct stack_node) stacks;
+	VECTOR(struct wait_target) targets;
 	VECTOR(frame_id) named; // Frames in the order that they were looked up, for writing in increments.
 
-	struct intern_table module_index;
+	struct intern_table module_index, target_index;
 	struct row_index frame_index, stack_index;
 };
 
@@ -75,10 +91,24 @@ string_id catalog_string(struct catalog *catalog, const char *text);
 module_id catalog_module(struct catalog *catalog, const struct module *module);
 frame_id catalog_frame(struct catalog *catalog, struct frame_key key);
 stack_id catalog_stack(struct catalog *catalog, stack_id caller, frame_id frame);
+target_id catalog_target(struct catalog *catalog, const struct wait_target *target);
+// 0 for NULL.
+target_id catalog_raw_target(struct catalog *catalog, const struct raw_target *target);
 
 // Marks the frame as looked up, with what was found. `count` may be 0.
 void catalog_name_frame(struct catalog *catalog, frame_id frame, const struct symbol *symbols,
 			uint32_t count);
+
+static inline bool frame_key_is_in_binary(struct frame_key key)
+{
+	return key.module && (key.kind == FRAME_USER || key.kind == FRAME_DATA);
+}
+
+// Whether the frame is still to be named, from its module's binary.
+static inline bool frame_awaits_binary(const struct frame *frame)
+{
+	return !frame->looked_up && frame_key_is_in_binary(frame->key);
+}
 
 // Frames that are born with their names.
 frame_id catalog_label(struct catalog *catalog, const char *label);
@@ -106,5 +136,6 @@ const char *catalog_function(const struct catalog *catalog, frame_id frame);
 #define LABEL_RUNNING "[running]" // Running, with no sample to show where.
 #define LABEL_SHORT_WAITS "[short waits]"
 #define LABEL_UNSAMPLED_WAIT "[unsampled wait]"
-#define LABEL_NO_STACK "[no stack]" // Both depths were 0.
+#define LABEL_NO_STACK "[no stack]"                     // Both depths were 0.
+#define LABEL_GARBAGE_COLLECTION "[garbage collection]" // Among an interpreter's frames.
 #define LABEL_LOST "[lost]"

@@ -12,6 +12,7 @@
 
 #include "base/build_id.h"
 #include "model/arch/registers.h"
+#include "model/interpreted_stack.h"
 #include "model/kinds.h"
 
 // Bytes copied from a thread's memory. A page that could not be read is a gap between two pieces.
@@ -41,11 +42,21 @@ struct raw_stack {
 	bool copy_is_cut; // The copy stopped at a size limit, not at the top of the stack.
 	uint64_t cookie;  // Not 0: the user side comes in the EVENT_USER_STACK with this cookie.
 
+	const struct interpreted_stack *interpreted; // May be NULL.
+
 	const uint8_t *trace; // The window of an Intel PT trace that ends at the sample.
 	size_t trace_size;
 
 	bool kernel_only; // A kernel thread, or an exiting one whose memory is gone: whole without a user
 			  // side.
+};
+
+// As struct wait_target of the catalog. The texts may be NULL.
+struct raw_target {
+	enum wait_target_kind kind;
+	enum socket_role role;
+	const char *name, *holder;
+	int32_t pid;
 };
 
 enum event_type {
@@ -59,12 +70,16 @@ enum event_type {
 	EVENT_WAKE,
 	EVENT_WAIT_STACK, // The stack of the wait that the thread is in, or is about to enter.
 	EVENT_WAIT,
+	EVENT_TARGET, // What the thread was waiting for at this time. It comes before the report of that
+		      // wait.
 	EVENT_TOTALS,
 	EVENT_SYSCALL,
 	EVENT_USER_STACK, // A deferred user stack, with its cookie in `stack`.
 	EVENT_LOSS,
-	EVENT_NOTE, // Something that the user should know, in `text`. Repeats are dropped.
-	EVENT_TICK, // Everything up to `time_ns` has been delivered.
+	EVENT_NOTE,    // Something that the user should know, in `text`. Repeats are dropped.
+	EVENT_TICK,    // Everything up to `time_ns` has been delivered.
+	EVENT_COMMAND, // The thread's process has this command line or title, in `text`. Send it for the
+		       // leader.
 };
 
 struct thread_event {
@@ -156,6 +171,12 @@ struct loss_event {
 	// Not 0: switches were lost from then on, so threads' time from then to their next switch is lost.
 	// With a `tid`, only that thread's.
 	uint64_t since_ns;
+	// Not 0: records of mappings and execs may be missing from the event's time until then.
+	uint64_t mappings_until_ns;
+};
+
+struct note_event {
+	bool is_passing; // It holds for the segment that it falls in, and not for the rest of the run.
 };
 
 struct event {
@@ -163,8 +184,9 @@ struct event {
 	int32_t pid, tid; // As dwell's own PID namespace sees them.
 	int32_t cpu;      // -1 where unknown.
 	uint64_t time_ns;
-	const char *text;              // A thread's name, a path or a note; may be NULL.
-	const struct raw_stack *stack; // May be NULL.
+	const char *text;                // A thread's name, a path or a note; may be NULL.
+	const struct raw_stack *stack;   // May be NULL.
+	const struct raw_target *target; // EVENT_TARGET's. A wait's stack or runnable part may have one too.
 	union {
 		struct thread_event thread;
 		struct exec_event exec;
@@ -177,6 +199,7 @@ struct event {
 		struct totals_event totals;
 		struct syscall_event syscall;
 		struct loss_event loss;
+		struct note_event note;
 	};
 };
 
@@ -190,6 +213,17 @@ static inline void event_emit(struct event_sink sink, const struct event *event)
 	sink.deliver(sink.context, event);
 }
 
+// For an overload or the like. Repeat it for as long as that lasts.
+static inline void event_emit_passing_note(struct event_sink sink, uint64_t time_ns, const char *text)
+{
+	event_emit(sink, &(struct event){.type = EVENT_NOTE,
+					 .cpu = -1,
+					 .time_ns = time_ns,
+					 .text = text,
+					 .note.is_passing = true});
+}
+
+// For what holds from now to the end of the run.
 static inline void event_emit_note(struct event_sink sink, uint64_t time_ns, const char *text)
 {
 	event_emit(sink, &(struct event){.type = EVENT_NOTE, .cpu = -1, .time_ns = time_ns, .text = text});

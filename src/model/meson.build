@@ -1,3 +1,5 @@
 sources += files(
-  'catalog.c', 'profile.c', 'transplant.c',
+  'catalog.c',
+  'catalog_remap.c',
+  'profile.c',
 )

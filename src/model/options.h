@@ -21,6 +21,7 @@ enum { USER_DEPTH_MAX = 4096, KERNEL_DEPTH_MAX = 127, STACK_COPY_MAX = 1 << 20 }
 struct stack_options {
 	enum call_graph call_graph;
 	bool defer;
+	bool no_runtimes;                  // Native frames only.
 	uint32_t user_depth, kernel_depth; // The innermost frames to keep; 0 leaves that side out.
 };
 
@@ -36,7 +37,11 @@ struct target {
 	enum target_kind kind;
 	const int32_t *pids;
 	size_t pid_count;
-	const char *cgroup; // The absolute path of a cgroup v2 directory.
+	const int32_t *tree_roots; // Those of the PIDs whose existing descendants are recorded too.
+	size_t tree_root_count;
+	uint32_t children_left_out; // How many existing descendants the other PIDs have.
+	const char *program;        // The command's first word, or NULL.
+	const char *cgroup;         // The absolute path of a cgroup's directory, of version 1 or 2.
 };
 
 struct record_options {
@@ -60,8 +65,9 @@ struct record_options {
 
 // How to read a perf.data, and how to name frames.
 struct read_options {
-	const char *symfs;
+	struct symfs *symfs; // NULL without --symfs.
 	bool no_inline;
+	bool shows_native;     // As in struct query.
 	uint32_t itrace_depth; // 0 for the default.
 	bool itrace_errors;
 };

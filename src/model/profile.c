@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 
-enum { BATCH_SPANS = 4096 };
+enum { BATCH_INTERVALS = 4096 };
 
 struct profile *profile_new(void)
 {
@@ -26,14 +26,14 @@ void profile_free(struct profile *profile)
 	catalog_free(profile->catalog);
 	profile_info_free(&profile->info);
 	vector_free(&profile->threads);
-	vector_free(&profile->spans);
-	vector_free(&profile->calls);
+	vector_free(&profile->intervals);
+	vector_free(&profile->syscalls);
 	free(profile);
 }
 
 bool profile_is_perf_data(const struct profile *profile)
 {
-	return strcmp(catalog_text(profile->catalog, profile->info.backend), "perf.data") == 0;
+	return profile->info.abilities & ABILITY_PERF_SAMPLES;
 }
 
 void profile_note(struct catalog *catalog, struct profile_info *info, const char *text)
@@ -55,133 +55,137 @@ static void keep_thread(void *context, uint32_t index, const struct thread *thre
 	profile->threads.items[index] = *thread;
 }
 
-static void keep_span(void *context, const struct span *span)
+static void keep_interval(void *context, const struct interval *interval)
 {
-	vector_push(&((struct profile *)context)->spans, *span);
+	vector_push(&((struct profile *)context)->intervals, *interval);
 }
 
-static void keep_call(void *context, const struct call *call)
+static void keep_syscall(void *context, const struct slow_syscall *call)
 {
-	vector_push(&((struct profile *)context)->calls, *call);
+	vector_push(&((struct profile *)context)->syscalls, *call);
 }
 
 struct profile_sink profile_sink(struct profile *profile)
 {
-	return (struct profile_sink){keep_thread, keep_span, keep_call, profile};
+	return (struct profile_sink){keep_thread, keep_interval, keep_syscall, profile};
 }
 
-static int compare_spans(const void *a, const void *b)
+static int compare_intervals(const void *a, const void *b)
 {
-	const struct span *left = a, *right = b;
+	const struct interval *left = a, *right = b;
 
 	return COMPARE(left->start_ns, right->start_ns) ?: COMPARE(left->end_ns, right->end_ns);
 }
 
-static int compare_calls(const void *a, const void *b)
+static int compare_syscalls(const void *a, const void *b)
 {
-	return COMPARE(((const struct call *)a)->start_ns, ((const struct call *)b)->start_ns);
+	return COMPARE(((const struct slow_syscall *)a)->start_ns,
+		       ((const struct slow_syscall *)b)->start_ns);
 }
 
-// A thread's spans arrive nearly in order, which suits insertion. It gives way to qsort where they do not.
-static void sort_nearly_sorted(struct span *spans, size_t count)
+// A thread's intervals arrive nearly in order, which suits insertion. It gives way to qsort where they do
+// not.
+static void sort_nearly_sorted(struct interval *intervals, size_t count)
 {
 	size_t moves_left = 8 * count;
 
 	for (size_t i = 1; i < count; i++) {
-		size_t place = i;
+		size_t position = i;
 
-		while (place && compare_spans(&spans[place - 1], &spans[i]) > 0)
-			place--;
-		if (i - place > moves_left) {
-			qsort(spans, count, sizeof(*spans), compare_spans);
+		while (position && compare_intervals(&intervals[position - 1], &intervals[i]) > 0)
+			position--;
+		if (i - position > moves_left) {
+			qsort(intervals, count, sizeof(*intervals), compare_intervals);
 			return;
 		}
-		if (place == i)
+		if (position == i)
 			continue;
-		struct span moved = spans[i];
-		memmove(&spans[place + 1], &spans[place], (i - place) * sizeof(*spans));
-		spans[place] = moved;
-		moves_left -= i - place;
+		struct interval moved = intervals[i];
+		memmove(&intervals[position + 1], &intervals[position], (i - position) * sizeof(*intervals));
+		intervals[position] = moved;
+		moves_left -= i - position;
 	}
 }
 
-// Swaps each span into the batch that holds its place.
-static void swap_into_batches(struct span *spans, uint32_t *places, size_t count)
+// Swaps each interval into the batch that holds its position.
+static void swap_into_batches(struct interval *intervals, uint32_t *positions, size_t count)
 {
-	AUTO_FREE uint32_t *filled = allocate(howmany(count, BATCH_SPANS), sizeof(*filled));
+	AUTO_FREE uint32_t *filled = allocate(howmany(count, BATCH_INTERVALS), sizeof(*filled));
 
 	for (size_t at = 0; at < count; at++) {
-		for (size_t batch; (batch = places[at] / BATCH_SPANS) != at / BATCH_SPANS;) {
-			size_t other = batch * BATCH_SPANS + filled[batch]++;
-			struct span span = spans[at];
-			uint32_t place = places[at];
+		for (size_t batch; (batch = positions[at] / BATCH_INTERVALS) != at / BATCH_INTERVALS;) {
+			size_t other = batch * BATCH_INTERVALS + filled[batch]++;
+			struct interval interval = intervals[at];
+			uint32_t position = positions[at];
 
-			__builtin_prefetch(&spans[MIN(other + 2, count - 1)]);
-			spans[at] = spans[other];
-			places[at] = places[other];
-			spans[other] = span;
-			places[other] = place;
+			__builtin_prefetch(&intervals[MIN(other + 2, count - 1)]);
+			intervals[at] = intervals[other];
+			positions[at] = positions[other];
+			intervals[other] = interval;
+			positions[other] = position;
 		}
 	}
 }
 
-// In place, since spans are most of a profile's memory, and in two steps that each stay within the caches.
-static void move_to_places(struct span *spans, uint32_t *places, size_t count)
+// In place, since intervals are most of a profile's memory, and in two steps that each stay within the
+// caches.
+static void move_to_positions(struct interval *intervals, uint32_t *positions, size_t count)
 {
-	AUTO_FREE struct span *batch = allocate(MIN(count, BATCH_SPANS), sizeof(*batch));
+	AUTO_FREE struct interval *batch = allocate(MIN(count, BATCH_INTERVALS), sizeof(*batch));
 
-	swap_into_batches(spans, places, count);
-	for (size_t first = 0; first < count; first += BATCH_SPANS) {
-		size_t size = MIN(BATCH_SPANS, count - first);
+	swap_into_batches(intervals, positions, count);
+	for (size_t first = 0; first < count; first += BATCH_INTERVALS) {
+		size_t size = MIN(BATCH_INTERVALS, count - first);
 
 		for (size_t i = first; i < first + size; i++)
-			batch[places[i] - first] = spans[i];
-		memcpy(spans + first, batch, size * sizeof(*batch));
+			batch[positions[i] - first] = intervals[i];
+		memcpy(intervals + first, batch, size * sizeof(*batch));
 	}
 }
 
-// Keeps the order within each thread. Returns where each thread's spans end; the caller frees that.
+// Keeps the order within each thread. Returns where each thread's intervals end; the caller frees that.
 static size_t *group_by_thread(struct profile *profile)
 {
-	struct span *spans = profile->spans.items;
-	size_t count = profile->spans.count;
+	struct interval *intervals = profile->intervals.items;
+	size_t count = profile->intervals.count;
 	size_t *next = allocate(profile->threads.count + 1, sizeof(*next));
-	AUTO_FREE uint32_t *places = allocate(count, sizeof(*places));
+	AUTO_FREE uint32_t *positions = allocate(count, sizeof(*positions));
 	bool moves = false;
 
 	for (size_t i = 0; i < count; i++) {
-		places[i] = spans[i].thread;
-		next[places[i] + 1]++;
+		positions[i] = intervals[i].thread;
+		next[positions[i] + 1]++;
 	}
 	for (size_t thread = 0; thread < profile->threads.count; thread++)
 		next[thread + 1] += next[thread];
 	for (size_t i = 0; i < count; i++) {
-		places[i] = (uint32_t)next[places[i]]++;
-		moves |= places[i] != i;
+		positions[i] = (uint32_t)next[positions[i]]++;
+		moves |= positions[i] != i;
 	}
 	if (moves)
-		move_to_places(spans, places, count);
+		move_to_positions(intervals, positions, count);
 	return next;
 }
 
-static bool continues(const struct span *wait, const struct span *piece)
+static bool continues(const struct interval *wait, const struct interval *piece)
 {
-	return (piece->flags & SPAN_CONTINUED) && wait->thread == piece->thread &&
+	return (piece->flags & INTERVAL_CONTINUED) && wait->thread == piece->thread &&
 	       wait->state == piece->state && wait->end_ns == piece->start_ns;
 }
 
 // The last piece knows the most, as only it has the waker.
-bool profile_join_piece(const struct catalog *catalog, struct span *wait, const struct span *piece)
+bool profile_join_piece(const struct catalog *catalog, struct interval *wait, const struct interval *piece)
 {
-	struct span whole = *piece;
+	struct interval whole = *piece;
 
 	if (!wait || !continues(wait, piece))
 		return false;
 	whole.start_ns = wait->start_ns;
 	whole.weight += wait->weight;
 	whole.count = 1;
-	whole.flags =
-		(piece->flags & ~SPAN_CONTINUED) | (wait->flags & (SPAN_BEGAN_EARLIER | SPAN_CONTINUED));
+	whole.target = piece->target ?: wait->target;
+	whole.flags = (piece->flags & ~INTERVAL_CONTINUED) |
+		      (wait->flags & (INTERVAL_BEGAN_EARLIER | INTERVAL_CONTINUED));
 	if (piece->stack != wait->stack && !catalog_stack_is_complete(catalog, piece->stack) &&
 	    catalog_stack_is_complete(catalog, wait->stack))
 		whole.stack = wait->stack;
@@ -189,50 +193,51 @@ bool profile_join_piece(const struct catalog *catalog, struct span *wait, const 
 	return true;
 }
 
-// Moves one thread's sorted spans to the end of those that are kept, with the pieces of waits joined.
-static void keep_joined(struct profile *profile, const struct span *spans, size_t count)
+// Moves one thread's sorted intervals to the end of those that are kept, with the pieces of waits joined.
+static void keep_joined(struct profile *profile, const struct interval *intervals, size_t count)
 {
-	struct span *unfinished = NULL;
+	struct interval *unfinished = NULL;
 
-	for (const struct span *span = spans; span < spans + count; span++) {
-		struct span *kept = &profile->spans.items[profile->spans.count];
+	for (const struct interval *interval = intervals; interval < intervals + count; interval++) {
+		struct interval *kept = &profile->intervals.items[profile->intervals.count];
 
-		if (profile_join_piece(profile->catalog, unfinished, span))
+		if (profile_join_piece(profile->catalog, unfinished, interval))
 			continue;
-		if (span->flags & SPAN_UNFINISHED)
+		if (interval->flags & INTERVAL_UNFINISHED)
 			unfinished = kept;
-		if (kept != span)
-			*kept = *span;
-		profile->spans.count++;
+		if (kept != interval)
+			*kept = *interval;
+		profile->intervals.count++;
 	}
 }
 
-static void add_up(struct thread *thread, const struct span *spans, size_t count)
+static void add_up(struct thread *thread, const struct interval *intervals, size_t count)
 {
-	for (const struct span *span = spans; span < spans + count; span++) {
-		thread->end_ns = MAX(thread->end_ns, span->end_ns);
-		if (span->counter == WALL_TIME)
-			thread->state_ns[span->state] += span->weight;
+	for (const struct interval *interval = intervals; interval < intervals + count; interval++) {
+		thread->end_ns = MAX(thread->end_ns, interval->end_ns);
+		if (interval->counter == WALL_TIME)
+			thread->state_ns[interval->state] += interval->weight;
 	}
 }
 
-// Thread by thread, so that all the steps find its spans in the cache.
-static void settle_spans(struct profile *profile)
+// Thread by thread, so that all the steps find its intervals in the cache.
+static void settle_intervals(struct profile *profile)
 {
 	AUTO_FREE size_t *ends = group_by_thread(profile);
 
-	profile->spans.capacity = TAKE_AS(profile->spans.count, 0);
-	profile->spans.items = reallocate(profile->spans.items, profile->spans.capacity, sizeof(struct span));
+	profile->intervals.capacity = TAKE_AS(profile->intervals.count, 0);
+	profile->intervals.items =
+		reallocate(profile->intervals.items, profile->intervals.capacity, sizeof(struct interval));
 	for (size_t index = 0, first = 0; index < profile->threads.count; first = ends[index++]) {
 		struct thread *thread = &profile->threads.items[index];
-		size_t count = ends[index] - first, kept = profile->spans.count;
+		size_t count = ends[index] - first, kept = profile->intervals.count;
 
 		memset(thread->state_ns, 0, sizeof(thread->state_ns));
 		if (!count)
 			continue;
-		sort_nearly_sorted(profile->spans.items + first, count);
-		keep_joined(profile, profile->spans.items + first, count);
-		add_up(thread, profile->spans.items + kept, profile->spans.count - kept);
+		sort_nearly_sorted(profile->intervals.items + first, count);
+		keep_joined(profile, profile->intervals.items + first, count);
+		add_up(thread, profile->intervals.items + kept, profile->intervals.count - kept);
 	}
 }
 
@@ -248,14 +253,15 @@ static uint64_t accounted_ns(const struct thread *thread)
 // A killed recorder leaves time that it had measured but not yet given to a stack.
 static void declare_missing_time(struct profile *profile)
 {
-	size_t count = profile->spans.count;
+	size_t count = profile->intervals.count;
 
 	vector_for_each (thread, &profile->threads) {
-		uint64_t missing_ns = excess(excess(thread->end_ns, thread->start_ns), accounted_ns(thread));
+		uint64_t missing_ns = saturating_sub(saturating_sub(thread->end_ns, thread->start_ns),
+						     accounted_ns(thread));
 
 		if (!missing_ns || thread->tid <= 0)
 			continue;
-		struct span lost = {
+		struct interval lost = {
 			.start_ns = thread->end_ns - missing_ns,
 			.end_ns = thread->end_ns,
 			.weight = missing_ns,
@@ -267,19 +273,20 @@ static void declare_missing_time(struct profile *profile)
 			.cpu = -1,
 			.state = STATE_LOST,
 		};
-		vector_push(&profile->spans, lost);
+		vector_push(&profile->intervals, lost);
 	}
-	if (profile->spans.count != count)
-		settle_spans(profile);
+	if (profile->intervals.count != count)
+		settle_intervals(profile);
 }
 
 void profile_finish(struct profile *profile)
 {
-	settle_spans(profile);
-	vector_sort(&profile->calls, compare_calls);
+	settle_intervals(profile);
+	vector_sort(&profile->syscalls, compare_syscalls);
 	// The pieces of a rotated recording each begin a thread late by the sums that it still carried.
 	vector_for_each (thread, &profile->threads)
-		thread->start_ns = MIN(thread->start_ns, excess(thread->end_ns, accounted_ns(thread)));
+		thread->start_ns =
+			MIN(thread->start_ns, saturating_sub(thread->end_ns, accounted_ns(thread)));
 	// Merged threads bring this along from their own parts.
 	if (!profile->info.merged_files && profile_is_perf_data(profile))
 		vector_for_each (thread, &profile->threads)

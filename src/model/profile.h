@@ -1,4 +1,4 @@
-// A recording's contents: threads, and their time as weighted spans. Every view reads only this.
+// A recording's contents: threads, and their time as weighted intervals. Every view reads only this.
 // Times are on the recording's own clock; `info.start_ns` is where it begins.
 #pragma once
 
@@ -6,29 +6,35 @@
 
 struct thread {
 	int32_t pid, tid;
-	uint32_t parent; // The index of the thread that forked it, or NO_THREAD.
-	string_id name;  // Its last one.
+	uint32_t parent;   // The index of the thread that forked it, or NO_THREAD.
+	string_id name;    // Its last one.
+	string_id command; // The last command line or title. A process's is that of its leader. May be 0.
 	uint64_t start_ns, end_ns;
 
 	// profile_finish() fills in the rest, which is not stored.
-	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time spans.
+	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time intervals.
 	bool keeps_samples; // A perf.data's thread does. A live one has its clock's only as running time.
 };
 
 #define NO_THREAD UINT32_MAX
 #define WALL_TIME UINT16_MAX
+// The event whose samples are suspended tasks, and whose periods are nanoseconds.
+#define TASKS_EVENT_NAME "tasks"
 
-enum span_flag {
-	SPAN_EXACT = 1,         // One wait, from `start_ns` to `end_ns`.
-	SPAN_BEGAN_EARLIER = 2, // Cut at the recording's start.
-	SPAN_UNFINISHED = 4,    // Still waiting at `end_ns`.
-	SPAN_CONTINUED =
+enum interval_flag {
+	INTERVAL_EXACT = 1,         // One wait, from `start_ns` to `end_ns`.
+	INTERVAL_BEGAN_EARLIER = 2, // Cut at the recording's start.
+	INTERVAL_UNFINISHED = 4,    // Still waiting at `end_ns`.
+	INTERVAL_CONTINUED =
 		8, // The next piece of the thread's unfinished wait. profile_finish() joins the pieces.
+	// Part of a sample's running time, which exact waits divide. The part before them has a count of 0.
+	INTERVAL_SPLIT = 16,
 };
 
 // Some of one thread's time in one state with one stack, or else one sample of a counter.
-// Unless exact, its weight lies somewhere within its interval, which may overlap the thread's other spans.
-struct span {
+// Unless exact, its weight lies somewhere within its interval, which may overlap the thread's other
+// intervals.
+struct interval {
 	uint64_t start_ns, end_ns; // Equal for a counter's sample.
 	uint64_t weight;           // Nanoseconds, or a counter's period.
 	uint32_t thread;           // An index into the threads.
@@ -38,9 +44,9 @@ struct span {
 	uint16_t counter;          // An index into the counters, or WALL_TIME.
 	int16_t cpu;               // -1 where unknown.
 	uint8_t state;             // enum thread_state
-	uint8_t flags;             // enum span_flag
+	uint8_t flags;             // enum interval_flag
 
-	// The rest is for blocked spans, and 0 where unknown.
+	// The rest is for blocked intervals, and 0 where unknown.
 	uint8_t wait_kind;     // enum wait_kind, only where the source gave one
 	uint8_t waker_kind;    // enum waker_kind
 	uint32_t waker_thread; // For WAKER_THREAD.
@@ -48,10 +54,11 @@ struct span {
 	stack_id waker_stack;
 	string_id syscall;
 	frame_id lock;
+	target_id target; // A runnable interval has one too: why it had no CPU.
 };
 
 // A slow system call.
-struct call {
+struct slow_syscall {
 	uint64_t start_ns, duration_ns;
 	uint64_t state_ns[STATE_COUNT];
 	int64_t result; // A negative errno on failure.
@@ -59,7 +66,8 @@ struct call {
 	string_id name; // The thread's, at the time.
 	string_id syscall, arguments;
 	stack_id stack; // Never 0.
-	uint8_t flags;  // SPAN_BEGAN_EARLIER, SPAN_UNFINISHED
+	target_id target;
+	uint8_t flags; // INTERVAL_BEGAN_EARLIER, INTERVAL_UNFINISHED
 };
 
 // An event that was sampled, such as cpu-clock or page-faults.
@@ -75,7 +83,10 @@ struct profile_info {
 	uint64_t start_unix_ns; // 0 where unknown.
 	uint64_t period_ns, wait_threshold_ns;
 	uint64_t stacks, complete_stacks, user_captures, lost_records;
+	uint32_t children_left_out;         // Existing descendants that `-p PID` did not record.
 	uint32_t merged_files, merged_runs; // 0 unless merged; not stored. Runs lie side by side.
+	uint32_t abilities;                 // enum ability
+	uint64_t thinned_to_ns;             // A sample's weight if loading thinned them, or 0; not stored.
 	bool has_wall_time;                 // False for a perf.data without scheduler records.
 	bool has_wakers;
 	bool finished; // False where the recorder was killed or the file is cut.
@@ -86,11 +97,11 @@ struct profile_info {
 
 // Receives a recording as it is made: to write it, to keep it, or to print it.
 // A thread is announced, with the next free index, before anything refers to it, and again when it changes.
-// Spans and calls come in no particular order.
+// Intervals and calls come in no particular order.
 struct profile_sink {
 	void (*thread)(void *context, uint32_t index, const struct thread *thread);
-	void (*span)(void *context, const struct span *span);
-	void (*call)(void *context, const struct call *call);
+	void (*interval)(void *context, const struct interval *interval);
+	void (*call)(void *context, const struct slow_syscall *call);
 	void *context;
 };
 
@@ -98,8 +109,8 @@ struct profile {
 	struct catalog *catalog;
 	struct profile_info info;
 	VECTOR(struct thread) threads; // The first is the command's, or the first attached process's leader.
-	VECTOR(struct span) spans;     // Once finished: by thread, then by start.
-	VECTOR(struct call) calls;     // Once finished: by start.
+	VECTOR(struct interval) intervals;    // Once finished: by thread, then by start.
+	VECTOR(struct slow_syscall) syscalls; // Once finished: by start.
 };
 
 struct profile *profile_new(void);
@@ -116,6 +127,6 @@ void profile_note(struct catalog *catalog, struct profile_info *info, const char
 // A sink that appends to the profile.
 struct profile_sink profile_sink(struct profile *profile);
 // Makes `piece` part of `wait`, if it is that wait's next piece. `wait` may be NULL.
-bool profile_join_piece(const struct catalog *catalog, struct span *wait, const struct span *piece);
-// Sorts, joins the pieces of waits, sums each thread's states, and extends its end to its last span.
+bool profile_join_piece(const struct catalog *catalog, struct interval *wait, const struct interval *piece);
+// Sorts, joins the pieces of waits, sums each thread's states, and extends its end to its last interval.
 void profile_finish(struct profile *profile);

@@ -12,7 +12,7 @@
 
 enum {
 	PATH_BYTES = 96,
-	LONG_FILE_LIMIT = 256 << 20,
+	LONG_FILE_LIMIT = 256 << 20, // Over a million mappings, the highest vm.max_map_count in usual use.
 };
 
 static const char *task_path(char path[PATH_BYTES], int32_t pid, int32_t tid, const char *name)
@@ -80,6 +80,13 @@ static char *read_long_file(int32_t pid, int32_t tid, const char *name)
 	return fd < 0 ? NULL : file_read_all(fd, LONG_FILE_LIMIT, NULL, NULL);
 }
 
+bool procfs_stat_descriptor(int32_t pid, int32_t tid, int fd, struct procfs_descriptor *descriptor)
+{
+	snprintf(descriptor->path, sizeof(descriptor->path), "/proc/%d/task/%d/fd/%d", pid, tid, fd);
+	return fd >= 0 && statx(AT_FDCWD, descriptor->path, AT_STATX_DONT_SYNC,
+				STATX_TYPE | STATX_INO | STATX_NLINK, &descriptor->file) == 0;
+}
+
 bool procfs_read_stat(int32_t pid, int32_t tid, struct procfs_stat *stat)
 {
 	char text[1024];
@@ -122,6 +129,18 @@ bool procfs_is_exiting(int32_t pid, int32_t tid)
 	struct procfs_stat stat;
 
 	return procfs_read_stat(pid, tid, &stat) ? stat.is_exiting : procfs_found_nothing();
+}
+
+bool procfs_is_alive(int32_t pid)
+{
+	AUTO(vector) pid_list tids = {0};
+	struct procfs_stat stat;
+
+	procfs_list_threads(pid, &tids);
+	vector_for_each (tid, &tids)
+		if (procfs_read_stat(pid, *tid, &stat) && !procfs_has_exited(&stat))
+			return true;
+	return false;
 }
 
 char *procfs_read_maps(int32_t pid)
@@ -195,28 +214,6 @@ bool procfs_list_children(int32_t pid, int32_t tid, pid_list *pids)
 	if (text)
 		procfs_parse_ids(text, pids);
 	return text;
-}
-
-bool procfs_list_cgroup(const char *path, pid_list *pids)
-{
-	AUTO_FREE char *members_path = format_string("%s/cgroup.procs", path);
-	AUTO_CLOSE int fd = open(members_path, O_RDONLY | O_CLOEXEC);
-	AUTO_FREE char *text = fd < 0 ? NULL : file_read_all(fd, LONG_FILE_LIMIT, NULL, NULL);
-	DIR *directory = text ? opendir(path) : NULL;
-
-	if (!directory)
-		return false;
-	procfs_parse_ids(text, pids);
-	for (const struct dirent *entry; (entry = readdir(directory));) {
-		if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
-			continue;
-		AUTO_FREE char *below = format_string("%s/%s", path, entry->d_name);
-
-		// It may have been removed meanwhile, or be a threaded one, whose processes its parent lists.
-		procfs_list_cgroup(below, pids);
-	}
-	closedir(directory);
-	return true;
 }
 
 bool procfs_read_sysctl(const char *name, int64_t *value)

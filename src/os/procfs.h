@@ -1,6 +1,8 @@
 // Reads processes and threads from /proc. A function that fails leaves the reason in errno.
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/error.h"
 #include "os/procfs_parse.h"
 
@@ -18,12 +20,23 @@ bool procfs_read(int32_t pid, int32_t tid, const char *name, char *text, size_t 
 // The target of a link such as "exe" or "fd/3".
 bool procfs_read_link(int32_t pid, int32_t tid, const char *name, char *text, size_t size);
 
+struct procfs_descriptor {
+	char path[64];     // Of its link.
+	struct statx file; // With the type, the inode and the number of links.
+};
+
+// From the kernel's cache alone: the thread may be waiting for a file server that does not answer.
+bool procfs_stat_descriptor(int32_t pid, int32_t tid, int fd, struct procfs_descriptor *descriptor);
+
 bool procfs_read_stat(int32_t pid, int32_t tid, struct procfs_stat *stat);
 bool procfs_read_status(int32_t pid, int32_t tid, struct procfs_status *status);
 bool procfs_read_schedstat(int32_t pid, int32_t tid, struct procfs_schedstat *schedstat);
 bool procfs_read_syscall(int32_t pid, int32_t tid, struct procfs_syscall *syscall);
-// Or is gone. The kernel refuses such a thread's files as it does those of another user.
+// Whether the thread is exiting or gone. The kernel refuses such a thread's files as it does those of another
+// user.
 bool procfs_is_exiting(int32_t pid, int32_t tid);
+// Whether the process has a thread that has not exited.
+bool procfs_is_alive(int32_t pid);
 // New text for procfs_next_map(), through another thread if the leader has exited. NULL on failure.
 char *procfs_read_maps(int32_t pid);
 // Copies from a thread's memory without stopping it, and returns how many bytes could be read.
@@ -33,7 +46,6 @@ size_t procfs_read_memory(int32_t tid, uint64_t address, void *bytes, size_t siz
 bool procfs_list_processes(pid_list *pids);
 bool procfs_list_threads(int32_t pid, pid_list *tids); // The leader comes first.
 bool procfs_list_children(int32_t pid, int32_t tid, pid_list *pids);
-bool procfs_list_cgroup(const char *path, pid_list *pids); // With the cgroups below it.
 
 // `name` is a path under /proc/sys, as "kernel/yama/ptrace_scope".
 bool procfs_read_sysctl(const char *name, int64_t *value);

@@ -6,9 +6,12 @@
 
 #include "base/text.h"
 
+// The kernel's PF_* flags, from include/linux/sched.h.
 enum {
 	TASK_FLAG_EXITING = 0x4,
+	TASK_FLAG_IO_WORKER = 0x10,
 	TASK_FLAG_FORKED_WITHOUT_EXEC = 0x40,
+	TASK_FLAG_USER_WORKER = 0x4000,
 	TASK_FLAG_KERNEL_THREAD = 0x00200000,
 };
 
@@ -144,6 +147,7 @@ bool procfs_parse_stat(const char *text, struct procfs_stat *stat)
 	skip_fields(&in, 4);
 	uint64_t flags = next_number(&in, 10);
 	stat->kernel_thread = flags & TASK_FLAG_KERNEL_THREAD;
+	stat->kernel_worker = flags & (TASK_FLAG_IO_WORKER | TASK_FLAG_USER_WORKER);
 	stat->is_exiting = flags & TASK_FLAG_EXITING;
 	stat->awaits_exec = flags & TASK_FLAG_FORKED_WITHOUT_EXEC;
 	stat->faults = next_number(&in, 10);
@@ -172,7 +176,8 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	struct fields pid = find_key(text, "\nTgid:"), tid = find_key(text, "\nPid:");
 	struct fields tracer = find_key(text, "\nTracerPid:"), uid = find_key(text, "\nUid:");
 	struct fields capabilities = find_key(text, "\nCapEff:"), inner = find_key(text, "\nNSpid:");
-	struct fields waits = find_key(text, "\nvoluntary_ctxt_switches:");
+	struct fields waits = find_key(text, "\nvoluntary_ctxt_switches:"),
+		      slots = find_key(text, "\nFDSize:");
 
 	status->pid = next_id(&pid);
 	status->inner_tid = next_id(&tid);
@@ -181,6 +186,7 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	status->effective_uid = next_number(&uid, 10);
 	status->capabilities = next_number(&capabilities, 16);
 	status->waits = next_number(&waits, 10);
+	status->descriptor_slots = next_number(&slots, 10);
 	for (int32_t id = next_id(&inner); !inner.failed; id = next_id(&inner))
 		status->inner_tid = id;
 	return !(pid.failed || tid.failed || tracer.failed || uid.failed);

@@ -26,7 +26,8 @@ struct procfs_stat {
 	char name[PROCFS_NAME_BYTES];
 	char state; // R, S, D, T, t, Z, I and so on.
 	bool kernel_thread;
-	bool is_exiting; // From the start of its exit, which can take long.
+	bool kernel_worker; // One that io_uring or vhost has added to a process. It runs no user code.
+	bool is_exiting;    // From the start of its exit, which can take long.
 	int32_t parent_pid;
 	bool awaits_exec; // It was forked, and still runs its parent's program.
 	uint64_t faults, mapped_bytes;
@@ -46,8 +47,9 @@ struct procfs_status {
 	int32_t inner_tid; // The thread's ID as its own PID namespace sees it.
 	int32_t tracer_pid;
 	uint32_t real_uid, effective_uid;
-	uint64_t capabilities; // The effective ones.
-	uint64_t waits;        // How often it has left a CPU by blocking.
+	uint64_t capabilities;     // The effective ones.
+	uint64_t waits;            // How often it has left a CPU by blocking.
+	uint64_t descriptor_slots; // The size of its table of descriptors, which never shrinks.
 };
 
 // `running_ns` lags by up to a scheduler tick while the thread is on a CPU, and `runnable_ns` grows only

@@ -133,7 +133,7 @@ static bool parse_modifiers(const char *name, const char *modifiers, struct perf
 	return true;
 }
 
-// Nothing else may reach a path in tracefs.
+// The word becomes part of a path in tracefs, so it may not hold slashes or dots.
 static bool is_tracepoint_word(const char *word)
 {
 	return word && consists_of(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-");

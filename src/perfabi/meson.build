@@ -1,3 +1,8 @@
 sources += files(
-  'attr.c', 'event_name.c', 'record.c', 'sample_stack.c', 'translate.c', 'arch/sample_registers.c',
+  'arch/sample_registers.c',
+  'attr.c',
+  'event_name.c',
+  'record.c',
+  'sample_stack.c',
+  'translate.c',
 )

@@ -74,7 +74,7 @@ static void read_lbr(const struct perf_record *sample, struct sample_stack *stac
 		stack->addresses[0] = raw->registers.value[REGISTER_IP];
 	else
 		stack->addresses[0] = in_user_mode(sample) ? sample->ip : call.to;
-	// A chain holds return addresses, of which the byte before is looked up: here, the call's first.
+	// Chains hold return addresses, and look-ups subtract 1. LBR gives the call's own address, so add 1.
 	for (; !in.failed && call.from && count <= LBR_DEPTH_MAX; cursor_read(&in, &call, sizeof(call)))
 		stack->addresses[count++] = call.from + 1;
 	raw->user = stack->addresses;
@@ -135,7 +135,7 @@ bool sample_stack_read_deferred(const struct perf_record *record, struct sample_
 	struct cursor in = record->body;
 	uint64_t cookie = cursor_u64(&in), count = cursor_u64(&in);
 
-	// That bit marks a proposed layout with build IDs and offsets.
+	// In a proposed extension, this bit marks entries of build IDs and offsets, which dwell cannot read.
 	if ((record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) || in.failed || !cookie ||
 	    count > cursor_left(&in) / sizeof(uint64_t))
 		return false;

@@ -12,16 +12,30 @@ static void take_thread(struct cursor *in, struct event *event)
 	event->tid = (int32_t)cursor_u32(in);
 }
 
+// The kernel can leave the flag set from another listener's record, and the fields are then a device and an
+// inode. A true ID has a size that linkers make, from lld's 8 bytes up, and is padded with zeros.
+// One of 8 bytes could still be device 8:N, a SCSI disk, but for the inode's generation where the zeros go.
+static bool take_build_id(struct cursor *in, struct build_id *build_id)
+{
+	enum { SHORTEST_BYTES = 8 };
+	static const uint8_t zeros[BUILD_ID_MAX];
+	struct cursor ahead = *in;
+	uint32_t size = cursor_u32(&ahead);
+	const uint8_t *bytes = cursor_take(&ahead, BUILD_ID_MAX);
+
+	if (!bytes || size < SHORTEST_BYTES || size > BUILD_ID_MAX ||
+	    memcmp(bytes + size, zeros, BUILD_ID_MAX - size) != 0)
+		return false;
+	build_id->size = size;
+	memcpy(build_id->bytes, bytes, size);
+	*in = ahead;
+	return true;
+}
+
 static void take_file_identity(struct cursor *in, uint16_t misc, struct map_event *map)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		uint8_t size = cursor_u32(in) & UINT8_MAX;
-
-		map->build_id.size = MIN(size, BUILD_ID_MAX);
-		cursor_read(in, map->build_id.bytes, map->build_id.size);
-		cursor_take(in, BUILD_ID_MAX - map->build_id.size);
+	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && take_build_id(in, &map->build_id))
 		return;
-	}
 
 	uint32_t major_number = cursor_u32(in), minor_number = cursor_u32(in);
 

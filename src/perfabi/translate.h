@@ -5,7 +5,7 @@
 
 enum translation {
 	TRANSLATED,
-	TRANSLATION_IGNORED, // It tells nothing that an event could carry, as a data mapping.
+	TRANSLATION_IGNORED, // No event corresponds to it, as for a mapping of data.
 	TRANSLATION_UNKNOWN,
 	TRANSLATION_MALFORMED,
 };

@@ -9,10 +9,11 @@ struct tsc_scale {
 	uint64_t zero_ns;
 	uint32_t multiplier; // 0 where the trace's times cannot be used.
 	uint8_t shift;       // Less than 64.
-	uint64_t near_tsc;   // Any reading within months: packets lack the counter's top byte.
+	uint64_t near_tsc;   // A TSC value within months of the trace, for the top byte that packets lack.
 };
 
-// Mini time counter packets count the ticks of a slower clock, the CTC, since the last TSC packet.
+// Between timestamp (TSC) packets, mini time counter (MTC) packets count the ticks of a slower clock, the
+// common timestamp copy (CTC). A TMA packet aligns the two clocks.
 struct mtc_scale {
 	uint32_t tsc_ticks, ctc_ticks; // Their ratio; 0 where unknown.
 	uint8_t shift; // A packet holds eight bits of the CTC, from this one up. Less than 16.
@@ -23,7 +24,7 @@ struct trace_timing {
 	struct mtc_scale mtc;
 };
 
-// One trace's reading of the time. A zeroed one knows none.
+// The current time in one trace. Zeroed, the time is unknown.
 struct trace_clock {
 	uint64_t tsc;
 	uint64_t aligned_tsc, ctc_since; // When the CTC last gave a packet's value, and its ticks since then.

@@ -5,8 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "analysis/exits.h"
-#include "session/namer.h"
+#include "analysis/waits/exit_wakers.h"
+#include "session/symbolizer.h"
 #include "store/reader.h"
 
 _Static_assert((int)STORE_MAGIC_SIZE == (int)PERFDATA_MAGIC_BYTES, "one read must serve both formats");
@@ -28,11 +28,18 @@ static bool read_magic(int fd, uint8_t *magic, struct error *err)
 
 static struct profile *read_recording(int fd, const struct load_options *options, struct error *err)
 {
-	struct profile *profile = store_read(fd, options->progress, err);
+	struct profile *profile = store_read(fd, options->samples_max, options->progress, err);
 
+	if (profile && profile->info.thinned_to_ns)
+		profile_note(
+			profile->catalog, &profile->info,
+			"To save memory, this report took the recording's samples at a lower rate. Each "
+			"thread's "
+			"totals and all long waits are exact. --all, or any filter, reads every sample.");
 	if (profile && !profile->info.finished)
-		namer_recover(&(struct namer_options){.read = options->read, .progress = options->progress},
-			      profile->catalog, &profile->info);
+		symbolizer_recover(
+			&(struct symbolizer_options){.read = options->read, .progress = options->progress},
+			profile->catalog, &profile->info);
 	return profile;
 }
 
@@ -103,7 +110,7 @@ static struct profile *read_either(const struct perfdata_input *input, const str
 
 static bool check_not_empty(const struct profile *profile, struct error *err)
 {
-	if (profile->info.finished || profile->spans.count || profile->calls.count)
+	if (profile->info.finished || profile->intervals.count || profile->syscalls.count)
 		return true;
 	fail_as_empty(err, "it is cut short or damaged before its first sample");
 	// Only its notes tell what was wrong with a perf.data.

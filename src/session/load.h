@@ -10,7 +10,8 @@
 struct load_options {
 	struct read_options read;
 	struct progress progress;
-	bool sums_suffice; // A perf.data's samples may be added up by stack, which loses their times.
+	bool sums_suffice;  // A perf.data's samples may be added up by stack, which loses their times.
+	size_t samples_max; // A recording with more is thinned as it is read. 0 for no limit.
 };
 
 // Reads a dwell.data or a perf.data, told apart by content. "-" is standard input.

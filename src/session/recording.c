@@ -11,7 +11,7 @@
 
 #include "base/number.h"
 #include "os/command.h"
-#include "session/backend.h"
+#include "session/backend_choice.h"
 #include "sources/attach.h"
 
 struct recording {
@@ -20,6 +20,7 @@ struct recording {
 	int32_t command_pid;
 	struct source *source;
 	struct session *session;
+	struct round_hook hook;
 	char *note;
 
 	int signal_fd, timer_fd;
@@ -88,6 +89,7 @@ static bool hold_command(struct recording *recording, int *status, struct error 
 		recording->command_pid = command_pid(recording->command);
 		options->record.target.pids = &recording->command_pid;
 		options->record.target.pid_count = 1;
+		options->record.target.program = options->command[0];
 	}
 	return true;
 }
@@ -117,7 +119,7 @@ struct recording *recording_open(const struct recording_options *options, int *s
 	if (!recording->source)
 		return NULL;
 	// Yama lets an ordinary user read only descendants, and a daemon would otherwise stop being one.
-	if (records_command(recording) && strcmp(recording->source->info.backend, "bpf") != 0)
+	if (records_command(recording) && !(recording->source->info.abilities & ABILITY_KERNEL_WAIT_STACKS))
 		prctl(PR_SET_CHILD_SUBREAPER, 1);
 	return TAKE(recording);
 }
@@ -149,12 +151,14 @@ bool recording_start(struct recording *recording, struct catalog *catalog, struc
 	};
 
 	*status = EXIT_FAILURE;
+	info->children_left_out = options->record.target.children_left_out;
 	if (recording->note)
 		profile_note(catalog, info, recording->note);
 	recording->session = session_new(&session, recording->source, catalog, info, sink);
-	uint64_t end_ns = options->duration_ns ? monotonic_ns() + options->duration_ns : 0;
 	if (!session_start(recording->session, err))
 		return false;
+	// However long a back end takes to start, that is no part of --for.
+	uint64_t end_ns = options->duration_ns ? clock_ns(CLOCK_MONOTONIC) + options->duration_ns : 0;
 	struct itimerspec end = {.it_value = {(time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S)}};
 	timerfd_settime(recording->timer_fd, TFD_TIMER_ABSTIME, &end, NULL);
 	return !recording->command || command_release(recording->command, status, err);
@@ -184,23 +188,27 @@ static void take_signals(struct recording *recording)
 	}
 }
 
-enum pump_result recording_step(struct recording *recording, struct error *err)
+static enum pump_result end_round(void *context, struct error *err)
 {
-	enum pump_result result = session_pump(recording->session, recording->wake_fd, err);
+	struct recording *recording = context;
 	uint64_t expirations;
 
-	if (result == PUMP_FAILED)
-		return result;
 	take_signals(recording);
 	if (recording->interrupted || read(recording->timer_fd, &expirations, sizeof(expirations)) > 0 ||
 	    (recording->command && command_has_ended(recording->command)))
 		return PUMP_DONE;
-	return result;
+	return recording->hook.run(recording->hook.context, err);
 }
 
-bool recording_finish(struct recording *recording, struct error *err)
+bool recording_run(struct recording *recording, struct round_hook hook, struct error *err)
 {
-	return session_finish(recording->session, err);
+	recording->hook = hook;
+	bool fine = run_loop(recording->source, recording->wake_fd, (struct round_hook){end_round, recording},
+			     err);
+
+	take_signals(recording);
+	session_finish(recording->session);
+	return fine;
 }
 
 // A command's last thread is reported gone a moment before its parent can see that.

@@ -1,12 +1,12 @@
 // One live run: holds the command, picks the back end, and runs a session until the run should end.
 //
-//   recording_open(), recording_start(), recording_step() while it gives PUMP_MORE, recording_finish(),
-//   and last recording_wait().
+//   recording_open(), recording_start(), recording_run(), and last recording_wait().
 //
 // From opening on, SIGINT, SIGTERM, SIGHUP and SIGQUIT end an attached run and belong to the command of any
 // other, and SIGPIPE is ignored.
 #pragma once
 
+#include "session/run_loop.h"
 #include "session/session.h"
 
 struct recording_options {
@@ -29,10 +29,9 @@ DEFINE_AUTO(recording)
 // Starts the source, then lets the command run. `catalog` and `info` must outlive the recording.
 bool recording_start(struct recording *recording, struct catalog *catalog, struct profile_info *info,
 		     struct profile_sink sink, int *status, struct error *err);
-// Takes at most about 100 ms.
-enum pump_result recording_step(struct recording *recording, struct error *err);
-// Ends the session and detaches from everything.
-bool recording_finish(struct recording *recording, struct error *err);
+// Records until the run should end, with `hook` after each round of about 100 ms at most. Then it ends the
+// session, even after a failure.
+bool recording_run(struct recording *recording, struct round_hook hook, struct error *err);
 
 // Whether the recorded command has outlived the recording, so that recording_wait() will take a while.
 bool recording_command_runs_on(struct recording *recording);

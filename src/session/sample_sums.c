@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 
-static bool add_to(struct span *sum, const struct span *sample)
+static bool add_to(struct interval *sum, const struct interval *sample)
 {
 	if (sum->thread != sample->thread || sum->name != sample->name || sum->stack != sample->stack ||
 	    sum->counter != sample->counter || sample->count > UINT32_MAX - sum->count)
@@ -17,20 +17,21 @@ static bool add_to(struct span *sum, const struct span *sample)
 	return true;
 }
 
-static void take_span(void *context, const struct span *span)
+static void take_interval(void *context, const struct interval *interval)
 {
 	struct sample_sums *sums = context;
 	struct profile *profile = sums->profile;
 
-	if (span->counter != WALL_TIME) {
-		uint32_t key[] = {span->thread, span->name, span->stack, span->counter};
-		uint64_t hash = XXH3_64bits(key, sizeof(key)), number = id_map_get(&sums->span_by_hash, hash);
+	if (interval->counter != WALL_TIME) {
+		uint32_t key[] = {interval->thread, interval->name, interval->stack, interval->counter};
+		uint64_t hash = XXH3_64bits(key, sizeof(key)),
+			 number = id_map_get(&sums->interval_by_hash, hash);
 
-		if (number && add_to(&profile->spans.items[number - 1], span))
+		if (number && add_to(&profile->intervals.items[number - 1], interval))
 			return;
-		id_map_set(&sums->span_by_hash, hash, profile->spans.count + 1);
+		id_map_set(&sums->interval_by_hash, hash, profile->intervals.count + 1);
 	}
-	profile_sink(profile).span(profile, span);
+	profile_sink(profile).interval(profile, interval);
 }
 
 static void take_thread(void *context, uint32_t index, const struct thread *thread)
@@ -40,7 +41,7 @@ static void take_thread(void *context, uint32_t index, const struct thread *thre
 	profile_sink(profile).thread(profile, index, thread);
 }
 
-static void take_call(void *context, const struct call *call)
+static void take_syscall(void *context, const struct slow_syscall *call)
 {
 	struct profile *profile = ((struct sample_sums *)context)->profile;
 
@@ -49,10 +50,10 @@ static void take_call(void *context, const struct call *call)
 
 struct profile_sink sample_sums_sink(struct sample_sums *sums)
 {
-	return (struct profile_sink){take_thread, take_span, take_call, sums};
+	return (struct profile_sink){take_thread, take_interval, take_syscall, sums};
 }
 
 void sample_sums_free(struct sample_sums *sums)
 {
-	id_map_free(&sums->span_by_hash);
+	id_map_free(&sums->interval_by_hash);
 }

@@ -7,7 +7,7 @@
 // A zeroed one is ready, given `profile`.
 struct sample_sums {
 	struct profile *profile;
-	struct id_map span_by_hash; // To the index plus one.
+	struct id_map interval_by_hash; // To the index plus one.
 };
 
 // As profile_sink(). A sum runs from its first sample to its last.

@@ -6,11 +6,12 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "binary/machine.h"
-#include "session/allowance.h"
+#include "session/input_limits.h"
 #include "session/kernel_stack.h"
-#include "session/namer.h"
-#include "session/resolver.h"
 #include "session/sample_sums.h"
+#include "session/stack_resolver.h"
+#include "session/symbolizer.h"
+#include "session/task_sampler.h"
 #include "timeline/timeline.h"
 
 struct session {
@@ -20,15 +21,18 @@ struct session {
 	struct profile_info *info;
 
 	struct resolver *resolver;
-	struct namer *namer;
+	struct symbolizer *symbolizer;
 	struct timeline *timeline;
 	struct timeline_rules rules;
+	struct interpreter_threads interpreter_threads;
+	struct task_sampler tasks;
 	VECTOR(bool) is_complete; // By stack, so that counting them takes no walk.
 	struct profile_sink sink;
 	uint64_t last_activity_ns;
-	uint64_t lost_ns; // Since the last rotation.
+	uint64_t lost_ns;            // In this segment.
+	struct profile_info lasting; // Only the notes that hold for the rest of the run.
 	struct losses earlier;
-	struct allowance allowance; // Only for files.
+	struct input_limits limits; // Only for files.
 };
 
 static frame_id find_lock(void *context, int32_t pid, uint64_t runtime_address)
@@ -42,9 +46,9 @@ static void follow_source(struct session *session)
 	struct profile_info *info = session->info;
 
 	session->rules = (struct timeline_rules){
-		.ledger = {source->period_ns, session->options.wait_threshold_ns, source->longest_sample_ns,
-			   source->gap_label ?: LABEL_RUNNING,
-			   source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
+		.attributor = {source->period_ns, session->options.wait_threshold_ns,
+			       source->longest_sample_ns, source->gap_label ?: LABEL_RUNNING,
+			       source->gap_label && strcmp(source->gap_label, LABEL_KERNEL) == 0},
 		.has_wall_time = source->has_wall_time,
 		.sums = source->sums,
 		.sums_end_at_a_cut = session->source->operations->prepare_cut,
@@ -66,6 +70,7 @@ static void describe_source(struct session *session)
 	for (size_t i = 0; i < source->counter_count; i++)
 		info->counters.items[i].name = catalog_string(catalog, source->counters[i]);
 	info->backend = catalog_string(catalog, source->backend);
+	info->abilities = source->abilities;
 	info->period_ns = source->period_ns;
 	info->wait_threshold_ns = session->options.wait_threshold_ns;
 	info->has_wall_time = source->has_wall_time;
@@ -113,19 +118,20 @@ static void count_stack(struct session *session, stack_id stack)
 }
 
 // Only what the timeline has joined can be judged complete, so stacks are counted on their way out.
-static void pass_span(void *context, const struct span *span)
+static void pass_interval(void *context, const struct interval *interval)
 {
 	struct session *session = context;
-	uint32_t stacks =
-		span->counter == WALL_TIME && span->state == STATE_RUNNING ? span->count : span->count != 0;
+	uint32_t stacks = interval->counter == WALL_TIME && interval->state == STATE_RUNNING
+				  ? interval->count
+				  : interval->count != 0;
 
-	session->lost_ns += span->state == STATE_LOST ? span->weight : 0;
+	session->lost_ns += interval->state == STATE_LOST ? interval->weight : 0;
 	while (stacks--)
-		count_stack(session, span->stack);
-	session->sink.span(session->sink.context, span);
+		count_stack(session, interval->stack);
+	session->sink.interval(session->sink.context, interval);
 }
 
-static void pass_call(void *context, const struct call *call)
+static void pass_syscall(void *context, const struct slow_syscall *call)
 {
 	struct session *session = context;
 
@@ -147,7 +153,7 @@ static void pass_thread(void *context, uint32_t index, const struct thread *thre
 
 static struct profile_sink counting_sink(struct session *session)
 {
-	return (struct profile_sink){pass_thread, pass_span, pass_call, session};
+	return (struct profile_sink){pass_thread, pass_interval, pass_syscall, session};
 }
 
 struct session *session_new(const struct session_options *options, struct source *source,
@@ -158,28 +164,34 @@ struct session *session_new(const struct session_options *options, struct source
 					     .live = options->live,
 					     .symfs = options->read.symfs,
 					     .source = &source->info};
-	struct namer_options naming = {
+	struct symbolizer_options naming = {
 		.read = options->read, .live = options->live, .progress = options->progress};
 
 	// The kernel side is cut only after its own frames have told what it is: see intern_stack().
 	resolving.stacks.kernel_depth = KERNEL_DEPTH_MAX;
 	*session = (struct session){
 		.options = *options, .source = source, .catalog = catalog, .info = info, .sink = sink};
+	vector_append(&session->lasting.notes, info->notes.items, info->notes.count);
 	session->resolver = resolver_new(&resolving, catalog);
-	session->namer = namer_new(&naming, session->resolver, catalog, info);
+	session->symbolizer = symbolizer_new(&naming, session->resolver, catalog, info);
 	session->timeline = timeline_new(&(struct timeline_options){.rules = &session->rules,
 								    .catalog = catalog,
 								    .sink = counting_sink(session),
 								    .find_lock = find_lock,
 								    .context = session});
+	session->tasks = (struct task_sampler){.resolver = session->resolver,
+					       .threads = &session->interpreter_threads,
+					       .timeline = session->timeline,
+					       .catalog = catalog,
+					       .info = info};
 	if (source->info.kallsyms)
-		namer_use_kallsyms(session->namer, TAKE(source->info.kallsyms));
+		symbolizer_use_kallsyms(session->symbolizer, TAKE(source->info.kallsyms));
 	if (options->live)
 		describe_this_machine(catalog, info);
 	else
-		session->allowance = allowance_start();
+		session->limits = input_limits_start();
 	if (options->live && source->info.has_wakers)
-		namer_expect_kernel(session->namer);
+		symbolizer_expect_kernel(session->symbolizer);
 	describe_source(session);
 	return session;
 }
@@ -188,10 +200,13 @@ void session_free(struct session *session)
 {
 	if (!session)
 		return;
+	task_sampler_free(&session->tasks);
+	interpreter_threads_free(&session->interpreter_threads);
 	timeline_free(session->timeline);
-	namer_free(session->namer);
+	symbolizer_free(session->symbolizer);
 	resolver_free(session->resolver);
 	vector_free(&session->is_complete);
+	profile_info_free(&session->lasting);
 	free(session);
 }
 
@@ -199,7 +214,7 @@ static enum waker_kind refine_waker(struct session *session, enum waker_kind kno
 {
 	if (known != WAKER_UNKNOWN && known != WAKER_INTERRUPT)
 		return known;
-	enum waker_kind seen = kernel_stack_waker(session->catalog, session->namer, stack);
+	enum waker_kind seen = kernel_stack_waker(session->catalog, session->symbolizer, stack);
 	if (known == WAKER_UNKNOWN || (seen != WAKER_THREAD && seen != WAKER_UNKNOWN))
 		return seen;
 	*stack = 0; // It is the interrupted thread's.
@@ -219,7 +234,7 @@ static stack_id intern_stack(struct session *session, struct event *event)
 		operations->learn_stack_top(session->source, event->tid, resolved.sp, resolved.top);
 	// A sample of running time that lands in a tracer's code shows a real cost.
 	if (event->type != EVENT_SAMPLE || (session->options.live && !event->sample.running))
-		stack = kernel_stack_trim(session->catalog, session->namer, stack);
+		stack = kernel_stack_trim(session->catalog, session->symbolizer, stack);
 	if (event->type == EVENT_WAKE)
 		event->wake.kind = refine_waker(session, event->wake.kind, &stack);
 	if (!session->options.stacks.user_depth && !session->options.stacks.kernel_depth && !raw->cookie)
@@ -228,27 +243,27 @@ static stack_id intern_stack(struct session *session, struct event *event)
 }
 
 // Roughly what an event costs, where a file can make that large.
-static uint64_t steps_for(const struct session *session, const struct event *event)
+static uint64_t work_for(const struct session *session, const struct event *event)
 {
-	enum { EVENT_STEPS = 16, BYTES_A_STEP = 32, MOVED_MAPPINGS_A_STEP = 16 };
+	enum { EVENT_WORK = 16, BYTES_A_UNIT = 32, MOVED_MAPPINGS_A_UNIT = 16 };
 	const struct machine *machine = resolver_machine(session->resolver);
 	const struct raw_stack *stack = event->stack;
-	uint64_t steps = EVENT_STEPS + (event->text ? strlen(event->text) / BYTES_A_STEP : 0);
+	uint64_t work = EVENT_WORK + (event->text ? strlen(event->text) / BYTES_A_UNIT : 0);
 
 	if (stack)
-		steps += stack->kernel_count + stack->user_count;
+		work += stack->kernel_count + stack->user_count;
 	for (size_t i = 0; stack && i < stack->piece_count; i++)
-		steps += stack->pieces[i].size / BYTES_A_STEP;
+		work += stack->pieces[i].size / BYTES_A_UNIT;
 	if (event->type == EVENT_THREAD && event->pid == event->tid)
-		steps += machine_space(machine, event->thread.parent_pid).count;
+		work += machine_space(machine, event->thread.parent_pid).count;
 	if (event->type == EVENT_MAP)
-		steps += (event->map.kernel ? machine_kernel_space(machine)
-					    : machine_space(machine, event->pid))
-				 .count /
-			 MOVED_MAPPINGS_A_STEP;
+		work += (event->map.kernel ? machine_kernel_space(machine)
+					   : machine_space(machine, event->pid))
+				.count /
+			MOVED_MAPPINGS_A_UNIT;
 	if (event->type == EVENT_LOSS && event->loss.since_ns)
-		steps += timeline_thread_count(session->timeline) * EVENT_STEPS;
-	return steps;
+		work += timeline_thread_count(session->timeline) * EVENT_WORK;
+	return work;
 }
 
 static bool can_afford(struct session *session, const struct event *event)
@@ -256,8 +271,27 @@ static bool can_afford(struct session *session, const struct event *event)
 	struct source_info *source = &session->source->info;
 
 	return session->options.live ||
-	       allowance_spend(&session->allowance, steps_for(session, event) + TAKE_AS(source->own_steps, 0),
-			       source->input_bytes);
+	       input_limits_spend(&session->limits, work_for(session, event) + TAKE_AS(source->own_work, 0),
+				  source->input_bytes);
+}
+
+static void feed_timeline(void *timeline, const struct event *event)
+{
+	timeline_feed(timeline, event, 0);
+}
+
+static void follow_interpreter(struct session *session, struct event *event, stack_id *stack)
+{
+	struct loaded_interpreter loaded = event->stack ? resolver_interpreter(session->resolver, event->pid)
+							: (struct loaded_interpreter){0};
+
+	// The timer's own stack says nothing of the thread that has taken its place.
+	if (event->type == EVENT_WAKE && interpreter_threads_take_wake(&session->interpreter_threads, event))
+		*stack = 0;
+	interpreter_threads_take(&session->interpreter_threads, loaded, event,
+				 (struct event_sink){feed_timeline, session->timeline});
+	if (session->rules.has_wall_time)
+		task_sampler_observe(&session->tasks, loaded, event);
 }
 
 static void take_event(void *context, const struct event *original)
@@ -271,9 +305,11 @@ static void take_event(void *context, const struct event *original)
 	follow_source(session);
 	resolver_observe(session->resolver, &event);
 	if (event.type == EVENT_MAP && event.map.kernel)
-		namer_expect_kernel(session->namer);
+		symbolizer_expect_kernel(session->symbolizer);
 	if (event.type == EVENT_NOTE)
 		profile_note(session->catalog, info, event.text);
+	if (event.type == EVENT_NOTE && !event.note.is_passing)
+		profile_note(session->catalog, &session->lasting, event.text);
 	if (event.type == EVENT_LOSS)
 		info->lost_records += event.loss.records;
 	if (event.type == EVENT_SAMPLE && event.sample.event >= MIN(info->counters.count, WALL_TIME))
@@ -284,7 +320,10 @@ static void take_event(void *context, const struct event *original)
 		info->end_ns = MAX(info->end_ns, event.time_ns);
 
 	stack_id stack = event.stack ? intern_stack(session, &event) : 0;
+	follow_interpreter(session, &event, &stack);
 	timeline_feed(session->timeline, &event, stack);
+	if (event.type == EVENT_TICK)
+		task_sampler_run(&session->tasks, false);
 }
 
 bool session_start(struct session *session, struct error *err)
@@ -294,80 +333,78 @@ bool session_start(struct session *session, struct error *err)
 	return session->source->operations->start(session->source, host, err);
 }
 
-enum pump_result session_pump(struct session *session, int wake_fd, struct error *err)
-{
-	return session->source->operations->pump(session->source, wake_fd, err);
-}
-
 void session_checkpoint(struct session *session)
 {
 	timeline_checkpoint(session->timeline, session->info->end_ns);
 	describe_source(session);
 }
 
-static void complete_info(struct session *session, bool more_will_come)
-{
-	describe_source(session);
-	namer_name_all(session->namer, more_will_come);
-	resolver_add_notes(session->resolver, session->info);
-	session->info->finished = !session->source->info.cut;
-}
-
-// Starts the catalog afresh, so that neither memory nor each file grows with all the stacks ever seen.
-static void renew_catalog(struct session *session)
-{
-	struct catalog *catalog = session->catalog;
-	AUTO(catalog) struct catalog *old = catalog_new();
-	struct catalog empty = TAKE_AS(*old, *catalog);
-
-	*catalog = empty;
-	AUTO(transplant) struct transplant transplant = transplant_start(catalog, old);
-	transplant_info(&transplant, session->info);
-	timeline_transplant(session->timeline, &transplant);
-	// Most of the frames that the last part used will come again, and naming is slow.
-	vector_for_each (node, &old->stacks)
-		transplant_frame(&transplant, node->frame);
-	resolver_forget_frames(session->resolver);
-	vector_free(&session->is_complete);
-}
-
-struct rotation {
-	struct session *session;
-	struct profile_sink (*between)(void *context);
-	void *context;
-	uint64_t cut_ns;
-};
-
-static struct profile_sink begin_next_part(void *context)
-{
-	struct rotation *rotation = context;
-	struct session *session = rotation->session;
-	struct profile_info *info = session->info;
-
-	info->end_ns = rotation->cut_ns; // A thread that reaches it is known to live on.
-	complete_info(session, true);
-	session->sink = rotation->between(rotation->context);
-	renew_catalog(session);
-	info->finished = false;
-	info->start_ns = info->end_ns;
-	session->earlier.records += info->lost_records;
-	session->earlier.time_ns += TAKE_AS(session->lost_ns, 0);
-	info->stacks = info->complete_stacks = info->user_captures = info->lost_records = 0;
-	vector_for_each (counter, &info->counters)
-		counter->samples = 0;
-	return counting_sink(session);
-}
-
-bool session_rotate(struct session *session, struct profile_sink (*between)(void *context), void *context,
-		    struct error *err)
+bool session_cut(struct session *session, struct error *err)
 {
 	const struct source_operations *operations = session->source->operations;
 
 	if (operations->prepare_cut && !operations->prepare_cut(session->source, err))
 		return false;
-	timeline_rotate(session->timeline, session->info->end_ns, begin_next_part,
-			&(struct rotation){session, between, context, session->info->end_ns});
+	uint64_t cut_ns = session->info->end_ns;
+
+	timeline_cut(session->timeline, cut_ns);
+	session->info->end_ns = cut_ns; // A thread that reaches it is known to live on.
+	describe_source(session);
 	return true;
+}
+
+static void describe_next_segment(struct session *session, const struct profile_info *last,
+				  struct catalog_remap *remap)
+{
+	struct profile_info *info = session->info;
+
+	session->earlier.records += last->lost_records;
+	session->earlier.time_ns += TAKE_AS(session->lost_ns, 0);
+	info->start_ns = last->end_ns;
+	info->stacks = info->complete_stacks = info->user_captures = info->lost_records = 0;
+	vector_for_each (counter, &last->counters)
+		vector_push(&info->counters, (struct counter){.name = counter->name});
+	vector_append(&info->notes, session->lasting.notes.items, session->lasting.notes.count);
+	remap_info(remap, info);
+	remap_info(remap, &session->lasting);
+}
+
+// The new catalog gets only what living threads still refer to, so memory does not grow from one segment to
+// the next.
+static void begin_next_segment(struct session *session, const struct profile *last, struct profile_sink sink)
+{
+	AUTO(catalog_remap) struct catalog_remap remap = catalog_remap_start(session->catalog, last->catalog);
+
+	describe_next_segment(session, &last->info, &remap);
+	timeline_remap(session->timeline, &remap);
+	resolver_carry_over(session->resolver, &remap);
+	symbolizer_carry_over(session->symbolizer, &remap);
+	vector_free(&session->is_complete);
+	session->sink = sink;
+	timeline_resume(session->timeline);
+}
+
+void session_hand_over(struct session *session, struct profile_segment *segment,
+		       const struct profile_sink *next)
+{
+	struct profile *profile = segment->profile;
+	struct profile_info *info = session->info;
+
+	symbolizer_end_segment(session->symbolizer, next);
+	resolver_add_notes(session->resolver, info);
+	vector_resize(&segment->binaries, session->catalog->modules.count);
+	for (module_id module = 1; module < segment->binaries.count; module++) {
+		struct binary *binary = resolver_module_origin(session->resolver, module).binary;
+
+		segment->binaries.items[module] = binary ? binary_share(binary) : NULL;
+	}
+	*session->catalog = TAKE_AS(*profile->catalog, *session->catalog);
+	profile->info = *info;
+	profile->info.finished = true;
+	memset(&info->counters, 0, sizeof(info->counters));
+	memset(&info->notes, 0, sizeof(info->notes));
+	if (next)
+		begin_next_segment(session, profile, *next);
 }
 
 struct losses session_earlier_losses(const struct session *session)
@@ -375,24 +412,33 @@ struct losses session_earlier_losses(const struct session *session)
 	return session->earlier;
 }
 
-bool session_finish(struct session *session, struct error *err)
+void session_finish(struct session *session)
 {
-	bool finished = session->source->operations->finish(session->source, err);
-
-	if (!allowance_check(&session->allowance, err))
-		return false;
 	follow_source(session);
+	task_sampler_run(&session->tasks, true);
 	timeline_finish(session->timeline, session->info->end_ns);
 	// Where every thread has exited, the time that dwell took to notice is no part of the recording.
 	if (session->options.live && session->rules.has_wall_time)
 		session->info->end_ns = MAX(session->info->start_ns, session->last_activity_ns);
-	complete_info(session, false);
-	return finished;
+	describe_source(session);
+}
+
+void session_name_all(struct session *session)
+{
+	symbolizer_name_all(session->symbolizer);
+	resolver_add_notes(session->resolver, session->info);
+	session->info->finished = !session->source->info.cut;
+}
+
+struct held_binaries session_binaries(struct session *session)
+{
+	return (struct held_binaries){session->resolver, session->symbolizer, session->catalog,
+				      session->info};
 }
 
 void session_name_stack(struct session *session, stack_id stack)
 {
-	namer_name_stack(session->namer, stack);
+	symbolizer_name_stack(session->symbolizer, stack);
 }
 
 bool session_run(const struct session_options *options, struct source *source, struct catalog *catalog,
@@ -402,8 +448,8 @@ bool session_run(const struct session_options *options, struct source *source, s
 	enum pump_result result = session_start(session, err) ? PUMP_MORE : PUMP_FAILED;
 
 	while (result == PUMP_MORE) {
-		result = session_pump(session, -1, err);
-		if (!allowance_check(&session->allowance, err))
+		result = source->operations->pump(source, -1, err);
+		if (!input_limits_check(&session->limits, err))
 			return false;
 		if (catalog->stacks.count > FILE_CALL_PATHS_MAX)
 			return fail(err,
@@ -411,7 +457,15 @@ bool session_run(const struct session_options *options, struct source *source, s
 				    "for a shorter time",
 				    FILE_CALL_PATHS_MAX);
 	}
-	return result == PUMP_DONE && session_finish(session, err);
+	if (result != PUMP_DONE)
+		return false;
+	bool finished = source->operations->finish(source, err);
+
+	if (!input_limits_check(&session->limits, err))
+		return false;
+	session_finish(session);
+	session_name_all(session);
+	return finished;
 }
 
 struct profile *session_read(const struct session_options *options, struct source *source, struct error *err)

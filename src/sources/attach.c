@@ -3,17 +3,18 @@
 
 #include "base/id_map.h"
 #include "base/text.h"
+#include "os/cgroup.h"
+#include "os/process_tree.h"
 
-static bool list_named_processes(const struct target *target, pid_list *pids, struct error *err)
+static bool list_given_processes(const struct target *target, pid_list *pids, struct error *err)
 {
-	for (size_t i = 0; i < target->pid_count; i++) {
-		struct procfs_status status;
+	struct procfs_status status;
 
-		if (!procfs_read_status(target->pids[i], target->pids[i], &status))
-			return fail(err, "there is no process %d", target->pids[i]);
-		vector_push(pids, status.pid);
-	}
-	return true;
+	for (size_t i = 0; i < target->pid_count; i++)
+		if (procfs_read_status(target->pids[i], target->pids[i], &status))
+			vector_push(pids, status.pid);
+	process_tree_list_descendants(target->tree_roots, target->tree_root_count, pids);
+	return pids->count || !target->pid_count || fail(err, "there is no process %d", target->pids[0]);
 }
 
 static bool list_with_repeats(const struct target *target, pid_list *pids, struct error *err)
@@ -21,9 +22,9 @@ static bool list_with_repeats(const struct target *target, pid_list *pids, struc
 	if (target->kind == TARGET_ALL)
 		return procfs_list_processes(pids) || fail_errno(err, "listing /proc");
 	if (target->kind == TARGET_CGROUP)
-		return procfs_list_cgroup(target->cgroup, pids) ||
+		return cgroup_list_processes(target->cgroup, pids) ||
 		       fail_errno(err, "reading the cgroup %s", target->cgroup);
-	return list_named_processes(target, pids, err);
+	return list_given_processes(target, pids, err);
 }
 
 bool attach_list_processes(const struct target *target, pid_list *pids, struct error *err)
@@ -40,6 +41,36 @@ bool attach_list_processes(const struct target *target, pid_list *pids, struct e
 		id_map_set(&seen, *pid, true);
 	}
 	return true;
+}
+
+size_t attach_count_left_out(const struct target *target)
+{
+	AUTO(vector) pid_list included = {0}, descendants = {0};
+	AUTO(id_map) struct id_map left_out = {0};
+
+	if (target->tree_root_count == target->pid_count)
+		return 0;
+	process_tree_list_descendants(target->pids, target->pid_count, &descendants);
+	vector_for_each (pid, &descendants)
+		id_map_set(&left_out, *pid, true);
+	attach_list_processes(target, &included, NULL);
+	vector_for_each (pid, &included)
+		id_map_remove(&left_out, *pid);
+	return left_out.count;
+}
+
+bool attach_check_access(const struct target *target, struct error *err)
+{
+	bool any_alive = false;
+
+	for (size_t i = 0; i < target->pid_count; i++) {
+		if (procfs_check_access(target->pids[i], err))
+			any_alive = true;
+		else if (procfs_is_alive(target->pids[i]) &&
+			 !procfs_is_exiting(target->pids[i], target->pids[i]))
+			return false;
+	}
+	return any_alive;
 }
 
 bool attach_emit_maps(int32_t pid, uint64_t time_ns, struct event_sink sink)

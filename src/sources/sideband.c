@@ -1,17 +1,16 @@
 // Mappings, names, forks and exits of the whole machine, from dummy perf events on CLOCK_MONOTONIC.
 #include "sources/sideband.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <sys/epoll.h>
 
 #include "base/number.h"
 #include "perfabi/translate.h"
-#include "sources/counters.h"
-#include "sources/rings.h"
+#include "sources/perf_events.h"
+#include "sources/perf_rings.h"
 
 enum {
-	DEFAULT_RING_BYTES = 1 << 20,
+	DEFAULT_RING_BYTES = 1 << 20, // For each CPU: the records of about a thousand execs.
 	LONGEST_RECORD_BYTES = PATH_MAX + 128,
 };
 
@@ -19,26 +18,17 @@ struct sideband {
 	struct perf_event_attr attr;
 	struct rings rings;
 	struct cpu_counter *counter;
+	uint64_t drained_ns;
 };
 
-static bool kernel_gives_build_ids(struct perf_event_attr attr)
-{
-	struct error refusal;
-	AUTO_CLOSE int fd = -1;
-
-	// The attr is checked before the place, so the error tells without any event being made.
-	attr.build_id = true;
-	fd = counter_open("dummy", &attr, (struct counter_place){.task = INT_MAX, .cpu = -1}, &refusal);
-	return fd >= 0 || refusal.code != EINVAL;
-}
-
+// It must not set `build_id`. The kernel reuses one record for all listeners, and many versions, such as
+// Debian's 6.1.0-47, leave the flag that says "has a build ID" set for those that come later. `perf record`
+// then takes a device number for the ID's size, and aborts. Nothing tells which kernels have the fix.
 struct perf_event_attr sideband_attr(void)
 {
-	struct perf_event_attr attr;
-
-	attr = (struct perf_event_attr){
+	return (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
-		.size = sizeof(attr),
+		.size = sizeof(struct perf_event_attr),
 		.config = PERF_COUNT_SW_DUMMY,
 		.sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
 		.disabled = true,
@@ -52,8 +42,6 @@ struct perf_event_attr sideband_attr(void)
 		.use_clockid = true,
 		.clockid = CLOCK_MONOTONIC,
 	};
-	attr.build_id = kernel_gives_build_ids(attr);
-	return attr;
 }
 
 static bool connect_ring(void *context, int cpu, int fd, struct error *err)
@@ -79,6 +67,7 @@ struct sideband *sideband_open(size_t ring_bytes, struct error *err)
 					     err);
 	if (!sideband->counter)
 		return NULL;
+	sideband->drained_ns = monotonic_ns();
 	cpu_counter_enable(sideband->counter, true);
 	return TAKE(sideband);
 }
@@ -98,9 +87,19 @@ int sideband_fd(const struct sideband *sideband)
 	return sideband->rings.poll_fd;
 }
 
-static bool drain_ring(const struct sideband *sideband, struct ring *ring, struct event_sink sink)
+static void lose_mappings(uint64_t since_ns, struct event_sink sink)
 {
-	bool whole = true;
+	event_emit(sink, &(struct event){.type = EVENT_LOSS,
+					 .cpu = -1,
+					 .time_ns = since_ns,
+					 .loss.mappings_until_ns = monotonic_ns()});
+}
+
+static void drain_ring(const struct sideband *sideband, struct ring *ring, struct event_sink sink)
+{
+	size_t margin = MIN(LONGEST_RECORD_BYTES, ring->size / 4);
+	// Up to this position the ring has room for any record, so none can have been turned away.
+	uint64_t roomy_until = ring->tail + ring->size - margin, whole_until_ns = sideband->drained_ns;
 
 	for (const struct perf_event_header *header; (header = ring_peek(ring)); ring_skip(ring, header)) {
 		struct perf_record record;
@@ -111,18 +110,23 @@ static bool drain_ring(const struct sideband *sideband, struct ring *ring, struc
 		    perf_record_translate(&record, &stack, &event) != TRANSLATED)
 			continue;
 		event.cpu = ring->cpu;
-		whole &= event.type != EVENT_LOSS;
+		if (ring->tail <= roomy_until)
+			whole_until_ns = event.time_ns;
 		event_emit(sink, &event);
 	}
-	// The kernel tells of a loss only with the next record that fits, which may be long in coming.
-	return ring_release(ring) >= MIN(LONGEST_RECORD_BYTES, ring->size / 4) && whole;
+	// The kernel tells of a loss only with the next record that fits, when the gap's samples are long
+	// gone.
+	if (ring_release(ring) < margin)
+		lose_mappings(whole_until_ns, sink);
 }
 
-bool sideband_drain(struct sideband *sideband, struct event_sink sink)
+void sideband_drain(struct sideband *sideband, struct event_sink sink)
 {
-	bool whole = !cpu_counter_follow_cpus(sideband->counter);
+	uint64_t began_ns = monotonic_ns();
 
+	if (cpu_counter_follow_cpus(sideband->counter))
+		lose_mappings(sideband->drained_ns, sink);
 	vector_for_each (ring, &sideband->rings.all)
-		whole &= drain_ring(sideband, ring, sink);
-	return whole;
+		drain_ring(sideband, ring, sink);
+	sideband->drained_ns = began_ns;
 }

@@ -19,6 +19,6 @@ DEFINE_AUTO(sideband)
 int sideband_fd(const struct sideband *sideband);
 
 // Delivers EVENT_THREAD, EVENT_NAME, EVENT_EXEC, EVENT_EXIT and EVENT_MAP, one CPU after another, so not in
-// time order. Returns false if some were missed, through an overflow (also told by an EVENT_LOSS) or on a CPU
-// that has just come online: /proc then needs scanning again.
-bool sideband_drain(struct sideband *sideband, struct event_sink sink);
+// time order. An EVENT_LOSS tells when some may have been missed, through an overflow or on a CPU that has
+// just come online.
+void sideband_drain(struct sideband *sideband, struct event_sink sink);

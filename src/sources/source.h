@@ -22,6 +22,7 @@ struct source_host {
 // The session reads this afresh as it needs it, so a source may fill it in as it learns.
 struct source_info {
 	const char *backend;
+	uint32_t abilities;          // enum ability
 	const char *const *counters; // Event names. For a live source the first is "cpu-clock".
 	size_t counter_count;
 	uint64_t period_ns;
@@ -35,8 +36,8 @@ struct source_info {
 	const char *command, *host, *kernel_release;
 	char *kallsyms; // A saved copy of /proc/kallsyms, which the session takes over.
 	uint64_t start_unix_ns;
-	uint64_t input_bytes; // As stored; of a pipe, so far. They set session/allowance.h's limits.
-	uint64_t own_steps;   // Work that gave no events. The session takes it off as it charges for it.
+	uint64_t input_bytes; // As stored; of a pipe, so far. They set session/input_limits.h's limits.
+	uint64_t own_work;    // Work that gave no events. The session takes it off as it charges for it.
 	bool foreign_architecture;
 	bool cut; // The file ends early.
 };

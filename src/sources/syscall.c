@@ -17,7 +17,7 @@
 bool syscall_is_wanted(const struct record_options *options, const char *name)
 {
 	for (size_t i = 0; name && i < options->syscall_name_count; i++)
-		if (!strcmp(options->syscall_names[i], name))
+		if (!strcasecmp(options->syscall_names[i], name))
 			return true;
 	return name && !options->syscall_name_count;
 }
@@ -27,35 +27,27 @@ bool syscall_is_exec(int64_t number, bool is_32_bit)
 	return starts_with(syscall_name(number, is_32_bit) ?: "", "execve");
 }
 
-static bool stat_descriptor(const struct syscall_call *call, int fd, struct statx *file)
-{
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/task/%d/fd/%d", call->pid, call->tid, fd);
-	// From the cache alone: the thread may be waiting for a file server that does not answer.
-	return fd >= 0 && statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file) == 0;
-}
-
 static bool is_futex(const char *name)
 {
 	return !strcmp(name, "futex") || !strcmp(name, "futex_time64");
 }
 
-struct wait_cause syscall_wait_cause(const struct syscall_call *call)
+struct wait_cause syscall_wait_cause(const struct syscall_invocation *call)
 {
 	struct wait_cause cause = {.syscall = syscall_name(call->number, call->is_32_bit)};
 	const char *signature = syscall_signature(call->number, call->is_32_bit);
-	struct statx file;
+	struct procfs_descriptor descriptor;
 
 	if (cause.syscall && is_futex(cause.syscall))
 		cause.lock_address = call->arguments[0];
 	// Calls that move data take a descriptor and then a pointer.
 	if (!call->in_progress || signature[0] != ARGUMENT_DESCRIPTOR || signature[1] != ARGUMENT_POINTER ||
-	    !stat_descriptor(call, (int)call->arguments[0], &file))
+	    !procfs_stat_descriptor(call->pid, call->tid, (int)call->arguments[0], &descriptor))
 		return cause;
-	if (S_ISFIFO(file.stx_mode) || S_ISSOCK(file.stx_mode))
+	if (S_ISFIFO(descriptor.file.stx_mode) || S_ISSOCK(descriptor.file.stx_mode))
 		cause.kind = WAIT_PIPE_OR_SOCKET;
-	else if (S_ISREG(file.stx_mode) || S_ISDIR(file.stx_mode) || S_ISBLK(file.stx_mode))
+	else if (S_ISREG(descriptor.file.stx_mode) || S_ISDIR(descriptor.file.stx_mode) ||
+		 S_ISBLK(descriptor.file.stx_mode))
 		cause.kind = WAIT_DISK;
 	return cause;
 }
@@ -68,20 +60,20 @@ static void write_pointer(FILE *out, uint64_t address)
 		fputs("NULL", out);
 }
 
-static size_t read_argument(const struct syscall_call *call, unsigned index, void *bytes, size_t size)
+static size_t read_argument(const struct syscall_invocation *call, unsigned index, void *bytes, size_t size)
 {
 	return call->in_progress ? procfs_read_memory(call->tid, call->arguments[index], bytes, size) : 0;
 }
 
-static bool leads_to_inode(const struct syscall_call *call, int fd)
+static bool leads_to_inode(const struct syscall_invocation *call, int fd)
 {
-	struct statx file;
+	struct procfs_descriptor descriptor;
 
-	return call->descriptor_inode && stat_descriptor(call, fd, &file) &&
-	       file.stx_ino == call->descriptor_inode;
+	return call->descriptor_inode && procfs_stat_descriptor(call->pid, call->tid, fd, &descriptor) &&
+	       descriptor.file.stx_ino == call->descriptor_inode;
 }
 
-static void write_descriptor(FILE *out, const struct syscall_call *call, unsigned index)
+static void write_descriptor(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
 	bool was_copied = syscall_shape(call->number, call->is_32_bit).descriptor == (int)index;
 	int fd = (int)call->arguments[index];
@@ -93,7 +85,7 @@ static void write_descriptor(FILE *out, const struct syscall_call *call, unsigne
 	}
 	fprintf(out, "%d", fd);
 	snprintf(name, sizeof(name), "fd/%d", fd);
-	// Checked on both sides of the reading, as the number may be reused at any moment.
+	// Checked on both sides of the procfs sample, as the number may be reused at any moment.
 	if ((call->in_progress || (was_copied && leads_to_inode(call, fd))) &&
 	    procfs_read_link(call->pid, call->tid, name, path, sizeof(path)) &&
 	    (call->in_progress || leads_to_inode(call, fd)))
@@ -113,7 +105,7 @@ static void write_quoted(FILE *out, const char *text, size_t length)
 	fputc('"', out);
 }
 
-static bool write_string(FILE *out, const struct syscall_call *call, unsigned index)
+static bool write_string(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
 	struct syscall_shape shape = syscall_shape(call->number, call->is_32_bit);
 	char bytes[SYSCALL_STRING_BYTES] = "";
@@ -134,7 +126,7 @@ static bool write_string(FILE *out, const struct syscall_call *call, unsigned in
 	return true;
 }
 
-static bool write_timespec(FILE *out, const struct syscall_call *call, unsigned index)
+static bool write_timespec(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
 	struct timespec time;
 
@@ -144,7 +136,7 @@ static bool write_timespec(FILE *out, const struct syscall_call *call, unsigned 
 	return true;
 }
 
-static bool write_socket_address(FILE *out, const struct syscall_call *call, unsigned index)
+static bool write_socket_address(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
 	union {
 		struct sockaddr_un local;
@@ -183,7 +175,7 @@ static void write_signal(FILE *out, int number)
 }
 
 // What the pointer leads to, where that is known.
-static bool write_referent(FILE *out, const struct syscall_call *call, unsigned index,
+static bool write_referent(FILE *out, const struct syscall_invocation *call, unsigned index,
 			   enum argument_type type)
 {
 	return (type == ARGUMENT_STRING && write_string(out, call, index)) ||
@@ -191,7 +183,7 @@ static bool write_referent(FILE *out, const struct syscall_call *call, unsigned 
 	       (type == ARGUMENT_ADDRESS && write_socket_address(out, call, index));
 }
 
-static void write_argument(FILE *out, const struct syscall_call *call, unsigned index,
+static void write_argument(FILE *out, const struct syscall_invocation *call, unsigned index,
 			   enum argument_type type)
 {
 	uint64_t value = call->is_32_bit ? (uint32_t)call->arguments[index] : call->arguments[index];
@@ -247,7 +239,7 @@ static unsigned futex_argument_count(uint32_t operation)
 }
 
 // Some calls ignore their last arguments, depending on an earlier one. Those registers hold leftovers.
-static unsigned argument_count(const struct syscall_call *call, const char *signature)
+static unsigned argument_count(const struct syscall_invocation *call, const char *signature)
 {
 	unsigned count = strlen(signature);
 
@@ -263,7 +255,7 @@ static unsigned argument_count(const struct syscall_call *call, const char *sign
 	return count;
 }
 
-void syscall_describe(const struct syscall_call *call, char text[SYSCALL_TEXT_BYTES])
+void syscall_describe(const struct syscall_invocation *call, char text[SYSCALL_TEXT_BYTES])
 {
 	const char *signature = syscall_signature(call->number, call->is_32_bit);
 	unsigned count = call->number < 0 ? 0 : argument_count(call, signature);

@@ -4,6 +4,7 @@
 #include "model/event.h"
 #include "model/options.h"
 #include "os/procfs_parse.h"
+#include "sources/targets/evidence.h"
 
 enum {
 	SYSCALL_NUMBER_LIMIT = 1024, // Every real call's number is below this.
@@ -29,7 +30,9 @@ struct syscall_shape {
 
 struct syscall_shape syscall_shape(int64_t number, bool is_32_bit);
 
-struct syscall_call {
+enum call_wait syscall_waits_for(int64_t number, bool is_32_bit);
+
+struct syscall_invocation {
 	int32_t pid, tid;
 	int64_t number;
 	bool is_32_bit;
@@ -46,7 +49,7 @@ struct syscall_call {
 };
 
 // The name and the futex word; for a call in progress, also the kind of wait that its descriptor implies.
-struct wait_cause syscall_wait_cause(const struct syscall_call *call);
+struct wait_cause syscall_wait_cause(const struct syscall_invocation *call);
 
 // As `3</tmp/t.db>, 0x7ffc1000, 4096`. Bytes from the target are not escaped for a terminal.
-void syscall_describe(const struct syscall_call *call, char text[SYSCALL_TEXT_BYTES]);
+void syscall_describe(const struct syscall_invocation *call, char text[SYSCALL_TEXT_BYTES]);

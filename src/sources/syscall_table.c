@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/number.h"
+#include "base/text.h"
 #include "sources/arch/syscall_registers.h"
 #include "sources/syscall.h"
 
@@ -107,7 +108,7 @@ const char *syscall_signature(int64_t number, bool is_32_bit)
 int syscall_number(const char *name, bool is_32_bit)
 {
 	for (int number = 0; number < SYSCALL_NUMBER_LIMIT; number++)
-		if (!strcmp(syscall_name(number, is_32_bit), name))
+		if (!strcasecmp(syscall_name(number, is_32_bit), name))
 			return number;
 	return -1;
 }
@@ -125,4 +126,42 @@ struct syscall_shape syscall_shape(int64_t number, bool is_32_bit)
 			shape.descriptor = i;
 	}
 	return shape;
+}
+
+enum call_wait syscall_waits_for(int64_t number, bool is_32_bit)
+{
+	// By the beginning of the name; the first match counts. A restarted call may be a poll. Those that
+	// wait for no descriptor here take two, and nothing tells which one they wait for.
+	static const struct {
+		const char *prefix;
+		enum call_wait wait;
+	} waits[] = {
+		{"poll", CALL_WAITS_IN_POLL},
+		{"ppoll", CALL_WAITS_IN_POLL},
+		{"restart_syscall", CALL_WAITS_IN_POLL},
+		{"select", CALL_WAITS_IN_SELECT},
+		{"pselect", CALL_WAITS_IN_SELECT},
+		{"_newselect", CALL_WAITS_IN_SELECT},
+		{"epoll_wait", CALL_WAITS_IN_EPOLL},
+		{"epoll_pwait", CALL_WAITS_IN_EPOLL},
+		{"flock", CALL_WAITS_IN_FLOCK},
+		{"fcntl", CALL_WAITS_IN_FCNTL},
+		{"sendfile", CALL_WAITS_IN_SENDFILE},
+		{"send", CALL_WAITS_TO_WRITE},
+		{"write", CALL_WAITS_TO_WRITE},
+		{"pwrite", CALL_WAITS_TO_WRITE},
+		{"connect", CALL_WAITS_TO_WRITE},
+		{"splice", CALL_WAITS_FOR_NO_DESCRIPTOR},
+		{"tee", CALL_WAITS_FOR_NO_DESCRIPTOR},
+		{"copy_file_range", CALL_WAITS_FOR_NO_DESCRIPTOR},
+	};
+	struct description call = describe(number, is_32_bit);
+
+	for (size_t i = 0; call.name && i < COUNT_OF(waits); i++)
+		if (starts_with(call.name, waits[i].prefix))
+			return waits[i].wait;
+	// Before a string, the descriptor is only the folder in which a path begins.
+	return call.signature[0] == ARGUMENT_DESCRIPTOR && call.signature[1] != ARGUMENT_STRING
+		       ? CALL_WAITS_TO_READ
+		       : CALL_WAITS_FOR_NO_DESCRIPTOR;
 }

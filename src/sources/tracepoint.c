@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/number.h"
+#include "os/lockdown.h"
 
 enum { FORMAT_BYTES_MAX = 1 << 20 };
 
@@ -28,6 +29,10 @@ static int open_detached_events(void)
 
 static char *read_file(const char *folder, const char *name, struct error *err)
 {
+	// A kernel that boots in lockdown leaves tracefs half set up, and mounting it can cause an oops.
+	if (!lockdown_allows("tracepoints", err))
+		return NULL;
+
 	AUTO_CLOSE int events = open("/sys/kernel/tracing/events", O_DIRECTORY | O_CLOEXEC);
 
 	if (events < 0)

@@ -1,3 +1,7 @@
 sources += files(
-  'reader.c', 'records.c', 'table.c', 'writer.c',
+  'column_table.c',
+  'reader.c',
+  'record_reader.c',
+  'sample_thinning.c',
+  'writer.c',
 )

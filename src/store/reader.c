@@ -8,12 +8,13 @@
 
 #include "base/bytes.h"
 #include "base/text.h"
+#include "os/memory_limit.h"
 #include "store/format.h"
-#include "store/records.h"
+#include "store/record_reader.h"
 
-// A file may take this much memory, so that a small one cannot exhaust it.
+// See record_reader's allowances. Recordings of ordinary programs need well under these.
 enum {
-	ALLOWANCE_BASE_BYTES = 256 << 20,
+	WASTE_BASE_BYTES = 256 << 20,
 	ALLOWANCE_PER_FILE_BYTE = 256,
 };
 
@@ -81,9 +82,8 @@ static enum chunk_result read_chunk(struct chunk_reader *chunks, struct record_r
 	if (XXH3_64bits_withSeed(chunks->packed.items, got, header.size) != header.checksum)
 		return bad_chunk(err, "a wrong checksum");
 
-	records->allowance_bytes += got * ALLOWANCE_PER_FILE_BYTE;
-	if (!records_spend(records, header.size, 1, err))
-		return CHUNK_FATAL;
+	records->memory_bytes += got * ALLOWANCE_PER_FILE_BYTE;
+	records->waste_bytes += got * ALLOWANCE_PER_FILE_BYTE;
 	vector_reserve(&chunks->unpacked, header.size);
 	if (ZSTD_decompress(chunks->unpacked.items, header.size, chunks->packed.items, got) != header.size)
 		return bad_chunk(err, "a chunk that does not unpack");
@@ -123,12 +123,15 @@ static void note_missing_end(struct profile *profile, const char *damage, uint64
 	profile_note(profile->catalog, &profile->info, note);
 }
 
-struct profile *store_read(int fd, struct progress progress, struct error *err)
+struct profile *store_read(int fd, size_t samples_max, struct progress progress, struct error *err)
 {
 	AUTO(chunk_reader)
 	struct chunk_reader chunks = {.fd = fd, .offset = STORE_MAGIC_SIZE + sizeof(uint32_t)};
 	AUTO(record_reader)
-	struct record_reader records = {.profile = profile_new(), .allowance_bytes = ALLOWANCE_BASE_BYTES};
+	struct record_reader records = {.profile = profile_new(),
+					.memory_bytes = memory_limit_bytes() / 2,
+					.waste_bytes = WASTE_BASE_BYTES,
+					.thinning.samples_max = samples_max};
 	struct error reason = {.message = "it is cut short"};
 	struct stat status;
 	uint64_t file_size = fstat(fd, &status) == 0 ? status.st_size : 0;

@@ -16,4 +16,5 @@ enum {
 // `fd` may be a pipe, and the caller has already read the magic from it.
 // A cut or damaged file gives what came before, with a note and `info.finished` false.
 // No thread is its own ancestor, and no interval ends before it starts.
-struct profile *store_read(int fd, struct progress progress, struct error *err);
+// Samples are thinned to about `samples_max`, unless that is 0: see sample_thinning.h.
+struct profile *store_read(int fd, size_t samples_max, struct progress progress, struct error *err);

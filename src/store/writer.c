@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "base/number.h"
+#include "store/column_table.h"
 #include "store/format.h"
 #include "store/reader.h"
-#include "store/table.h"
 
 enum {
 	ROWS_PER_RECORD = 1 << 15,
@@ -23,16 +23,17 @@ struct announcement {
 
 struct store_writer {
 	int fd;
+	struct store_output output; // If set, in place of `fd`.
 	const struct catalog *catalog;
 	const struct profile_info *info;
 	struct {
-		size_t strings, modules, frames, named, stacks, notes;
+		size_t strings, modules, frames, named, stacks, targets, notes;
 		bool header;
 	} written;
 
 	VECTOR(struct announcement) threads;
-	VECTOR(struct span) spans;
-	VECTOR(struct call) calls;
+	VECTOR(struct interval) intervals;
+	VECTOR(struct slow_syscall) syscalls;
 
 	enum record_kind kind; // Of `table`.
 	struct table_builder table;
@@ -47,12 +48,28 @@ struct store_writer *store_writer_new(int fd, const struct catalog *catalog, con
 	struct store_writer *writer = NEW(struct store_writer);
 
 	// Entry 0 of each table is "none", which every catalog has.
-	*writer = (struct store_writer){.fd = fd,
-					.catalog = catalog,
-					.info = info,
-					.written = {.strings = 1, .modules = 1, .frames = 1, .stacks = 1},
-					.compressor = ZSTD_createCCtx()};
+	*writer = (struct store_writer){
+		.fd = fd,
+		.catalog = catalog,
+		.info = info,
+		.written = {.strings = 1, .modules = 1, .frames = 1, .stacks = 1, .targets = 1},
+		.compressor = ZSTD_createCCtx()};
 	return writer;
+}
+
+struct store_writer *store_writer_new_into(struct store_output output, const struct catalog *catalog,
+					   const struct profile_info *info)
+{
+	struct store_writer *writer = store_writer_new(-1, catalog, info);
+
+	writer->output = output;
+	return writer;
+}
+
+void store_writer_follow(struct store_writer *writer, const struct profile *profile)
+{
+	writer->catalog = profile->catalog;
+	writer->info = &profile->info;
 }
 
 void store_writer_free(struct store_writer *writer)
@@ -60,8 +77,8 @@ void store_writer_free(struct store_writer *writer)
 	if (!writer)
 		return;
 	vector_free(&writer->threads);
-	vector_free(&writer->spans);
-	vector_free(&writer->calls);
+	vector_free(&writer->intervals);
+	vector_free(&writer->syscalls);
 	table_builder_free(&writer->table);
 	vector_free(&writer->record);
 	vector_free(&writer->chunk);
@@ -96,7 +113,11 @@ static bool write_chunk(struct store_writer *writer, struct error *err)
 		return fail(err, "compressing the recording: %s", ZSTD_getErrorName(size));
 	header = (struct chunk_header){size, chunk->count, XXH3_64bits_withSeed(body, size, chunk->count)};
 	memcpy(body - sizeof(header), &header, sizeof(header));
-	return file_write_all(writer->fd, out->items, out->count + sizeof(header) + size, err);
+	out->count += sizeof(header) + size;
+	if (!writer->output.append)
+		return file_write_all(writer->fd, out->items, out->count, err);
+	writer->output.append(writer->output.context, out->items, out->count);
+	return true;
 }
 
 static void end_chunk(struct store_writer *writer)
@@ -207,17 +228,28 @@ static void write_stacks(struct store_writer *writer)
 	}
 }
 
+static void write_targets(struct store_writer *writer)
+{
+	begin_table(writer, RECORD_TARGETS, TARGET_COLUMNS, 0);
+	while (writer->written.targets < writer->catalog->targets.count) {
+		const struct wait_target *target = &writer->catalog->targets.items[writer->written.targets++];
+
+		add_row(writer, (uint64_t[TARGET_COLUMNS]){target->kind, target->role, target->name,
+							   target->holder, (uint32_t)target->pid});
+	}
+}
+
 static void write_info(struct store_writer *writer)
 {
 	const struct profile_info *info = writer->info;
 
 	begin_table(writer, RECORD_INFO, INFO_COLUMNS, 0);
-	add_row(writer,
-		(uint64_t[INFO_COLUMNS]){info->backend, info->command, info->host, info->kernel_release,
-					 info->boot_id, info->start_ns, info->end_ns, info->start_unix_ns,
-					 info->period_ns, info->wait_threshold_ns, info->stacks,
-					 info->complete_stacks, info->user_captures, info->lost_records,
-					 info->has_wall_time, info->has_wakers});
+	add_row(writer, (uint64_t[INFO_COLUMNS]){info->backend, info->command, info->host,
+						 info->kernel_release, info->boot_id, info->start_ns,
+						 info->end_ns, info->start_unix_ns, info->period_ns,
+						 info->wait_threshold_ns, info->stacks, info->complete_stacks,
+						 info->user_captures, info->lost_records, info->has_wall_time,
+						 info->has_wakers, info->children_left_out, info->abilities});
 	begin_table(writer, RECORD_COUNTERS, COUNTER_COLUMNS, 0);
 	for (size_t i = 0; i < info->counters.count; i++)
 		add_row(writer, (uint64_t[COUNTER_COLUMNS]){i, info->counters.items[i].name,
@@ -237,54 +269,56 @@ static void write_threads(struct store_writer *writer)
 		add_row(writer,
 			(uint64_t[TASK_COLUMNS]){entry->index, (uint32_t)thread->pid, (uint32_t)thread->tid,
 						 (uint32_t)(thread->parent + 1), thread->name,
-						 thread->start_ns, thread->end_ns});
+						 thread->start_ns, thread->end_ns, thread->command});
 	}
 	writer->threads.count = 0;
 }
 
-static int compare_spans(const void *left, const void *right)
+static int compare_intervals(const void *left, const void *right)
 {
-	const struct span *a = left, *b = right;
+	const struct interval *a = left, *b = right;
 
 	return a->thread != b->thread ? COMPARE(a->thread, b->thread) : COMPARE(a->start_ns, b->start_ns);
 }
 
 // No more than ROWS_PER_RECORD are ever buffered, so the first gap of each record counts from 0.
-static void write_spans(struct store_writer *writer)
+static void write_intervals(struct store_writer *writer)
 {
 	uint64_t previous_end_ns = 0;
 
-	vector_sort(&writer->spans, compare_spans);
-	begin_table(writer, RECORD_SPANS, SPAN_COLUMNS, 1 << SPAN_THREAD | 1 << SPAN_NAME);
-	vector_for_each (span, &writer->spans) {
-		uint64_t length_ns = excess(span->end_ns, span->start_ns);
+	vector_sort(&writer->intervals, compare_intervals);
+	begin_table(writer, RECORD_INTERVALS, INTERVAL_COLUMNS, 1 << INTERVAL_THREAD | 1 << INTERVAL_NAME);
+	vector_for_each (interval, &writer->intervals) {
+		uint64_t length_ns = saturating_sub(interval->end_ns, interval->start_ns);
 
-		add_row(writer,
-			(uint64_t[SPAN_COLUMNS]){
-				span->thread, zigzag(span->start_ns - previous_end_ns), length_ns,
-				zigzag(span->weight - length_ns), span->name, span->stack, span->count,
-				(uint16_t)(span->counter + 1), (uint16_t)(span->cpu + 1), span->state,
-				span->flags, span->wait_kind, span->waker_kind, span->waker_thread,
-				span->waker_name, span->waker_stack, span->syscall, span->lock});
-		previous_end_ns = span->start_ns + length_ns;
+		add_row(writer, (uint64_t[INTERVAL_COLUMNS]){
+					interval->thread, zigzag(interval->start_ns - previous_end_ns),
+					length_ns, zigzag(interval->weight - length_ns), interval->name,
+					interval->stack, interval->count, (uint16_t)(interval->counter + 1),
+					(uint16_t)(interval->cpu + 1), interval->state, interval->flags,
+					interval->wait_kind, interval->waker_kind, interval->waker_thread,
+					interval->waker_name, interval->waker_stack, interval->syscall,
+					interval->lock, interval->target});
+		previous_end_ns = interval->start_ns + length_ns;
 	}
-	writer->spans.count = 0;
+	writer->intervals.count = 0;
 }
 
-static void write_calls(struct store_writer *writer)
+static void write_syscalls(struct store_writer *writer)
 {
-	_Static_assert(CALL_COLUMNS - CALL_STATES == STATE_COUNT, "each state needs a column");
+	_Static_assert(CALL_TARGET - CALL_STATES == STATE_COUNT, "each state needs a column");
 
-	begin_table(writer, RECORD_CALLS, CALL_COLUMNS, 1 << CALL_START);
-	vector_for_each (call, &writer->calls) {
+	begin_table(writer, RECORD_SLOW_SYSCALLS, CALL_COLUMNS, 1 << CALL_START);
+	vector_for_each (call, &writer->syscalls) {
 		uint64_t row[CALL_COLUMNS] = {call->thread,         call->start_ns, call->duration_ns,
 					      zigzag(call->result), call->name,     call->syscall,
 					      call->arguments,      call->stack,    call->flags};
 
 		memcpy(row + CALL_STATES, call->state_ns, sizeof(call->state_ns));
+		row[CALL_TARGET] = call->target;
 		add_row(writer, row);
 	}
-	writer->calls.count = 0;
+	writer->syscalls.count = 0;
 }
 
 // In this order, nothing refers to what comes after it.
@@ -295,10 +329,11 @@ static void write_pending(struct store_writer *writer, bool is_last)
 	write_frames(writer);
 	write_symbols(writer);
 	write_stacks(writer);
+	write_targets(writer);
 	write_info(writer);
 	write_threads(writer);
-	write_spans(writer);
-	write_calls(writer);
+	write_intervals(writer);
+	write_syscalls(writer);
 	end_table(writer);
 	if (is_last)
 		end_record(writer, RECORD_END);
@@ -315,7 +350,7 @@ bool store_writer_flush(struct store_writer *writer, struct error *err)
 
 static void write_if_full(struct store_writer *writer)
 {
-	if (writer->threads.count + writer->spans.count + writer->calls.count >= ROWS_PER_RECORD)
+	if (writer->threads.count + writer->intervals.count + writer->syscalls.count >= ROWS_PER_RECORD)
 		write_pending(writer, false);
 }
 
@@ -327,25 +362,25 @@ static void take_thread(void *context, uint32_t index, const struct thread *thre
 	write_if_full(writer);
 }
 
-static void take_span(void *context, const struct span *span)
+static void take_interval(void *context, const struct interval *interval)
 {
 	struct store_writer *writer = context;
 
-	vector_push(&writer->spans, *span);
+	vector_push(&writer->intervals, *interval);
 	write_if_full(writer);
 }
 
-static void take_call(void *context, const struct call *call)
+static void take_syscall(void *context, const struct slow_syscall *call)
 {
 	struct store_writer *writer = context;
 
-	vector_push(&writer->calls, *call);
+	vector_push(&writer->syscalls, *call);
 	write_if_full(writer);
 }
 
 struct profile_sink store_writer_sink(struct store_writer *writer)
 {
-	return (struct profile_sink){take_thread, take_span, take_call, writer};
+	return (struct profile_sink){take_thread, take_interval, take_syscall, writer};
 }
 
 bool store_write_profile(int fd, const struct profile *profile, struct error *err)
@@ -355,9 +390,9 @@ bool store_write_profile(int fd, const struct profile *profile, struct error *er
 
 	for (size_t i = 0; i < profile->threads.count; i++)
 		take_thread(writer, i, &profile->threads.items[i]);
-	vector_for_each (span, &profile->spans)
-		take_span(writer, span);
-	vector_for_each (call, &profile->calls)
-		take_call(writer, call);
+	vector_for_each (interval, &profile->intervals)
+		take_interval(writer, interval);
+	vector_for_each (call, &profile->syscalls)
+		take_syscall(writer, call);
 	return store_writer_flush(writer, err);
 }

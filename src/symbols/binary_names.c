@@ -1,12 +1,14 @@
 // Gathers a binary's sources of names, and puts their answers together.
 #include "symbols/binary_names.h"
 
+#include "base/cursor.h"
 #include "base/number.h"
 #include "binary/debug_file.h"
-#include "binary/go_binary.h"
+#include "runtimes/runtime.h"
 #include "symbols/demangle.h"
 #include "symbols/dwarf_index.h"
 #include "symbols/elf_symbols.h"
+#include "symbols/language_names.h"
 #include "symbols/plt.h"
 #include "symbols/vdso.h"
 
@@ -18,11 +20,30 @@ struct binary_names {
 
 	struct symbol_table code, data;
 	struct plt *plt;
-	struct go_table go;
+	struct function_table *managed; // A language runtime's own table, or NULL.
 	struct dwarf_index *dwarf;
-	bool has_code, has_data, has_go, tried_dwarf;
+	bool has_code, has_data, tried_dwarf;
 	struct readable_name stub_name;
+	bool has_ada;
+	VECTOR(char *) ada_names; // Of the last look-up.
 };
+
+// Code from GNAT defines or imports parts of its runtime.
+static bool has_gnat_symbols(struct binary *binary)
+{
+	static const char prefix[] = "\0__gnat_";
+	struct section strings = binary_section(binary, ".dynstr");
+
+	if (!strings.bytes)
+		strings = binary_section(binary, ".strtab");
+	return strings.bytes && memmem(strings.bytes, strings.size, prefix, sizeof(prefix) - 1);
+}
+
+static void free_ada_names(struct binary_names *names)
+{
+	while (names->ada_names.count)
+		free(names->ada_names.items[--names->ada_names.count]);
+}
 
 struct binary_names *binary_names_new(struct binary *binary, struct binary_names_options options)
 {
@@ -31,7 +52,8 @@ struct binary_names *binary_names_new(struct binary *binary, struct binary_names
 	names->options = options;
 	names->binary = binary;
 	names->plt = plt_new(binary);
-	names->has_go = go_binary_load_table(binary, &names->go);
+	names->has_ada = has_gnat_symbols(binary);
+	names->managed = runtimes_open_function_table(binary);
 	return names;
 }
 
@@ -41,11 +63,14 @@ void binary_names_free(struct binary_names *names)
 		return;
 	dwarf_index_free(names->dwarf);
 	plt_free(names->plt);
+	free_ada_names(names);
+	vector_free(&names->ada_names);
 	symbol_table_free(&names->code);
 	symbol_table_free(&names->data);
 	binary_free(names->fetched);
 	binary_free(names->shared);
 	binary_free(names->mini);
+	free(names->managed);
 	free(names);
 }
 
@@ -55,7 +80,7 @@ static struct binary *debug_file(struct binary_names *names)
 
 	if (names->debug)
 		return names->debug;
-	// The smallest section that all DWARF has: asking for one inflates it.
+	// Asking for a section inflates it, so test for the smallest one that all DWARF has.
 	if (!binary_section(binary, ".debug_abbrev").bytes) {
 		names->debug = binary_debug_file(binary);
 		if (!names->debug)
@@ -111,15 +136,15 @@ static struct binary *open_shared_file(struct binary_names *names)
 	return file ? file : debuginfod_fetch_debug_file(names->options.servers, &id, name);
 }
 
-static void find_in_dwarf(struct binary_names *names, uint64_t address, struct locations *found)
+static enum source_language find_in_dwarf(struct binary_names *names, uint64_t address,
+					  struct locations *found)
 {
 	if (!names->tried_dwarf && binary_section(debug_file(names), ".debug_abbrev").bytes) {
 		names->shared = open_shared_file(names);
 		names->dwarf = dwarf_index_new(names->binary, names->debug, names->shared);
 	}
 	names->tried_dwarf = true;
-	if (names->dwarf)
-		dwarf_index_find(names->dwarf, address, found);
+	return names->dwarf ? dwarf_index_find(names->dwarf, address, found) : LANGUAGE_OTHER;
 }
 
 // An inlined call whose name is in a missing file would show as a nameless frame.
@@ -133,9 +158,18 @@ static void drop_nameless_calls(struct locations *found)
 	found->count = kept;
 }
 
+static const char *decode_ada(struct binary_names *names, const char *symbol)
+{
+	char *name = symbol ? language_name_of_ada(symbol) : NULL;
+
+	if (name)
+		vector_push(&names->ada_names, name);
+	return name ? name : symbol;
+}
+
 void binary_names_find(struct binary_names *names, uint64_t address, struct locations *found)
 {
-	if (names->has_go && go_table_find(&names->go, address, found)) {
+	if (names->managed && names->managed->find_names(names->managed, address, found)) {
 		if (names->options.no_inline) {
 			found->items[0] = found->items[found->count - 1];
 			found->count = 1;
@@ -143,20 +177,28 @@ void binary_names_find(struct binary_names *names, uint64_t address, struct loca
 		return;
 	}
 	found->count = 0;
+	free_ada_names(names);
 	const char *name = plt_find(names->plt, address, code_symbols(names));
 	if (name) {
-		snprintf(names->stub_name.text, NAME_BYTES_MAX, "%.*s@plt", NAME_BYTES_MAX - 5, name);
+		snprintf(names->stub_name.text, NAME_BYTES_MAX, "%.*s@plt", NAME_BYTES_MAX - 5,
+			 names->has_ada ? decode_ada(names, name) : name);
 		locations_add(found, (struct location){.function = names->stub_name.text});
 		return;
 	}
-	if (!names->options.no_inline)
-		find_in_dwarf(names, address, found);
+	enum source_language language =
+		names->options.no_inline ? LANGUAGE_OTHER : find_in_dwarf(names, address, found);
+
 	name = symbol_table_find(&names->code, address, NULL);
 	if (name && !found->count)
 		locations_add(found, (struct location){0});
-	if (name)
+	// Outside modules, gfortran's symbols are like `MAIN__`, `tally_` and `tally.0`, and only DWARF has
+	// the name.
+	if (name && (language != LANGUAGE_FORTRAN || !found->items[found->count - 1].function))
 		found->items[found->count - 1].function = name;
 	drop_nameless_calls(found);
+	if (language == LANGUAGE_ADA || (language == LANGUAGE_OTHER && names->has_ada))
+		for (uint32_t i = 0; i < found->count; i++)
+			found->items[i].function = decode_ada(names, found->items[i].function);
 }
 
 const char *binary_names_find_data(struct binary_names *names, uint64_t address, uint64_t *offset)

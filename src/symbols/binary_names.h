@@ -1,7 +1,7 @@
-// Everything that names one binary's addresses: symbols, stubs, Go's table and DWARF, wherever they are kept.
+// Everything that names one binary's addresses: symbols, stubs, a runtime's table and DWARF.
 #pragma once
 
-#include "binary/location.h"
+#include "binary/source_location.h"
 #include "symbols/debuginfod.h"
 
 struct binary_names_options {
@@ -14,7 +14,7 @@ struct binary_names *binary_names_new(struct binary *binary, struct binary_names
 void binary_names_free(struct binary_names *names);
 DEFINE_AUTO(binary_names)
 
-// `address` is an ELF address. Names are still mangled, and last until the next call.
+// `address` is an ELF address. Names other than Ada's are still mangled, and last until the next call.
 void binary_names_find(struct binary_names *names, uint64_t address, struct locations *found);
 // The variable that holds the address, and how far into it that is; NULL if there is none.
 const char *binary_names_find_data(struct binary_names *names, uint64_t address, uint64_t *offset);

@@ -12,11 +12,16 @@
 
 #define CLIENT_FUNCTION(servers, name) ((__typeof__(name) *)dlsym((servers)->library, #name))
 
+// A server that never answers then holds up naming for a twentieth of a long run.
+static const uint64_t RENEWAL_NS = 600 * NS_PER_S;
+static const char OUT_OF_TIME[] =
+	"debuginfod ran out of time, so some names may be missing; set DEBUGINFOD_MAXTIME to more seconds";
+
 struct debuginfod {
 	struct progress progress;
 	void *library;
 	debuginfod_client *client;
-	uint64_t left_ns;
+	uint64_t allowed_ns, left_ns, renewed_ns;
 	struct error problem;
 };
 
@@ -37,9 +42,22 @@ struct debuginfod *debuginfod_new(struct progress progress)
 		return NULL;
 	struct debuginfod *servers = NEW(struct debuginfod);
 	servers->progress = progress;
-	if (!limit || !parse_duration(limit, NS_PER_S, &servers->left_ns) || !servers->left_ns)
-		servers->left_ns = DEBUGINFOD_SECONDS_MAX * NS_PER_S;
+	if (!limit || !parse_duration(limit, NS_PER_S, &servers->allowed_ns) || !servers->allowed_ns)
+		servers->allowed_ns = DEBUGINFOD_SECONDS_MAX * NS_PER_S;
+	servers->left_ns = servers->allowed_ns;
+	servers->renewed_ns = monotonic_ns();
 	return servers;
+}
+
+void debuginfod_renew(struct debuginfod *servers)
+{
+	if (!servers)
+		return;
+	servers->problem = (struct error){0};
+	if (monotonic_ns() - servers->renewed_ns < RENEWAL_NS)
+		return;
+	servers->left_ns = servers->allowed_ns;
+	servers->renewed_ns = monotonic_ns();
 }
 
 void debuginfod_free(struct debuginfod *servers)
@@ -74,8 +92,10 @@ static bool fetch(struct debuginfod *servers, struct binary *into, bool is_debug
 {
 	const struct build_id *id = binary_build_id(into);
 
-	if (!servers || !id->size || !servers->left_ns || !start_client(servers))
+	if (!servers || !id->size || !start_client(servers))
 		return false;
+	if (!servers->left_ns)
+		return fail(&servers->problem, "%s", OUT_OF_TIME);
 	AUTO_FREE char *name = text_safe(basename(binary_path(into)), NULL);
 	AUTO_FREE char *activity = format_string("downloading names for %s", name);
 	struct download download = {servers->progress, activity, monotonic_ns() + servers->left_ns};
@@ -86,10 +106,9 @@ static bool fetch(struct debuginfod *servers, struct binary *into, bool is_debug
 		servers->client, id->bytes, id->size, NULL);
 	current_download = NULL;
 
-	servers->left_ns = excess(download.deadline_ns, monotonic_ns());
+	servers->left_ns = saturating_sub(download.deadline_ns, monotonic_ns());
 	if (!servers->left_ns)
-		error_set(&servers->problem, "debuginfod ran out of time, so some names may be missing; "
-					     "set DEBUGINFOD_MAXTIME to more seconds");
+		error_set(&servers->problem, "%s", OUT_OF_TIME);
 	else if (fd < 0 && fd != -ENOENT)
 		error_set(&servers->problem,
 			  "debuginfod failed, so some names may be missing: %s; "

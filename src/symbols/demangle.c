@@ -6,8 +6,10 @@
 #include <setjmp.h>
 #include <string.h>
 
+#include "base/cleanup.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "symbols/language_names.h"
 
 #define PLT_SUFFIX "@plt"
 #define CUT_SUFFIX "..."
@@ -20,7 +22,7 @@ struct output {
 
 bool is_mangled(const char *symbol)
 {
-	return starts_with(symbol, "_Z") || starts_with(symbol, "_R");
+	return starts_with(symbol, "_Z") || starts_with(symbol, "_R") || language_is_mangled(symbol);
 }
 
 static bool is_copy_mark(const char *text)
@@ -84,7 +86,9 @@ const char *demangle(const char *symbol, struct readable_name *out)
 
 	snprintf(bare, sizeof(bare), "%s", symbol);
 	drop_suffixes(bare);
-	expand(bare, out->text);
+	AUTO_FREE char *decoded = language_name(bare);
+
+	expand(decoded ? decoded : bare, out->text);
 	if (version && strcmp(version, PLT_SUFFIX) == 0)
 		memcpy(out->text + strlen(out->text), PLT_SUFFIX, sizeof(PLT_SUFFIX));
 	return out->text;

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-// Longer names are cut, and end in "...".
+// Heavy templates give longer names than anyone can read. Those are cut, and end in "...".
 enum { NAME_BYTES_MAX = 4096 };
 
 struct readable_name {
@@ -11,6 +11,7 @@ struct readable_name {
 };
 
 bool is_mangled(const char *symbol);
-// Demangles C++ and Rust, without parameters or hashes, and drops versions (`@GLIBC_2.34`) and the marks of a
-// compiler's copies (`.isra.0`, `.cold`). `@plt` stays. Returns `out->text`.
+// Demangles C++, Rust and what language_name() knows, without parameters or hashes, and drops versions
+// (`@GLIBC_2.34`) and the marks of a compiler's copies (`.isra.0`, `.cold`). `@plt` stays. Returns
+// `out->text`.
 const char *demangle(const char *symbol, struct readable_name *out);

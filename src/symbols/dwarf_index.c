@@ -8,8 +8,10 @@
 #include "symbols/split_dwarf.h"
 
 enum {
-	NESTING_MAX = 1024,
-	FREE_RANGES = 1 << 16, // Beyond one for each byte of debug data.
+	NESTING_MAX = 1024, // Bounds the recursion, at four times INLINE_DEPTH_MAX.
+	// A binary may have one address range for each byte of its debug data, and this many more for small
+	// ones.
+	FREE_RANGES = 1 << 16,
 };
 
 // A function's code, or one inlined copy of a function.
@@ -32,7 +34,7 @@ struct dwarf_index {
 	struct split_search split_search;
 	VECTOR(struct unit) units;
 	struct range_index unit_ranges;
-	size_t ranges_left; // Any number of entries can claim one long list.
+	size_t ranges_left; // Bounds memory, as any number of entries can share one long list of ranges.
 };
 
 static void allow_ranges(struct dwarf_index *index, const struct dwarf_view *view)
@@ -207,13 +209,35 @@ static struct location call_site(struct unit *unit, Dwarf_Die *inlined)
 	return site;
 }
 
-void dwarf_index_find(struct dwarf_index *index, uint64_t address, struct locations *found)
+static enum source_language language_of(struct unit *unit)
+{
+	switch (dwarf_srclang(unit->split ? &unit->split->root : &unit->root)) {
+	case DW_LANG_Ada83:
+	case DW_LANG_Ada95:
+		return LANGUAGE_ADA;
+	case DW_LANG_Fortran77:
+	case DW_LANG_Fortran90:
+	case DW_LANG_Fortran95:
+	case DW_LANG_Fortran03:
+	case DW_LANG_Fortran08:
+		return LANGUAGE_FORTRAN;
+	case DW_LANG_C89:
+	case DW_LANG_C:
+	case DW_LANG_C99:
+	case DW_LANG_C11:
+		return LANGUAGE_C;
+	default:
+		return LANGUAGE_OTHER;
+	}
+}
+
+enum source_language dwarf_index_find(struct dwarf_index *index, uint64_t address, struct locations *found)
 {
 	const struct indexed_range *range = range_index_find(&index->unit_ranges, address);
 
 	found->count = 0;
 	if (!range)
-		return;
+		return LANGUAGE_OTHER;
 	// Each unit that had a copy of a template or inline function may claim the one that the linker kept.
 	// That is the first unit's, and the others' inlined calls may differ from it.
 	size_t first = range->value;
@@ -234,4 +258,5 @@ void dwarf_index_find(struct dwarf_index *index, uint64_t address, struct locati
 		location = call_site(unit, &scope->entry);
 		number = scope->caller;
 	}
+	return language_of(unit);
 }

@@ -8,7 +8,7 @@
 #include "base/number.h"
 
 enum {
-	MINI_DEBUG_BYTES_MAX = 1 << 28,
+	MINI_DEBUG_BYTES_MAX = 1 << 28, // It holds only symbols, and a million of them fit.
 	VERSION_HIDDEN = 0x8000,
 };
 
@@ -20,7 +20,8 @@ struct elf_table {
 	bool lists_all_functions; // Only then may a symbol without a size be taken to reach the next one.
 };
 
-// Kept only for old programs, as `llseek` beside `lseek`. A full table writes one `@` in such a name.
+// Whether the symbol is a version kept only for old programs, as `llseek` is beside `lseek`. .dynsym marks
+// those as hidden, and .symtab writes them with one `@` instead of two.
 static bool is_old_version(const struct elf_table *table, int index, const char *name)
 {
 	struct cursor versions = table->versions;

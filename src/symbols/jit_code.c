@@ -1,12 +1,14 @@
-// Files each piece in buckets at least as wide as itself, so it is in two at most and can be added at any
-// time.
+// Indexes pieces of code by address, in buckets of several widths. A piece goes in the narrowest that is at
+// least as wide as itself, so it touches two at most, and nothing needs sorting when one is added.
 #include "symbols/jit_code.h"
 
 #include "base/number.h"
 
 enum {
+	// Widths from 1 KiB, about one compiled function, to 1 GiB, each 32 times the last: five look-ups an
+	// address.
 	NARROWEST_SHIFT = 10,
-	SHIFT_STEP = 5,
+	WIDENING_SHIFT = 5,
 	WIDEST_SHIFT = 30,
 };
 
@@ -50,7 +52,7 @@ void jit_code_add(struct jit_code *code, struct jit_piece piece, size_t name_len
 	piece.name = keep_name(code, piece.name, MIN(name_length, JIT_NAME_BYTES_MAX));
 	vector_push(&code->pieces, piece);
 	while (piece.size > UINT64_C(1) << shift)
-		shift += SHIFT_STEP;
+		shift += WIDENING_SHIFT;
 	link_newest(code, bucket_key(piece.start, shift));
 	if (bucket_key(last, shift) != bucket_key(piece.start, shift))
 		link_newest(code, bucket_key(last, shift));
@@ -65,7 +67,7 @@ const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t addr
 {
 	const struct jit_piece *current = NULL, *future = NULL;
 
-	for (unsigned shift = NARROWEST_SHIFT; shift <= WIDEST_SHIFT; shift += SHIFT_STEP) {
+	for (unsigned shift = NARROWEST_SHIFT; shift <= WIDEST_SHIFT; shift += WIDENING_SHIFT) {
 		uint32_t link = id_map_get(&code->buckets, bucket_key(address, shift));
 
 		for (; link; link = code->links.items[link - 1].next) {

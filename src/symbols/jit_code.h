@@ -6,8 +6,10 @@
 #include "base/intern.h"
 
 enum {
+	// A large service compiles some hundred thousand functions. These bound the memory that a file can
+	// take.
 	JIT_PIECES_MAX = 1 << 22,
-	JIT_NAME_BYTES_MAX = 4000,
+	JIT_NAME_BYTES_MAX = 4000, // Just under NAME_BYTES_MAX.
 	JIT_ALL_NAMES_BYTES_MAX = 1 << 28,
 };
 
@@ -28,9 +30,9 @@ struct jit_code {
 
 // The name is copied, and cut to the limit.
 void jit_code_add(struct jit_code *code, struct jit_piece piece, size_t name_length);
-// The last piece to arrive at the address by then, else the soonest after, else NULL. Of two with
-// the same time, the later line wins.
-// It is valid until the next addition.
+// The piece that was at the address at that time: the last to arrive by then, or failing that the first
+// after. NULL if there is none. Of two with the same time, the later line wins. The result is valid until the
+// next addition.
 const struct jit_piece *jit_code_find(const struct jit_code *code, uint64_t address, uint64_t time_ns);
 void jit_code_free(struct jit_code *code);
 DEFINE_AUTO_VALUE(jit_code)

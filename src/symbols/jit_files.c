@@ -1,4 +1,4 @@
-// Opens a runtime's files with suspicion, as anyone can write to /tmp, and reads what is new in them.
+// Opens a runtime's files, checking their owners as anyone can write to /tmp, and reads what is new in them.
 #include "symbols/jit_files.h"
 
 #include <errno.h>
@@ -9,14 +9,14 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "binary/locate.h"
+#include "binary/search_paths.h"
 #include "os/procfs.h"
 #include "symbols/jitdump.h"
 #include "symbols/perf_map.h"
 
 enum {
 	CHUNK_BYTES = 1 << 20, // Also the longest line.
-	TAIL_BYTES = 64,
+	TAIL_BYTES = 64,       // About one line of a map: enough to tell a rewritten file from a grown one.
 	// Runtimes buffer their jitdump, so code that ran may not be in it yet. Until it is, samples at one
 	// address are taken to be of the same code only within a period of 2^28 ns, about a quarter of a
 	// second.
@@ -52,6 +52,7 @@ static void identify_process(struct jit_files *files)
 	struct procfs_status status;
 	struct procfs_stat stat;
 
+	files->dump_state.clock = jitdump_clock_start(pid);
 	if (!procfs_read_status(pid, pid, &status) || !procfs_read_stat(pid, pid, &stat))
 		return;
 	files->knows_owner = true;
@@ -112,7 +113,7 @@ static bool is_named(int fd, const char *name)
 	return readlink(link, path, sizeof(path) - 1) > 0 && strcmp(basename(path), name) == 0;
 }
 
-// Through a link, a target could have root read a file for it and put the lines in a profile.
+// Links are refused: through one, a target could have root read any file and put its lines in a profile.
 static bool is_trusted(struct jit_files *files, const char *path, int fd)
 {
 	struct stat status;
@@ -160,7 +161,7 @@ static bool parse(struct jit_files *files, struct jit_file *file, struct cursor 
 {
 	if (file == &files->dump) {
 		if (!file->offset)
-			files->dump_state = (struct jitdump){0};
+			files->dump_state = (struct jitdump){.clock = files->dump_state.clock};
 		return jitdump_parse(&files->dump_state, &file->code, in, &files->problem) ||
 		       fail_while(&files->problem, "reading %s", file->path);
 	}
@@ -248,10 +249,26 @@ struct jit_sighting jit_files_sight(struct jit_files *files, uint64_t address, u
 	return sighting;
 }
 
-const char *jit_files_find(const struct jit_files *files, uint64_t address, uint64_t time_ns)
+// A runtime logs code as it installs it. Code that ran a whole second before its record was therefore logged
+// by another clock, and if the address was reused, nothing tells which code it held.
+static bool is_ambiguous(const struct jit_code *code, const struct jit_piece *piece, uint64_t address,
+			 uint64_t time_ns)
+{
+	return saturating_sub(piece->since_ns, time_ns) > NS_PER_S &&
+	       jit_code_find(code, address, UINT64_MAX)->name != piece->name;
+}
+
+const char *jit_files_find(struct jit_files *files, uint64_t address, uint64_t time_ns)
 {
 	const struct jit_piece *piece = jit_code_find(&files->dump.code, address, time_ns);
 
+	if (piece && is_ambiguous(&files->dump.code, piece, address, time_ns)) {
+		error_set(&files->problem,
+			  "%s is timed by another clock than the recording, so code at reused addresses has "
+			  "no name",
+			  files->dump.path);
+		return NULL;
+	}
 	if (!piece)
 		piece = jit_code_find(&files->map.code, address, time_ns);
 	return piece ? piece->name : NULL;

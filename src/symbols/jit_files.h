@@ -23,7 +23,7 @@ void jit_files_catch_up(struct jit_files *files);
 // Reads the rest, including a last line without a newline, and closes the files. Repeats are ignored.
 void jit_files_finish(struct jit_files *files);
 // The name of the code that was at the address then, or NULL.
-const char *jit_files_find(const struct jit_files *files, uint64_t address, uint64_t time_ns);
+const char *jit_files_find(struct jit_files *files, uint64_t address, uint64_t time_ns);
 
 bool jit_files_exist(const struct jit_files *files);
 // Why a file, or some of it, was not used; or NULL.

@@ -23,7 +23,7 @@ static bool parse_header(struct jitdump *dump, struct cursor *in, struct error *
 	if (version < 1 || version > 2)
 		return fail(err, "jitdump version %u is not supported", version);
 	cursor_take(in, 20); // Machine, padding, PID and time.
-	dump->has_clock = !(cursor_u64(in) & FLAG_ARCH_TIMESTAMP);
+	dump->counts_cycles = cursor_u64(in) & FLAG_ARCH_TIMESTAMP;
 	dump->has_header = true;
 	dump->skip_bytes = size - HEADER_BYTES;
 	return true;
@@ -71,7 +71,7 @@ bool jitdump_parse(struct jitdump *dump, struct jit_code *code, struct cursor *i
 		if (head.failed)
 			break;
 
-		time_ns = dump->has_clock ? time_ns : 0;
+		time_ns = jitdump_clock_convert(&dump->clock, time_ns, dump->counts_cycles);
 		if (type == RECORD_LOAD)
 			load_code(code, &head, time_ns);
 		else if (type == RECORD_MOVE)

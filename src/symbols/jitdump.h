@@ -4,11 +4,13 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "symbols/jit_code.h"
+#include "symbols/jitdump_clock.h"
 
-// How far a file has been read. Starts zeroed.
+// How far a file has been read. Starts zeroed, but for the clock.
 struct jitdump {
+	struct jitdump_clock clock;
 	bool has_header;
-	bool has_clock;      // Its times are CLOCK_MONOTONIC, not a processor's counter.
+	bool counts_cycles;  // Its times are the processor's counter, not CLOCK_MONOTONIC.
 	uint64_t newest_ns;  // Of the records so far.
 	uint64_t skip_bytes; // The rest of a record that the last input ended in.
 };

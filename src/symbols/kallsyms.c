@@ -1,5 +1,5 @@
-// Bisects the text itself. A profile needs a few hundred of its 100,000 lines, and the kernel's come in
-// order.
+// Does a binary search on the text, without parsing it first. A profile needs a few hundred of its 100,000
+// lines, and the kernel's own are sorted by address.
 #include "symbols/kallsyms.h"
 
 #include <sys/stat.h>
@@ -11,8 +11,8 @@
 enum {
 	// The last function of a piece of code is known to reach no further than its page.
 	TAIL_BYTES = 4096,
-	FUNCTION_BYTES_MAX = 1 << 20,
-	ALIASES_MAX = 1024,
+	FUNCTION_BYTES_MAX = 1 << 20, // A larger distance to the next symbol is a gap between pieces of code.
+	ALIASES_MAX = 1024, // Real addresses have a few names. This bounds the search in a damaged file.
 };
 
 // "ADDRESS TYPE NAME", and for a module's symbol a tab and its owner, such as "[ext4]".
@@ -45,7 +45,7 @@ static struct line line_at(struct cursor text, size_t start)
 // The line that holds the byte at `position`, and starts no earlier than `floor`.
 static struct line line_around(struct cursor text, size_t floor, size_t position)
 {
-	floor = MAX(floor, excess(position, KALLSYMS_LINE_BYTES_MAX - 1));
+	floor = MAX(floor, saturating_sub(position, KALLSYMS_LINE_BYTES_MAX - 1));
 	const uint8_t *newline = memrchr(text.bytes + floor, '\n', position - floor);
 
 	return line_at(text, newline ? (size_t)(newline + 1 - text.bytes) : floor);
@@ -202,7 +202,7 @@ bool kallsyms_map_kernel(struct kallsyms *symbols, int fd)
 {
 	struct stat status;
 
-	if (fstat(fd, &status) != 0 || !image_map(&symbols->image, fd, (size_t)status.st_size, NULL))
+	if (fstat(fd, &status) != 0 || !image_map(&symbols->image, fd, 0, (size_t)status.st_size, NULL))
 		return false;
 	take_kernel(symbols, cursor_over(symbols->image.bytes, symbols->image.size));
 	return true;

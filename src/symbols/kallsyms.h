@@ -3,7 +3,7 @@
 
 #include "base/cleanup.h"
 #include "base/cursor.h"
-#include "binary/image.h"
+#include "binary/file_image.h"
 
 // The kernel's own limit is 512 for a name, and 56 for a module's.
 enum { KALLSYMS_LINE_BYTES_MAX = 1024 };

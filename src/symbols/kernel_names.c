@@ -11,16 +11,16 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "base/vector.h"
-#include "binary/locate.h"
-#include "binary/notes.h"
+#include "binary/elf_notes.h"
+#include "binary/search_paths.h"
 #include "symbols/kallsyms.h"
 
 #define OTHER_BUILD UINT64_MAX
 
 enum {
 	READ_BYTES = 1 << 16,
-	LIST_BYTES_MAX = 1 << 20,
-	MODULE_NAME_BYTES = 64,
+	LIST_BYTES_MAX = 1 << 20, // Of /proc/modules, with about 100 bytes a module.
+	MODULE_NAME_BYTES = 64,   // The kernel's own limit is 56.
 };
 
 struct kernel_names {
@@ -168,7 +168,9 @@ static bool may_be_running_kernel(const struct kernel_names *names, const struct
 
 static void open_cached(struct kernel_names *names, const struct mapping *mapping)
 {
-	AUTO_CLOSE int fd = is_kernel_text(mapping) ? locate_cached_kallsyms(mapping->binary) : -1;
+	AUTO_CLOSE int fd = is_kernel_text(mapping) ? locate_cached_kallsyms(binary_home(mapping->binary),
+									     binary_build_id(mapping->binary))
+						    : -1;
 
 	names->is_cached = fd >= 0 && kallsyms_map_kernel(&names->cached, fd);
 }
@@ -229,7 +231,7 @@ static uint64_t module_start_now(const struct mapping *mapping, bool same_layout
 	AUTO_FREE char *notes = format_string("/sys/module/%s/notes/.note.gnu.build-id", name);
 	const struct build_id *id = binary_build_id(mapping->binary);
 	uint64_t start = strtoull(address, NULL, 16);
-	// perf has no ID for a module whose file it did not find. Then nothing must have moved.
+	// perf has no ID for a module whose file it did not find. It must then lie at the same address.
 	return (id->size ? notes_hold_build_id(notes, id) : same_layout && start == mapping->start) ? start
 												    : 0;
 }

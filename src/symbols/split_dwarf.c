@@ -1,4 +1,4 @@
-// Shows libdw a split unit as a whole one, by adding the skeleton's shares of the program's sections.
+// Makes a split unit look like an ordinary one to libdw, by adding its parts of the program's own sections.
 #include "symbols/split_dwarf.h"
 
 #include <dwarf.h>

@@ -16,7 +16,7 @@ struct table_symbol {
 	enum symbol_rank rank;
 };
 
-// As `read` is than `__read`, `raise` than `gsignal`, and `open` than `open64`.
+// Whether `a` is the better-known name: `read` beats `__read`, `raise` beats `gsignal`, and `open` `open64`.
 bool symbol_is_better_alias(const struct table_symbol *a, const struct table_symbol *b);
 
 // A zeroed table is empty.

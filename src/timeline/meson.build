@@ -1,3 +1,7 @@
 sources += files(
-  'joiner.c', 'ledger.c', 'switches.c', 'timeline.c', 'track.c',
+  'context_switches.c',
+  'deferred_stacks.c',
+  'thread_timeline.c',
+  'time_attributor.c',
+  'timeline.c',
 )

@@ -2,7 +2,7 @@
 #include "timeline/timeline.h"
 
 #include "base/number.h"
-#include "timeline/track.h"
+#include "timeline/thread_timeline.h"
 
 // The kernel samples a thread, and has it wake others, for a while after it reports its exit. So this many
 // of the threads that ended last are remembered.
@@ -10,9 +10,9 @@ enum { ENDED_KEPT = 1024 };
 
 struct timeline {
 	struct timeline_options options;
-	struct id_map tracks;            // By TID.
-	struct id_map early_names;       // Of threads that have been named but have not been seen to exist.
-	struct track *ended[ENDED_KEPT]; // Owned here once ended.
+	struct id_map threads;     // By TID.
+	struct id_map early_names; // Of threads that have been named but have not been seen to exist.
+	struct thread_timeline *ended[ENDED_KEPT]; // Owned here once ended.
 	size_t ended_count;
 	uint32_t next_index;
 };
@@ -25,58 +25,59 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	return timeline;
 }
 
-static struct track *find(const struct timeline *timeline, int32_t tid)
+static struct thread_timeline *find(const struct timeline *timeline, int32_t tid)
 {
-	return id_map_find(&timeline->tracks, (uint32_t)tid);
+	return id_map_find(&timeline->threads, (uint32_t)tid);
 }
 
 static void forget_ended(struct timeline *timeline, size_t slot)
 {
-	struct track *track = TAKE(timeline->ended[slot]);
+	struct thread_timeline *timeline_thread = TAKE(timeline->ended[slot]);
 
-	if (!track)
+	if (!timeline_thread)
 		return;
-	joiner_give_up(&track->joiner);
-	if (find(timeline, track->thread.tid) == track)
-		id_map_remove(&timeline->tracks, (uint32_t)track->thread.tid);
-	track_free(track);
+	deferred_stacks_give_up(&timeline_thread->deferred_stacks);
+	if (find(timeline, timeline_thread->thread.tid) == timeline_thread)
+		id_map_remove(&timeline->threads, (uint32_t)timeline_thread->thread.tid);
+	thread_timeline_free(timeline_thread);
 }
 
 void timeline_free(struct timeline *timeline)
 {
 	if (!timeline)
 		return;
-	id_map_for_each (entry, &timeline->tracks) {
-		struct track *track = entry->pointer;
+	id_map_for_each (entry, &timeline->threads) {
+		struct thread_timeline *timeline_thread = entry->pointer;
 
-		track_free(track->ended ? NULL : track);
+		thread_timeline_free(timeline_thread->ended ? NULL : timeline_thread);
 	}
 	for (size_t slot = 0; slot < ENDED_KEPT; slot++)
-		track_free(timeline->ended[slot]);
-	id_map_free(&timeline->tracks);
+		thread_timeline_free(timeline->ended[slot]);
+	id_map_free(&timeline->threads);
 	id_map_free(&timeline->early_names);
 	free(timeline);
 }
 
-static void end_thread(struct timeline *timeline, struct track *track, uint64_t time_ns)
+static void end_thread(struct timeline *timeline, struct thread_timeline *timeline_thread, uint64_t time_ns)
 {
-	if (!track || track->ended)
+	if (!timeline_thread || timeline_thread->ended)
 		return;
 	size_t slot = timeline->ended_count++ % ENDED_KEPT;
-	track_end(track, time_ns);
+	thread_timeline_end(timeline_thread, time_ns);
 	forget_ended(timeline, slot);
-	timeline->ended[slot] = track;
+	timeline->ended[slot] = timeline_thread;
 }
 
-static struct track *begin_thread(struct timeline *timeline, const struct event *event,
-				  const struct thread_event *how, const char *name)
+static struct thread_timeline *begin_thread(struct timeline *timeline, const struct event *event,
+					    const struct thread_event *how, const char *name)
 {
-	const struct track *parent = how->parent_tid ? find(timeline, how->parent_tid) : NULL;
+	const struct thread_timeline *parent = how->parent_tid ? find(timeline, how->parent_tid) : NULL;
 	struct thread thread = {
 		.pid = event->pid,
 		.tid = event->tid,
 		.parent = parent ? parent->index : NO_THREAD,
 		.name = catalog_string(timeline->options.catalog, name),
+		.command = parent && how->forked ? parent->thread.command : 0,
 		.start_ns = event->time_ns,
 		.end_ns = event->time_ns,
 	};
@@ -91,27 +92,28 @@ static struct track *begin_thread(struct timeline *timeline, const struct event 
 		thread.name = catalog_string(timeline->options.catalog, "swapper");
 	id_map_remove(&timeline->early_names, (uint32_t)event->tid);
 
-	struct track *track = track_new(&timeline->options, &thread, how->state, !how->forked);
-	track->index = timeline->next_index++;
-	id_map_put(&timeline->tracks, (uint32_t)event->tid, track);
-	track_announce(track);
-	return track;
+	struct thread_timeline *timeline_thread =
+		thread_timeline_new(&timeline->options, &thread, how->state, !how->forked);
+	timeline_thread->index = timeline->next_index++;
+	id_map_put(&timeline->threads, (uint32_t)event->tid, timeline_thread);
+	thread_timeline_announce(timeline_thread);
+	return timeline_thread;
 }
 
 static void take_name(struct timeline *timeline, const struct event *event)
 {
-	struct track *track = find(timeline, event->tid);
+	struct thread_timeline *timeline_thread = find(timeline, event->tid);
 	string_id name = catalog_string(timeline->options.catalog, event->text);
 
-	if (track && !track->ended)
-		track_rename(track, name);
+	if (timeline_thread && !timeline_thread->ended)
+		thread_timeline_rename(timeline_thread, name);
 	else if (name)
 		id_map_set(&timeline->early_names, (uint32_t)event->tid, name);
 }
 
 static void take_thread(struct timeline *timeline, const struct event *event)
 {
-	struct track *known = find(timeline, event->tid);
+	struct thread_timeline *known = find(timeline, event->tid);
 
 	// perf describes the threads that it finds at the start with no time, whether or not they ever run.
 	if (!event->time_ns) {
@@ -126,55 +128,60 @@ static void take_thread(struct timeline *timeline, const struct event *event)
 static void take_exec(struct timeline *timeline, const struct event *event)
 {
 	int32_t old_tid = event->exec.old_tid;
-	struct track *track = find(timeline, event->tid);
+	struct thread_timeline *timeline_thread = find(timeline, event->tid);
 	bool changed_id = old_tid && old_tid != event->tid;
 
-	if (changed_id || (track && track->ended && !timeline->options.rules->sums)) {
-		end_thread(timeline, track, event->time_ns);
-		track = begin_thread(timeline, event,
-				     &(struct thread_event){.parent_tid = old_tid, .forked = true},
-				     event->text);
+	if (changed_id || (timeline_thread && timeline_thread->ended && !timeline->options.rules->sums)) {
+		end_thread(timeline, timeline_thread, event->time_ns);
+		timeline_thread = begin_thread(timeline, event,
+					       &(struct thread_event){.parent_tid = old_tid, .forked = true},
+					       event->text);
 	}
 	if (changed_id)
 		end_thread(timeline, find(timeline, old_tid), event->time_ns);
-	if (track)
-		track_feed(track, event, 0);
+	if (timeline_thread)
+		thread_timeline_feed(timeline_thread, event, 0);
+	// A brief program may end before its command line is read, and must not keep its parent's.
+	if (timeline_thread && timeline_thread->thread.command)
+		thread_timeline_set_command(timeline_thread,
+					    catalog_string(timeline->options.catalog, event->text));
 	take_name(timeline, event);
 }
 
 static void take_wake(struct timeline *timeline, const struct event *event, stack_id stack)
 {
-	struct track *woken = find(timeline, event->wake.woken_tid);
+	struct thread_timeline *woken = find(timeline, event->wake.woken_tid);
 	struct waker waker = {.time_ns = event->time_ns, .kind = event->wake.kind, .stack = stack};
 
 	if (!woken)
 		return;
 	if (waker.kind == WAKER_THREAD || waker.kind == WAKER_OUTSIDER) {
-		const struct track *track = event->tid > 0 ? find(timeline, event->tid) : NULL;
+		const struct thread_timeline *timeline_thread =
+			event->tid > 0 ? find(timeline, event->tid) : NULL;
 
-		waker.kind = track ? WAKER_THREAD : WAKER_OUTSIDER;
-		waker.thread = track ? track->index : 0;
-		waker.name =
-			track ? track->thread.name : catalog_string(timeline->options.catalog, event->text);
+		waker.kind = timeline_thread ? WAKER_THREAD : WAKER_OUTSIDER;
+		waker.thread = timeline_thread ? timeline_thread->index : 0;
+		waker.name = timeline_thread ? timeline_thread->thread.name
+					     : catalog_string(timeline->options.catalog, event->text);
 	}
-	track_wake(woken, &waker);
+	thread_timeline_wake(woken, &waker);
 }
 
 static void take_loss(struct timeline *timeline, const struct event *event)
 {
 	if (!event->loss.since_ns)
 		return;
-	id_map_for_each (entry, &timeline->tracks) {
-		struct track *track = entry->pointer;
+	id_map_for_each (entry, &timeline->threads) {
+		struct thread_timeline *timeline_thread = entry->pointer;
 
-		if (event->tid <= 0 || event->tid == track->thread.tid)
-			track_feed(track, event, 0);
+		if (event->tid <= 0 || event->tid == timeline_thread->thread.tid)
+			thread_timeline_feed(timeline_thread, event, 0);
 	}
 }
 
 void timeline_feed(struct timeline *timeline, const struct event *event, stack_id stack)
 {
-	struct track *track = find(timeline, event->tid);
+	struct thread_timeline *timeline_thread = find(timeline, event->tid);
 
 	switch (event->type) {
 	case EVENT_THREAD:
@@ -183,12 +190,17 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 	case EVENT_NAME:
 		take_name(timeline, event);
 		break;
+	case EVENT_COMMAND:
+		if (timeline_thread)
+			thread_timeline_set_command(timeline_thread,
+						    catalog_string(timeline->options.catalog, event->text));
+		break;
 	case EVENT_EXEC:
 		take_exec(timeline, event);
 		break;
 	case EVENT_EXIT:
 		id_map_remove(&timeline->early_names, (uint32_t)event->tid);
-		end_thread(timeline, track, event->time_ns);
+		end_thread(timeline, timeline_thread, event->time_ns);
 		break;
 	case EVENT_WAKE:
 		take_wake(timeline, event, stack);
@@ -201,67 +213,71 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 	case EVENT_SYSCALL:
 	case EVENT_WAIT_STACK:
 	case EVENT_USER_STACK:
-		track_feed(track ?: begin_thread(timeline, event, &(struct thread_event){0}, NULL), event,
-			   stack);
+		thread_timeline_feed(
+			timeline_thread ?: begin_thread(timeline, event, &(struct thread_event){0}, NULL),
+			event, stack);
 		break;
 	default:
-		if (track)
-			track_feed(track, event, stack);
+		if (timeline_thread)
+			thread_timeline_feed(timeline_thread, event, stack);
 	}
 }
 
 size_t timeline_thread_count(const struct timeline *timeline)
 {
-	return timeline->tracks.count;
+	return timeline->threads.count;
 }
 
 void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns)
 {
-	id_map_for_each (entry, &timeline->tracks)
-		track_checkpoint(entry->pointer, time_ns);
+	id_map_for_each (entry, &timeline->threads)
+		thread_timeline_checkpoint(entry->pointer, time_ns);
 }
 
 static int compare_indexes(const void *a, const void *b)
 {
-	return COMPARE((*(struct track *const *)a)->index, (*(struct track *const *)b)->index);
+	return COMPARE((*(struct thread_timeline *const *)a)->index,
+		       (*(struct thread_timeline *const *)b)->index);
 }
 
-void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
-		     struct profile_sink (*between)(void *context), void *context)
+void timeline_cut(struct timeline *timeline, uint64_t time_ns)
 {
-	AUTO(vector) VECTOR(struct track *) alive = {0};
-
 	for (size_t slot = 0; slot < ENDED_KEPT; slot++)
 		forget_ended(timeline, slot);
-	id_map_for_each (entry, &timeline->tracks) {
-		track_cut(entry->pointer, time_ns);
+	id_map_for_each (entry, &timeline->threads)
+		thread_timeline_cut(entry->pointer, time_ns);
+}
+
+void timeline_resume(struct timeline *timeline)
+{
+	AUTO(vector) VECTOR(struct thread_timeline *) alive = {0};
+
+	id_map_for_each (entry, &timeline->threads)
 		vector_push(&alive, entry->pointer);
-	}
 	vector_sort(&alive, compare_indexes);
-	timeline->options.sink = between(context);
 	timeline->next_index = 0;
-	vector_for_each (track, &alive) {
-		(*track)->index = timeline->next_index++;
-		track_announce(*track);
+	vector_for_each (timeline_thread, &alive) {
+		(*timeline_thread)->index = timeline->next_index++;
+		thread_timeline_announce(*timeline_thread);
 	}
 }
 
-void timeline_transplant(struct timeline *timeline, struct transplant *transplant)
+void timeline_remap(struct timeline *timeline, struct catalog_remap *remap)
 {
-	id_map_for_each (entry, &timeline->tracks)
-		track_transplant(entry->pointer, transplant);
+	id_map_for_each (entry, &timeline->threads)
+		thread_timeline_remap(entry->pointer, remap);
 	id_map_for_each (entry, &timeline->early_names)
-		entry->value = transplant_string(transplant, (string_id)entry->value);
+		entry->value = remap_string(remap, (string_id)entry->value);
 }
 
 void timeline_finish(struct timeline *timeline, uint64_t time_ns)
 {
-	AUTO(vector) VECTOR(struct track *) tracks = {0};
+	AUTO(vector) VECTOR(struct thread_timeline *) threads = {0};
 
 	for (size_t slot = 0; slot < ENDED_KEPT; slot++)
 		forget_ended(timeline, slot);
-	id_map_for_each (entry, &timeline->tracks)
-		vector_push(&tracks, entry->pointer);
-	vector_for_each (track, &tracks)
-		end_thread(timeline, *track, time_ns);
+	id_map_for_each (entry, &timeline->threads)
+		vector_push(&threads, entry->pointer);
+	vector_for_each (timeline_thread, &threads)
+		end_thread(timeline, *timeline_thread, time_ns);
 }

@@ -1,11 +1,11 @@
 // Follows every thread through the events, and writes its time, samples and slow calls to a profile sink.
 #pragma once
 
-#include "timeline/ledger.h"
+#include "timeline/time_attributor.h"
 
 // Read afresh at each event, as a file's source learns these on the way.
 struct timeline_rules {
-	struct ledger_rules ledger;
+	struct attributor_rules attributor;
 	bool has_wall_time;
 	bool sums;              // See model/event.h.
 	bool sums_end_at_a_cut; // Short waits from before a rotation are not reported after it.
@@ -31,11 +31,10 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 size_t timeline_thread_count(const struct timeline *timeline);
 // Writes what is held back for merging, and open waits up to `time_ns`.
 void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns);
-// Ends the sink's recording at `time_ns`, and carries on in `next` with the threads that are alive.
-// `between` runs after the last call of the one and before the first of the other, and returns `next`.
-void timeline_rotate(struct timeline *timeline, uint64_t time_ns,
-		     struct profile_sink (*between)(void *context), void *context);
-// For `between`: moves every ID that the timeline holds to another catalog.
-void timeline_transplant(struct timeline *timeline, struct transplant *transplant);
+// Ends a segment at `time_ns`. Then timeline_resume() begins the next, with the threads that are alive.
+void timeline_cut(struct timeline *timeline, uint64_t time_ns);
+// Between the two: moves every ID that the timeline holds to another catalog.
+void timeline_remap(struct timeline *timeline, struct catalog_remap *remap);
+void timeline_resume(struct timeline *timeline);
 // Closes every thread that is still alive.
 void timeline_finish(struct timeline *timeline, uint64_t time_ns);

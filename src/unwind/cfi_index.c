@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 
-enum { HEADER_ENTRY_BYTES = 8 };
+enum { HEADER_ENTRY_BYTES = 8 }; // A function's start and its FDE, as 32-bit offsets.
 
 struct cfi_entry {
 	uint64_t address, offset;

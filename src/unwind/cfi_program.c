@@ -3,9 +3,12 @@
 
 #include <dwarf.h>
 
-#include "unwind/arch/numbering.h"
+#include "unwind/arch/dwarf_registers.h"
 
-enum { REMEMBERED_MAX = 16, OPERAND_MASK = 0x3f };
+enum {
+	REMEMBERED_MAX = 16, // Compilers never nest DW_CFA_remember_state; this allows for assembly.
+	OPERAND_MASK = 0x3f,
+};
 
 struct program {
 	const struct cfi_section *section;
@@ -32,59 +35,63 @@ static int64_t read_factored(struct program *program, bool is_signed)
 	return (int64_t)(cursor_leb128(&program->in, is_signed) * (uint64_t)program->function->data_factor);
 }
 
-static struct place read_expression(struct program *program, enum place_kind kind)
+static struct register_rule read_expression(struct program *program, enum register_rule_kind kind)
 {
 	struct cursor bytes = cursor_slice(&program->in, cursor_uleb(&program->in));
 
-	return (struct place){
+	return (struct register_rule){
 		.kind = kind, .expression_size = (uint32_t)bytes.size, .expression = bytes.bytes};
 }
 
-static struct place read_place(struct program *program, uint8_t opcode, unsigned number)
+static struct register_rule read_rule(struct program *program, uint8_t opcode, unsigned number)
 {
 	switch (opcode) {
 	case DW_CFA_offset_extended:
 	case DW_CFA_offset_extended_sf:
-		return place_at(read_factored(program, opcode == DW_CFA_offset_extended_sf));
+		return register_rule_at(read_factored(program, opcode == DW_CFA_offset_extended_sf));
 	case DW_CFA_GNU_negative_offset_extended:
-		return place_at((int64_t) - (uint64_t)read_factored(program, false));
+		return register_rule_at((int64_t) - (uint64_t)read_factored(program, false));
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		return (struct place){.kind = PLACE_IS_OFFSET,
-				      .offset = read_factored(program, opcode == DW_CFA_val_offset_sf)};
+		return (struct register_rule){.kind = REGISTER_RULE_IS_OFFSET,
+					      .offset =
+						      read_factored(program, opcode == DW_CFA_val_offset_sf)};
 	case DW_CFA_restore_extended:
 		return program->initial.registers[number < REGISTER_COUNT ? number : 0];
 	case DW_CFA_undefined:
-		return (struct place){.kind = PLACE_UNDEFINED};
+		return (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
 	case DW_CFA_same_value:
-		return (struct place){.kind = PLACE_SAME};
+		return (struct register_rule){.kind = REGISTER_RULE_SAME};
 	case DW_CFA_register:
-		return (struct place){.kind = PLACE_REGISTER, .base = read_register(program)};
+		return (struct register_rule){.kind = REGISTER_RULE_IS_REGISTER,
+					      .base = read_register(program)};
 	case DW_CFA_expression:
-		return read_expression(program, PLACE_AT_EXPRESSION);
+		return read_expression(program, REGISTER_RULE_AT_EXPRESSION);
 	case DW_CFA_val_expression:
-		return read_expression(program, PLACE_IS_EXPRESSION);
+		return read_expression(program, REGISTER_RULE_IS_EXPRESSION);
 	default:
 		cursor_fail(&program->in);
-		return (struct place){0};
+		return (struct register_rule){0};
 	}
 }
 
-static void set_place(struct program *program, uint8_t opcode, unsigned number)
+static void set_rule(struct program *program, uint8_t opcode, unsigned number)
 {
-	struct place place = read_place(program, opcode, number);
+	struct register_rule rule = read_rule(program, opcode, number);
 
 	if (number < REGISTER_COUNT)
-		program->now.registers[number] = place;
+		program->now.registers[number] = rule;
 }
 
 static void set_cfa_register(struct program *program)
 {
-	struct place *cfa = &program->now.cfa;
+	struct register_rule *cfa = &program->now.cfa;
 
-	// Hand-written code returns so from an expression, and means the offset from before it.
-	if (cfa->kind != PLACE_REGISTER)
-		*cfa = (struct place){.kind = PLACE_REGISTER, .offset = program->offset_before_expression};
+	// Hand-written tables use this to go back from a CFA expression, and expect the offset from before
+	// that expression.
+	if (cfa->kind != REGISTER_RULE_IS_REGISTER)
+		*cfa = (struct register_rule){.kind = REGISTER_RULE_IS_REGISTER,
+					      .offset = program->offset_before_expression};
 	cfa->base = read_register(program);
 }
 
@@ -93,7 +100,7 @@ static void set_cfa_offset(struct program *program, bool is_factored)
 	int64_t offset = is_factored ? read_factored(program, true) : (int64_t)cursor_uleb(&program->in);
 
 	program->offset_before_expression = offset;
-	if (program->now.cfa.kind == PLACE_REGISTER)
+	if (program->now.cfa.kind == REGISTER_RULE_IS_REGISTER)
 		program->now.cfa.offset = offset;
 }
 
@@ -160,10 +167,10 @@ static void run_extended(struct program *program, uint8_t opcode)
 		set_cfa_offset(program, opcode == DW_CFA_def_cfa_offset_sf);
 		break;
 	case DW_CFA_def_cfa_expression:
-		program->now.cfa = read_expression(program, PLACE_IS_EXPRESSION);
+		program->now.cfa = read_expression(program, REGISTER_RULE_IS_EXPRESSION);
 		break;
 	default:
-		set_place(program, opcode, read_register(program));
+		set_rule(program, opcode, read_register(program));
 	}
 }
 
@@ -176,9 +183,9 @@ static bool run(struct program *program, struct cursor instructions, uint64_t ad
 		if (opcode - operand == DW_CFA_advance_loc)
 			advance(program, operand);
 		else if (opcode - operand == DW_CFA_offset)
-			set_place(program, DW_CFA_offset_extended, our_number(program, operand));
+			set_rule(program, DW_CFA_offset_extended, our_number(program, operand));
 		else if (opcode - operand == DW_CFA_restore)
-			set_place(program, DW_CFA_restore_extended, our_number(program, operand));
+			set_rule(program, DW_CFA_restore_extended, our_number(program, operand));
 		else
 			run_extended(program, opcode);
 	}
@@ -203,5 +210,6 @@ bool cfi_run(const struct cfi_section *section, const struct cfi_function *funct
 	*rules = program.now;
 	rules->flags = (section->is_32_bit ? RULE_32_BIT : 0) |
 		       (function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0);
-	return rules->cfa.kind != PLACE_SAME && rules->registers[REGISTER_IP].kind != PLACE_SAME;
+	return rules->cfa.kind != REGISTER_RULE_SAME &&
+	       rules->registers[REGISTER_IP].kind != REGISTER_RULE_SAME;
 }

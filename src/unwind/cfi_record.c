@@ -4,7 +4,11 @@
 #include <dwarf.h>
 #include <sys/param.h>
 
-enum { FORMAT_MASK = 0x0f, RELATION_MASK = 0x70, AUGMENTATION_MAX = 16 };
+enum {
+	FORMAT_MASK = 0x0f,
+	RELATION_MASK = 0x70,
+	AUGMENTATION_MAX = 16, // The longest in use is "zPLRS".
+};
 
 struct record {
 	struct cursor body;

@@ -5,20 +5,21 @@
 
 #include "model/arch/registers.h"
 
-enum place_kind {
-	PLACE_SAME,
-	PLACE_UNDEFINED,
-	PLACE_AT_OFFSET,     // Saved at the CFA plus `offset`.
-	PLACE_IS_OFFSET,     // The CFA plus `offset`.
-	PLACE_REGISTER,      // The value of `base` plus `offset`.
-	PLACE_AT_REGISTER,   // Saved at that address.
-	PLACE_AT_EXPRESSION, // Saved at the address that the expression gives.
-	PLACE_IS_EXPRESSION,
-	PLACE_LINKED, // As PLACE_AT_OFFSET if the register points at that slot, and otherwise the same.
+enum register_rule_kind {
+	REGISTER_RULE_SAME,
+	REGISTER_RULE_UNDEFINED,
+	REGISTER_RULE_AT_OFFSET,     // Saved at the CFA plus `offset`.
+	REGISTER_RULE_IS_OFFSET,     // The CFA plus `offset`.
+	REGISTER_RULE_IS_REGISTER,   // The value of `base` plus `offset`.
+	REGISTER_RULE_AT_REGISTER,   // Saved at that address.
+	REGISTER_RULE_AT_EXPRESSION, // Saved at the address that the expression gives.
+	REGISTER_RULE_IS_EXPRESSION,
+	REGISTER_RULE_LINKED, // As REGISTER_RULE_AT_OFFSET if the register points at that slot, and otherwise
+			      // the same.
 };
 
-struct place {
-	uint16_t kind; // enum place_kind
+struct register_rule {
+	uint16_t kind; // enum register_rule_kind
 	uint16_t base;
 	uint32_t expression_size;
 	union {
@@ -35,8 +36,9 @@ enum rule_flag {
 
 // Has no padding, so that equal rules can be shared. The CFA is the caller's SP, unless SP has a rule.
 struct rules {
-	struct place cfa; // PLACE_REGISTER, PLACE_AT_REGISTER or PLACE_IS_EXPRESSION.
-	struct place registers[REGISTER_COUNT];
+	struct register_rule
+		cfa; // REGISTER_RULE_IS_REGISTER, REGISTER_RULE_AT_REGISTER or REGISTER_RULE_IS_EXPRESSION.
+	struct register_rule registers[REGISTER_COUNT];
 	uint64_t flags; // enum rule_flag
 };
 
@@ -44,7 +46,7 @@ struct address_range {
 	uint64_t start, end;
 };
 
-// Whether jumps lead from one place to another.
+// Whether jumps lead from one address to another.
 enum reach { REACH_NEVER = 1, REACH_PERHAPS, REACH_SURELY };
 
 static inline unsigned word_bytes(bool is_32_bit)
@@ -52,16 +54,16 @@ static inline unsigned word_bytes(bool is_32_bit)
 	return is_32_bit ? 4 : 8;
 }
 
-static inline struct place place_at(int64_t offset)
+static inline struct register_rule register_rule_at(int64_t offset)
 {
-	return (struct place){.kind = PLACE_AT_OFFSET, .offset = offset};
+	return (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET, .offset = offset};
 }
 
 // A frame that ends `offset` above the register `base`, with the return address in its top word.
 static inline struct rules rules_for_frame(unsigned base, int64_t offset, bool is_32_bit)
 {
-	return (struct rules){.cfa = {.kind = PLACE_REGISTER, .base = base, .offset = offset},
-			      .registers[REGISTER_IP] = place_at(-(int64_t)word_bytes(is_32_bit)),
+	return (struct rules){.cfa = {.kind = REGISTER_RULE_IS_REGISTER, .base = base, .offset = offset},
+			      .registers[REGISTER_IP] = register_rule_at(-(int64_t)word_bytes(is_32_bit)),
 			      .flags = is_32_bit ? RULE_32_BIT : 0};
 }
 
@@ -70,7 +72,7 @@ static inline void rules_forget_others(struct rules *rules)
 {
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		if (number != REGISTER_SP && number != REGISTER_FP && number != REGISTER_IP)
-			rules->registers[number].kind = PLACE_UNDEFINED;
+			rules->registers[number].kind = REGISTER_RULE_UNDEFINED;
 }
 
 static inline struct rules rules_for_frame_pointer(bool is_32_bit)
@@ -78,7 +80,7 @@ static inline struct rules rules_for_frame_pointer(bool is_32_bit)
 	int64_t size = 2 * word_bytes(is_32_bit);
 	struct rules rules = rules_for_frame(REGISTER_FP, size, is_32_bit);
 
-	rules.registers[REGISTER_FP] = place_at(-size);
+	rules.registers[REGISTER_FP] = register_rule_at(-size);
 	rules_forget_others(&rules);
 	return rules;
 }

@@ -1,7 +1,7 @@
 // Decodes SFrame, as the specification that comes with binutils lays it out.
 #include "unwind/sframe.h"
 
-#include "unwind/arch/numbering.h"
+#include "unwind/arch/dwarf_registers.h"
 
 enum {
 	MAGIC = 0xdee2,
@@ -171,18 +171,19 @@ static bool find_row(struct function *function, uint64_t address, struct row *ro
 	return found && !function->rows.failed;
 }
 
-// Leaves the place as it is where the row has nothing, or only padding, for it.
-static void read_flexible_place(struct row *row, struct place *place)
+// Leaves the rule as it is where the row has nothing, or only padding, for it.
+static void read_flexible_rule(struct row *row, struct register_rule *rule)
 {
 	uint32_t control = cursor_left(&row->words) ? read_unsigned(&row->words, row->word_width) : 0;
 
 	if (!control)
 		return;
-	*place = (struct place){.kind = control & CONTROL_LOAD ? PLACE_AT_OFFSET : PLACE_IS_OFFSET,
-				.offset = read_offset(row)};
+	*rule = (struct register_rule){.kind = control & CONTROL_LOAD ? REGISTER_RULE_AT_OFFSET
+								      : REGISTER_RULE_IS_OFFSET,
+				       .offset = read_offset(row)};
 	if (control & CONTROL_REGISTER) {
-		place->kind = control & CONTROL_LOAD ? PLACE_AT_REGISTER : PLACE_REGISTER;
-		place->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, false);
+		rule->kind = control & CONTROL_LOAD ? REGISTER_RULE_AT_REGISTER : REGISTER_RULE_IS_REGISTER;
+		rule->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, false);
 	}
 }
 
@@ -195,18 +196,18 @@ bool sframe_rules(const struct sframe *table, uint64_t address, struct rules *ru
 	    !find_row(&function, address, &row))
 		return false;
 	*rules = rules_for_frame(row.from_sp ? REGISTER_SP : REGISTER_FP, 0, false);
-	rules->registers[REGISTER_IP] = place_at(table->return_address_offset);
+	rules->registers[REGISTER_IP] = register_rule_at(table->return_address_offset);
 	rules_forget_others(rules);
 	if (!cursor_left(&row.words)) {
-		rules->registers[REGISTER_IP] = (struct place){.kind = PLACE_UNDEFINED};
+		rules->registers[REGISTER_IP] = (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
 	} else if (function.type == TYPE_FLEXIBLE) {
-		read_flexible_place(&row, &rules->cfa);
-		read_flexible_place(&row, &rules->registers[REGISTER_IP]);
-		read_flexible_place(&row, &rules->registers[REGISTER_FP]);
+		read_flexible_rule(&row, &rules->cfa);
+		read_flexible_rule(&row, &rules->registers[REGISTER_IP]);
+		read_flexible_rule(&row, &rules->registers[REGISTER_FP]);
 	} else {
 		rules->cfa.offset = read_offset(&row);
 		if (cursor_left(&row.words))
-			rules->registers[REGISTER_FP] = place_at(read_offset(&row));
+			rules->registers[REGISTER_FP] = register_rule_at(read_offset(&row));
 	}
 	if (table->version == 3 && (function.info & INFO_SIGNAL_FRAME))
 		rules->flags |= RULE_INTERRUPTS | RULE_SWITCHES_STACK;

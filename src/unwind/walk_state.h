@@ -7,27 +7,84 @@
 struct walker {
 	enum call_graph preference;
 	struct rules frame_pointer_rules[2]; // For 64-bit and 32-bit code.
-	struct step jit_step, unmapped_step;
+	struct cached_rule jit_rule, unmapped_rule;
 
 	struct address_space space;
-	const struct mapping *mapping; // The last one looked up, with its steps.
-	struct step_cache *steps;
+	const struct mapping *mapping; // The last one looked up, with its cached rules.
+	struct rule_cache *cached_rules;
 	struct stack_copy copy;
 	bool copy_is_cut, has_left_stack, has_met_jit;
+	bool has_guessed;                 // A frame has needed a search of the stack.
 	unsigned trials_left, slots_left; // What this walk's searches may still spend.
 
 	uint32_t count;
 	struct walk_frame frames[USER_DEPTH_MAX + 1];
 };
 
+enum {
+	// These bound the work for one stack, which may be full of old frames that each look credible.
+	TRIALS_MAX = 32,
+	SEARCHED_SLOTS_MAX = STACK_COPY_MAX / 4, // The largest copy twice over, in 8-byte words.
+};
+
 // Drops the last walk's frames.
-void walk_begin(struct walker *walker, struct address_space space, const struct raw_stack *stack);
+static inline void walk_begin(struct walker *walker, struct address_space space,
+			      const struct raw_stack *stack)
+{
+	static const struct mapping no_mapping;
+
+	walker->space = space;
+	walker->mapping = &no_mapping;
+	walker->copy = (struct stack_copy){.pieces = stack->pieces, .piece_count = stack->piece_count};
+	walker->copy_is_cut = stack->copy_is_cut;
+	walker->has_left_stack = walker->has_met_jit = walker->has_guessed = false;
+	walker->trials_left = TRIALS_MAX;
+	walker->slots_left = SEARCHED_SLOTS_MAX;
+	walker->count = 0;
+}
+
+// Makes the mapping that holds the address the walker's current one. False if there is none.
+static inline bool walk_change_mapping(struct walker *walker, uint64_t address)
+{
+	const struct mapping *mapping = address_space_find(walker->space, address);
+
+	if (!mapping)
+		return false;
+	walker->mapping = mapping;
+	walker->has_met_jit |= !mapping->binary;
+	walker->cached_rules = mapping->binary ? rule_cache_of(mapping->binary, walker->preference) : NULL;
+	return true;
+}
+
 // Fills in a frame for the address. False if a call cannot return there, or for a leaf if nothing is mapped.
-bool walk_locate(struct walker *walker, uint64_t ip, bool is_caller, struct walk_frame *frame);
+static inline bool walk_locate(struct walker *walker, uint64_t ip, bool is_caller, struct walk_frame *frame)
+{
+	uint64_t inside = ip - is_caller;
+
+	if ((inside < walker->mapping->start || inside >= walker->mapping->end) &&
+	    !walk_change_mapping(walker, inside))
+		return false;
+	frame->ip = ip;
+	frame->is_caller = is_caller;
+	frame->mapping = walker->mapping;
+	frame->cached_rule = walker->cached_rules
+				     ? rule_cache_find(walker->cached_rules,
+						       mapping_file_offset(walker->mapping, ip), is_caller)
+				     : &walker->jit_rule;
+	return frame->cached_rule->is_return_site || !is_caller;
+}
+
 // Adds the frame that has these registers, unless it is not credible.
-bool walk_enter(struct walker *walker, const struct registers *registers, bool is_caller);
-// Goes on from the last frame, whose registers these are, to the end.
-enum walk_end walk_on(struct walker *walker, struct registers registers);
+static inline bool walk_enter(struct walker *walker, const struct registers *registers, bool is_caller)
+{
+	struct walk_frame *frame = &walker->frames[walker->count];
+
+	if (!walk_locate(walker, registers->value[REGISTER_IP], is_caller, frame))
+		return false;
+	frame->sp = registers->value[REGISTER_SP];
+	walker->count++;
+	return true;
+}
 
 // Whether the word at `slot` could be a return address. Counts against the walk's budget.
 static inline bool walk_read_caller(struct walker *walker, uint64_t slot, unsigned word,

@@ -3,13 +3,13 @@
 
 #include "binary/machine.h"
 #include "model/event.h"
-#include "unwind/tables.h"
+#include "unwind/rule_cache.h"
 
 struct walk_frame {
-	uint64_t ip;                   // The next instruction: for a caller, its return address.
-	uint64_t sp;                   // As it was in this frame.
-	const struct mapping *mapping; // NULL outside every mapping.
-	struct step *step;             // Shared by all JIT frames.
+	uint64_t ip;                     // The next instruction: for a caller, its return address.
+	uint64_t sp;                     // As it was in this frame.
+	const struct mapping *mapping;   // NULL outside every mapping.
+	struct cached_rule *cached_rule; // Shared by all JIT frames.
 	bool is_caller;
 };
 
@@ -38,5 +38,5 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 // An address inside the frame's function.
 static inline uint64_t walk_frame_address(const struct walk_frame *frame)
 {
-	return frame->ip - (frame->is_caller && !frame->step->is_not_called);
+	return frame->ip - (frame->is_caller && !frame->cached_rule->is_not_called);
 }

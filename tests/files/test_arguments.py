@@ -78,3 +78,29 @@ def test_rotation_refuses_a_folder(folder, output):
 
 def test_a_time_of_zero_is_refused_as_such():
     assert "above zero" in dwell("record", "--for", "0s", "true", status=2).stderr
+
+
+@pytest.mark.parametrize("typed, meant", [
+    (["reprot"], "'dwell report'"), (["REPORT"], "'dwell report'"), (["stack"], "'dwell stacks'"),
+    (["--verison"], "'dwell version'"), (["./server"], "'dwell record -- ./server'"),
+    (["report", "run", "--foucs=x"], "mean --focus?"), (["report", "-json"], "mean --json?"),
+    (["diff", "a", "b", "--fail_above", "5"], "mean --fail-above?"), (["stacks", "--JSON"], "mean --json?"),
+    (["record", "-F", "99", "--callgraph", "fp", "true"], "mean --call-graph?"),
+    (["record", "--frequency=9", "true"], "mean --freq?")])
+def test_a_mistyped_command_or_option_gets_a_suggestion(typed, meant):
+    assert meant in dwell(*typed, status=2).stderr
+
+
+@pytest.mark.parametrize("typed", [["xyzzy"], ["report", "--xyzzy"], ["record", "--for", "0s", "true", "--foor"],
+                                   ["report", "--comm", "--foucs", "--view", "none"]])
+def test_nothing_is_suggested_for_what_is_unlike_any_option_or_is_no_option(typed):
+    assert "did you mean" not in dwell(*typed, status=2).stderr
+
+
+@pytest.mark.parametrize("command", [
+    ["export", "--format", "folded", "--state", "running", "--view", "wall", "--time", "1ms,5ms"],
+    ["report", "--event", "cpu-clock"], ["report", "--event", "wall-time"], ["diff", "--format", "json", "./1"]])
+def test_values_may_be_in_capitals(folder, command):
+    sketch(folder, STORY, "1")
+    capitals = [word if word.startswith("--") else word.upper() for word in command[1:]]
+    assert dwell(command[0], *capitals, "1", cwd=folder).stdout == dwell(*command, "1", cwd=folder).stdout

@@ -46,6 +46,11 @@ def reported(recording, *options):
             for state in ("running", "runnable", "blocked", "lost")}
 
 
+def test_the_page_opens_with_the_reports_verdict(driver, server):
+    show(driver, server)
+    assert driver.find_element("id", "verdict").text == server.report()["verdict"]["text"] != ""
+
+
 def test_the_totals_are_the_reports(driver, server):
     page = show(driver, server)
     assert "2.00 ms lost" in page.text("#facts") and "bpf" in page.text("#facts")

@@ -96,6 +96,18 @@ def test_a_sleep_that_sets_the_length_of_the_run_counts_once(folder):
     assert growth(folder, old, new) == 200
 
 
+def test_waiting_for_work_is_marked_as_in_the_report(folder):
+    old, new = (run(("run", length, "work")) + run(("wait", length, "serve;accept call=accept"), tid=2)
+                for length in (100, 200))
+
+    def marks(*options):
+        return {each["stack"][0]: each["idle"]
+                for each in json.loads(diff(folder, old, new, "--json", *options).stdout)["changes"]}
+
+    assert marks() == {"work": False, "accept": True} and " (idle)\n" in diff(folder, old, new).stdout
+    assert marks("--not-idle", "serve") == {"work": False, "accept": False}
+
+
 def test_pollers_and_watchdogs_follow_the_sleep_that_got_longer(folder):
     def program(slept):
         return (tickers(slept, (1, 2)) + run(("wait", slept, f"watch {SLEEP} unfinished"), tid=3) +
@@ -226,4 +238,71 @@ def test_hostile_names_stay_text(folder):
 @pytest.mark.parametrize("stackless_ms, found", [(47, []), (205, [("[kernel]", 200)])])
 def test_running_time_without_a_stack_is_held_against_all_running_time(folder, stackless_ms, found):
     old, new = (run(("run", 400, "main;work"), ("run", length, "[kernel]")) for length in (5, stackless_ms))
+    assert changes(folder, old, new) == found
+
+
+LOCK = "work;pthread_mutex_lock call=futex by=1"
+
+
+def pool(running, queued, blocked, *more):
+    """Four workers, and a first thread that waits for them."""
+    steps = [("run", running, "work"), ("queue", queued, "work"), ("wait", blocked, LOCK), *more]
+    return run(("wait", sum(length for _, length, _ in steps), JOIN)) + "".join(
+        run(*steps, tid=tid) for tid in range(2, 6))
+
+
+def test_threads_that_queue_less_and_so_block_more_are_not_slower(folder):
+    loaded, calm = pool(100, 700, 200), pool(100, 300, 500)
+    assert not changes(folder, loaded, calm) and not changes(folder, calm, loaded)
+    diff(folder, loaded, calm, "--fail-above", "0")
+
+
+def test_a_run_that_is_no_longer_and_does_no_more_never_fails_the_gate(folder):
+    idle = "idle;pthread_cond_wait call=futex by=1"
+    old, new = pool(100, 0, 100, ("wait", 1000, idle)), pool(100, 0, 250, ("wait", 820, idle))
+    assert changes(folder, old, new) == [("pthread_mutex_lock", 600)] and growth(folder, old, new) == 0
+    assert growth(folder, old, new, "--focus", "mutex") > 10
+    old, new = run(("run", 2000, "a"), ("run", 100, "b")), run(("run", 1600, "a"), ("run", 450, "b"))
+    assert changes(folder, old, new) == [("b", 350)] and growth(folder, old, new) == 0
+
+
+def test_a_faster_run_does_not_fail_for_sleep_that_the_other_spent_queueing(folder):
+    old, new = (pool(100, queued, 0, ("wait", slept, f"nap {SLEEP} by=timer"))
+                for queued, slept in ((700, 120), (150, 200)))
+    assert growth(folder, old, new) == 0
+    assert growth(folder, pool(100, 700, 0), new) > 10
+
+
+def test_contention_costs_what_it_adds_to_the_run(folder):
+    assert growth(folder, pool(100, 0, 400), pool(100, 0, 600)) == 40
+    # Four threads on two CPUs, and then all behind one lock.
+    assert growth(folder, pool(500, 500, 0), pool(500, 0, 1500)) == 50
+
+
+def test_load_neither_hides_nor_dilutes_new_work(folder):
+    assert growth(folder, pool(100, 900, 200), pool(100, 300, 400, ("run", 20, "audit"))) == 20
+
+
+def test_the_same_sleeps_made_a_fifth_longer_fail_the_gate(folder):
+    def program(count, length):
+        return run(("run", 100, "main"), *[("wait", length, f"nap {SLEEP} by=timer")] * count)
+
+    assert growth(folder, program(40, 10), program(40, 12)) == 16
+    assert not changes(folder, program(40, 10), program(48, 10))
+
+
+def test_a_gate_that_passes_more_work_as_noise_says_so(folder):
+    old, new = run(("run", 5000, "main")), run(("run", 6000, "main"))
+    assert "grew by 20.0%" in diff(folder, old, new, "--fail-above", "10").stderr
+    diff(folder, old, new, "--fail-above", "10", "--noise", "10", status=3)
+
+
+def test_a_wait_for_threads_whose_own_waits_are_noise_is_noise(folder):
+    assert not changes(folder, pool(100, 500, 200), pool(100, 550, 420))
+
+
+@pytest.mark.parametrize("switching_ms, found", [(90, []), (300, [("unlock", 298)])])
+def test_the_cost_of_waking_threads_is_held_against_all_running_time(folder, switching_ms, found):
+    old, new = (run(("run", 500, "work"), ("run", length, "work;unlock;k:do_futex;k:try_to_wake_up"))
+                for length in (2, switching_ms))
     assert changes(folder, old, new) == found

@@ -12,7 +12,7 @@ import pytest
 from harness import dwell
 from stories import HOSTILE_NAMES, MS, SERVER, hostile_story, is_safe, sketch
 
-FORMATS = ("folded", "html", "pprof", "firefox", "speedscope", "perfetto")
+FORMATS = ("folded", "html", "pprof", "firefox", "speedscope", "perfetto", "svg")
 
 # The columns that the Firefox Profiler's types require in version 48 of its processed format, each with
 # the table that it indexes, if any.
@@ -195,7 +195,7 @@ def test_every_format_takes_every_kind_of_selection(folder, name, options):
 
 
 @pytest.mark.parametrize("name, file", zip(FORMATS, ("a.folded", "a.HTML", "a.pb.gz", "a.firefox.json",
-                                                     "a.speedscope.json", "a.pftrace")))
+                                                     "a.speedscope.json", "a.pftrace", "a.svg")))
 def test_the_outputs_name_decides_the_format(folder, name, file):
     sketch(folder, SERVER).read("export", "-o", folder / file)
     assert (folder / file).read_bytes() == dwell("export", "--format", name, cwd=folder, encoding=None).stdout
@@ -204,7 +204,7 @@ def test_the_outputs_name_decides_the_format(folder, name, file):
 def test_mistakes_are_named(folder):
     sketch(folder, SERVER)
     assert "speedscope" in dwell("export", "-o", "a.json", cwd=folder, status=2).stderr
-    assert "'svg' is not a format" in dwell("export", "--format", "svg", cwd=folder, status=2).stderr
+    assert "'png' is not a format" in dwell("export", "--format", "png", cwd=folder, status=2).stderr
     assert "No space left" in dwell("export", "--format", "html", "-o", "/dev/full", cwd=folder,
                                     status=1).stderr
     assert "is the recording" in dwell("export", "--format", "html", "-o", "./dwell.data", cwd=folder,

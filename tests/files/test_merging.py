@@ -33,10 +33,10 @@ def switching(folder, start_ms, others=()):
 def test_the_header_says_whether_files_joined(pieces):
     assert "files" not in dwell("report", pieces[0]).stdout
     joined = dwell("report", *pieces)
-    assert "\n3 files, joined into one run\n" in joined.stdout and not joined.stderr
+    assert "; 3 files, joined into one run\n" in joined.stdout and not joined.stderr
     assert "Note" not in joined.stdout
     apart = dwell("report", pieces[0], pieces[2]).stdout
-    assert "\n2 files, laid side by side as 2 runs\n" in apart and "within a second" in " ".join(apart.split())
+    assert "; 2 files, laid side by side as 2 runs\n" in apart and "within a second" in " ".join(apart.split())
     for inputs, counts in ((pieces[:1], (1, 1)), (pieces, (3, 1)), (pieces[::2], (2, 2))):
         merged, _ = report(*inputs)
         assert (merged["files"], merged["runs"]) == counts and "start_unix_ns" not in merged

@@ -14,6 +14,7 @@ import pytest
 import debug_builds
 from debug_builds import LAYOUTS, compile_inlines, run
 from harness import BUILD, WORKLOADS, started, workload
+from toolchains import need
 
 
 def ask(program, addresses, *symfs, prefix=()):
@@ -254,3 +255,19 @@ def test_a_silent_debuginfod_server_is_given_up_on(folder):
             "env", f"DEBUGINFOD_URLS=http://127.0.0.1:{listener.getsockname()[1]}", "DEBUGINFOD_MAXTIME=1",
             f"DEBUGINFOD_CACHE_PATH={folder}/cache", "no_proxy=*"])
     assert "ran out of time" in done.stderr or "install libdebuginfod1" in done.stderr
+
+
+@pytest.mark.parametrize("command, names", [
+    ("ocamlopt -o shop shop.ml", {"Shop.price", "Stdlib.List.fold_left"}),
+    ("gdc -o shop shop.d", {"shop.Cart.price", "D main"}),
+    ("gfortran -g -o shop shop.f90", {"cart::price", "shop", "check_out"}),
+    ("gnatmake -g shop.adb", {"shop", "shop.price"}),
+    ("gnatmake shop.adb", {"shop", "shop.price"}),
+    ("fpc -g shop.pas", {"SHOP.PRICE"}),
+])
+def test_other_languages_names_read_as_in_the_source(folder, command, names):
+    need(command.split()[0])
+    shutil.copy(WORKLOADS / "languages" / command.split()[-1], folder)
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    starts = [int(line.split()[0], 16) for line in run("nm", folder / "shop").splitlines() if line[17] in "tTW"]
+    assert names <= {answer[-1][0] for answer in look_up(folder / "shop", starts) if answer}

@@ -37,7 +37,7 @@ def threads():
 
 
 def forked_mappings():
-    mappings = [CLOCK.mmap(1, 7, "//anon", n << 20) for n in range(5000)]
+    mappings = [CLOCK.mmap(1, 7, "//anon", n << 21) for n in range(5000)]  # Apart, or they would be joined.
     return [CLOCK], mappings + [fork(CLOCK, pid, 7) for pid in range(8, 20_000)]
 
 

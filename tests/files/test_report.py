@@ -35,7 +35,7 @@ def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
     assert verdict(recording).startswith(
         "70% of the time was spent waiting for the disk in fdatasync under step")
     text = recording.read("report")
-    assert "disk: fdatasync, 2 waits, longest 40.0 ms" in text
+    assert "disk: step (fdatasync), 2 waits, longest 40.0 ms" in text
     assert "57% main > step > commit > fdatasync" in text
     assert "write (libc.so.6), 100% in the kernel, mostly in copy" in text
     assert "fdatasync(3) = 0 at 0.060 s" in text
@@ -44,13 +44,16 @@ def test_the_verdict_names_the_wait_and_the_library_call_that_made_it(folder):
 def test_a_count_that_leaves_out_waits_is_a_lower_bound(folder):
     story = ("1 thread db\n1 wait 0 10 main;libc.so.6:fdatasync;k:io_schedule by=disk\n"
              "1 wait 10 30 main;libc.so.6:fdatasync;k:io_schedule by=disk count=0\n")
-    assert "disk: fdatasync, at least 1 wait\n" in sketch(folder, story).read("report")
+    assert "disk: main (fdatasync), at least 1 wait\n" in sketch(folder, story).read("report")
 
 
 def test_no_longest_wait_is_named_that_is_shorter_than_the_mean(folder):
     story = ("1 thread db\n1 wait 0 1 main;libc.so.6:fdatasync;k:io_schedule by=disk\n"
              "1 short 1 31 main;libc.so.6:fdatasync;k:io_schedule weight=30 count=10 by=disk\n")
-    assert "disk: fdatasync, 11 waits\n" in sketch(folder, story).read("report")
+    recording = sketch(folder, story)
+    assert "disk: main (fdatasync), 11 waits\n" in recording.read("report")
+    wait, = recording.report()["waits"]
+    assert 31 * MS / 11 <= wait["longest_ns"] <= 3 * MS
 
 
 def test_two_thousand_idle_threads_do_not_bury_the_rest(folder):
@@ -183,7 +186,7 @@ def test_filters_and_standard_input(folder):
 
 @pytest.mark.parametrize("options", [
     "--state asleep", "--pid x", "--pid 1,", "--time 3", "--time 3,2", "--view up", "--itrace=i10",
-    "--symfs /nonexistent", "--limit 0", "--min-percent nan", "--top-down --bottom-up"])
+    "--symfs /dev/null/x", "--limit 0", "--min-percent nan", "--top-down --bottom-up"])
 def test_bad_options_are_usage_errors(options):
     assert re.split("[ =]", options)[0] in dwell("report", *options.split(), status=2).stderr
 
@@ -265,8 +268,8 @@ def test_a_wait_that_a_timer_ended_is_nobodys_doing(folder):
     recording = sketch(folder, """
         1 thread node
         2 thread child
-        1 wait 0 40 main;epoll_pwait by=timer
-        1 wait 40 70 main;epoll_pwait by=2
+        1 wait 0 40 main;epoll_pwait by=timer socket=/run/child role=reply
+        1 wait 40 70 main;epoll_pwait by=2 socket=/run/child role=reply
         1 run 70 100 main;work
         2 run 40 70 main;reply""")
     cause = recording.report()["causes"][0]
@@ -286,7 +289,7 @@ def test_waiting_for_pythons_gil_is_not_idle(folder, wait, idle):
 
 def test_the_verdict_and_the_row_name_the_same_caller(folder):
     recording = sketch(folder, "1 thread a\n1 run 0 9 main;call;json.so:;python:")
-    assert verdict(recording).endswith("running in [python] under [json.so].")
+    assert verdict(recording).endswith("running in [python] under [json.so], called from call.")
     assert "ms  [python] under [json.so]\n" in recording.read("report")
 
 
@@ -296,13 +299,6 @@ def test_a_file_cut_before_its_first_sample_is_an_error(folder):
     recording.path.write_bytes(recording.path.read_bytes() + b"the start of a chunk")
     done = dwell("report", recording.path, status=1)
     assert "before its first sample" in done.stderr and not done.stdout
-
-
-@pytest.mark.parametrize("tid, ending, idle", [(1, "by=timer", False), (1, "unfinished", True), (3, "by=timer", True)])
-def test_a_main_threads_timeout_is_not_idle_beside_a_heartbeat(folder, tid, ending, idle):
-    recording = sketch(folder, f"""{tid} thread a pid=1\n2 thread beat pid=1
-        {tid} wait 0 90 main;libc.so.6:sem_wait call=futex {ending}\n2 wait 0 90 beat call=nanosleep by=timer""")
-    assert {wait["kind"]: wait["idle"] for wait in recording.report()["waits"]} == {"lock": idle, "sleep": False}
 
 
 EXEC = """1 thread bash\n2 thread long parent=1\n1 run 0 5 start\n2 run 5 500 work\n1 wait 5 500 wait4 by=2

@@ -1,5 +1,5 @@
 // Call frame information: the input is a section, read as each kind, whose rules are then applied.
-#include "unwind/apply.h"
+#include "unwind/apply_rules.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_program.h"
 

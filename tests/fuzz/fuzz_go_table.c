@@ -1,7 +1,7 @@
 // Any bytes are Go's table or are refused, and every name found lies inside them.
 #include <assert.h>
 
-#include "binary/go_table.h"
+#include "runtimes/go/pclntab.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 

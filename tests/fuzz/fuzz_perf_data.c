@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "binary/symfs.h"
 #include "session/session.h"
 #include "sources/perfdata/perfdata.h"
 
@@ -10,8 +11,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("perf.data", MFD_CLOEXEC);
+	AUTO(symfs) struct symfs *symfs = symfs_new("/nonexistent");
 	struct perfdata_input input = {
-		.fd = fd, .magic = "PERFILE2", .directory_fd = -1, .read.symfs = "/nonexistent"};
+		.fd = fd, .magic = "PERFILE2", .directory_fd = -1, .read.symfs = symfs};
 	struct session_options options = {
 		.stacks = {.user_depth = USER_DEPTH_MAX, .kernel_depth = KERNEL_DEPTH_MAX},
 		.read = input.read};

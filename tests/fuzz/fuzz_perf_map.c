@@ -1,7 +1,7 @@
 // Any text is a perf map, each of whose pieces can be found and has a name.
 #include <assert.h>
 
-#include "symbols/jit_runtime.h"
+#include "runtimes/runtime.h"
 #include "symbols/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	assert(!cursor_left(&in));
 	vector_for_each (piece, &code.pieces) {
 		assert(jit_code_find(&code, piece->start + piece->size - 1, 1) >= piece);
-		assert(*jit_runtime_location(piece->name, &storage).function);
+		assert(*runtimes_parse_jit_name(piece->name, &storage).function);
 	}
 	return 0;
 }

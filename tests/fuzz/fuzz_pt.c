@@ -4,7 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/number.h"
-#include "pt/stacks.h"
+#include "pt/sample_stacks.h"
 
 enum {
 	CODE_BYTES = 64,

@@ -1,16 +1,17 @@
 // Whatever the reader accepts, the report can merge, follow and show. The input is one unpacked chunk.
-#include "analysis/exits.h"
-#include "analysis/merge.h"
-#include "cli/report_json.h"
-#include "cli/report_page.h"
-#include "store/records.h"
+#include "analysis/merge/merge_profiles.h"
+#include "analysis/waits/exit_wakers.h"
+#include "store/record_reader.h"
+#include "views/report/json.h"
+#include "views/report/text_report.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static struct profile *read_chunk(const uint8_t *bytes, size_t size)
 {
 	AUTO(record_reader)
-	struct record_reader reader = {.profile = profile_new(), .allowance_bytes = 1 << 16};
+	struct record_reader reader = {
+		.profile = profile_new(), .memory_bytes = 1 << 16, .waste_bytes = 1 << 16};
 
 	records_read(&reader, cursor_over(bytes, size), NULL);
 	return records_finish(&reader);
@@ -29,12 +30,12 @@ static void show(const struct profile *profile, struct query query)
 	AUTO(vector) line_times lines = {0};
 	AUTO(overview)
 	struct overview *overview = overview_new(selection, (struct overview_options){.few = 2, .causes = 3});
-	struct page page = page_open(out, overview, 0);
+	struct text_report report = text_report_open(out, overview, 0);
 	lines_of_function(selection, "serve", &lines, NULL);
-	print_title(&page);
-	print_overview(&page);
-	print_tree(&page, &down, true);
-	print_lines(&page, "serve", &lines);
+	print_title(&report);
+	print_overview(&report);
+	print_tree(&report, &down, true);
+	print_lines(&report, "serve", &lines);
 	report_write_json(out, overview, SIZE_MAX, &up, &lines);
 }
 

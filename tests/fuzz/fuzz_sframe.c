@@ -1,5 +1,5 @@
 // An .sframe section, looked up at addresses around it.
-#include "unwind/apply.h"
+#include "unwind/apply_rules.h"
 #include "unwind/sframe.h"
 
 enum { SECTION_ADDRESS = 0x2000, ADDRESS_STEP = 61 };

@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "cli/diff_text.h"
 #include "export/diff_output.h"
 #include "export/export.h"
 #include "store/reader.h"
-#include "store/records.h"
+#include "store/record_reader.h"
+#include "views/diff_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
@@ -19,10 +19,11 @@ static struct profile *read_input(const uint8_t *bytes, size_t size)
 
 		assert(file_write_all(fd, bytes, size, NULL));
 		lseek(fd, STORE_MAGIC_SIZE, SEEK_SET);
-		return store_read(fd, (struct progress){0}, NULL);
+		return store_read(fd, 0, (struct progress){0}, NULL);
 	}
 	AUTO(record_reader)
-	struct record_reader reader = {.profile = profile_new(), .allowance_bytes = 1 << 16};
+	struct record_reader reader = {
+		.profile = profile_new(), .memory_bytes = 1 << 16, .waste_bytes = 1 << 16};
 	records_read(&reader, cursor_over(bytes, size), NULL);
 	return records_finish(&reader);
 }

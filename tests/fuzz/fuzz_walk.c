@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "base/number.h"
-#include "unwind/chain.h"
+#include "unwind/callchain.h"
 
 enum { LOAD_ADDRESS = 0x400000, STACK_ADDRESS = 0x7000000, STACK_WORDS = 48, WALKS = 24 };
 
@@ -17,7 +17,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (!binary_load_bytes(binary, bytes, size, NULL))
 		return 0;
 	AUTO(walker) struct walker *walker = walker_new(CALL_GRAPH_AUTO);
-	struct mapping mapping = {LOAD_ADDRESS, LOAD_ADDRESS + size, 0, binary};
+	struct mapping mapping = {.start = LOAD_ADDRESS, .end = LOAD_ADDRESS + size, .binary = binary};
 	struct address_space space = {&mapping, 1};
 	struct stack_piece piece = {STACK_ADDRESS, (const uint8_t *)words, sizeof(words)};
 

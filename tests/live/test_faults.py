@@ -178,7 +178,7 @@ def test_rotated_files_stand_alone_and_merge(backend, folder):
 
     assert len(parts) >= 2 and len(list(folder.glob("few.*"))) == 2
     for part in parts:
-        assert_time_adds_up(part.report())
+        assert_time_adds_up(part.report(), carried_ns=50e6 + stolen_us() * 1000)
     assert all(weight_in(part.folded(), "start_thread", "idler") > 0 for part in parts)
     assert_time_adds_up(merged)
     assert len(merged["threads"]) == 2

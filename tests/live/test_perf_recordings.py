@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import FRAME_POINTERS, NO_FRAME_POINTERS, Recording, dwell, weight_in, whole_share, workload
+from harness import FRAME_POINTERS, NO_FRAME_POINTERS, Recording, dwell, started, weight_in, whole_share, workload
 
 OWN_FUNCTIONS = {"main", "work", "spin", "touch", "nap"}
 CLOCK = ("-e", "cpu-clock", "-F", "2000")
@@ -129,3 +129,33 @@ def test_a_rebuilt_program_is_named_from_perfs_cache_or_symfs_and_never_from_the
     shutil.rmtree(folder / ".debug")
     assert weight_in(recording.folded(), "spin") == 0
     assert weight_in(recording.folded("--symfs", folder / "root"), "main", "work", "spin") == from_cache
+
+
+def test_symfs_finds_a_program_and_its_debug_file_anywhere_by_build_id(folder, monkeypatch):
+    perf_record(folder, *CLOCK)
+    monkeypatch.setenv("HOME", str(folder))
+    program = shutil.copy(workload("spin_and_sleep.c", (*NO_FRAME_POINTERS, "-g", "-static")), folder)
+    builds = folder / "builds"
+    (builds / "a" / "b").mkdir(parents=True)
+    subprocess.run(["objcopy", "--only-keep-debug", program, builds / "a" / "symbols"], check=True)
+    subprocess.run(["strip", program], check=True)
+    subprocess.run(["perf", "record", "-N", "-o", folder / "perf.data", *CLOCK, "--call-graph", "dwarf", program],
+                   capture_output=True, check=True)
+    shutil.move(program, builds / "a" / "b" / "renamed")
+    shutil.copy(workload("spin_and_sleep.c"), builds)
+    (builds / "loop").symlink_to(builds)
+    os.mkfifo(builds / "fifo")
+    recording = Recording(folder / "perf.data")
+    assert weight_in(recording.folded(), "spin") == 0
+    assert weight_in(recording.folded("--symfs", builds), "main", "work", "spin") > 0
+
+
+@pytest.mark.parametrize("option", ["--overwrite", "--tail-synthesize"])
+def test_a_running_program_has_names_when_perf_describes_it_last(folder, option):
+    perf_record(folder, *CLOCK, option)
+    with started(workload("crunch.c", FRAME_POINTERS), 10**12) as busy:
+        subprocess.run(["perf", "record", "-N", "-o", folder / "perf.data", "-e", "cpu-clock:u", "-g", option, "-p",
+                        str(busy.pid), "--", "sleep", "0.3"], capture_output=True, check=True)
+    stacks = Recording(folder / "perf.data").folded()
+    assert {stack[0] for stack in stacks} == {"crunch"}
+    assert weight_in(stacks, "mix") > 0.9 * sum(stacks.values())

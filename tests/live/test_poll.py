@@ -1,4 +1,5 @@
 """What only the poll back end must get right: finding threads by itself, and stopping them safely."""
+import contextlib
 import json
 import os
 import random
@@ -10,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import Recording, as_nobody, assert_time_adds_up, record, started, wait_until, weight_in, workload
+from harness import (Recording, as_nobody, assert_time_adds_up, record, started, wait_until, wait_until_recording,
+                     weight_in, workload)
 from hung import asleep, thread_states
 from marks import needs_root
 from steal import stolen_us
@@ -22,6 +24,10 @@ stopping = pytest.mark.backends("poll-stops")
 def is_traced(pid):
     return any("TracerPid:\t0\n" not in path.read_text(errors="replace")
                for path in Path(f"/proc/{pid}/task").glob("*/status"))
+
+
+def is_suspended(pid):
+    return "State:\tT" in Path(f"/proc/{pid}/status").read_text()
 
 
 @polling
@@ -135,6 +141,42 @@ def test_job_control_works_during_stops(backend, folder):
                 wait_until(lambda: "R" in thread_states(process.pid), "it run again")
 
 
+@stopping
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN, signal.SIGSTOP], ids=lambda number: number.name)
+def test_a_suspended_dwell_holds_no_thread(backend, folder, number):
+    def suspend():
+        recorder.send_signal(number)  # Again and again, as dwell undoes a SIGSTOP that would hold a thread.
+        time.sleep(0.02)
+        return is_suspended(recorder.pid)
+
+    # Four threads share one CPU, so a request for a stop is nearly always waiting for one of them.
+    one_cpu = ("taskset", "-c", min(os.sched_getaffinity(0)))
+    with contextlib.ExitStack() as stack:
+        pids = [stack.enter_context(started(*one_cpu, "sh", "-c", "while :; do :; done", **backend.user)).pid
+                for _ in range(4)]
+        command = ("env", "--default-signal", *backend.command("record", "-q", "-p", ",".join(map(str, pids))))
+        recorder = stack.enter_context(started(*command, cwd=folder, process_group=0, **backend.user))
+        wait_until_recording(folder / "dwell.data")
+        for _ in range(5):
+            wait_until(suspend, "dwell suspended")
+            assert number == signal.SIGSTOP or not any(map(is_traced, pids))
+            wait_until(lambda: not is_suspended(recorder.pid) or not any(map(is_traced, pids)), "them released", 10)
+            recorder.send_signal(signal.SIGCONT)
+            wait_until(lambda: any(map(is_traced, pids)), "stops again")
+        recorder.terminate()
+        assert recorder.wait(60) == 0
+
+
+@stopping
+def test_io_urings_workers_are_never_stopped(backend, folder):
+    recording = backend.record(folder, workload("ring_reads.c"))
+    if not recording.stdout:
+        pytest.skip("io_uring is not allowed here")
+    reads, spoiled = map(int, recording.stdout.split())
+    assert reads > 0 and spoiled == 0
+    assert any(thread["name"].startswith("iou-wrk") for thread in recording.report()["threads"])
+
+
 @polling
 def test_the_target_runs_on_whenever_dwell_is_killed(backend, folder):
     chance = random.Random(1)
@@ -145,3 +187,33 @@ def test_the_target_runs_on_whenever_dwell_is_killed(backend, folder):
             assert not is_traced(process.pid) and not set(thread_states(process.pid)) & set("tTZ")
         counts = json.loads(process.communicate("")[0])
     assert backend.flags or counts["interrupted"] == counts["cut_short"] == 0
+
+
+@polling
+def test_brief_threads_get_no_running_time_that_they_did_not_have(backend, folder):
+    recording = backend.record(folder, workload("brief_threads.c"))
+    threads = recording.report()["threads"]
+    assert len(threads) > 1
+    used_us = int(recording.stdout) + 30_000  # With its exit, and the guess at when that was.
+    assert sum(thread["running_ns"] for thread in threads) / 1000 < 1.1 * used_us + stolen_us()
+
+
+@pytest.mark.backends("poll")
+@pytest.mark.parametrize("script", ["read line", "read line; sleep 0.1; echo again; read line"],
+                         ids=["exit", "several-waits"])
+def test_what_happens_while_dwell_is_suspended_is_lost_and_not_dropped(backend, folder, script):
+    with started("sh", "-c", script, stdin=subprocess.PIPE, **backend.user) as target, \
+            started(*backend.command("record", "-q", "-p", target.pid), cwd=folder, **backend.user) as recorder:
+        wait_until_recording(folder / "dwell.data")
+        recorder.send_signal(signal.SIGSTOP)
+        wait_until(lambda: is_suspended(recorder.pid), "dwell suspended")
+        print(file=target.stdin, flush=True)
+        target.stdout.readline()
+        time.sleep(0.6)
+        recorder.send_signal(signal.SIGCONT)
+        recorder.terminate()
+        assert recorder.wait(60) == 0
+    report = Recording(folder / "dwell.data").report()
+    thread, = report["threads"]
+    assert thread["lost_ns"] + thread["runnable_ns"] + thread["running_ns"] > 0.55e9 and thread["lost_ns"] > 0
+    assert any("suspended" in note for note in report["notes"])

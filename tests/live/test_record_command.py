@@ -2,6 +2,7 @@
 import os
 import pty
 import shlex
+import re
 import signal
 import stat
 import subprocess
@@ -68,6 +69,14 @@ def test_an_attached_run_ends_in_each_of_its_ways(backend, folder):
     for report in (timed, trailed):
         assert [thread["pid"] for thread in report["threads"]] == [target.pid]
         assert report["wall_ns"] >= 280e6 - stolen_us() * 1000
+
+
+@pytest.mark.backends("bpf")
+def test_getting_ready_for_an_interpreter_is_no_part_of_for(backend, folder):
+    with started("/usr/bin/python3", "-c", "import time; print(flush=True); time.sleep(100)") as target:
+        target.stdout.readline()
+        report = backend.record(folder, "-p", target.pid, "--for", "300ms").report()
+    assert report["wall_ns"] >= 280e6 - stolen_us() * 1000
 
 
 def test_for_ends_the_recording_but_not_the_command(folder):
@@ -183,6 +192,18 @@ def test_the_commands_output_stays_out_of_a_recording_on_standard_output(folder)
     assert done.stderr == b"hello\n"
     assert Recording(folder / "data").report()["threads"][0]["name"] == "echo"
     assert "--rotate" in dwell("record", "-o", "-", "--rotate", "1", "--", "true", status=2).stderr
+
+
+def test_a_recording_into_a_pipe_reports_its_true_size():
+    done = dwell("record", "-o", "-", "--", "sleep", "0.1", encoding=None)
+    size, unit = re.search(rb"wrote to standard output \(([\d.]+) (k?B)\)", done.stderr).groups()
+    assert float(size) * (1000 if unit == b"kB" else 1) == pytest.approx(len(done.stdout), rel=0.01)
+
+
+def test_a_recording_that_is_named_like_a_page_says_how_to_get_one(folder):
+    advice = dwell("record", "-q", "-o", "x.html", "--", "sleep", "0.1", cwd=folder).stderr
+    dwell(*re.search(r"x.html is a recording.* run: dwell (.*)", advice)[1].split(), cwd=folder)
+    assert (folder / "profile.html").read_text().lower().startswith("<!doctype html")
 
 
 def test_the_header_has_the_command_as_it_could_be_typed(folder):

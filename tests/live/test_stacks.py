@@ -56,6 +56,18 @@ def test_every_kind_of_lock_names_its_owner():
     assert locks["idle"][::2] == ("futex", None)
 
 
+@pytest.mark.parametrize("compiler,flags", [("gcc", ("-static", "-s")), ("gcc", ("-m32",)), ("musl-gcc", ("-static",))],
+                         ids=["stripped", "32-bit", "musl"])
+def test_a_join_names_the_thread_that_it_waits_for(compiler, flags):
+    try:
+        program = workload("join.c", NO_FRAME_POINTERS + flags, compiler)
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        pytest.skip(f"{compiler} cannot build with {flags}")
+    with asleep(program) as process:
+        threads = by_name(snapshot(process.pid))
+    assert (threads["join"]["lock"]["kind"], threads["join"]["lock"]["owner"]) == ("join", threads["lingering"]["tid"])
+
+
 @pytest.mark.parametrize("flags", [("-static", "-s"), ("-m32",)], ids=["stripped", "32-bit"])
 def test_a_deadlock_is_found_without_names(flags):
     try:

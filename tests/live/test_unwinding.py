@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, Recording, record, started, weight_in, whole_share
+from harness import NO_FRAME_POINTERS, PROGRAMS, Recording, record, started, weight_in, whole_share, workload
 from toolchains import built, need, runtime
 
 SCENES = ("same_stack", "alternate_stack", "clock_loop", "with_vfork", "assembly", "coroutine", "deep",
@@ -101,6 +101,33 @@ def test_a_coroutine_is_whole_at_its_own_root(backend):
     stacks = play(backend, "gcc", *SCENES)
     assert_scene(stacks, backend, "in_coroutine")
     assert all(stack[2] == "in_coroutine" for stack in under(stacks, "in_coroutine"))
+
+
+def test_fibers_are_whole_at_the_return_address_that_their_library_planted(backend, folder):
+    if not Path("/usr/include/boost/context/fiber.hpp").exists():
+        pytest.skip("Boost.Context is not installed")
+    program = workload("fibers.cpp", (*NO_FRAME_POINTERS, "-lboost_context"), "g++")
+    stacks = backend.record(folder, "--", program).folded("--no-inline")
+    assert_callers(stacks, "make_fcontext", "in_fiber")
+    assert_callers(stacks, "in_bare_coroutine")
+
+
+@pytest.mark.backends("bpf")
+def test_an_erlang_process_is_whole_at_its_own_root(backend, folder):
+    need("erl")
+    code = "[lists:sum(lists:seq(1, 200)) || _ <- lists:seq(1, 50000)], halt()."
+    stacks = backend.record(folder, "--", "erl", "+JPperf", "map", "-noshell", "-eval", code).folded()
+    in_erlang = {stack: weight for stack, weight in stacks.items()
+                 if any("normal_exit" in outer and inner.endswith("_[j]") for outer, inner in zip(stack, stack[1:]))}
+    assert in_erlang and whole_share(in_erlang) >= 0.95
+    assert all("normal_exit" in stack[1] or stack[1] == "[truncated]" for stack in in_erlang)
+
+
+@ONE_OF_EACH_KIND
+def test_python_blocked_in_ctypes_is_whole_through_libffi(backend, folder):
+    code = "import ctypes; ctypes.CDLL(None).usleep(300000)"
+    stacks = backend.record(folder, "--", "/usr/bin/python3", "-c", code).folded("--state", "blocked")
+    assert_callers(stacks, "_start", "ffi_call", "usleep")
 
 
 def test_deep_and_large_stacks_are_whole_or_marked(backend):

@@ -36,6 +36,17 @@ def test_lock_waiting_is_charged_to_the_long_holder(folder, backend):
     assert "rebuild_table" in next(path for path in paths if "[unsampled wait]" not in path)
 
 
+@pytest.mark.parametrize("threads", [4, 32], ids=["short waits", "long waits"])
+def test_holds_shorter_than_a_sampling_period_are_charged_to_the_holder(folder, backend, threads):
+    recording = with_wakers(backend.record(folder, "--", workload("short_holds.c"), threads))
+    waited = weight_in(recording.folded("--state", "blocked", "--comm", "worker"), "pthread_mutex_lock")
+    blamed = recording.folded("--view", "blame", "--comm", "worker")
+    # Time in which the holder queued for a CPU depends on the machine's load, and so does where it falls.
+    queued = recording.folded("--view", "blame", "--comm", "worker", "--state", "runnable")
+    noise = sum(queued.values()) - weight_in(queued, "sleep_under_lock") + threads * stolen_us()
+    assert weight_in(blamed, "sleep_under_lock") >= (int(recording.stdout) - 25) / 100 * (waited - noise)
+
+
 def assert_critical_path(recording, gating, others):
     """The steps print their own times."""
     steps = map(str.split, recording.stdout.splitlines())

@@ -37,3 +37,9 @@ def test_every_instruction_agrees_with_the_calls_made(build):
 def test_old_frames_and_false_tables_mislead_no_walk():
     points, whole = compare("calls", "main", 15_000, workload("misleading_frames.S", ("-Wl,-z,now",)))
     assert points > 1000 and whole == 1
+
+
+@pytest.mark.parametrize("build", ["libgcc", "llvm-libunwind"])
+def test_no_instruction_of_a_throw_has_false_callers(build):
+    points, whole = compare("calls", "main", 100_000, built("throws.cpp", build))
+    assert points > 5000 and whole >= 0.95

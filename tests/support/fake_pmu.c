@@ -15,9 +15,9 @@ int fake_pmu_make(void **folder)
 	return mkdtemp(*folder) ? 0 : -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *scope)
 {
-	(void)status, (void)kind, (void)place;
+	(void)status, (void)kind, (void)scope;
 	return remove(path);
 }
 

@@ -2,6 +2,7 @@
 #include "support/sketch.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "base/number.h"
 #include "base/text.h"
@@ -56,7 +57,7 @@ static stack_id stack_of(struct catalog *catalog, char *frames)
 		char *word = strsep(&frames, ";");
 
 		if (strcmp(word, "?") == 0)
-			stack = catalog_stack_base(catalog, WALK_NO_RULE);
+			stack = catalog_stack_base(catalog, WALK_NO_TABLE);
 		else
 			stack = catalog_stack(catalog, stack,
 					      *word == '[' ? catalog_label(catalog, word)
@@ -88,6 +89,8 @@ static void add_thread(struct profile *profile, const char *tid, char *words)
 		assert(value);
 		if (strcmp(key, "pid") == 0)
 			thread.pid = (int32_t)strtol(value, NULL, 10);
+		else if (strcmp(key, "command") == 0)
+			thread.command = text_of(profile->catalog, value);
 		else
 			thread.parent = thread_of(profile, value);
 	}
@@ -106,38 +109,77 @@ static uint16_t count_sample(struct profile *profile, string_id name)
 	return index;
 }
 
-static void set_waker(struct profile *profile, struct span *span, const char *waker)
+static void set_waker(struct profile *profile, struct interval *interval, const char *waker)
 {
 	profile->info.has_wakers = true;
-	span->waker_kind = strcmp(waker, "timer") == 0  ? WAKER_TIMER
-			   : strcmp(waker, "disk") == 0 ? WAKER_DISK
-							: WAKER_THREAD;
-	if (span->waker_kind == WAKER_THREAD)
-		span->waker_thread = thread_of(profile, waker);
+	interval->waker_kind = strcmp(waker, "timer") == 0      ? WAKER_TIMER
+			       : strcmp(waker, "disk") == 0     ? WAKER_DISK
+			       : isdigit((unsigned char)*waker) ? WAKER_THREAD
+								: WAKER_OUTSIDER;
+	if (interval->waker_kind == WAKER_OUTSIDER)
+		interval->waker_name = text_of(profile->catalog, waker);
+	if (interval->waker_kind == WAKER_THREAD)
+		interval->waker_thread = thread_of(profile, waker);
 }
 
-static void set_detail(struct profile *profile, struct span *span, struct call *call, char *value)
+// 0 for a word that is not in the list.
+static unsigned index_in(const char *const *words, size_t count, const char *word)
+{
+	while (--count && strcmp(words[count], word) != 0)
+		continue;
+	return (unsigned)count;
+}
+
+// False if the key is not about the target.
+static bool set_target(struct catalog *catalog, struct wait_target *target, const char *key,
+		       const char *value)
+{
+	static const char *const kinds[FOR_KIND_COUNT] = {"",      "file",      "socket", "pipe",
+							  "flock", "throttled", "busy",   "wake-up"};
+	static const char *const roles[ROLE_COUNT] = {"", "listening", "request", "owing", "reply"};
+	unsigned kind = index_in(kinds, FOR_KIND_COUNT, key);
+
+	if (kind) {
+		target->kind = kind;
+		target->name = text_of(catalog, value);
+	} else if (strcmp(key, "role") == 0) {
+		target->role = index_in(roles, ROLE_COUNT, value);
+	} else if (strcmp(key, "holder") == 0) {
+		target->holder = text_of(catalog, value);
+	} else if (strcmp(key, "peer") == 0) {
+		target->pid = (int32_t)strtol(value, NULL, 10);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void set_detail(struct profile *profile, struct interval *interval, struct slow_syscall *call,
+		       struct wait_target *target, char *value)
 {
 	const char *key = strsep(&value, "=");
 
+	if (value && set_target(profile->catalog, target, key, value))
+		return;
 	if (!value)
-		span->flags |= strcmp(key, "earlier") == 0 ? SPAN_BEGAN_EARLIER : SPAN_UNFINISHED;
+		interval->flags |= strcmp(key, "earlier") == 0 ? INTERVAL_BEGAN_EARLIER : INTERVAL_UNFINISHED;
 	else if (strcmp(key, "weight") == 0)
-		span->weight = span->counter == WALL_TIME ? time_of(value) : strtoull(value, NULL, 10);
+		interval->weight =
+			interval->counter == WALL_TIME ? time_of(value) : strtoull(value, NULL, 10);
 	else if (strcmp(key, "count") == 0)
-		span->count = (uint32_t)strtoul(value, NULL, 10);
+		interval->count = (uint32_t)strtoul(value, NULL, 10);
 	else if (strcmp(key, "event") == 0)
-		span->counter = count_sample(profile, text_of(profile->catalog, value));
+		interval->counter = count_sample(profile, text_of(profile->catalog, value));
 	else if (strcmp(key, "by") == 0)
-		set_waker(profile, span, value);
+		set_waker(profile, interval, value);
 	else if (strcmp(key, "waker") == 0)
-		span->waker_stack = stack_of(profile->catalog, value);
+		interval->waker_stack = stack_of(profile->catalog, value);
 	else if (strcmp(key, "lock") == 0)
-		span->lock = frame_of(profile->catalog, value, FRAME_DATA);
+		interval->lock = frame_of(profile->catalog, value, FRAME_DATA);
 	else if (strcmp(key, "result") == 0)
 		call->result = strtoll(value, NULL, 10);
 	else
-		*(strcmp(key, "call") == 0 ? &span->syscall : &call->arguments) =
+		*(strcmp(key, "call") == 0 ? &interval->syscall : &call->arguments) =
 			text_of(profile->catalog, value);
 }
 
@@ -150,40 +192,43 @@ static enum thread_state state_of(const char *verb)
 	return strcmp(verb, "lost") == 0 ? STATE_LOST : STATE_RUNNING;
 }
 
-static void add_span(struct profile *profile, uint32_t index, const char *verb, char *words)
+static void add_interval(struct profile *profile, uint32_t index, const char *verb, char *words)
 {
 	struct thread *thread = &profile->threads.items[index];
-	struct span span = {.thread = index,
-			    .name = thread->name,
-			    .count = 1,
-			    .counter = WALL_TIME,
-			    .cpu = -1,
-			    .state = state_of(verb)};
-	struct call call = {0};
+	struct interval interval = {.thread = index,
+				    .name = thread->name,
+				    .count = 1,
+				    .counter = WALL_TIME,
+				    .cpu = -1,
+				    .state = state_of(verb)};
+	struct slow_syscall call = {0};
+	struct wait_target target = {0};
 
-	span.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
-	span.end_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
-	span.weight = span.end_ns - span.start_ns;
-	span.stack = stack_of(profile->catalog, strsep(&words, " "));
-	span.flags = strcmp(verb, "wait") == 0 || strcmp(verb, "queue") == 0 ? SPAN_EXACT : 0;
+	interval.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
+	interval.end_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
+	interval.weight = interval.end_ns - interval.start_ns;
+	interval.stack = stack_of(profile->catalog, strsep(&words, " "));
+	interval.flags = strcmp(verb, "wait") == 0 || strcmp(verb, "queue") == 0 ? INTERVAL_EXACT : 0;
 	while (words)
-		set_detail(profile, &span, &call, strsep(&words, " "));
-	thread->start_ns = MIN(thread->start_ns, span.start_ns);
-	profile->info.start_ns = MIN(profile->info.start_ns, span.start_ns);
-	profile->info.end_ns = MAX(profile->info.end_ns, span.end_ns);
+		set_detail(profile, &interval, &call, &target, strsep(&words, " "));
+	interval.target = catalog_target(profile->catalog, &target);
+	thread->start_ns = MIN(thread->start_ns, interval.start_ns);
+	profile->info.start_ns = MIN(profile->info.start_ns, interval.start_ns);
+	profile->info.end_ns = MAX(profile->info.end_ns, interval.end_ns);
 	if (strcmp(verb, "call") == 0) {
-		vector_push(&profile->calls, (struct call){.start_ns = span.start_ns,
-							   .duration_ns = span.weight,
-							   .thread = index,
-							   .name = span.name,
-							   .syscall = span.syscall,
-							   .arguments = call.arguments,
-							   .result = call.result,
-							   .stack = span.stack});
+		vector_push(&profile->syscalls, (struct slow_syscall){.start_ns = interval.start_ns,
+								      .duration_ns = interval.weight,
+								      .thread = index,
+								      .name = interval.name,
+								      .syscall = interval.syscall,
+								      .arguments = call.arguments,
+								      .result = call.result,
+								      .target = interval.target,
+								      .stack = interval.stack});
 		return;
 	}
-	profile->info.has_wall_time |= span.counter == WALL_TIME;
-	vector_push(&profile->spans, span);
+	profile->info.has_wall_time |= interval.counter == WALL_TIME;
+	vector_push(&profile->intervals, interval);
 }
 
 struct profile *sketch(const char *story)
@@ -191,8 +236,11 @@ struct profile *sketch(const char *story)
 	struct profile *profile = profile_new();
 	AUTO_FREE char *copy = copy_string(story);
 
-	profile->info = (struct profile_info){
-		.backend = catalog_string(profile->catalog, "bpf"), .start_ns = UINT64_MAX, .finished = true};
+	profile->info = (struct profile_info){.backend = catalog_string(profile->catalog, "bpf"),
+					      .abilities = ABILITY_RUNNING_STACKS |
+							   ABILITY_KERNEL_WAIT_STACKS | ABILITY_EXIT_WAKERS,
+					      .start_ns = UINT64_MAX,
+					      .finished = true};
 	vector_push(&profile->info.counters,
 		    (struct counter){.name = catalog_string(profile->catalog, "cpu-clock")});
 	for (char *rest = copy; rest;) {
@@ -206,7 +254,7 @@ struct profile *sketch(const char *story)
 			profile->threads.items[thread_of(profile, tid)].name =
 				text_of(profile->catalog, words);
 		else if (verb)
-			add_span(profile, thread_of(profile, tid), verb, words);
+			add_interval(profile, thread_of(profile, tid), verb, words);
 	}
 	profile->info.start_ns = MIN(profile->info.start_ns, profile->info.end_ns); // For an empty story.
 	profile_finish(profile);

@@ -6,12 +6,17 @@
 // Words are separated by spaces, with `\xNN` for any byte, and sentences by newlines. Times are in
 // milliseconds from the start. Each sentence begins with a TID:
 //
-//   1 thread NAME [pid=N] [parent=TID]       Its life is that of its spans. It may reuse a TID.
+//   1 thread NAME [pid=N] [parent=TID] [command=TEXT]
+//                                            Its life is that of its intervals. It may reuse a TID.
 //   1 becomes NAME                           For the sentences that follow.
 //   1 run FROM TO STACK [weight=MS] [count=N]
-//   1 wait FROM TO STACK [by=TID|timer|disk] [waker=STACK] [call=NAME] [lock=NAME] [unfinished] [earlier]
+//   1 wait FROM TO STACK [by=TID|timer|disk|PROCESS] [waker=STACK] [call=NAME] [lock=NAME] [unfinished]
+//          [earlier] [peer=PID]
+//          [file=PATH | pipe=PROCESS | flock=PATH [holder=PROCESS] | socket=ADDRESS [role=ROLE]]
+//                                            ROLE is listening, request, owing or reply. A call takes these
+//                                            too.
 //   1 short FROM TO STACK weight=MS ...      A sum of short waits.
-//   1 queue FROM TO STACK
+//   1 queue FROM TO STACK [throttled=CGROUP | busy=PROCESS [peer=PID] | wake-up=]
 //   1 lost FROM TO STACK
 //   1 count FROM TO STACK event=NAME weight=N
 //   1 call FROM TO STACK call=NAME [args=TEXT] [result=N]

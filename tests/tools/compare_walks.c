@@ -67,7 +67,7 @@ static bool is_wrong(const struct comparison *state, struct walk walk, struct ta
 	for (uint32_t i = 0; i < walk.count; i++, tally->frames++) {
 		// Without a table, libdw only guesses.
 		if (!state->truth_is_exact &&
-		    (i == state->truth.count || (i && !walk.frames[i - 1].step->is_from_table)))
+		    (i == state->truth.count || (i && !walk.frames[i - 1].cached_rule->is_from_table)))
 			return false;
 		if (i == state->truth.count || walk.frames[i].ip != state->truth.items[i])
 			return true;
@@ -129,7 +129,7 @@ static bool move_to_seeded_point(struct comparison *state, unsigned *seed)
 {
 	if (state->points % STEPS_AFTER_STOP == 0)
 		return tracee_run_for(&state->tracee, (unsigned)rand_r(seed) % RUN_US_MAX);
-	for (int steps = rand_r(seed) % STEP_GAP_MAX; steps >= 0; steps--)
+	for (int cached_rules = rand_r(seed) % STEP_GAP_MAX; cached_rules >= 0; cached_rules--)
 		if (!tracee_step(&state->tracee))
 			return false;
 	return true;

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/json.h"
+#include "binary/symfs.h"
 #include "symbols/binary_names.h"
 #include "symbols/demangle.h"
 
@@ -24,7 +25,8 @@ static void print_locations(const struct locations *found)
 
 int main(int count, char **arguments)
 {
-	struct binary_home home = {.root_fd = AT_FDCWD, .symfs = count > 2 ? arguments[2] : NULL};
+	AUTO(symfs) struct symfs *symfs = symfs_new(count > 2 ? arguments[2] : NULL);
+	struct binary_home home = {.root_fd = AT_FDCWD, .symfs = symfs};
 	struct error err = {.message = "usage: name_addresses BINARY [SYMFS] < ADDRESSES"};
 	AUTO(binary) struct binary *binary = count > 1 ? binary_open(arguments[1], NULL, home, &err) : NULL;
 	struct locations found;

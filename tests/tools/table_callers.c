@@ -2,19 +2,20 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "unwind/apply.h"
-#include "unwind/tables.h"
+#include "unwind/apply_rules.h"
+#include "unwind/rule_cache.h"
 
 enum { WORDS = 8192, REGISTER_GAP = 1024 };
 
-static void print_caller(const struct step *step, uint64_t address, struct stack_copy *copy)
+static void print_caller(const struct cached_rule *cached_rule, uint64_t address, struct stack_copy *copy)
 {
 	struct registers callee = {0}, caller;
 
 	for (unsigned number = 0; number < REGISTER_IP; number++)
 		register_set(&callee, number, (number + 1) * REGISTER_GAP);
 	register_set(&callee, REGISTER_IP, address);
-	if (step->is_from_table && step->rules && rules_apply(step->rules, &callee, copy, &caller))
+	if (cached_rule->is_from_table && cached_rule->rules &&
+	    rules_apply(cached_rule->rules, &callee, copy, &caller))
 		printf("%" PRIx64 " %" PRIx64 ",%" PRIx64 ",%" PRIx64 "\n", address,
 		       caller.value[REGISTER_SP], caller.value[REGISTER_IP], caller.value[REGISTER_FP]);
 }
@@ -36,7 +37,7 @@ int main(int argc, char **argv)
 		words[i] = (i + WORDS / 2) % WORDS * sizeof(*words);
 	for (uint64_t address = code.address; address < code.address + code.size; address++)
 		if (binary_address_to_offset(binary, address, &offset))
-			print_caller(tables_step(tables_of(binary, CALL_GRAPH_AUTO), offset, false), address,
-				     &copy);
+			print_caller(rule_cache_find(rule_cache_of(binary, CALL_GRAPH_AUTO), offset, false),
+				     address, &copy);
 	return 0;
 }

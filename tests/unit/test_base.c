@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/text.h"
-#include "sources/order.h"
+#include "sources/ordered_events.h"
 #include "support/random.h"
 #include "support/unit.h"
 

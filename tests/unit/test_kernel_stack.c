@@ -1,6 +1,6 @@
 // Telling who caused a wake-up from the kernel stack that it was made on.
 #include "session/kernel_stack.h"
-#include "session/resolver.h"
+#include "session/stack_resolver.h"
 #include "support/unit.h"
 
 // Functions from the root, between spaces.
@@ -9,15 +9,16 @@ static enum waker_kind waker_of(const char *functions)
 	AUTO(profile) struct profile *profile = profile_new();
 	struct catalog *catalog = profile->catalog;
 	AUTO(resolver) struct resolver *resolver = resolver_new(&(struct resolver_options){0}, catalog);
-	AUTO(namer)
-	struct namer *namer = namer_new(&(struct namer_options){0}, resolver, catalog, &profile->info);
+	AUTO(symbolizer)
+	struct symbolizer *symbolizer =
+		symbolizer_new(&(struct symbolizer_options){0}, resolver, catalog, &profile->info);
 	AUTO_FREE char *copy = copy_string(functions);
 	stack_id stack = 0;
 	char *rest = NULL;
 
 	for (char *name = strtok_r(copy, " ", &rest); name; name = strtok_r(NULL, " ", &rest))
 		stack = catalog_stack(catalog, stack, catalog_kernel_function(catalog, name));
-	return kernel_stack_waker(catalog, namer, &stack);
+	return kernel_stack_waker(catalog, symbolizer, &stack);
 }
 
 static void work_that_a_thread_only_hosts_is_not_its_own(void **state)

@@ -2,9 +2,10 @@
 #include <sys/wait.h>
 
 #include "os/procfs.h"
-#include "sources/perf/intake.h"
+#include "sources/perf/record_dispatch.h"
+#include "sources/sideband.h"
 #include "support/unit.h"
-#include "timeline/switches.h"
+#include "timeline/context_switches.h"
 
 enum { START_NS = 100 };
 
@@ -12,10 +13,10 @@ struct scene {
 	int32_t pid;
 	struct record_options options;
 	struct plan plan;
-	struct calls calls;
-	struct census census;
-	struct gears gears;
-	struct intake intake;
+	struct syscall_tracker syscalls;
+	struct thread_tracker tracker;
+	struct wait_rate_limit wait_rate_limit;
+	struct record_dispatch dispatch;
 
 	struct switches measured;
 	unsigned births;
@@ -61,14 +62,17 @@ static int attach_to_sleeper(void **state)
 	scene->options.target =
 		(struct target){.kind = TARGET_PROCESSES, .pids = &scene->pid, .pid_count = 1};
 	scene->plan.options = &scene->options;
-	vector_push(&scene->plan.streams, (struct stream){.kind = STREAM_TASKS});
-	vector_push(&scene->plan.streams, (struct stream){.kind = STREAM_COUNTER, .lane = LANE_COUNTERS});
-	scene->census = (struct census){
-		.target = &scene->options.target, .sink = {measure, scene}, .calls = &scene->calls};
-	roster_init(&scene->census.roster);
-	scene->intake = (struct intake){
-		.plan = &scene->plan, .census = &scene->census, .gears = &scene->gears, .thinning = 1};
-	return !census_attach(&scene->census, START_NS, no_records, NULL, NULL);
+	vector_push(&scene->plan.events, (struct planned_event){.kind = PLAN_TASKS});
+	vector_push(&scene->plan.events,
+		    (struct planned_event){.kind = PLAN_COUNTER, .ring_kind = RING_COUNTERS});
+	scene->tracker = (struct thread_tracker){
+		.target = &scene->options.target, .sink = {measure, scene}, .syscalls = &scene->syscalls};
+	thread_table_init(&scene->tracker.threads);
+	scene->dispatch = (struct record_dispatch){.plan = &scene->plan,
+						   .tracker = &scene->tracker,
+						   .wait_rate_limit = &scene->wait_rate_limit,
+						   .thinning = 1};
+	return !thread_tracker_attach(&scene->tracker, START_NS, no_records, NULL, NULL);
 }
 
 static int tear_down(void **state)
@@ -77,7 +81,7 @@ static int tear_down(void **state)
 
 	kill(scene->pid, SIGKILL);
 	waitpid(scene->pid, NULL, 0);
-	roster_free(&scene->census.roster);
+	thread_table_free(&scene->tracker.threads);
 	plan_free(&scene->plan);
 	free(scene);
 	return 0;
@@ -85,24 +89,24 @@ static int tear_down(void **state)
 
 static void take_switch(struct scene *scene, uint64_t time_ns, uint16_t misc)
 {
-	intake_record(&scene->intake, scene->plan.streams.items,
-		      &(struct perf_record){.type = PERF_RECORD_SWITCH,
-					    .misc = misc,
-					    .pid = scene->pid,
-					    .tid = scene->pid,
-					    .time_ns = time_ns});
+	record_dispatch_take(&scene->dispatch, scene->plan.events.items,
+			     &(struct perf_record){.type = PERF_RECORD_SWITCH,
+						   .misc = misc,
+						   .pid = scene->pid,
+						   .tid = scene->pid,
+						   .time_ns = time_ns});
 }
 
 static void take_counter_sample(struct scene *scene, uint64_t time_ns)
 {
-	const struct stream *counter = &scene->plan.streams.items[1];
+	const struct planned_event *counter = &scene->plan.events.items[1];
 
-	intake_record(&scene->intake, counter,
-		      &(struct perf_record){.type = PERF_RECORD_SAMPLE,
-					    .attr = &counter->attr,
-					    .pid = scene->pid,
-					    .tid = scene->pid,
-					    .time_ns = time_ns});
+	record_dispatch_take(&scene->dispatch, counter,
+			     &(struct perf_record){.type = PERF_RECORD_SAMPLE,
+						   .attr = &counter->attr,
+						   .pid = scene->pid,
+						   .tid = scene->pid,
+						   .time_ns = time_ns});
 }
 
 static void a_sleeper_that_resumes_was_blocked(void **state)
@@ -127,11 +131,11 @@ static void a_late_record_of_its_fork_makes_no_second_thread(void **state)
 {
 	struct scene *scene = *state;
 
-	census_fork(&scene->census, &(struct event){.type = EVENT_THREAD,
-						    .pid = scene->pid,
-						    .tid = scene->pid,
-						    .time_ns = START_NS + 7,
-						    .thread.forked = true});
+	thread_tracker_fork(&scene->tracker, &(struct event){.type = EVENT_THREAD,
+							     .pid = scene->pid,
+							     .tid = scene->pid,
+							     .time_ns = START_NS + 7,
+							     .thread.forked = true});
 	assert_int_equal(scene->births, 1);
 }
 
@@ -152,18 +156,26 @@ static void samples_inside_switches_leave_the_wait_between_them_whole(void **sta
 static void a_thread_that_seemed_to_run_but_never_did_was_runnable(void **state)
 {
 	struct scene *scene = *state;
-	struct member *member = roster_find(&scene->census.roster, scene->pid);
+	struct tracked_thread *thread = thread_table_find(&scene->tracker.threads, scene->pid);
 	struct procfs_schedstat counters;
 	struct procfs_syscall place;
 
 	// This read waits until it has left its CPU.
 	assert_true(procfs_read_syscall(scene->pid, scene->pid, &place));
 	assert_true(procfs_read_schedstat(scene->pid, scene->pid, &counters));
-	member->state = scene->measured.totals.state = STATE_RUNNING;
-	member->found_running_ns = counters.running_ns;
-	intake_finish(&scene->intake, START_NS + 7);
+	thread->state = scene->measured.totals.state = STATE_RUNNING;
+	thread->found_running_ns = counters.running_ns;
+	record_dispatch_finish(&scene->dispatch, START_NS + 7);
 	assert_int_equal(scene->measured.totals.state, STATE_RUNNABLE);
 	assert_int_equal(scene->measured.totals.since_ns, START_NS);
+}
+
+// The guests test the effect on other listeners, but the newest kernels no longer show it.
+static void mapping_records_are_asked_for_without_build_ids(void **state)
+{
+	(void)state;
+	assert_true(sideband_attr().mmap2);
+	assert_false(sideband_attr().build_id);
 }
 
 #define IN_SCENE(test) cmocka_unit_test_setup_teardown(test, attach_to_sleeper, tear_down)
@@ -176,6 +188,7 @@ int main(void)
 		IN_SCENE(a_late_record_of_its_fork_makes_no_second_thread),
 		IN_SCENE(a_thread_that_seemed_to_run_but_never_did_was_runnable),
 		IN_SCENE(samples_inside_switches_leave_the_wait_between_them_whole),
+		cmocka_unit_test(mapping_records_are_asked_for_without_build_ids),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -103,7 +103,7 @@ static void a_mapping_gives_its_build_id_and_sample_id(void **state)
 	const struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
 							    PERF_SAMPLE_ID | PERF_SAMPLE_CPU,
 					     .sample_id_all = true};
-	const uint64_t words[] = {PAIR(7, 8), 0x1000, 0x2000,     0x3000,         PAIR(2, 0xffffcdab),
+	const uint64_t words[] = {PAIR(7, 8), 0x1000, 0x2000,     0x3000,         PAIR(8, 0xcdab),
 				  0,          0,      PAIR(5, 2), 'a' << 8 | '/', PAIR(7, 8),
 				  500,        11,     3};
 	AUTO_FREE struct perf_event_header *header =
@@ -120,8 +120,30 @@ static void a_mapping_gives_its_build_id_and_sample_id(void **state)
 	assert_int_equal(perf_record_translate(&record, &stack, &event), TRANSLATED);
 	assert_string_equal(event.text, "/a");
 	assert_true(event.type == EVENT_MAP && event.cpu == 3 && event.map.file_offset == 0x3000);
-	assert_memory_equal(&event.map.build_id, (&(struct build_id){2, {0xab, 0xcd}}),
+	assert_memory_equal(&event.map.build_id, (&(struct build_id){8, {0xab, 0xcd}}),
 			    sizeof(struct build_id));
+}
+
+static void a_build_id_flag_left_by_another_listener_is_ignored(void **state)
+{
+	static const uint32_t majors[] = {0, 8, 254, 259}; // tmpfs, SCSI, virtio and NVMe.
+	const struct perf_event_attr attr = {0};
+
+	(void)state;
+	for (size_t i = 0; i < COUNT_OF(majors); i++) {
+		const uint64_t words[] = {PAIR(7, 8), 0x1000,     0x2000,        0, PAIR(majors[i], 1), 1234,
+					  0x5eed,     PAIR(5, 2), 'a' << 8 | '/'};
+		AUTO_FREE struct perf_event_header *header =
+			make_record(PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_BUILD_ID,
+				    words, COUNT_OF(words));
+		struct perf_record record;
+		struct sample_stack stack;
+		struct event event;
+
+		assert_true(perf_record_decode(&attr, header, &record));
+		assert_int_equal(perf_record_translate(&record, &stack, &event), TRANSLATED);
+		assert_true(event.map.build_id.size == 0 && event.map.inode == 1234);
+	}
 }
 
 static void flags_lie_where_the_headers_put_them(void **state)
@@ -142,6 +164,7 @@ int main(void)
 		cmocka_unit_test(a_sample_cut_anywhere_is_refused),
 		cmocka_unit_test(a_count_cannot_overflow_into_a_small_size),
 		cmocka_unit_test(a_mapping_gives_its_build_id_and_sample_id),
+		cmocka_unit_test(a_build_id_flag_left_by_another_listener_is_ignored),
 		cmocka_unit_test(flags_lie_where_the_headers_put_them),
 	};
 

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
+#include "os/cgroup.h"
 #include "os/procfs.h"
 #include "support/unit.h"
 
@@ -110,12 +111,12 @@ static void cgroups_below_count(void **state)
 
 		fputs(i ? "9\n" : "7\n0\n8\n", members);
 	}
-	assert_true(procfs_list_cgroup(folder, &pids));
+	assert_true(cgroup_list_processes(folder, &pids));
 	assert_int_equal(pids.count, 3);
 	assert_memory_equal(pids.items, ((int32_t[]){7, 8, 9}), 3 * sizeof(int32_t));
 	assert_false(unlink("below/cgroup.procs") || rmdir("below") || unlink("cgroup.procs") ||
 		     rmdir(folder));
-	assert_false(procfs_list_cgroup(folder, &pids));
+	assert_false(cgroup_list_processes(folder, &pids));
 }
 
 int main(void)

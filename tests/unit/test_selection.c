@@ -1,9 +1,9 @@
 // Selections in all three views, kinds of waits, and merging.
-#include "analysis/chains.h"
-#include "analysis/exits.h"
-#include "analysis/gaps.h"
-#include "analysis/merge.h"
-#include "analysis/selection.h"
+#include "analysis/merge/merge_profiles.h"
+#include "analysis/selection/selection.h"
+#include "analysis/summary/incomplete_stacks.h"
+#include "analysis/waits/exit_wakers.h"
+#include "analysis/waits/wakeup_graph.h"
 #include "base/number.h"
 #include "support/sketch.h"
 #include "support/unit.h"
@@ -150,7 +150,7 @@ static void the_critical_path_finds_a_thread_by_an_earlier_name(void **state)
 	const struct query query = {.view = VIEW_CRITICAL_PATH, .comms = {(const char *[]){"first"}, 1, 1}};
 
 	(void)state;
-	profile->spans.items[0].name = catalog_string(profile->catalog, "first");
+	profile->intervals.items[0].name = catalog_string(profile->catalog, "first");
 	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 	assert_int_equal(selection->total.weight, 15 * MS);
 }
@@ -226,28 +226,28 @@ static void every_view_adds_up_on_random_profiles(void **state)
 	}
 }
 
-static void interleaved_spans_come_out_by_thread_and_time(void **state)
+static void interleaved_intervals_come_out_by_thread_and_time(void **state)
 {
-	enum { SPANS = 50001 };
+	enum { INTERVALS = 50001 };
 	AUTO(profile) struct profile *profile =
 		sketch("1 thread a\n 2 thread b\n 3 thread c\n 1 run 0 1 f\n 2 run 0 1 f\n 3 run 0 1 f");
-	struct span span = profile->spans.items[0];
+	struct interval interval = profile->intervals.items[0];
 	unsigned short seed[3] = {7, 8, 9};
 	uint64_t next_ns[3] = {0}, count = 0;
 
 	(void)state;
-	profile->spans.count = 0;
-	for (int i = 0; i < SPANS; i++) {
-		span.thread = nrand48(seed) % 3;
-		span.start_ns = SKETCH_START_NS + next_ns[span.thread]++;
-		span.end_ns = span.start_ns + 1;
-		vector_push(&profile->spans, span);
+	profile->intervals.count = 0;
+	for (int i = 0; i < INTERVALS; i++) {
+		interval.thread = nrand48(seed) % 3;
+		interval.start_ns = SKETCH_START_NS + next_ns[interval.thread]++;
+		interval.end_ns = interval.start_ns + 1;
+		vector_push(&profile->intervals, interval);
 	}
 	profile_finish(profile);
 
 	const struct query query = {0};
 	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
-	assert_int_equal(selection->picks.count, SPANS);
+	assert_int_equal(selection->picks.count, INTERVALS);
 	for (uint32_t thread = 0; thread < 3; thread++) {
 		assert_int_equal(selection->first_slice[thread], count);
 		for (uint64_t ns = 0; ns < next_ns[thread]; ns++) {
@@ -265,15 +265,15 @@ static void sampled_blame_keeps_the_total_and_nearly_the_shares(void **state)
 	AUTO(profile) struct profile *profile = sketch(story);
 	const struct query query = {.states = 1 << STATE_BLOCKED};
 	AUTO(selection) struct selection *waits = selection_new(profile, &query, NULL);
-	AUTO(timetable) struct timetable *timetable = timetable_new(profile);
-	AUTO(chains) struct chains *chains = chains_new(profile, timetable);
+	AUTO(interval_index) struct interval_index *interval_index = interval_index_new(profile);
+	AUTO(wakeup_graph) struct wakeup_graph *graph = wakeup_graph_new(profile, interval_index);
 	AUTO(vector) slice_list blocked = slices_of(waits);
 	AUTO(vector) slice_list exact = {0};
 	AUTO(vector) slice_list sampled = {0};
 
 	(void)state;
-	chains_blame(chains, &blocked, SIZE_MAX, &exact);
-	chains_blame(chains, &blocked, exact.count, &sampled);
+	wakeup_graph_blame(graph, &blocked, SIZE_MAX, &exact);
+	wakeup_graph_blame(graph, &blocked, exact.count, &sampled);
 	assert_true(sampled.count < exact.count / 2);
 	assert_int_equal(weight_in(profile->catalog, &sampled, ""), waits->total.weight);
 
@@ -324,7 +324,7 @@ static void a_stop_overrules_the_kind_of_the_call_that_it_interrupted(void **sta
 	const struct query query = {0};
 
 	(void)state;
-	profile->spans.items[0].wait_kind = WAIT_PIPE_OR_SOCKET;
+	profile->intervals.items[0].wait_kind = WAIT_PIPE_OR_SOCKET;
 	AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
 	assert_int_equal(selection_slice(selection, 0).wait_kind, WAIT_STOPPED);
 }
@@ -337,23 +337,24 @@ static void an_exit_is_taken_for_the_waker_that_perf_missed(void **state)
 					 "nanosleep\n 1 wait 20 30 x by=timer");
 
 	(void)state;
-	profile->info.backend = catalog_string(profile->catalog, "perf");
+	profile->info.abilities &= ~ABILITY_EXIT_WAKERS;
 	infer_exit_wakers(profile);
-	assert_int_equal(profile->spans.items[0].waker_thread, 1);
-	assert_int_equal(profile->spans.items[0].wait_kind, WAIT_CHILD);
-	assert_int_equal(profile->spans.items[1].waker_kind, WAKER_UNKNOWN);
+	assert_int_equal(profile->intervals.items[0].waker_thread, 1);
+	assert_int_equal(profile->intervals.items[0].wait_kind, WAIT_CHILD);
+	assert_int_equal(profile->intervals.items[1].waker_kind, WAKER_UNKNOWN);
 }
 
 static void advice_suits_the_back_end(void **state)
 {
 	static const struct {
-		const char *backend, *label, *option;
+		uint32_t abilities;
+		const char *label, *option;
 	} cases[] = {
-		{"bpf", LABEL_SHORT_WAITS, "lower --wait-threshold"},
-		{"perf", LABEL_SHORT_WAITS, "--backend bpf"},
-		{"poll", LABEL_SHORT_WAITS, "--backend bpf"},
-		{"perf", LABEL_RUNNING, "with a higher -F"},
-		{"poll", LABEL_RUNNING, "--allow-stops"},
+		{ABILITY_KERNEL_WAIT_STACKS, LABEL_SHORT_WAITS, "lower --wait-threshold"},
+		{ABILITY_RUNNING_STACKS, LABEL_SHORT_WAITS, "--backend bpf"},
+		{0, LABEL_SHORT_WAITS, "--backend bpf"},
+		{ABILITY_RUNNING_STACKS, LABEL_RUNNING, "with a higher -F"},
+		{0, LABEL_RUNNING, "--allow-stops"},
 	};
 	const struct query query = {0};
 
@@ -362,12 +363,13 @@ static void advice_suits_the_back_end(void **state)
 		AUTO(profile) struct profile *profile = sketch("1 thread a\n 1 run 0 1 f");
 		struct catalog *catalog = profile->catalog;
 
-		profile->info.backend = catalog_string(catalog, cases[i].backend);
-		profile->spans.items[0].stack =
+		profile->info.abilities = cases[i].abilities;
+		profile->intervals.items[0].stack =
 			catalog_stack(catalog, 0, catalog_label(catalog, cases[i].label));
 		AUTO(selection) struct selection *selection = selection_new(profile, &query, NULL);
-		AUTO(gaps) struct gaps gaps = gaps_find(selection);
-		assert_non_null(strstr(gaps.all.items[0].fix, cases[i].option));
+		AUTO(incomplete_stacks) struct incomplete_stacks incomplete =
+			incomplete_stacks_find(selection);
+		assert_non_null(strstr(incomplete.all.items[0].fix, cases[i].option));
 	}
 }
 
@@ -379,7 +381,7 @@ static void pieces_of_a_run_join_up_in_any_order(void **state)
 	struct profile *second =
 		sketch("2 thread b\n 1 thread a\n 2 run 10 30 write\n 1 wait 10 30 read earlier by=2");
 	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){second, first}, 2);
-	const struct span *wait = &merged->spans.items[1];
+	const struct interval *wait = &merged->intervals.items[1];
 
 	(void)state;
 	assert_int_equal(merged->threads.count, 2);
@@ -445,7 +447,7 @@ int main(void)
 		cmocka_unit_test(joining_an_idle_worker_leads_back_to_the_joiner),
 		cmocka_unit_test(a_cycle_of_wakers_ends_and_adds_up),
 		cmocka_unit_test(every_view_adds_up_on_random_profiles),
-		cmocka_unit_test(interleaved_spans_come_out_by_thread_and_time),
+		cmocka_unit_test(interleaved_intervals_come_out_by_thread_and_time),
 		cmocka_unit_test(sampled_blame_keeps_the_total_and_nearly_the_shares),
 		cmocka_unit_test(kinds_come_from_whatever_the_back_end_gave),
 		cmocka_unit_test(a_stop_overrules_the_kind_of_the_call_that_it_interrupted),

@@ -1,9 +1,11 @@
 // Symbol tables, demangling, kallsyms and the files of JIT runtimes.
 #include "base/number.h"
-#include "symbols/jit_runtime.h"
+#include "runtimes/runtime.h"
+#include "symbols/demangle.h"
 #include "symbols/jitdump.h"
 #include "symbols/kallsyms.h"
 #include "symbols/kernel_names.h"
+#include "symbols/language_names.h"
 #include "symbols/perf_map.h"
 #include "symbols/symbol_table.h"
 
@@ -65,11 +67,58 @@ TEST(symbols_read_as_their_authors_wrote_them)
 		{"_ZN4core3fmt5write17h0123456789abcdefE.llvm.42", "core::fmt::write"},
 		{"_RNvNtCs1234_7mycrate3foo3bar", "mycrate::foo::bar"},
 		{"_Z9short", "_Z9short"},
+		{"camlStdlib__List__map_236", "Stdlib.List.map"},
+		{"camlStdlib__List.map_236", "Stdlib.List.map"},
+		{"camlStdlib__$5e$5e_444", "Stdlib.^^"},
+		{"camlLedger__fun_866", "Ledger.fun_866"},
+		{"caml_alloc_string", "caml_alloc_string"},
+		{"_D6ledger4Book5tallyMxFlZv", "ledger.Book.tally"},
+		{"_D6ledger6settleFiZ5innerMFZv", "ledger.settle.inner"},
+		{"_D6ledger__T3sumTiZQhFiZi", "ledger.sum!(int).sum"},
+		{"_DYNAMIC", "_DYNAMIC"},
+		{"__ledger_MOD_tally.part.0", "ledger::tally"},
+		{"P$LEDGER_$$_TALLY", "LEDGER.TALLY"},
+		{"SYSTEM_$$_POS$CHAR$VARIANT$$INT64", "SYSTEM.POS"},
+		{"CLASSES$_$TLIST_$__$$_ADD$POINTER$$LONGINT", "CLASSES.TLIST.ADD"},
+		{"P$LEDGER$_$SETTLE$LONGINT_$$_INNER", "LEDGER.SETTLE.INNER"},
+		{"uv__run", "uv__run"},
 	};
 	struct readable_name name;
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++)
 		assert_string_equal(demangle(cases[i][0], &name), cases[i][1]);
+}
+
+TEST(adas_symbols_lose_their_marks)
+{
+	static const char *const cases[][2] = {
+		{"_ada_ledger", "ledger"},
+		{"ledger__tally.1", "ledger.tally"},
+		{"ada__text_io__write__2", "ada.text_io.write"},
+		{"system__val__two_prodXnnb", "system.val.two_prod"},
+		{"vectors__Omultiply__2", "vectors.\"*\""},
+		{"server__workerTK__serve", "server.worker.serve"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		AUTO_FREE char *name = language_name_of_ada(cases[i][0]);
+
+		assert_string_equal(name, cases[i][1]);
+	}
+	assert_null(language_name_of_ada("__gnat_malloc"));
+}
+
+// Each map's type holds the one before it twice, by reference.
+TEST(a_d_symbol_that_doubles_at_each_step_stays_mangled)
+{
+	char symbol[1024] = "_D1fFHiiHQeQg";
+	struct readable_name name;
+
+	for (int i = 0; i < 60; i++)
+		snprintf(symbol + strlen(symbol), 16, "HQgQi");
+	snprintf(symbol + strlen(symbol), 16, "Zv");
+	assert_string_equal(demangle(symbol, &name), symbol);
+	assert_string_equal(demangle("_D1fFHiiHQeQgHQgQiZv", &name), "f");
 }
 
 TEST(a_symbol_that_doubles_at_each_step_is_cut)
@@ -202,13 +251,13 @@ TEST(v8_names_lose_their_tier)
 	struct jit_name storage;
 
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct location location = jit_runtime_location(cases[i][0], &storage);
+		struct location location = runtimes_parse_jit_name(cases[i][0], &storage);
 
 		assert_string_equal(location.function, cases[i][1]);
 		assert_string_equal(location.file, cases[i][2]);
 		assert_int_equal(location.line, 12);
 	}
-	assert_string_equal(jit_runtime_location("int A.f(int, long)", &storage).function,
+	assert_string_equal(runtimes_parse_jit_name("int A.f(int, long)", &storage).function,
 			    "int A.f(int, long)");
 }
 
@@ -218,6 +267,8 @@ int main(void)
 		cmocka_unit_test(a_gap_has_no_name_and_a_label_stops_at_the_next_symbol),
 		cmocka_unit_test(the_public_alias_wins),
 		cmocka_unit_test(symbols_read_as_their_authors_wrote_them),
+		cmocka_unit_test(adas_symbols_lose_their_marks),
+		cmocka_unit_test(a_d_symbol_that_doubles_at_each_step_stays_mangled),
 		cmocka_unit_test(a_symbol_that_doubles_at_each_step_is_cut),
 		cmocka_unit_test(kallsyms_gives_functions_their_extents),
 		cmocka_unit_test(hidden_kernel_addresses_name_nothing_and_are_explained),

@@ -9,18 +9,19 @@
 #include <sys/un.h>
 
 #include "base/cleanup.h"
+#include "sources/lock_owner.h"
 #include "sources/syscall.h"
 #include "support/unit.h"
 
 #define CALL(name, ...)                                                                                      \
-	((struct syscall_call){.pid = getpid(),                                                              \
-			       .tid = getpid(),                                                              \
-			       .number = SYS_##name,                                                         \
-			       .arguments = {__VA_ARGS__},                                                   \
-			       .in_progress = true})
+	((struct syscall_invocation){.pid = getpid(),                                                        \
+				     .tid = getpid(),                                                        \
+				     .number = SYS_##name,                                                   \
+				     .arguments = {__VA_ARGS__},                                             \
+				     .in_progress = true})
 #define AT(pointer) ((uintptr_t)(pointer))
 
-static const char *text_of(struct syscall_call call)
+static const char *text_of(struct syscall_invocation call)
 {
 	static char text[SYSCALL_TEXT_BYTES];
 
@@ -83,7 +84,7 @@ static void a_finished_call_never_shows_a_wrong_file(void **state)
 {
 	AUTO_CLOSE int null = open("/dev/null", O_RDONLY), zero = open("/dev/zero", O_RDONLY),
 		       fd = dup2(null, 100);
-	struct syscall_call call = CALL(openat, 100, AT("changed since"), O_RDONLY);
+	struct syscall_invocation call = CALL(openat, 100, AT("changed since"), O_RDONLY);
 	struct stat file;
 
 	(void)state;
@@ -113,6 +114,21 @@ static void causes_have_the_futex_and_the_descriptors_kind(void **state)
 	assert_int_equal(syscall_wait_cause(&CALL(poll, 64)).lock_address, 0);
 }
 
+// From glibc 2.43, the word is a state further on in the thread's descriptor. Its value is no thread's ID.
+static void a_join_on_a_state_names_the_thread_from_its_descriptor(void **state)
+{
+	enum { TID = 4321, TID_WORD = 0x2d0 / 8, STATE_WORD = 0x620 / 8, JOINABLE = 2 };
+	static _Alignas(64) uint64_t descriptor[0x900 / 8] = {[TID_WORD] = TID, [STATE_WORD] = JOINABLE};
+	struct syscall_invocation join =
+		CALL(futex, AT(&descriptor[STATE_WORD]), FUTEX_WAIT_BITSET, JOINABLE);
+
+	(void)state;
+	assert_int_equal(lock_owner_find(&join, false).kind, OWNER_NONE);
+	descriptor[0] = descriptor[2] = AT(descriptor);
+	assert_int_equal(lock_owner_find(&join, false).kind, OWNER_OF_JOIN);
+	assert_int_equal(lock_owner_find(&join, false).inner_tid, TID);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -121,6 +137,7 @@ int main(void)
 		cmocka_unit_test(strings_end_at_a_limit_or_a_page),
 		cmocka_unit_test(a_finished_call_never_shows_a_wrong_file),
 		cmocka_unit_test(causes_have_the_futex_and_the_descriptors_kind),
+		cmocka_unit_test(a_join_on_a_state_names_the_thread_from_its_descriptor),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

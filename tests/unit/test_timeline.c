@@ -16,7 +16,7 @@ static int begin(void **state)
 {
 	struct story *story = *state = NEW(struct story);
 
-	story->rules = (struct timeline_rules){.ledger = {PERIOD_NS, PERIOD_NS, 0, LABEL_RUNNING, false},
+	story->rules = (struct timeline_rules){.attributor = {PERIOD_NS, PERIOD_NS, 0, LABEL_RUNNING, false},
 					       .has_wall_time = true};
 	story->profile = profile_new();
 	story->timeline = timeline_new(&(struct timeline_options){.rules = &story->rules,
@@ -91,7 +91,7 @@ static void user_stack(struct story *story, uint64_t time, int32_t tid, uint64_t
 	feed(story, time, (struct event){.type = EVENT_USER_STACK, .tid = tid}, frames, cookie);
 }
 
-static void reading(struct story *story, uint64_t began, uint64_t time, const char *frames)
+static void procfs_sample(struct story *story, uint64_t began, uint64_t time, const char *frames)
 {
 	feed(story, time, (struct event){.type = EVENT_WAIT_STACK, .wait_stack.began_ns = START_NS + began},
 	     frames, 0);
@@ -108,8 +108,8 @@ static uint64_t weight_of(struct story *story, const char *frames)
 	stack_id stack = stack_of(story, frames);
 	uint64_t weight = 0;
 
-	vector_for_each (span, &story->profile->spans)
-		weight += span->stack == stack ? span->weight : 0;
+	vector_for_each (interval, &story->profile->intervals)
+		weight += interval->stack == stack ? interval->weight : 0;
 	return weight;
 }
 
@@ -136,7 +136,7 @@ static void each_state_goes_to_its_own_stack(void **state)
 	sample(story, 10, "main;parse");
 	sample(story, 20, "main;parse");
 	become(story, 24, STATE_BLOCKED);
-	reading(story, 30, 31, "main;read");
+	procfs_sample(story, 30, 31, "main;read");
 	feed(story, 74, (struct event){.type = EVENT_WAKE, .tid = 7, .wake = {PID, WAKER_DISK}}, "irq", 0);
 	become(story, 76, STATE_RUNNING);
 	sample(story, 82, "main;print");
@@ -145,9 +145,41 @@ static void each_state_goes_to_its_own_stack(void **state)
 	assert_int_equal(weight_of(story, "main;parse"), 20);
 	assert_int_equal(weight_of(story, "main;read"), 52);
 	assert_int_equal(weight_of(story, "main;print"), 13);
-	assert_int_equal(story->profile->spans.items[0].count, 2);
-	assert_int_equal(story->profile->spans.items[1].waker_kind, WAKER_DISK);
+	assert_int_equal(story->profile->intervals.items[0].count, 2);
+	assert_int_equal(story->profile->intervals.items[2].waker_kind, WAKER_DISK);
 	assert_int_equal(assert_adds_up(story->profile), 85);
+}
+
+static void assert_runs(const struct interval *interval, uint64_t from, uint64_t to, uint32_t samples)
+{
+	assert_int_equal(interval->state, STATE_RUNNING);
+	assert_int_equal(interval->start_ns - START_NS, from);
+	assert_int_equal(interval->end_ns - START_NS, to);
+	assert_int_equal(interval->weight, to - from);
+	assert_int_equal(interval->count, samples);
+}
+
+static void running_time_before_a_wait_is_written_before_it(void **state)
+{
+	struct story *story = *state;
+
+	born(story, 0, STATE_RUNNING);
+	sample(story, 10, "main;parse");
+	become(story, 17, STATE_BLOCKED);
+	become(story, 500, STATE_RUNNING);
+	sample(story, 503, "main;print");
+	become(story, 505, STATE_BLOCKED);
+	become(story, 600, STATE_RUNNING);
+	become(story, 601, STATE_BLOCKED);
+	finish(story, 900);
+
+	const struct interval *intervals = story->profile->intervals.items;
+	assert_runs(&intervals[1], 10, 17, 0);
+	assert_runs(&intervals[3], 500, 503, 1);
+	assert_runs(&intervals[4], 503, 505, 0);
+	assert_runs(&intervals[6], 600, 601, 0);
+	assert_int_equal(weight_of(story, "main;print"), 13);
+	assert_int_equal(assert_adds_up(story->profile), 900);
 }
 
 static void time_without_a_stack_is_named_and_not_given_to_a_neighbour(void **state)
@@ -159,7 +191,7 @@ static void time_without_a_stack_is_named_and_not_given_to_a_neighbour(void **st
 	become(story, 100, STATE_BLOCKED);
 	become(story, 103, STATE_RUNNING);
 	become(story, 103, STATE_BLOCKED);
-	reading(story, 90, 110, "stale");
+	procfs_sample(story, 90, 110, "stale");
 	finish(story, 200);
 
 	assert_int_equal(weight_of(story, "main"), 2 * PERIOD_NS);
@@ -173,16 +205,16 @@ static void a_wait_written_in_pieces_reads_as_one(void **state)
 	struct story *story = *state;
 
 	born(story, 0, STATE_BLOCKED);
-	reading(story, 1, 2, "main;poll");
+	procfs_sample(story, 1, 2, "main;poll");
 	timeline_checkpoint(story->timeline, START_NS + 100);
 	timeline_checkpoint(story->timeline, START_NS + 200);
 	assert_int_equal(weight_of(story, "main;poll"), 200);
 	become(story, 250, STATE_RUNNING);
 	finish(story, 250);
 
-	assert_int_equal(story->profile->spans.count, 1);
-	assert_int_equal(story->profile->spans.items[0].weight, 250);
-	assert_int_equal(story->profile->spans.items[0].flags, SPAN_EXACT | SPAN_BEGAN_EARLIER);
+	assert_int_equal(story->profile->intervals.count, 1);
+	assert_int_equal(story->profile->intervals.items[0].weight, 250);
+	assert_int_equal(story->profile->intervals.items[0].flags, INTERVAL_EXACT | INTERVAL_BEGAN_EARLIER);
 }
 
 static void a_reading_is_discarded_if_the_thread_ran_meanwhile(void **state)
@@ -193,7 +225,7 @@ static void a_reading_is_discarded_if_the_thread_ran_meanwhile(void **state)
 	story->rules.sums = true;
 	born(story, 0, STATE_BLOCKED);
 	feed(story, 50, (struct event){.type = EVENT_WAIT, .wait.blocked = ended}, "true", 0);
-	reading(story, 40, 60, "torn");
+	procfs_sample(story, 40, 60, "torn");
 	finish(story, 50);
 
 	assert_int_equal(weight_of(story, "true"), 50);
@@ -219,9 +251,9 @@ static void short_waits_keep_the_outsider_that_ended_each(void **state)
 	finish(story, 20);
 
 	uint64_t bobs_ns = 0;
-	vector_for_each (span, &story->profile->spans)
-		if (strcmp(catalog_text(story->profile->catalog, span->waker_name), "bob") == 0)
-			bobs_ns += span->weight;
+	vector_for_each (interval, &story->profile->intervals)
+		if (strcmp(catalog_text(story->profile->catalog, interval->waker_name), "bob") == 0)
+			bobs_ns += interval->weight;
 	assert_int_equal(bobs_ns, 5);
 }
 
@@ -232,7 +264,7 @@ static void a_whole_stack_on_resuming_replaces_a_truncated_reading(void **state)
 
 	story->rules.sums = true;
 	born(story, 0, STATE_BLOCKED);
-	reading(story, 1, 2, "?;poll");
+	procfs_sample(story, 1, 2, "?;poll");
 	timeline_checkpoint(story->timeline, START_NS + 100);
 	feed(story, 150, (struct event){.type = EVENT_WAIT, .wait.blocked = ended}, "main;poll", 0);
 	finish(story, 150);
@@ -247,7 +279,7 @@ static void a_wait_that_was_read_stops_growing_once_the_thread_is_seen_running(v
 
 	story->rules.sums = true;
 	born(story, 0, STATE_BLOCKED);
-	reading(story, 1, 2, "main;poll");
+	procfs_sample(story, 1, 2, "main;poll");
 	feed(story, 100, (struct event){.type = EVENT_SAMPLE, .sample = {.running = true, .running_ns = 100}},
 	     "main;spin", 0);
 	timeline_checkpoint(story->timeline, START_NS + 100);
@@ -265,7 +297,7 @@ static void a_thread_that_is_woken_but_never_resumes_keeps_its_stack(void **stat
 
 	story->rules.sums = true;
 	born(story, 0, STATE_BLOCKED);
-	reading(story, 1, 2, "main;poll");
+	procfs_sample(story, 1, 2, "main;poll");
 	timeline_checkpoint(story->timeline, START_NS + 100);
 	feed(story, 150, (struct event){.type = EVENT_WAKE, .wake = {PID, WAKER_TIMER}}, NULL, 0);
 	feed(story, 200, (struct event){.type = EVENT_TOTALS, .totals = totals}, NULL, 0);
@@ -319,14 +351,14 @@ static void exit_and_exec_in_mid_call_keep_their_samples(void **state)
 	assert_int_equal(weight_of(story, "?;fault"), 3);
 }
 
-static struct profile_sink next_file(void *context)
+// The sink goes on pointing at `story->profile`, so its contents move out.
+static void rotate(struct story *story, uint64_t time)
 {
-	struct story *story = context;
-
-	story->earlier = story->profile;
-	story->profile = NEW(struct profile);
-	story->profile->catalog = story->earlier->catalog;
-	return profile_sink(story->profile);
+	timeline_cut(story->timeline, START_NS + time);
+	story->earlier = NEW(struct profile);
+	*story->earlier = *story->profile;
+	*story->profile = (struct profile){.catalog = story->earlier->catalog};
+	timeline_resume(story->timeline);
 }
 
 static void any_events_add_up_to_the_threads_life_even_across_a_rotation(void **state)
@@ -353,7 +385,7 @@ static void any_events_add_up_to_the_threads_life_even_across_a_rotation(void **
 				user_stack(story, time, PID, cookie++, frames);
 				break;
 			case 2:
-				reading(story, before, time, frames);
+				procfs_sample(story, before, time, frames);
 				break;
 			case 3:
 				feed(story, time,
@@ -366,7 +398,7 @@ static void any_events_add_up_to_the_threads_life_even_across_a_rotation(void **
 				become(story, time, (enum thread_state)random_below(&random, 3));
 			}
 			if (step == 100 && seed % 2)
-				timeline_rotate(story->timeline, START_NS + time, next_file, story);
+				rotate(story, time);
 		}
 		finish(story, time);
 		if (story->earlier)
@@ -384,6 +416,7 @@ int main(void)
 #define STORY(test) cmocka_unit_test_setup_teardown(test, begin, end)
 	const struct CMUnitTest tests[] = {
 		STORY(each_state_goes_to_its_own_stack),
+		STORY(running_time_before_a_wait_is_written_before_it),
 		STORY(time_without_a_stack_is_named_and_not_given_to_a_neighbour),
 		STORY(a_wait_written_in_pieces_reads_as_one),
 		STORY(a_reading_is_discarded_if_the_thread_ran_meanwhile),

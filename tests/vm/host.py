@@ -27,12 +27,12 @@ def core_tests():
     return ["-m", "core", "tests/vm", *(str(path.relative_to(ROOT)) for path in files)]
 
 
-def qemu_command(kernel, initramfs, exchange):
+def qemu_command(kernel, initramfs, exchange, lockdown):
     # With a thread for each CPU, QEMU 7.2 can go on running kernel code that another CPU has patched.
     command = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "Nehalem", "-smp", "4",
                "-m", "1536", "-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio",
                "-kernel", next(kernel.glob("boot/vmlinuz-*")), "-initrd", initramfs,
-               "-append", KERNEL_OPTIONS]
+               "-append", KERNEL_OPTIONS + (" lockdown=confidentiality" if lockdown else "")]
     for tag, path in {"usr": "/usr", "source": ROOT, "build": BUILD.resolve(), "exchange": exchange}.items():
         access = "off" if path == exchange else "on"
         command += ["-virtfs", f"local,path={str(path).replace(',', ',,')},mount_tag={tag},readonly={access},"
@@ -68,14 +68,14 @@ def serve(qemu, exchange):
         qemu.kill()
 
 
-def run_guest(series, arguments):
+def run_guest(series, arguments, lockdown):
     """Returns what went wrong, or None."""
     kernel = fetch_kernel(series, BUILD.resolve() / "vm")
     with tempfile.TemporaryDirectory(prefix="dwell-vm-") as scratch:
         exchange = Path(scratch, "exchange")
         exchange.mkdir()
         (exchange / "arguments").write_text(json.dumps(arguments))
-        command = qemu_command(kernel, pack_initramfs(kernel, Path(scratch, "root")), exchange)
+        command = qemu_command(kernel, pack_initramfs(kernel, Path(scratch, "root")), exchange, lockdown)
         with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as qemu:
             printer = threading.Thread(target=relay, args=(series, qemu.stdout))
             printer.start()
@@ -89,18 +89,25 @@ def run_guest(series, arguments):
 def main():
     parser = argparse.ArgumentParser(prog="scripts/vm-test", description=__doc__, allow_abbrev=False)
     parser.add_argument("--kernel", choices=META_PACKAGES, action="append", help="default: all")
+    parser.add_argument("--lockdown", action="store_true", help="boot with lockdown=confidentiality")
     options, arguments = parser.parse_known_args()
     missing = [package for tool, package in TOOLS.items() if not shutil.which(tool)]
     if missing:
         sys.exit(f"install {' '.join(missing)}, or run `./dev test --vm`")
+    runs = [(arguments, options.lockdown)]
     if not any(argument.startswith("tests/") for argument in arguments):
-        arguments = core_tests() + arguments
+        runs = [] if options.lockdown else [(core_tests() + arguments, False)]
+        if options.lockdown or not arguments:
+            runs.append((["tests/vm/test_lockdown.py", *arguments], True))
     kernels = options.kernel or list(META_PACKAGES)
-    with ThreadPoolExecutor() as guests:
-        problems = list(guests.map(lambda series: run_guest(series, arguments), kernels))
-    for series, problem in zip(kernels, problems):
-        print(f"Linux {series}: {problem or 'passed'}")
-    return 1 if any(problems) else 0
+    problems = {}
+    for chosen, lockdown in runs:
+        with ThreadPoolExecutor() as guests:
+            for series in kernels:
+                problems[series + " in lockdown" * lockdown] = guests.submit(run_guest, series, chosen, lockdown)
+    for guest, problem in problems.items():
+        print(f"Linux {guest}: {problem.result() or 'passed'}")
+    return 1 if any(problem.result() for problem in problems.values()) else 0
 
 
 if __name__ == "__main__":

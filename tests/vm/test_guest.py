@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from backends import IS_EMULATED
-from harness import Recording, as_nobody, dwell, record, started, wait_until, weight_in, whole_share, workload
+from harness import (Recording, as_nobody, dwell, record, started, wait_until, wait_until_recording, weight_in,
+                     whole_share, workload)
 
 pytestmark = [pytest.mark.core, pytest.mark.skipif(not IS_EMULATED, reason="runs only under ./dev test --vm")]
 privileged = pytest.mark.backends("bpf", "perf")
@@ -82,6 +83,19 @@ def test_a_cgroup_and_those_below_it(folder, backend):
         recording = backend.record(folder, "--cgroup", group, "-F", 199, "--for", 2)
     assert pids(recording) == {member.pid, lower_member.pid}
     assert_sees_both_states(recording.folded("--pid", lower_member.pid))
+
+
+@privileged
+def test_a_cgroup_of_version_1(folder, backend):
+    root = folder / "hierarchy"
+    root.mkdir()
+    subprocess.run(["mount", "-t", "cgroup", "-o", f"none,name={backend.name}", "cgroup", root], check=True)
+    (root / "service").mkdir()
+    with worker() as member, worker():
+        (root / "service/cgroup.procs").write_text(str(member.pid))
+        recording = backend.record(folder, "--cgroup", root / "service", "-F", 199, "--for", 1)
+    subprocess.run(["umount", root], check=True)
+    assert pids(recording) == {member.pid}
 
 
 @privileged
@@ -190,3 +204,11 @@ def test_a_perf_data_of_this_kernel_has_its_names_and_its_modules(folder):
     stacks = Recording(folder / "perf.data").folded()
     assert weight_in(stacks, "do_syscall_64_[k]") > 0
     assert_names_modules(stacks)
+
+
+@privileged
+def test_another_listeners_mapping_records_are_left_alone(folder, backend):
+    with started(*backend.command("record", "-q", "-a", "-F", 19, "-o", folder / "dwell.data")):
+        wait_until_recording(folder / "dwell.data")
+        mappings, with_build_id = map(int, subprocess.check_output([workload("watch_mappings.c")]).split())
+    assert mappings > 0 and with_build_id == 0

@@ -1,6 +1,6 @@
 // A tiny runtime: generates code at one address twice, runs each, and describes them as its argument says.
 //   map, dump: in a perf map or a jitdump, at once.   late-map, late-dump: the same, written only at exit.
-//   none: not at all.
+//   cycles-dump: in a jitdump that is timed by the TSC.   none: not at all.
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
@@ -12,11 +12,11 @@
 // push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
 static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
 
-static int watch_fd = -1;
+static int watch_fd = -1, counts_cycles;
 
 static FILE *open_dump(void)
 {
-	uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, 0, getpid()};
+	uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, 0, getpid(), [8] = counts_cycles};
 	char path[64];
 
 	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
@@ -44,7 +44,8 @@ static FILE *open_map(int is_late)
 static void describe(FILE *out, int is_dump, const char *name)
 {
 	uint64_t size = 56 + strlen(name) + 1 + sizeof(code), address = (uintptr_t)CODE_ADDRESS;
-	uint64_t record[] = {size << 32, now_us() * 1000, 0, address, address, sizeof(code), 0};
+	uint64_t time = counts_cycles ? __builtin_ia32_rdtsc() : (uint64_t)now_us() * 1000;
+	uint64_t record[] = {size << 32, time, 0, address, address, sizeof(code), 0};
 
 	if (!is_dump) {
 		fprintf(out, "%lx %zx %s\n", address, sizeof(code), name);
@@ -88,6 +89,8 @@ int main(int count, char **arguments)
 {
 	const char *mode = count > 1 ? arguments[1] : "none";
 	int is_dump = strstr(mode, "dump") != NULL, is_late = strstr(mode, "late") != NULL;
+
+	counts_cycles = strstr(mode, "cycles") != NULL;
 	FILE *out = is_dump ? open_dump() : strstr(mode, "map") ? open_map(is_late) : fopen("/dev/null", "w");
 
 	if (!out || mmap(CODE_ADDRESS, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,

@@ -1,9 +1,11 @@
 // What the workloads share: a clock, and ways to spend time that leave the caller's frame on the stack.
 #pragma once
 
+#include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -34,7 +36,9 @@ INLINED void spin_us(int64_t duration_us)
 
 INLINED void sleep_us(int64_t duration_us)
 {
-	nanosleep(&(struct timespec){duration_us / 1000000, duration_us % 1000000 * 1000}, NULL);
+	struct timespec duration = {(time_t)(duration_us / 1000000), (long)(duration_us % 1000000 * 1000)};
+
+	nanosleep(&duration, NULL);
 	STAY_ON_STACK();
 }
 
@@ -43,4 +47,25 @@ INLINED void say_ready(void)
 {
 	puts("ready");
 	fflush(stdout);
+}
+
+// The tests hold dwell's account of the main thread against this clock. A forked child reports nothing.
+static int64_t born_us;
+static long born_tid;
+
+__attribute__((constructor)) static void note_birth(void)
+{
+	born_tid = getenv("WORKLOAD_LIFETIMES") ? syscall(SYS_gettid) : 0;
+	born_us = born_tid ? now_us() : 0;
+}
+
+__attribute__((destructor)) static void report_lifetime(void)
+{
+	const char *path = getenv("WORKLOAD_LIFETIMES");
+	int fd = path && born_tid == syscall(SYS_gettid) ? open(path, O_WRONLY | O_APPEND) : -1;
+
+	if (fd >= 0) {
+		dprintf(fd, "%ld %lld\n", born_tid, (long long)(now_us() - born_us) * 1000);
+		close(fd);
+	}
 }

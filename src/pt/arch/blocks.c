@@ -1,5 +1,5 @@
-// Splits x86 code into blocks. libipt measures and classifies instructions only while it follows a trace,
-// so each is shown to it as the first of a trace that has just begun.
+// Splits x86 code into blocks. libipt gives an instruction's length and class only while it decodes a trace,
+// so each instruction is presented to it as the first of a tiny synthetic trace.
 #include "pt/arch/blocks.h"
 
 #if HAVE_PT
@@ -11,70 +11,72 @@
 #include "base/vector.h"
 
 enum {
-	STAGE_ADDRESS = 0x1000,
-	STAGE_TRACE_BYTES = 32,
-	BLOCK_BYTES_MAX = 1 << 16,
+	SYNTHETIC_ADDRESS = 0x1000, // Arbitrary.
+	SYNTHETIC_TRACE_BYTES = 32, // Room for its five packets.
+	BLOCK_BYTES_MAX = 1 << 16,  // Bounds one read. Longer code without a branch becomes several blocks.
 };
 
-// A decoder for one mode, which sees the instruction at STAGE_ADDRESS.
-struct stage {
+// A decoder for one mode, which sees the instruction at SYNTHETIC_ADDRESS.
+struct synthetic_trace {
 	struct pt_insn_decoder *decoder;
-	uint8_t trace[STAGE_TRACE_BYTES];
+	uint8_t trace[SYNTHETIC_TRACE_BYTES];
 };
 
 struct block_reader {
-	struct stage stages[2]; // By `is_32_bit`.
+	struct synthetic_trace traces[2]; // By `is_32_bit`.
 	const uint8_t *code;
 	size_t size;
 };
 
-static int read_staged(uint8_t *buffer, size_t size, const struct pt_asid *space, uint64_t address,
-		       void *context)
+static int read_code(uint8_t *buffer, size_t size, const struct pt_asid *space, uint64_t address,
+		     void *context)
 {
 	const struct block_reader *reader = context;
 
 	(void)space;
-	if (address != STAGE_ADDRESS)
+	if (address != SYNTHETIC_ADDRESS)
 		return -pte_nomap;
 	size = MIN(size, reader->size);
 	memcpy(buffer, reader->code, size);
 	return (int)size;
 }
 
-static void stage_init(struct stage *stage, enum pt_exec_mode mode, struct block_reader *reader)
+static void synthetic_trace_init(struct synthetic_trace *synthetic, enum pt_exec_mode mode,
+				 struct block_reader *reader)
 {
 	const struct pt_packet packets[] = {
 		{.type = ppt_psb},
 		{.type = ppt_mode,
 		 .payload.mode = {.leaf = pt_mol_exec, .bits.exec = pt_set_exec_mode(mode)}},
-		{.type = ppt_fup, .payload.ip = {pt_ipc_sext_48, STAGE_ADDRESS}},
+		{.type = ppt_fup, .payload.ip = {pt_ipc_sext_48, SYNTHETIC_ADDRESS}},
 		{.type = ppt_psbend},
 		{.type = ppt_tnt_8, .payload.tnt = {.bit_size = 1}},
 	};
-	struct pt_config config = {
-		.size = sizeof(config), .begin = stage->trace, .end = stage->trace + sizeof(stage->trace)};
+	struct pt_config config = {.size = sizeof(config),
+				   .begin = synthetic->trace,
+				   .end = synthetic->trace + sizeof(synthetic->trace)};
 	struct pt_encoder *encoder = pt_alloc_encoder(&config);
 
 	for (size_t i = 0; i < COUNT_OF(packets); i++)
 		pt_enc_next(encoder, &packets[i]);
 	pt_free_encoder(encoder);
-	stage->decoder = pt_insn_alloc_decoder(&config);
-	pt_image_set_callback(pt_insn_get_image(stage->decoder), read_staged, reader);
+	synthetic->decoder = pt_insn_alloc_decoder(&config);
+	pt_image_set_callback(pt_insn_get_image(synthetic->decoder), read_code, reader);
 }
 
 struct block_reader *block_reader_new(void)
 {
 	struct block_reader *reader = NEW(struct block_reader);
 
-	stage_init(&reader->stages[false], ptem_64bit, reader);
-	stage_init(&reader->stages[true], ptem_32bit, reader);
+	synthetic_trace_init(&reader->traces[false], ptem_64bit, reader);
+	synthetic_trace_init(&reader->traces[true], ptem_32bit, reader);
 	return reader;
 }
 
 void block_reader_free(struct block_reader *reader)
 {
-	for (size_t i = 0; i < COUNT_OF(reader->stages); i++)
-		pt_insn_free_decoder(reader->stages[i].decoder);
+	for (size_t i = 0; i < COUNT_OF(reader->traces); i++)
+		pt_insn_free_decoder(reader->traces[i].decoder);
 	free(reader);
 }
 
@@ -179,12 +181,12 @@ bool block_read(struct block_reader *reader, const uint8_t *code, size_t size, b
 	struct pt_insn instruction = {0};
 	enum stack_change last_change = STACK_UNCHANGED;
 
-	// One that ends without a branch jumps to what follows it.
+	// A block that ends without a branch jumps to what follows it.
 	*block = (struct block){.end = BLOCK_JUMP};
 	while (block->size < MIN(size, BLOCK_BYTES_MAX)) {
 		reader->code = code + block->size;
 		reader->size = size - block->size;
-		if (!read_instruction(reader->stages[is_32_bit].decoder, &instruction))
+		if (!read_instruction(reader->traces[is_32_bit].decoder, &instruction))
 			break;
 		block->size += instruction.size;
 		if (instruction.iclass != ptic_other && instruction.iclass != ptic_ptwrite) {

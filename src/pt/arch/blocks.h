@@ -1,4 +1,4 @@
-// Splits x86 code into the straight runs of instructions that a trace steps between.
+// Splits x86 code into basic blocks: runs of instructions that end at the first branch.
 #pragma once
 
 #include <stdbool.h>
@@ -30,9 +30,9 @@ struct block {
 	struct block *next[2]; // For the caller: the blocks after it and at its target, once known.
 	int64_t target;        // Of a direct branch, from the block's start.
 	uint32_t size;
-	uint8_t end;    // enum block_end
-	uint8_t change; // enum stack_change
-	bool returned_to;
+	uint8_t end;      // enum block_end
+	uint8_t change;   // enum stack_change
+	bool returned_to; // A plain return has led here, as to the code after setjmp but never to a catch.
 };
 
 enum { SYSCALL_INSTRUCTION_BYTES = 2 };

@@ -8,12 +8,14 @@
 #endif
 
 #include "sources/bpf/arch/saved_registers.h"
+#include "sources/targets/evidence.h"
 
 enum {
 	RECORD_PAGE_BYTES = 4096,
 	RECORD_KERNEL_FRAMES = 127,
 	RECORD_NAME_BYTES = 16,
 	RECORD_STRING_BYTES = 256,
+	RECORD_COMMAND_BYTES = 4096,
 	RECORD_SYSCALLS = 1024,
 	RECORD_COUNTERS = 64,
 };
@@ -27,6 +29,7 @@ enum follow { FOLLOW_COMMAND, FOLLOW_PROCESSES, FOLLOW_ALL, FOLLOW_CGROUP };
 struct settings {
 	uint64_t pid_namespace; // Its inode.
 	uint64_t cgroup_id;
+	uint32_t cgroup_hierarchy; // 0 for version 2.
 	uint64_t ring_bytes;
 	uint64_t syscall_threshold_ns;
 	int32_t own_pid, command_pid;
@@ -40,8 +43,8 @@ enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_CUT, SWEEP_LAST, SWEEP_TOTAL
 struct controls {
 	uint64_t wait_threshold_ns;
 	bool stopped;
-	uint32_t sweep;          // enum sweep_kind
-	uint32_t eager_readings; // How many more young waits this sweep may read.
+	uint32_t sweep;                // enum sweep_kind
+	uint32_t eager_procfs_samples; // How many more young waits this sweep may read.
 	uint64_t start_ns;
 	uint64_t drained_ns; // When the reader last read from the ring.
 };
@@ -50,7 +53,7 @@ struct tallies {
 	uint64_t threads; // Followed now.
 	uint64_t dropped_records;
 	uint64_t missed_threads; // The kernel had no memory for their state.
-	bool thinned;            // A filling ring has made the programs take fewer stacks.
+	uint64_t thinnings;      // Grows while a filling ring makes the programs take fewer stacks.
 };
 
 struct syscall_rule {
@@ -60,6 +63,8 @@ struct syscall_rule {
 
 enum record_type {
 	RECORD_PAGE,
+	RECORD_INTERPRETED, // These two are in interpreter_records.h.
+	RECORD_CODE,
 	RECORD_BIRTH,
 	RECORD_DEATH,
 	RECORD_SAMPLE,
@@ -69,6 +74,8 @@ enum record_type {
 	RECORD_SYSCALL,
 	RECORD_EXEC_BEGUN, // A struct syscall_record, taken while the old program is still there.
 	RECORD_EXEC_DONE,
+	RECORD_COMMAND,
+	RECORD_TARGET,
 	RECORD_SWEPT,
 	RECORD_SWEPT_SLEEPER,
 };
@@ -103,6 +110,45 @@ struct part {
 	uint32_t count, exact;
 };
 
+struct process_name {
+	int32_t pid; // 0 for one that the reader's PID namespace does not show.
+	char name[RECORD_NAME_BYTES];
+};
+
+enum found_kind {
+	FOUND_NOTHING,
+	FOUND_FILE,
+	FOUND_SOCKET,
+	FOUND_PIPE,
+	FOUND_FILE_LOCK,
+	FOUND_QUOTA,
+	FOUND_BUSY_CPU,
+	FOUND_IDLE_CPU
+};
+
+// What a thread waits for.
+struct found_target {
+	uint32_t kind; // enum found_kind
+	uint32_t text_size;
+	bool is_cut;               // The path has more folders than `text` has room for.
+	struct process_name other; // At a pipe's other end, or holding a lock.
+	struct socket_state socket;
+	// A Unix socket's address, or the names in a file's or cgroup's path, leaf first and each with a NUL.
+	// A name begins in the first half.
+	char text[2 * RECORD_STRING_BYTES];
+};
+
+struct target_record {
+	struct record_head head;
+	struct found_target target;
+};
+
+// What kept a thread from its CPU, other than a quota.
+struct cpu_holder {
+	uint32_t kind; // enum found_kind
+	struct process_name process;
+};
+
 struct stack_record {
 	struct record_head head;
 	struct capture capture;
@@ -116,12 +162,13 @@ struct stack_record {
 		} wake;
 		struct {
 			struct part blocked, runnable;
+			struct cpu_holder ahead;
 		} wait;
 	};
 };
 
 // The system call that a thread is in.
-struct call_entry {
+struct syscall_entry {
 	uint64_t time_ns;                 // 0 outside one.
 	uint64_t runnable_ns, blocked_ns; // The thread's totals then.
 	int32_t number;                   // -1 for a call that began before the recording.
@@ -129,7 +176,7 @@ struct call_entry {
 
 struct syscall_record {
 	struct stack_record stack;
-	struct call_entry entry;
+	struct syscall_entry entry;
 	uint64_t runnable_ns, blocked_ns;
 	uint64_t descriptor_inode;
 	char descriptor_name[RECORD_STRING_BYTES];
@@ -145,6 +192,14 @@ struct exec_record {
 	char path[RECORD_STRING_BYTES];
 };
 
+// A process's arguments, as command_line_format() takes them.
+struct command_record {
+	struct record_head head;
+	uint32_t size;
+	bool is_cut;
+	char bytes[RECORD_COMMAND_BYTES];
+};
+
 // The three totals add up to the time from `born_ns` to `since_ns`.
 struct thread_record {
 	struct record_head head;
@@ -154,7 +209,7 @@ struct thread_record {
 	int32_t parent_pid, parent_tid;
 	bool forked;
 	char name[RECORD_NAME_BYTES];
-	struct call_entry call;
+	struct syscall_entry call;
 };
 
 // A swept thread with its registers.
@@ -162,4 +217,5 @@ struct sleeper_record {
 	struct thread_record thread;
 	struct capture capture;
 	bool is_starved; // It was read while it waited for a CPU.
+	struct found_target target;
 };

@@ -7,18 +7,22 @@
 #include <sys/sysinfo.h>
 
 #include "base/number.h"
-#include "os/punctual.h"
+#include "os/priority.h"
 #include "sources/attach.h"
-#include "sources/bpf/budget.h"
-#include "sources/bpf/decode.h"
-#include "sources/bpf/programs.h"
-#include "sources/order.h"
+#include "sources/bpf/decode_records.h"
+#include "sources/bpf/loader.h"
+#include "sources/bpf/wait_stack_budget.h"
+#include "sources/command_tracker.h"
+#include "sources/interpreter_reader.h"
+#include "sources/ordered_events.h"
 #include "sources/sideband.h"
 
 enum {
 	ROUND_MS = 20,
+	// While a command starts that should bring an interpreter, which runs its first code within 10 ms.
+	STARTING_ROUND_MS = 1,
 	ROUND_BYTES = 4 << 20, // Drained between deliveries, which bounds the queue.
-	READINGS_A_ROUND = 128,
+	PROCFS_SAMPLES_A_ROUND = 128,
 	LAST_DEATHS_MS = 50,
 	STACK_COST_BYTES = 4096, // What a stack costs beside its bytes, in the budget's terms.
 	BUDGET_BYTES_PER_S = 96 << 20,
@@ -32,7 +36,8 @@ static const uint64_t SWEEP_INTERVAL_NS = 500 * NS_PER_MS;
 struct bpf_source {
 	struct source source;
 	const struct record_options *options;
-	struct source_host host;
+	struct source_host host; // Its sink leads through `commands`.
+	struct command_tracker commands;
 	VECTOR(const char *) counters;
 
 	struct programs *programs;
@@ -49,15 +54,15 @@ struct bpf_source {
 	pid_list awaited;         // The targets that are alive.
 	bool command_began;
 
-	uint64_t swept_ns, delivered_ns, reported_drops;
+	uint64_t swept_ns, delivered_ns, reported_drops, noted_thinnings;
 	size_t drained_bytes;
 	bool has_backlog;
-	struct haste haste;
+	struct priority_boost boost;
 };
 
-static void note(struct bpf_source *bpf, const char *text)
+static void note_overload(struct bpf_source *bpf, const char *text)
 {
-	event_emit_note(bpf->host.sink, bpf->delivered_ns, text);
+	event_emit_passing_note(bpf->host.sink, bpf->delivered_ns, text);
 }
 
 static void stop_awaiting(struct bpf_source *bpf, size_t index)
@@ -75,10 +80,19 @@ static bool is_awaited_command(const struct bpf_source *bpf, int32_t pid)
 
 static void forget_stack(struct bpf_source *bpf, int32_t tid)
 {
-	sleeper_forget(bpf->decoder.sleeper, tid);
+	procfs_sampler_forget(bpf->decoder.sampler, tid);
 	if (id_map_get(&bpf->stack_tops, (uint32_t)tid))
 		programs_set_stack_top(bpf->programs, tid, 0);
 	id_map_remove(&bpf->stack_tops, (uint32_t)tid);
+}
+
+static void follow_interpreter(void *context, int32_t pid)
+{
+	struct bpf_source *bpf = context;
+
+	if (id_map_get(&bpf->processes, (uint32_t)pid))
+		bpf_interpreters_add(bpf->decoder.interpreters, pid,
+				     interpreter_in_space(machine_space(bpf->host.machine, pid)));
 }
 
 static void deliver_birth(struct bpf_source *bpf, const struct event *event)
@@ -97,14 +111,18 @@ static void deliver_birth(struct bpf_source *bpf, const struct event *event)
 	event_emit(bpf->host.sink, &birth);
 	if (!threads && !inherits)
 		attach_emit_maps(event->pid, event->time_ns, bpf->host.sink);
+	if (!threads)
+		follow_interpreter(bpf, event->pid);
 }
 
 static void deliver_death(struct bpf_source *bpf, const struct event *event)
 {
-	uint64_t threads = excess(id_map_get(&bpf->processes, (uint32_t)event->pid), 1);
+	uint64_t threads = saturating_sub(id_map_get(&bpf->processes, (uint32_t)event->pid), 1);
 
 	id_map_set(&bpf->processes, (uint32_t)event->pid, threads);
 	forget_stack(bpf, event->tid);
+	if (!threads)
+		bpf_interpreters_remove(bpf->decoder.interpreters, event->pid);
 	event_emit(bpf->host.sink, event);
 	for (size_t i = 0; !threads && i < bpf->awaited.count; i++)
 		if (bpf->awaited.items[i] == event->pid)
@@ -129,6 +147,11 @@ static void deliver(void *context, const struct event *event)
 		deliver_death(bpf, event);
 	else
 		event_emit(bpf->host.sink, event);
+	if (event->type == EVENT_MAP)
+		bpf_interpreters_add(
+			bpf->decoder.interpreters, event->pid,
+			interpreter_in_mapping(address_space_find(
+				machine_space(bpf->host.machine, event->pid), event->map.start)));
 }
 
 // Births and deaths come from the BPF programs, which see a thread to its very last switch.
@@ -136,11 +159,7 @@ static void queue_sideband(void *context, const struct event *event)
 {
 	struct bpf_source *bpf = context;
 
-	if (event->type == EVENT_LOSS)
-		event_emit(order_sink(bpf->order), &(struct event){.type = EVENT_LOSS,
-								   .time_ns = event->time_ns,
-								   .loss.records = event->loss.records});
-	else if (event->type != EVENT_THREAD && event->type != EVENT_EXIT)
+	if (event->type != EVENT_THREAD && event->type != EVENT_EXIT)
 		event_emit(order_sink(bpf->order), event);
 }
 
@@ -161,10 +180,8 @@ static uint64_t drain(struct bpf_source *bpf)
 	bpf->drained_bytes = 0;
 	bpf->has_backlog = ring_buffer__consume(bpf->ring) < 0;
 	programs_controls(bpf->programs)->drained_ns = now_ns;
-	if (!sideband_drain(bpf->sideband, (struct event_sink){queue_sideband, bpf}))
-		id_map_for_each (process, &bpf->processes)
-			attach_emit_maps((int32_t)process->key, now_ns, order_sink(bpf->order));
-	return excess(bpf->has_backlog ? MIN(bpf->decoder.latest_ns, now_ns) : now_ns, SETTLING_NS);
+	sideband_drain(bpf->sideband, (struct event_sink){queue_sideband, bpf});
+	return saturating_sub(bpf->has_backlog ? MIN(bpf->decoder.latest_ns, now_ns) : now_ns, SETTLING_NS);
 }
 
 static void release(struct bpf_source *bpf, uint64_t until_ns)
@@ -173,23 +190,34 @@ static void release(struct bpf_source *bpf, uint64_t until_ns)
 	order_release(bpf->order, bpf->delivered_ns, (struct event_sink){deliver, bpf});
 }
 
-static void mind_the_cost(struct bpf_source *bpf)
+static void update_budget(struct bpf_source *bpf)
 {
 	const volatile struct tallies *tallies = programs_tallies(bpf->programs);
 	uint64_t spent_bytes = bpf->decoder.wait_bytes + bpf->decoder.wait_stacks * STACK_COST_BYTES;
 	uint64_t threshold_ns = budget_update(&bpf->budget, spent_bytes, monotonic_ns());
-	uint64_t drops = tallies->dropped_records;
+	uint64_t drops = tallies->dropped_records, thinnings = tallies->thinnings;
 
 	programs_controls(bpf->programs)->wait_threshold_ns = threshold_ns;
 	if (threshold_ns > bpf->budget.asked_ns)
-		note(bpf, "There were too many waits to give each long one its own stack, so dwell raised "
-			  "the wait threshold and sampled them. Weights and totals are still right.");
-	if (tallies->thinned)
-		note(bpf, "The buffer was filling up, so for a time dwell sampled less often, with larger "
-			  "weights. A larger --buffer or a lower -F avoids that.");
+		note_overload(
+			bpf, "There were too many waits to give each long one its own stack, so dwell raised "
+			     "the wait threshold and sampled them. Weights and totals are still right.");
+	if (thinnings != TAKE_AS(bpf->noted_thinnings, thinnings))
+		note_overload(
+			bpf, "The buffer was filling up, so for a time dwell sampled less often, with larger "
+			     "weights. A larger --buffer or a lower -F avoids that.");
 	if (tallies->missed_threads)
-		note(bpf, "The kernel had no memory to follow some threads; they are missing from this "
-			  "recording.");
+		event_emit_note(bpf->host.sink, bpf->delivered_ns,
+				"The kernel had no memory to follow some threads; they are missing from this "
+				"recording.");
+	recursion_misses_update(&bpf->decoder.misses);
+	for (enum skipped_hook hook = 0; hook < SKIPPED_HOOKS; hook++)
+		if (recursion_misses_note(&bpf->decoder.misses, hook))
+			event_emit_note(bpf->host.sink, bpf->delivered_ns,
+					recursion_misses_note(&bpf->decoder.misses, hook));
+	if (bpf_interpreters_problem(bpf->decoder.interpreters))
+		event_emit_note(bpf->host.sink, bpf->delivered_ns,
+				bpf_interpreters_problem(bpf->decoder.interpreters));
 	if (drops > bpf->reported_drops)
 		event_emit(bpf->host.sink, &(struct event){.type = EVENT_LOSS,
 							   .time_ns = bpf->delivered_ns,
@@ -199,9 +227,10 @@ static void mind_the_cost(struct bpf_source *bpf)
 
 static void run_round(struct bpf_source *bpf)
 {
-	haste_keep_up(&bpf->haste);
+	priority_boost_update(&bpf->boost);
 	release(bpf, drain(bpf));
-	mind_the_cost(bpf);
+	command_tracker_update(&bpf->commands, bpf->delivered_ns);
+	update_budget(bpf);
 }
 
 // Delivers what was in the ring at `time_ns`, but nothing that is later.
@@ -216,11 +245,11 @@ static void catch_up_to(struct bpf_source *bpf, uint64_t time_ns)
 
 static size_t swept_size(const struct thread_record *record)
 {
-	const struct sleeper_record *sleeper = (const void *)record;
+	const struct sleeper_record *sampler = (const void *)record;
 
 	if (record->head.type != RECORD_SWEPT_SLEEPER)
 		return sizeof(*record);
-	return sizeof(*sleeper) + sleeper->capture.kernel_count * sizeof(uint64_t);
+	return sizeof(*sampler) + sampler->capture.kernel_count * sizeof(uint64_t);
 }
 
 // Reading thousands of sleepers takes a while, so the ring is served meanwhile.
@@ -233,12 +262,13 @@ static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_
 		return false;
 	if (kind != SWEEP_FIRST)
 		catch_up_to(bpf, MIN(began_ns, latest_ns));
-	for (size_t place = 0; place + sizeof(struct thread_record) <= bpf->swept.count;) {
-		struct thread_record *record = (void *)(bpf->swept.items + place);
+	for (size_t scope = 0; scope + sizeof(struct thread_record) <= bpf->swept.count;) {
+		struct thread_record *record = (void *)(bpf->swept.items + scope);
 
-		place += swept_size(record);
+		scope += swept_size(record);
 		record->head.time_ns = MIN(record->head.time_ns, latest_ns);
-		if (census_take(&bpf->decoder.census, record) && record->head.type == RECORD_SWEPT_SLEEPER)
+		if (thread_tracker_take(&bpf->decoder.tracker, record) &&
+		    record->head.type == RECORD_SWEPT_SLEEPER)
 			vector_push(&sleepers, (const void *)record);
 	}
 	for (size_t i = 0; i < sleepers.count; i++) {
@@ -246,12 +276,56 @@ static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_
 		if (kind == SWEEP_LAST && sleepers.items[i]->thread.call.time_ns && !bpf->has_backlog)
 			drain(bpf);
 		decode_sleeper(&bpf->decoder, sleepers.items[i], kind == SWEEP_LAST);
-		if ((i + 1) % READINGS_A_ROUND == 0)
+		if ((i + 1) % PROCFS_SAMPLES_A_ROUND == 0)
 			run_round(bpf);
 	}
 	// A thread that two sweeps in a row have not met is dead.
-	census_expire(&bpf->decoder.census, TAKE_AS(bpf->swept_ns, began_ns));
+	thread_tracker_expire(&bpf->decoder.tracker, TAKE_AS(bpf->swept_ns, began_ns));
 	return true;
+}
+
+// The programs follow a target's forks from the moment that they know it. A second listing finds what a tree
+// forked before that.
+static bool add_targets(struct bpf_source *bpf, struct error *err)
+{
+	const struct target *target = &bpf->options->target;
+	AUTO(id_map) struct id_map added = {0};
+
+	for (int listings = target->tree_root_count ? 2 : 1; listings > 0; listings--) {
+		AUTO(vector) pid_list pids = {0};
+
+		if (!attach_list_processes(target, &pids, err))
+			return false;
+		vector_for_each (pid, &pids) {
+			if (id_map_get(&added, *pid))
+				continue;
+			if (!programs_add_target(bpf->programs, *pid, err))
+				return false;
+			id_map_set(&added, *pid, true);
+			vector_push(&bpf->awaited, *pid);
+		}
+	}
+	return true;
+}
+
+// Otherwise the first stacks would come before their processes' mappings had been seen. Loading the
+// walk takes a tenth of a second or more, so it is done before the recording begins.
+static void prepare_interpreters(struct bpf_source *bpf)
+{
+	// Each costs a read of its mappings. A server's further workers are forks, and need no look of their
+	// own.
+	enum { PROCESSES_MAX = 32 };
+	struct interpreter_reader *reader = procfs_sampler_interpreters(bpf->decoder.sampler);
+	const struct target *target = &bpf->options->target;
+	AUTO(vector) pid_list pids = {0};
+
+	if (target->program && interpreter_may_run(target->program))
+		bpf_interpreters_expect(bpf->decoder.interpreters);
+	if (target->kind == TARGET_PROCESSES || target->kind == TARGET_CGROUP)
+		attach_list_processes(target, &pids, NULL);
+	for (size_t i = 0; i < MIN(pids.count, PROCESSES_MAX); i++)
+		bpf_interpreters_add(bpf->decoder.interpreters, pids.items[i],
+				     interpreter_reader_find(reader, pids.items[i], pids.items[i]));
 }
 
 static bool start(struct source *source, struct source_host host, struct error *err)
@@ -261,9 +335,10 @@ static bool start(struct source *source, struct source_host host, struct error *
 	uint64_t budgets = MIN(howmany(get_nprocs(), CPUS_A_BUDGET), BUDGETS_MOST);
 
 	bpf->host = host;
-	haste_keep_up(&bpf->haste);
-	if (target->kind == TARGET_PROCESSES && !attach_list_processes(target, &bpf->awaited, err))
-		return false;
+	machine_watch_repairs(host.machine, (struct repair_watcher){follow_interpreter, bpf});
+	bpf->commands.sink = host.sink;
+	bpf->host.sink = command_tracker_sink(&bpf->commands);
+	priority_boost_update(&bpf->boost);
 	programs_enable_counters(bpf->programs, true);
 	uint64_t now_ns = bpf->swept_ns = monotonic_ns();
 	bpf->budget = budget_start(budgets * BUDGET_BYTES_PER_S, bpf->options->wait_threshold_ns, now_ns);
@@ -271,13 +346,14 @@ static bool start(struct source *source, struct source_host host, struct error *
 	programs_controls(bpf->programs)->start_ns = now_ns;
 	if (target->kind == TARGET_COMMAND)
 		return true;
-	if (!sweep(bpf, SWEEP_FIRST, UINT64_MAX, err))
+	if ((target->kind == TARGET_PROCESSES && !add_targets(bpf, err)) ||
+	    !sweep(bpf, SWEEP_FIRST, UINT64_MAX, err))
 		return false;
 	// A zombie is listed, but has no thread to follow.
 	for (size_t i = bpf->awaited.count; i-- > 0;)
-		if (!census_has_process(&bpf->decoder.census, bpf->awaited.items[i]))
+		if (!thread_tracker_has_process(&bpf->decoder.tracker, bpf->awaited.items[i]))
 			stop_awaiting(bpf, i);
-	return target->kind != TARGET_PROCESSES || bpf->decoder.census.members.count ||
+	return target->kind != TARGET_PROCESSES || bpf->decoder.tracker.by_tid.count ||
 	       fail(err, "process %d has exited", target->pids[0]);
 }
 
@@ -287,8 +363,10 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 	struct pollfd waits[] = {{wake_fd, POLLIN, 0},
 				 {sideband_fd(bpf->sideband), POLLIN, 0},
 				 {ring_buffer__epoll_fd(bpf->ring), POLLIN, 0}};
+	bool is_starting = bpf_interpreters_are_awaited(bpf->decoder.interpreters) &&
+			   monotonic_ns() - programs_controls(bpf->programs)->start_ns < NS_PER_S;
 
-	poll(waits, COUNT_OF(waits), bpf->has_backlog ? 0 : ROUND_MS);
+	poll(waits, COUNT_OF(waits), bpf->has_backlog ? 0 : is_starting ? STARTING_ROUND_MS : ROUND_MS);
 	programs_follow_cpus(bpf->programs);
 	if (monotonic_ns() - bpf->swept_ns >= SWEEP_INTERVAL_NS &&
 	    !sweep(bpf, SWEEP_ROUTINE, UINT64_MAX, err))
@@ -319,15 +397,17 @@ static bool finish(struct source *source, struct error *err)
 	swept = swept && sweep(bpf, SWEEP_TOTALS, end_ns, err);
 	// A thread leaves the kernel's lists a moment before its last switch.
 	for (int waited_ms = 0;
-	     waited_ms < LAST_DEATHS_MS && census_count_silent(&bpf->decoder.census, end_ns); waited_ms++) {
+	     waited_ms < LAST_DEATHS_MS && thread_tracker_count_silent(&bpf->decoder.tracker, end_ns);
+	     waited_ms++) {
 		poll(NULL, 0, 1);
 		drain(bpf);
 	}
-	census_expire(&bpf->decoder.census, end_ns);
+	thread_tracker_expire(&bpf->decoder.tracker, end_ns);
 	catch_up_to(bpf, end_ns);
-	mind_the_cost(bpf);
+	update_budget(bpf);
 	release(bpf, end_ns);
-	haste_free(&bpf->haste);
+	command_tracker_finish(&bpf->commands, end_ns);
+	priority_boost_free(&bpf->boost);
 	return swept;
 }
 
@@ -335,7 +415,7 @@ static void learn_stack_top(struct source *source, int32_t tid, uint64_t sp, uin
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
-	sleeper_learn_stack_top(bpf->decoder.sleeper, tid, sp, top);
+	procfs_sampler_learn_stack_top(bpf->decoder.sampler, tid, sp, top);
 	if (top <= id_map_get(&bpf->stack_tops, (uint32_t)tid))
 		return;
 	id_map_set(&bpf->stack_tops, (uint32_t)tid, top);
@@ -346,12 +426,14 @@ static void destroy(struct source *source)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 
-	haste_free(&bpf->haste);
+	priority_boost_free(&bpf->boost);
 	ring_buffer__free(bpf->ring);
+	bpf_interpreters_free(bpf->decoder.interpreters);
 	programs_free(bpf->programs);
 	sideband_free(bpf->sideband);
 	order_free(bpf->order);
-	sleeper_free(bpf->decoder.sleeper);
+	command_tracker_free(&bpf->commands);
+	procfs_sampler_free(bpf->decoder.sampler);
 	decoder_free(&bpf->decoder);
 	id_map_free(&bpf->processes);
 	id_map_free(&bpf->stack_tops);
@@ -372,12 +454,13 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 	struct bpf_source *bpf = NEW(struct bpf_source);
 	AUTO(source) struct source *source = &bpf->source;
 
-	bpf->haste = haste_begin();
+	bpf->boost = priority_boost_begin();
 	vector_push(&bpf->counters, "cpu-clock");
 	vector_append(&bpf->counters, options->counters, options->counter_count);
 	source->operations = &operations;
 	source->info = (struct source_info){
 		.backend = "bpf",
+		.abilities = ABILITY_RUNNING_STACKS | ABILITY_KERNEL_WAIT_STACKS | ABILITY_EXIT_WAKERS,
 		.counters = bpf->counters.items,
 		.counter_count = bpf->counters.count,
 		.period_ns = NS_PER_S / options->frequency_hz,
@@ -388,9 +471,15 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 	bpf->options = options;
 	bpf->order = order_new();
 	bpf->decoder = (struct decoder){.options = options,
-					.census.sink = order_sink(bpf->order),
-					.sleeper = sleeper_new(&options->stacks)};
-	if (!(bpf->programs = programs_open(options, err)) || !(bpf->sideband = sideband_open(0, err)))
+					.tracker.sink = order_sink(bpf->order),
+					.sampler = procfs_sampler_new(&options->stacks)};
+	if (!(bpf->programs = programs_open(options, err)))
+		return NULL;
+	bpf->decoder.misses =
+		(struct recursion_misses){.read = programs_read_misses, .context = bpf->programs};
+	bpf->decoder.interpreters = bpf_interpreters_new(bpf->programs, &options->stacks);
+	prepare_interpreters(bpf);
+	if (!(bpf->sideband = sideband_open(0, err)))
 		return NULL;
 	bpf->ring = ring_buffer__new(programs_ring_fd(bpf->programs), take_ring_record, bpf, NULL);
 	if (!bpf->ring) {

@@ -6,14 +6,15 @@
 #include "base/number.h"
 #include "base/thread.h"
 #include "model/catalog.h"
-#include "os/punctual.h"
-#include "sources/perf/branches.h"
+#include "os/priority.h"
 #include "sources/perf/collector.h"
+#include "sources/perf/hardware_stacks.h"
 #include "sources/source.h"
 
 enum {
-	PUMP_WAIT_MS = 100,
+	PUMP_WAIT_MS = 100, // The longest that source_operations.pump allows.
 	// A thread's samples come from a timer on each CPU, so they are one period apart only on average.
+	// A gap of more than this many is taken to be time in the kernel, where that cannot be sampled.
 	UNEVENNESS_PERIODS = 4,
 };
 
@@ -21,8 +22,8 @@ struct perf_source {
 	struct source base;
 	VECTOR(const char *) counter_names;
 	struct plan plan;
-	struct taps *taps;
-	struct handoff *handoff;
+	struct event_fds *event_fds;
+	struct batch_queue *batches;
 	struct collector *collector;
 	struct event_sink sink;
 
@@ -40,9 +41,9 @@ static void *collect(void *context)
 {
 	struct perf_source *perf = context;
 	struct pollfd waits[] = {{.fd = perf->stop_fd, .events = POLLIN},
-				 {.fd = taps_fd(perf->taps), .events = POLLIN}};
+				 {.fd = event_fds_fd(perf->event_fds), .events = POLLIN}};
 
-	punctual_claim_cpu();
+	priority_claim_cpu();
 	while (!waits[0].revents) {
 		struct timespec pause = {.tv_nsec = (long)collector_round(perf->collector)};
 
@@ -62,14 +63,14 @@ static void stop_collecting(struct perf_source *perf)
 static bool perf_start(struct source *source, struct source_host host, struct error *err)
 {
 	struct perf_source *perf = perf_of(source);
-	AUTO(haste) struct haste haste = haste_begin();
+	AUTO(priority_boost) struct priority_boost boost = priority_boost_begin();
 
 	perf->sink = perf->plan.branches ? branches_sink(perf->plan.branches, host) : host.sink;
-	perf->collector = collector_start(&perf->plan, perf->taps, perf->handoff, err);
+	perf->collector = collector_start(&perf->plan, perf->event_fds, perf->batches, err);
 	if (!perf->collector)
 		return false;
 	vector_for_each (text, &perf->plan.notes)
-		event_emit_note(handoff_sink(perf->handoff), monotonic_ns(), *text);
+		event_emit_note(batch_queue_sink(perf->batches), monotonic_ns(), *text);
 	perf->collecting = thread_start(&perf->thread, collect, perf, err);
 	return perf->collecting;
 }
@@ -94,15 +95,15 @@ static void pass_with_period(void *context, const struct event *event)
 
 static uint64_t deliver(struct perf_source *perf, bool *is_last)
 {
-	return handoff_deliver(
-		perf->handoff,
+	return batch_queue_deliver(
+		perf->batches,
 		perf->plan.restricted ? (struct event_sink){pass_with_period, perf} : perf->sink, is_last);
 }
 
 static enum pump_result perf_pump(struct source *source, int wake_fd, struct error *err)
 {
 	struct perf_source *perf = perf_of(source);
-	struct pollfd waits[] = {{.fd = handoff_fd(perf->handoff), .events = POLLIN},
+	struct pollfd waits[] = {{.fd = batch_queue_fd(perf->batches), .events = POLLIN},
 				 {.fd = wake_fd, .events = POLLIN}};
 	bool is_last = false;
 
@@ -120,11 +121,11 @@ static enum pump_result perf_pump(struct source *source, int wake_fd, struct err
 
 static void collect_rest(struct perf_source *perf)
 {
-	AUTO(haste) struct haste haste = haste_begin();
+	AUTO(priority_boost) struct priority_boost boost = priority_boost_begin();
 
 	stop_collecting(perf);
 	collector_finish(perf->collector);
-	taps_free(TAKE(perf->taps)); // The target need not pay for them while the rest is unwound.
+	event_fds_free(TAKE(perf->event_fds)); // The target need not pay for them while the rest is unwound.
 }
 
 static bool perf_finish(struct source *source, struct error *err)
@@ -147,18 +148,18 @@ static bool perf_finish(struct source *source, struct error *err)
 
 static void perf_learn_stack_top(struct source *source, int32_t tid, uint64_t sp, uint64_t top)
 {
-	handoff_learn(perf_of(source)->handoff, tid, sp, top);
+	batch_queue_learn(perf_of(source)->batches, tid, sp, top);
 }
 
 static void perf_free(struct source *source)
 {
 	struct perf_source *perf = perf_of(source);
-	AUTO(haste) struct haste haste = haste_begin();
+	AUTO(priority_boost) struct priority_boost boost = priority_boost_begin();
 
 	stop_collecting(perf);
 	collector_free(perf->collector);
-	taps_free(perf->taps);
-	handoff_free(perf->handoff);
+	event_fds_free(perf->event_fds);
+	batch_queue_free(perf->batches);
 	plan_free(&perf->plan);
 	descriptor_cleanup(&perf->stop_fd);
 	vector_free(&perf->counter_names);
@@ -171,6 +172,7 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 	vector_append(&perf->counter_names, options->counters, options->counter_count);
 	perf->base.info = (struct source_info){
 		.backend = "perf",
+		.abilities = ABILITY_RUNNING_STACKS,
 		.counters = perf->counter_names.items,
 		.counter_count = perf->counter_names.count,
 		.period_ns = NS_PER_S / options->frequency_hz,
@@ -178,7 +180,7 @@ static void describe(struct perf_source *perf, const struct record_options *opti
 			perf->plan.restricted ? NS_PER_S / options->frequency_hz * UNEVENNESS_PERIODS : 0,
 		.gap_label = perf->plan.restricted ? LABEL_KERNEL : NULL,
 		.has_wall_time = true,
-		.has_wakers = plan_has(&perf->plan, STREAM_OUTER_WAKES),
+		.has_wakers = plan_has(&perf->plan, PLAN_OUTER_WAKES),
 	};
 }
 
@@ -191,7 +193,7 @@ struct source *perf_source_open(const struct record_options *options, struct err
 							    .free = perf_free};
 	struct perf_source *perf = NEW(struct perf_source);
 	AUTO(source) struct source *source = &perf->base;
-	AUTO(haste) struct haste haste = haste_begin();
+	AUTO(priority_boost) struct priority_boost boost = priority_boost_begin();
 
 	source->operations = &operations;
 	perf->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -199,11 +201,11 @@ struct source *perf_source_open(const struct record_options *options, struct err
 		error_set_errno(err, "making an eventfd");
 		return NULL;
 	}
-	perf->handoff = handoff_new(err);
-	if (!perf->handoff || !plan_make(&perf->plan, options, err))
+	perf->batches = batch_queue_new(err);
+	if (!perf->batches || !plan_make(&perf->plan, options, err))
 		return NULL;
-	perf->taps = taps_open(&perf->plan, err);
-	if (!perf->taps)
+	perf->event_fds = event_fds_open(&perf->plan, err);
+	if (!perf->event_fds)
 		return NULL;
 	describe(perf, options);
 	return TAKE(source);

@@ -33,7 +33,8 @@ enum {
 	FEATURE_EVENT_NAMES = 12,
 	FEATURE_DIRECTORY = 24,
 	FEATURE_CLOCK_DATA = 29,
-	FEATURE_LAST_OF_PERF = 31,
+	FEATURE_LAST_OF_PERF =
+		34, // 32 to 34 give scheduler domains, the ELF machine and the cache line size.
 	FEATURE_SIMPLEPERF_META = 129,
 	FEATURE_BITS = 256,
 };

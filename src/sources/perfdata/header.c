@@ -246,6 +246,7 @@ static void take_thread_map(struct description *description, struct cursor in)
 	uint64_t count = cursor_u64(&in);
 	int32_t first_tid = (int32_t)cursor_u32(&in);
 
+	description->has_thread_map = true;
 	description->follows_tasks |= count && first_tid > 0;
 }
 

@@ -1,8 +1,8 @@
 // Reads a perf.data's description: from the header and feature sections of a file, or from a pipe's records.
 #pragma once
 
-#include "sources/perfdata/description.h"
-#include "sources/perfdata/stream.h"
+#include "sources/perfdata/file_description.h"
+#include "sources/perfdata/record_stream.h"
 
 // Leaves the input at the first record, and ending with the last. `warning` gets a message if the file is
 // readable but not whole.

@@ -16,7 +16,7 @@ static bool map_file(struct input *input, int fd)
 	struct stat status;
 
 	if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
-	    !image_map(&input->image, fd, status.st_size, NULL))
+	    !image_map(&input->image, fd, 0, status.st_size, NULL))
 		return false;
 	input->window = input->mapping = cursor_over(input->image.bytes, input->image.size);
 	input->pager = pager_new(input->mapping, input->sharers);
@@ -32,6 +32,13 @@ void input_open(struct input *input, int fd, const void *start, size_t start_siz
 	input->window = cursor_over(input->buffer.items, start_size);
 	// Fewer, larger reads. It fails harmlessly on anything but a pipe.
 	fcntl(fd, F_SETPIPE_SZ, READ_BYTES);
+}
+
+void input_open_view(struct input *view, const struct input *input, size_t offset)
+{
+	*view = (struct input){.fd = -1, .window = input->window, .mapping = input->mapping};
+	view->pager = pager_new(view->mapping, input->sharers);
+	cursor_seek(&view->window, offset);
 }
 
 void input_free(struct input *input)

@@ -4,8 +4,8 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/vector.h"
-#include "binary/image.h"
-#include "sources/perfdata/pager.h"
+#include "binary/file_image.h"
+#include "sources/perfdata/readahead.h"
 
 enum {
 	// The most that a pipe's buffer holds. Only the formats of tracepoints come near it.
@@ -29,6 +29,8 @@ struct input {
 
 // `start` is what has been read from `fd` already. `sharers` is as for pager_new().
 void input_open(struct input *input, int fd, const void *start, size_t start_size, size_t sharers);
+// A second reader of a mapped input, which must outlive it, from that offset on.
+void input_open_view(struct input *view, const struct input *input, size_t offset);
 void input_free(struct input *input);
 
 static inline bool input_is_mapped(const struct input *input)

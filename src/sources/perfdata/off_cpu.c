@@ -13,13 +13,26 @@ void off_cpu_free(struct off_cpu *off_cpu)
 {
 	vector_free(&off_cpu->threads);
 	id_map_free(&off_cpu->thread_by_tid);
+	id_map_free(&off_cpu->pids);
 	vector_free(&off_cpu->chain);
+}
+
+// perf's BPF program, which writes long sleeps as they end, puts the TID first. perf's own sums at the end
+// have the PID first. In case a later perf mends that, the IDs that other records gave decide where they can.
+static bool has_tid_first(const struct off_cpu *off_cpu, const struct perf_record *sample, int32_t first,
+			  int32_t second)
+{
+	bool first_is_pid = id_map_get(&off_cpu->pids, first),
+	     second_is_pid = id_map_get(&off_cpu->pids, second);
+
+	return first_is_pid != second_is_pid ? second_is_pid : sample->time_ns < OFF_CPU_SUMS_TIME_NS;
 }
 
 void off_cpu_unpack(struct off_cpu *off_cpu, struct perf_record *sample)
 {
 	struct cursor in = sample->raw;
-	int32_t pid = (int32_t)cursor_u32(&in), tid = (int32_t)cursor_u32(&in);
+	int32_t first = (int32_t)cursor_u32(&in), second = (int32_t)cursor_u32(&in);
+	bool tid_first = has_tid_first(off_cpu, sample, first, second);
 	uint64_t period = cursor_u64(&in), count = cursor_u64(&in);
 
 	if (in.failed || count > cursor_left(&in) / sizeof(uint64_t))
@@ -27,8 +40,8 @@ void off_cpu_unpack(struct off_cpu *off_cpu, struct perf_record *sample)
 	// Raw data is not aligned.
 	vector_resize(&off_cpu->chain, count);
 	cursor_read(&in, off_cpu->chain.items, count * sizeof(uint64_t));
-	sample->pid = pid;
-	sample->tid = tid;
+	sample->pid = tid_first ? second : first;
+	sample->tid = tid_first ? first : second;
 	sample->period = period;
 	sample->chain = off_cpu->chain.items;
 	sample->chain_count = count;
@@ -38,8 +51,8 @@ void off_cpu_unpack(struct off_cpu *off_cpu, struct perf_record *sample)
 static void emit_totals(const struct off_cpu *off_cpu, const struct off_cpu_thread *thread, uint64_t end_ns)
 {
 	uint64_t measured_ns = thread->running_ns + thread->blocked_ns;
-	uint64_t life_ns =
-		MAX(excess(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns), measured_ns);
+	uint64_t life_ns = MAX(saturating_sub(thread->exit_ns ? thread->exit_ns : end_ns, thread->start_ns),
+			       measured_ns);
 	struct event event = {.type = EVENT_TOTALS,
 			      .pid = thread->pid,
 			      .tid = thread->tid,
@@ -99,7 +112,7 @@ static void emit_wait(const struct off_cpu *off_cpu, struct off_cpu_thread *thre
 				 .count = 1};
 
 	if (sample->time_ns < OFF_CPU_SUMS_TIME_NS &&
-	    sample->period <= excess(event.time_ns, thread->start_ns)) {
+	    sample->period <= saturating_sub(event.time_ns, thread->start_ns)) {
 		part.start_ns = event.time_ns - sample->period;
 		part.end_ns = event.time_ns;
 		part.exact = true;
@@ -116,6 +129,8 @@ void off_cpu_take(struct off_cpu *off_cpu, struct event *event, const struct per
 	struct off_cpu_thread *thread = event->tid > 0 && event->time_ns ? thread_of(off_cpu, event) : NULL;
 	enum event_role role = thread && event->type == EVENT_SAMPLE ? origin->role : ROLE_NONE;
 
+	if (event->pid > 0 && role != ROLE_OFF_CPU)
+		id_map_set(&off_cpu->pids, event->pid, true);
 	if (role == ROLE_RUNNING) {
 		thread->running_ns +=
 			origin->attr.type == PERF_TYPE_SOFTWARE ? record->period : off_cpu->period_ns;

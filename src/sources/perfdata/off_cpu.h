@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfabi/sample_stack.h"
-#include "sources/perfdata/roles.h"
+#include "sources/perfdata/event_roles.h"
 
 // perf stamps the sums that it writes at the end with times from here on.
 #define OFF_CPU_SUMS_TIME_NS (UINT64_MAX << 32)
@@ -14,6 +14,7 @@ struct off_cpu {
 
 	VECTOR(struct off_cpu_thread) threads;
 	struct id_map thread_by_tid; // To the index plus one.
+	struct id_map pids;          // Of every process that a record has named.
 	VECTOR(uint64_t) chain;
 };
 

@@ -8,9 +8,10 @@
 #include "base/text.h"
 #include "sources/perfdata/format.h"
 #include "sources/perfdata/header.h"
-#include "sources/perfdata/queue.h"
+#include "sources/perfdata/pt_trace.h"
+#include "sources/perfdata/record_queue.h"
 #include "sources/perfdata/replay.h"
-#include "sources/perfdata/trace.h"
+#include "sources/perfdata/tail_records.h"
 
 #define MAGIC "PERFILE2"
 #define MAGIC_BIG_ENDIAN "2ELIFREP"
@@ -23,7 +24,7 @@ enum {
 
 // `perf record --threads` writes a file for each of its threads, beside the one with the header.
 struct part {
-	struct stream stream;
+	struct record_stream stream;
 	uint64_t latest_ns;
 	uint64_t loss_ns; // Not 0: the last record was a LOST of that time.
 	bool ended;
@@ -37,8 +38,9 @@ struct perfdata {
 	struct description description;
 	struct queue queue;
 	struct replay replay;
-	uint64_t round_ns; // The latest time when the last round ended.
-	bool met_trace;
+	uint64_t round_ns;     // The latest time when the last round ended.
+	size_t records_offset; // Where the first record lies.
+	bool met_trace, has_met_sample, has_queued_tail;
 	struct error warning;
 };
 
@@ -64,29 +66,30 @@ static void deliver(void *context, const struct queued_record *record)
 		pager_revisit(input->pager, record->header, size);
 }
 
-// Records that perf made up have no ID, and are laid out as the first event's.
-static const struct file_event *event_of(const struct description *description,
-					 const struct perf_event_header *header)
+// perf writes its map of threads with the records that it makes up. If a sample comes first, they come last.
+static void look_for_tail(struct perfdata *file, const struct part *part)
 {
-	const struct file_event *first = description->events.items;
+	const struct input *input = &part->stream.input;
 
-	if (description->events.count <= 1)
-		return description->events.count ? first : NULL;
-
-	uint64_t id = perf_record_id(&first->attr, header);
-	const struct file_event *event = description_event(description, id);
-
-	return event || (id && header->type == PERF_RECORD_SAMPLE) ? event : first;
+	file->has_met_sample = true;
+	if (file->description.has_thread_map || file->parts.count > 1 || !input_is_mapped(input))
+		return;
+	tail_records_queue(input, file->records_offset, &file->description, &file->queue);
+	file->has_queued_tail = true;
 }
 
 static void take_kernel_record(struct perfdata *file, struct part *part, const struct stream_record *record)
 {
-	const struct file_event *event = event_of(&file->description, record->header);
+	const struct file_event *event = description_event_of(&file->description, record->header);
 
 	if (!event) {
 		file->replay.malformed_records++;
 		return;
 	}
+	if (!file->has_met_sample && record->header->type == PERF_RECORD_SAMPLE)
+		look_for_tail(file, part);
+	if (file->has_queued_tail && is_synthesized(event, record->header))
+		return;
 
 	uint64_t time_ns = perf_record_time(&event->attr, record->header);
 
@@ -106,13 +109,15 @@ static void take_kernel_record(struct perfdata *file, struct part *part, const s
 		  !record->lasts);
 }
 
-// perf drains every buffer once a round, so nothing is still to come from before the round before.
+// perf drains every buffer once a round, so nothing is still to come from before the round before. That does
+// not hold for the buffers of --overwrite, which are written out newest first.
 static void end_round(struct perfdata *file, const struct part *part)
 {
 	uint64_t safe_ns = TAKE_AS(file->round_ns, part->latest_ns);
 
 	// Without new times, there is nothing to gain from sorting again.
-	if (safe_ns > file->queue.delivered_ns && file->parts.count == 1)
+	if (safe_ns > file->queue.delivered_ns && file->parts.count == 1 &&
+	    !file->description.writes_backward)
 		queue_release(&file->queue, safe_ns);
 }
 
@@ -128,6 +133,8 @@ static bool begin_trace(struct perfdata *file, struct input *input, struct curso
 	replay_use_trace(&file->replay, trace);
 	if (!trace_is_full(trace))
 		return true;
+	if (!input_is_mapped(input))
+		file->records_offset = 0;
 	if (!input_spool(input, err))
 		return false;
 	trace_scan(trace, input->fd, input->window.position, input->window.size);
@@ -203,7 +210,7 @@ static enum pump_result pump(struct source *source, int wake_fd, struct error *e
 
 		if (!part)
 			return PUMP_DONE;
-		part->ended = !stream_next(&part->stream, &record);
+		part->ended = !record_stream_next(&part->stream, &record);
 		if (!part->ended && !take_record(file, part, &record, err))
 			return PUMP_FAILED;
 		if (part->ended && !file->warning.message[0])
@@ -251,7 +258,7 @@ static void release(struct source *source)
 	replay_free(&file->replay);
 	queue_free(&file->queue);
 	vector_for_each (part, &file->parts)
-		stream_free(&part->stream);
+		record_stream_free(&part->stream);
 	vector_free(&file->parts);
 	description_free(&file->description);
 	free(source->info.kallsyms);
@@ -319,6 +326,7 @@ static bool open_file(struct perfdata *file, struct error *err)
 
 	if (!header_read(input, &file->description, &file->warning, err))
 		return false;
+	file->records_offset = input->window.position;
 	if (input_is_mapped(input))
 		pager_use_thread(input->pager);
 	file->source.info.kallsyms = read_kernel_symbols(file->input.directory_fd);
@@ -332,7 +340,9 @@ struct source *perfdata_source_open(const struct perfdata_input *input, struct e
 	struct perfdata *file = NEW(struct perfdata);
 	AUTO(source) struct source *source = &file->source;
 
-	file->source = (struct source){&operations, {.backend = "perf.data"}};
+	file->source = (struct source){
+		&operations,
+		{.backend = "perf.data", .abilities = ABILITY_RUNNING_STACKS | ABILITY_PERF_SAMPLES}};
 	file->input = *input;
 	file->queue = (struct queue){.deliver = deliver, .context = file};
 	file->replay = (struct replay){.description = &file->description, .info = &source->info};

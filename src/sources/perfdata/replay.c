@@ -6,7 +6,7 @@
 #include "base/number.h"
 #include "perfabi/arch/sample_registers.h"
 #include "perfabi/translate.h"
-#include "sources/perfdata/trace.h"
+#include "sources/perfdata/pt_trace.h"
 
 void replay_free(struct replay *replay)
 {
@@ -112,7 +112,7 @@ static void read_group(struct replay *replay, struct perf_record *sample, struct
 	while (perf_record_next_value(sample, &value)) {
 		const struct file_event *member = description_event(replay->description, value.id);
 
-		replay->info->own_steps++;
+		replay->info->own_work++;
 		if (!member)
 			continue;
 
@@ -141,6 +141,8 @@ static void complete_event(struct replay *replay, struct perf_record *record, ui
 		event->map.build_id = description_build_id(replay->description, event->text);
 	} else if (event->type == EVENT_LOSS) {
 		count_loss_once(replay, record->type, &event->loss);
+		if (record->type == PERF_RECORD_LOST)
+			event->loss.mappings_until_ns = event->time_ns;
 	}
 }
 

@@ -1,7 +1,7 @@
 // Turns a perf.data's switch records and scheduler tracepoints into switches, wake-ups and waits' stacks.
 #pragma once
 
-#include "sources/perfdata/roles.h"
+#include "sources/perfdata/event_roles.h"
 
 #include "perfabi/record.h"
 

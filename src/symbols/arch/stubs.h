@@ -3,6 +3,7 @@
 
 #include "base/cursor.h"
 
+// A stub has 8 bytes in .plt.got, 16 in most PLTs, and 32 with retpolines.
 enum { STUB_ALIGNMENT = 8, STUB_USUAL_BYTES = 16, STUB_BYTES_MAX = 32 };
 
 enum stub_kind {

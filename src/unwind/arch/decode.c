@@ -56,3 +56,11 @@ bool instruction_writes(const struct instruction *instruction, ZydisRegister who
 			return true;
 	return false;
 }
+
+bool instruction_is_trap(const struct instruction *instruction)
+{
+	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
+
+	return mnemonic == ZYDIS_MNEMONIC_HLT || mnemonic == ZYDIS_MNEMONIC_INT3 ||
+	       mnemonic == ZYDIS_MNEMONIC_UD2;
+}

@@ -24,3 +24,5 @@ ZydisRegister operand_register(const ZydisDecodedOperand *operand);
 // The 64-bit register that a memory operand is a constant distance from, or ZYDIS_REGISTER_NONE.
 ZydisRegister operand_base(const ZydisDecodedOperand *operand);
 bool instruction_writes(const struct instruction *instruction, ZydisRegister whole_register);
+// Whether it is one that compilers and assembly put where execution never comes.
+bool instruction_is_trap(const struct instruction *instruction);

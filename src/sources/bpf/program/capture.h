@@ -15,10 +15,10 @@ enum {
 // Or-ed together as a copy's outcome.
 enum { COPY_HOLE = 1, COPY_CUT = 2, COPY_NO_ROOM = 4 };
 
-// By TID: where the reader's walks have found the thread's root frame.
+// By TID: where the reader's walks have found the thread's root frame. Hash maps are preallocated, as before
+// Linux 6.1 a sampling program may use no other kind.
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, 16384);
 	__type(key, int32_t);
 	__type(value, uint64_t);
@@ -162,6 +162,12 @@ INLINE bool can_defer(const struct thread *thread, const struct saved_registers 
 	       call_keeps_stack(registers);
 }
 
+// Where the kernel has skipped the program that closes a cookie, it is still open in a later call.
+INLINE bool cookie_fits(const struct thread *thread, uint64_t sp, uint64_t ip)
+{
+	return thread->cookie_sp == sp && thread->cookie_ip == ip;
+}
+
 // Looking costs other programs a page fault or two, so after a few misses it is only done now and then.
 INLINE uint64_t find_go_thread(struct task_struct *task, struct thread *thread,
 			       const struct saved_registers *registers)
@@ -176,7 +182,7 @@ INLINE uint64_t find_go_thread(struct task_struct *task, struct thread *thread,
 }
 
 // Returns the current thread's enum user_side, having written the pages of a copy, or -1 for lack of room.
-__noinline int capture_user_side(uint64_t now_ns, int may_defer)
+__noinline int copy_user_side(uint64_t now_ns, int may_defer)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
@@ -191,8 +197,10 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 		return USER_ABSENT;
 	read_registers(task, &registers);
 	if (may_defer && can_defer(thread, &registers)) {
-		if (!thread->open_cookie)
+		if (!thread->open_cookie || !cookie_fits(thread, registers.sp, registers.ip))
 			thread->open_cookie = ++thread->cookies;
+		thread->cookie_sp = registers.sp;
+		thread->cookie_ip = registers.ip;
 		return USER_DEFERRED;
 	}
 
@@ -212,6 +220,20 @@ __noinline int capture_user_side(uint64_t now_ns, int may_defer)
 		outcome |= copy_stack(thread->tid, now_ns, sp, top);
 	}
 	return outcome & COPY_NO_ROOM ? -1 : outcome & COPY_CUT ? USER_CUT : USER_COPIED;
+}
+
+// Only interpreters.bpf.c has this.
+int capture_interpreter(uint64_t now_ns);
+
+INLINE int capture_user_side(uint64_t now_ns, int may_defer)
+{
+	int side = copy_user_side(now_ns, may_defer);
+
+#ifdef WALKS_INTERPRETERS
+	if (side == USER_COPIED || side == USER_CUT)
+		capture_interpreter(now_ns);
+#endif
+	return side;
 }
 
 INLINE struct stack_record *reserve(void *context, const uint64_t size, const uint32_t kernel_frames)

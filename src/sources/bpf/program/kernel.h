@@ -17,7 +17,18 @@ typedef __u32 uint32_t;
 typedef __s64 int64_t;
 typedef __u64 uint64_t;
 
-enum { TASK_DEAD = 0x80, PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+#define INLINE static __always_inline
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define random_number bpf_get_prandom_u32
+
+enum {
+	TASK_UNINTERRUPTIBLE = 0x2,
+	TASK_DEAD = 0x80,
+	PF_EXITING = 0x4,
+	PF_IO_WORKER = 0x10,
+	PF_KTHREAD = 0x200000
+};
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -40,6 +51,7 @@ struct pid {
 };
 
 struct kernfs_node {
+	const char *name;
 	uint64_t id;
 };
 
@@ -48,21 +60,36 @@ struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 };
 
+struct cgroup_root {
+	int hierarchy_id;
+};
+
 struct cgroup {
+	struct cgroup_root *root;
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
 };
 
+struct list_head {
+	struct list_head *next, *prev;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
 struct css_set {
+	struct list_head cgrp_links;
 	struct cgroup *dfl_cgrp;
 };
 
 struct mm_struct {
-	unsigned long start_stack;
+	unsigned long arg_start, arg_end, start_stack;
 };
 
 struct thread_struct {
-	unsigned long fsbase;
+	unsigned long fsbase, sp;
 };
 
 struct qstr {
@@ -70,20 +97,29 @@ struct qstr {
 };
 
 struct dentry {
+	struct dentry *d_parent;
 	struct qstr d_name;
 };
 
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
 };
 
+struct super_block {
+	unsigned long s_magic;
+};
+
 struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
 	unsigned long i_ino;
 };
 
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
 };
 
 struct fdtable {
@@ -92,6 +128,9 @@ struct fdtable {
 };
 
 struct files_struct {
+	struct {
+		int counter;
+	} count;
 	struct fdtable *fdt;
 };
 
@@ -99,9 +138,45 @@ struct linux_binprm {
 	const char *filename;
 };
 
+struct cfs_bandwidth {
+	uint64_t quota, throttled_time;
+};
+
+struct task_group {
+	struct cgroup_subsys_state css;
+	struct task_group *parent;
+	struct cfs_bandwidth cfs_bandwidth;
+};
+
+struct sched_entity {
+	uint64_t sum_exec_runtime, prev_sum_exec_runtime;
+};
+
+struct sched_info {
+	unsigned long long run_delay;
+};
+
+struct sigpending {
+	struct {
+		unsigned long sig[1];
+	} signal;
+};
+
+struct signal_struct {
+	struct sigpending shared_pending;
+};
+
 struct task_struct {
 	unsigned __state, flags;
-	int on_cpu, exit_state, pid;
+	int on_cpu, exit_state, pid, prio;
+	struct sched_entity se;
+	struct sched_info sched_info;
+	struct task_group *sched_task_group;
+	struct signal_struct *signal;
+	struct sigpending pending;
+	struct {
+		unsigned long sig[1];
+	} blocked;
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;

@@ -2,23 +2,29 @@
 // Measures each thread's states, and picks the waits that get a stack.
 #pragma once
 
-#include "sources/bpf/program/tasks.h"
+#include "sources/bpf/program/cpu_queue.h"
+#include "sources/bpf/program/wait_targets.h"
 
-enum { THINNED_THRESHOLD_LEAST_NS = 1000000, EARLY_THRESHOLD_DIVISOR = 16 };
+enum { THINNED_THRESHOLD_LEAST_NS = 1000000 };
 
 static const uint64_t THINNED_THRESHOLD_MOST_NS = 1ULL << 36;
 
-// On each CPU, the task that the last switch brought, unless the resume hook has work to do for it.
+struct cpu {
+	uint64_t
+		settled_task; // The one that the last switch brought, unless the resume hook has work for it.
+	struct long_run last_long_run;
+};
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, uint32_t);
-	__type(value, uint64_t);
-} settled_tasks SEC(".maps");
+	__type(value, struct cpu);
+} cpus SEC(".maps");
 
-INLINE uint64_t *settled_task(void)
+INLINE struct cpu *this_cpu(void)
 {
-	return bpf_map_lookup_elem(&settled_tasks, &(uint32_t){0});
+	return bpf_map_lookup_elem(&cpus, &(uint32_t){0});
 }
 
 INLINE uint64_t thinned_threshold_ns(uint64_t now_ns)
@@ -31,87 +37,22 @@ INLINE uint64_t thinned_threshold_ns(uint64_t now_ns)
 	return MIN(MAX(threshold_ns, THINNED_THRESHOLD_LEAST_NS) << shift, THINNED_THRESHOLD_MOST_NS);
 }
 
-INLINE uint64_t due_ns(uint64_t threshold_ns, const struct sum *sum)
-{
-	return threshold_ns * sum->jitter / MEAN_JITTER;
-}
-
-// Keeps the sum as far along, in thresholds, as it was. Otherwise the first wait after a fall, however short,
-// would carry all that had been summed under the higher threshold.
-INLINE void change_threshold(struct sum *sum, uint64_t threshold_ns)
-{
-	enum { STEPS = 1024 };
-	uint64_t ns =
-		sum->threshold_ns ? sum->ns * STEPS / sum->threshold_ns * threshold_ns / STEPS : sum->ns;
-
-	if (ns < sum->ns)
-		sum->count = sum->count * (ns * STEPS / sum->ns) / STEPS;
-	sum->spare_ns += (int64_t)(sum->ns - ns);
-	sum->ns = ns;
-	sum->threshold_ns = threshold_ns;
-}
-
-// A brief process may end before its sum comes to a stack, so its first waits get their own more readily.
-INLINE uint64_t exact_from_ns(struct sum *sum, uint64_t threshold_ns)
-{
-	if (!sum->early_waits)
-		return threshold_ns;
-	sum->early_waits--;
-	return threshold_ns / EARLY_THRESHOLD_DIVISOR;
-}
-
-// Stacks fall at jittered points along the summed length of the short waits, and each carries the stretch
-// before its point. What is left over stays in the sum, so a wait's expected weight is exactly its length.
 static __noinline bool pick(struct thread *thread, struct sum *sum, struct part *part, uint64_t now_ns,
 			    bool whole)
 {
-	uint64_t length_ns = now_ns - thread->since_ns, threshold_ns = thinned_threshold_ns(now_ns);
-
 	part->start_ns = thread->since_ns;
 	part->end_ns = now_ns;
-	part->exact = whole || length_ns >= exact_from_ns(sum, threshold_ns);
-	if (part->exact) {
-		part->weight_ns = length_ns;
-		part->count = 1;
-		return thread->wants_stack = true;
-	}
-	threshold_ns *= thread->stride;
-	if (threshold_ns != sum->threshold_ns)
-		change_threshold(sum, threshold_ns);
-	sum->ns += length_ns;
-	sum->count++;
-	uint64_t first_ns = due_ns(threshold_ns, sum);
-	if (sum->ns < first_ns)
+	if (!sum_pick(sum, part, thinned_threshold_ns(now_ns), thread->stride, whole))
 		return false;
-	uint64_t left_ns = (sum->ns - first_ns) % threshold_ns;
-	sum->jitter = new_jitter();
-	if (left_ns >= due_ns(threshold_ns, sum)) { // This wait covers the next point too.
-		left_ns -= due_ns(threshold_ns, sum);
-		sum->jitter = new_jitter();
-	}
-	// No stack carries more than has really been waited.
-	int64_t point_ns = (int64_t)(sum->ns - left_ns), waited_ns = (int64_t)sum->ns + sum->spare_ns;
-	part->weight_ns = MAX(MIN(point_ns, waited_ns), 1);
-	sum->spare_ns += point_ns - (int64_t)part->weight_ns;
-	part->count = sum->count;
-	sum->ns = left_ns;
-	sum->count = 0;
 	return thread->wants_stack = true;
 }
 
-// Accounts for the wait that ends now, and returns whether it gets a stack. Nearly all take the short way.
+// Accounts for the wait that ends now, and returns whether it gets a stack.
 INLINE bool weigh(struct thread *thread, struct sum *sum, struct part *part, uint64_t now_ns, bool whole)
 {
-	uint64_t length_ns = now_ns - thread->since_ns, threshold_ns = controls.wait_threshold_ns;
-
-	if (settings.syscalls_only)
+	if (settings.syscalls_only ||
+	    (!whole && sum_add_unpicked(sum, now_ns - thread->since_ns, controls.wait_threshold_ns)))
 		return false;
-	if (!whole && !sum->early_waits && length_ns < threshold_ns && threshold_ns == sum->threshold_ns &&
-	    sum->ns + length_ns < due_ns(threshold_ns, sum)) {
-		sum->ns += length_ns;
-		sum->count++;
-		return false;
-	}
 	return pick(thread, sum, part, now_ns, whole);
 }
 
@@ -166,7 +107,8 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct task_struct *next)
 {
 	struct thread *leaving = followed(previous), *coming = followed(next);
-	uint64_t *settled = settled_task(), now_ns = leaving ? bpf_ktime_get_ns() : 0;
+	struct cpu *cpu = this_cpu();
+	uint64_t now_ns = leaving ? bpf_ktime_get_ns() : 0;
 
 	(void)ctx;
 	if (leaving)
@@ -175,8 +117,12 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 		now_ns = now_ns ?: bpf_ktime_get_ns();
 		switch_in(coming, MAX(now_ns, coming->since_ns));
 	}
-	if (settled)
-		*settled = coming && coming->wants_stack ? 0 : (uint64_t)next;
+	if (!cpu)
+		return 0;
+	notice_long_run(&cpu->last_long_run, previous);
+	cpu->settled_task = coming && coming->wants_stack ? 0 : (uint64_t)next;
+	if (coming && coming->wants_stack)
+		find_cpu_holder(coming, next, previous, &cpu->last_long_run);
 	return 0;
 }
 
@@ -195,7 +141,15 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	barrier();
 	uint64_t now_ns = bpf_ktime_get_ns();
 	now_ns = MAX(now_ns, thread->since_ns);
-	if (!end_block(thread, now_ns) || ring_is_tight())
+	bool is_picked = end_block(thread, now_ns);
+	bool is_in_slow_call = settings.syscalls && thread->call.time_ns &&
+			       now_ns - thread->call.time_ns >= settings.syscall_threshold_ns;
+	if (is_picked)
+		move_marks(address_of(task), &thread->marks, 0);
+	if ((!is_picked && !is_in_slow_call) || ring_is_tight())
+		return 0;
+	report_target(task, thread, now_ns);
+	if (!is_picked)
 		return 0;
 	struct stack_record *record =
 		capture(ctx, true, RECORD_WAKE, sizeof(*record), followed(bpf_get_current_task_btf()), now_ns,
@@ -221,6 +175,7 @@ INLINE void report_wait(void *context, struct thread *thread)
 		thread->runnable_sum.spare_ns += (int64_t)thread->runnable.weight_ns;
 		return;
 	}
+	report_quota(thread);
 	// The reader has a swept wait's stack already, unless it could not read the thread.
 	struct stack_record *record =
 		capture(context, settings.kernel_stacks, RECORD_WAIT, sizeof(*record), thread, now_ns,
@@ -232,6 +187,7 @@ INLINE void report_wait(void *context, struct thread *thread)
 	}
 	record->wait.blocked = thread->blocked;
 	record->wait.runnable = thread->runnable;
+	record->wait.ahead = thread->ahead;
 	submit(record);
 }
 
@@ -239,8 +195,8 @@ INLINE void report_wait(void *context, struct thread *thread)
 INLINE int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	uint64_t *settled = settled_task();
-	struct thread *thread = settled && *settled == (uint64_t)task ? NULL : followed(task);
+	struct cpu *cpu = this_cpu();
+	struct thread *thread = cpu && cpu->settled_task == (uint64_t)task ? NULL : followed(task);
 
 	if (!thread)
 		return 0;
@@ -253,6 +209,7 @@ INLINE int resume(void *context)
 	if (thread->wants_stack) {
 		report_wait(context, thread);
 		thread->blocked = thread->runnable = (struct part){0};
+		thread->ahead.kind = FOUND_NOTHING;
 		thread->wants_stack = false;
 	}
 	return 0;

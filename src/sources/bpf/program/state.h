@@ -4,16 +4,21 @@
 
 #include "sources/bpf/program/kernel.h"
 
-#include "sources/bpf/records.h"
+#include "sources/bpf/program/wait_sampling.h"
 
-// Short waits of one state that no stack has carried yet.
-struct sum {
-	uint64_t ns;           // How far they have come towards the next stack,
-	uint64_t threshold_ns; // with stacks this far apart.
-	int64_t spare_ns;      // Their true length less `ns`.
-	uint32_t count;
-	uint16_t jitter;      // In 256ths of the threshold: where the next stack is due.
-	uint16_t early_waits; // How many more are held to the lower threshold of a new process.
+enum { QUOTA_LEVELS = 4 }; // Kubernetes sets two: a container's and its pod's.
+
+// Counters of the kernel's as they last stood, from which to tell why the next wait for a CPU was long.
+struct queue_marks {
+	struct {
+		uint64_t group, throttled_ns;
+	} quotas[QUOTA_LEVELS];
+	uint64_t run_delay_ns;
+};
+
+// The accepted socket on which input last ended a picked wait, and how much had been sent on it by then.
+struct last_input {
+	uint64_t inode, sent_bytes;
 };
 
 // What a switch touches comes first, so that it shares a cache line or two.
@@ -26,10 +31,14 @@ struct thread {
 	uint64_t since_ns, state_ns[MEASURED_STATES];
 	uint64_t swept_since_ns; // A wait that began then was shown to the reader, so must be reported whole.
 	struct sum runnable_sum, blocked_sum;
-	struct call_entry call;
-	uint64_t open_cookie; // Given out in this system call; 0 if none.
+	struct syscall_entry call;
+	uint64_t open_cookie;          // Given out in this system call; 0 if none.
+	uint64_t cookie_sp, cookie_ip; // Where that call was made.
 
 	struct part blocked, runnable; // To report on resuming.
+	struct cpu_holder ahead;
+	struct queue_marks marks;
+	struct last_input last_input;
 	uint64_t cookies;
 	uint64_t sampled_ns; // Running time that samples have accounted for.
 	uint64_t dropped_ns[MEASURED_STATES];
@@ -39,6 +48,8 @@ struct thread {
 	uint64_t born_ns, exec_id;
 	int32_t pid, tid, parent_pid, parent_tid;
 	bool forked;
+	uint64_t
+		replaced_in_call_ns; // The start of a call whose descriptor got another file while it waited.
 };
 
 const volatile struct settings settings;
@@ -56,9 +67,31 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-#define INLINE static __always_inline
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
+// The verifier lets a function that is not static take a pointer of the kernel's only as a plain number.
+INLINE uint64_t address_of(const void *pointer)
+{
+	uint64_t address;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
+
+INLINE uint64_t kernel_word(uint64_t address)
+{
+	uint64_t word;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+// Of a member in the running kernel.
+#define MEMBER(type, address, member) ((uint64_t)(address) + bpf_core_field_offset(type, member))
+// The address is worked out first, or libbpf would look for the programs' own types in the kernel too.
+#define READ(type, address, ...)                                                                             \
+	({                                                                                                   \
+		type *object_ = (type *)(address);                                                           \
+		BPF_CORE_READ(object_, __VA_ARGS__);                                                         \
+	})
 
 INLINE struct thread *followed(struct task_struct *task)
 {
@@ -96,7 +129,7 @@ INLINE uint32_t thinning(uint64_t now_ns)
 
 	if (used < FIRST_EIGHTH)
 		return 0;
-	tallies.thinned = true;
+	tallies.thinnings++; // Only a change matters, so it need not be atomic.
 	uint64_t shift = MIN((used - FIRST_EIGHTH + 1) * THINNING_STEP, MOST);
 	if (now_ns > controls.drained_ns + STALL_NS)
 		return MIN(shift, THINNING_STEP + tallies.threads / THREADS_A_DOUBLING);

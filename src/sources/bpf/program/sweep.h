@@ -2,7 +2,7 @@
 // The reader's look at every thread: its totals, and where it sleeps.
 #pragma once
 
-#include "sources/bpf/program/tasks.h"
+#include "sources/bpf/program/wait_targets.h"
 
 // Too large for the BPF stack. Only one sweep runs at a time.
 struct {
@@ -10,21 +10,21 @@ struct {
 	uint64_t kernel[RECORD_KERNEL_FRAMES];
 } swept SEC(".data");
 
-// A reading costs more than the stack that a thread gives on resuming, and matters only if the file ends
-// first. So of a crowd, only the waits that look set to last are read.
+// A procfs sample costs more than the stack that a thread gives on resuming, and matters only if the file
+// ends first. So of a crowd, only the waits that look set to last are read.
 INLINE bool may_read_now(const struct thread_record *now)
 {
 	enum { LASTING_NS = 200000000 };
 
 	if (now->head.time_ns >= now->since_ns + LASTING_NS && controls.sweep != SWEEP_FIRST)
 		return true;
-	if (!controls.eager_readings)
+	if (!controls.eager_procfs_samples)
 		return false;
-	controls.eager_readings--;
+	controls.eager_procfs_samples--;
 	return true;
 }
 
-INLINE bool needs_reading(const struct thread *thread, const struct thread_record *now)
+INLINE bool needs_procfs_sample(const struct thread *thread, const struct thread_record *now)
 {
 	bool is_long = now->head.time_ns >= now->since_ns + controls.wait_threshold_ns;
 
@@ -69,7 +69,7 @@ int sweep(struct bpf_iter__task *context)
 		write_off(&thread->blocked_sum);
 		write_off(&thread->runnable_sum);
 	}
-	bool reads = needs_reading(thread, &record->thread);
+	bool reads = needs_procfs_sample(thread, &record->thread);
 	if (!reads && !(controls.sweep == SWEEP_LAST && thread->call.time_ns)) {
 		bpf_seq_write(context->meta->seq, &record->thread, sizeof(record->thread));
 		return 0;
@@ -87,6 +87,9 @@ int sweep(struct bpf_iter__task *context)
 	record->is_starved = reads && record->thread.state == RUNNABLE;
 	record->capture.cookie = thread->open_cookie;
 	read_registers(task, &record->capture.registers);
+	clear_target(&record->target);
+	if (record->thread.state == BLOCKED)
+		find_sleepers_target(task, thread, &record->target);
 	// When its buffer is full, the kernel runs this again for the same task.
 	if (bpf_seq_write(context->meta->seq, &swept, sizeof(*record) + kernel_bytes) == 0 && reads)
 		thread->swept_since_ns = record->thread.since_ns;

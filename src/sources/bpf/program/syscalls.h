@@ -2,6 +2,7 @@
 // Times system calls, and takes deferred user stacks as they return.
 #pragma once
 
+#include "sources/bpf/program/awaited_files.h"
 #include "sources/bpf/program/capture.h"
 
 // By whether the caller is 32-bit, then by number.
@@ -10,11 +11,8 @@ struct syscall_rule syscall_rules[2][RECORD_SYSCALLS] SEC(".data");
 // By the time that the reader looks, the descriptor may be closed or mean another file.
 INLINE void read_descriptor(struct syscall_record *record, struct task_struct *task, uint32_t fd)
 {
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file *file = NULL;
+	struct file *file = (void *)file_of_descriptor((uint64_t)task, fd);
 
-	if (fd < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), BPF_CORE_READ(table, fd) + fd);
 	record->descriptor_inode = BPF_CORE_READ(file, f_inode, i_ino);
 	bpf_probe_read_kernel_str(record->descriptor_name, RECORD_STRING_BYTES,
 				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
@@ -36,7 +34,7 @@ INLINE void read_arguments(struct syscall_record *record, struct task_struct *ta
 }
 
 // A slow call shares the stack that the cookie's holders are waiting for.
-__noinline int report_call(uint32_t type, uint64_t now_ns)
+__noinline int report_syscall(uint32_t type, uint64_t now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
@@ -65,6 +63,8 @@ __noinline int report_call(uint32_t type, uint64_t now_ns)
 	record->entry = thread->call;
 	record->runnable_ns = thread->state_ns[RUNNABLE];
 	record->blocked_ns = thread->state_ns[BLOCKED];
+	if (thread->replaced_in_call_ns == thread->call.time_ns)
+		rule.descriptor = -1;
 	read_arguments(record, task, rule);
 	submit(record);
 	return true;
@@ -92,10 +92,17 @@ int BPF_PROG(on_call, void *registers, long number)
 	// Whether it will be slow is not known yet, but its arguments and stack will be gone by then.
 	if (may_be_exec(number) && !controls.stopped) {
 		thread->open_cookie = ++thread->cookies;
-		report_call(RECORD_EXEC_BEGUN, thread->call.time_ns);
+		report_syscall(RECORD_EXEC_BEGUN, thread->call.time_ns);
 		thread->open_cookie = 0;
 	}
 	return 0;
+}
+
+INLINE bool returns_to_cookies_stack(const struct thread *thread)
+{
+	const struct saved_registers *saved = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+
+	return cookie_fits(thread, kernel_word((uint64_t)&saved->sp), kernel_word((uint64_t)&saved->ip));
 }
 
 SEC("tp_btf/sys_exit")
@@ -108,11 +115,13 @@ int BPF_PROG(on_return, void *registers, long result)
 	if (!thread)
 		return 0;
 	thread->result_looks_pending = result == RESULT_PENDING;
+	if (thread->open_cookie && !returns_to_cookies_stack(thread))
+		thread->open_cookie = 0;
 	if (settings.syscalls && thread->call.time_ns) {
 		uint64_t now_ns = bpf_ktime_get_ns();
 
 		if (now_ns - thread->call.time_ns >= settings.syscall_threshold_ns && !controls.stopped)
-			stack_taken = report_call(RECORD_SYSCALL, now_ns);
+			stack_taken = report_syscall(RECORD_SYSCALL, now_ns);
 		thread->call.time_ns = 0;
 	}
 	if (thread->open_cookie && !stack_taken) {

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "sources/bpf/program/capture.h"
+#include "sources/bpf/program/command_lines.h"
+#include "sources/bpf/program/cpu_quotas.h"
 
-enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, MEAN_JITTER = 256, EARLY_WAITS = 16 };
+enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, CGROUP_HIERARCHIES = 32, EARLY_WAITS = 16 };
 
 // The PIDs of FOLLOW_PROCESSES.
 struct {
@@ -38,6 +40,17 @@ INLINE int32_t pid_of(struct task_struct *task)
 	return tid_of(BPF_CORE_READ(task, group_leader));
 }
 
+__noinline int name_process(uint64_t task, struct process_name *process)
+{
+	struct task_struct *leader = READ(struct task_struct, task, group_leader);
+
+	if (!process)
+		return 0;
+	process->pid = tid_of(leader);
+	BPF_CORE_READ_STR_INTO(&process->name, leader, comm);
+	return 0;
+}
+
 __noinline int is_in_target_cgroup(uint64_t address)
 {
 	struct cgroup *group = (struct cgroup *)address;
@@ -50,6 +63,29 @@ __noinline int is_in_target_cgroup(uint64_t address)
 	return false;
 }
 
+// A task's css_set has a list with one cgroup from each hierarchy of version 1.
+__noinline int is_in_target_hierarchy(uint64_t address)
+{
+	struct css_set *set = (struct css_set *)address;
+
+	if (!settings.cgroup_hierarchy)
+		return is_in_target_cgroup((uint64_t)BPF_CORE_READ(set, dfl_cgrp));
+
+	struct list_head *head = (void *)((char *)set + bpf_core_field_offset(set->cgrp_links));
+	struct list_head *node = BPF_CORE_READ(head, next);
+
+#pragma nounroll
+	for (int i = 0; i < CGROUP_HIERARCHIES && node != head; i++, node = BPF_CORE_READ(node, next)) {
+		struct cgrp_cset_link *link =
+			(void *)((char *)node - bpf_core_field_offset(struct cgrp_cset_link, cgrp_link));
+		struct cgroup *group = BPF_CORE_READ(link, cgrp);
+
+		if (BPF_CORE_READ(group, root, hierarchy_id) == (int)settings.cgroup_hierarchy)
+			return is_in_target_cgroup((uint64_t)group);
+	}
+	return false;
+}
+
 // Whether the user asked for this thread, descendants aside.
 INLINE bool is_target(struct task_struct *task)
 {
@@ -59,13 +95,8 @@ INLINE bool is_target(struct task_struct *task)
 	if (!pid || pid == settings.own_pid)
 		return false;
 	if (settings.follow == FOLLOW_CGROUP)
-		return is_in_target_cgroup((uint64_t)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+		return is_in_target_hierarchy((uint64_t)BPF_CORE_READ(task, cgroups));
 	return settings.follow == FOLLOW_ALL || bpf_map_lookup_elem(&targets, &pid);
-}
-
-INLINE uint16_t new_jitter(void)
-{
-	return MEAN_JITTER / 2 + bpf_get_prandom_u32() % (MEAN_JITTER + 1);
 }
 
 // The caller sets the state, and then `followed`.
@@ -77,6 +108,7 @@ INLINE void begin_life(struct thread *thread, struct task_struct *task, uint64_t
 	thread->born_ns = thread->since_ns = now_ns;
 	thread->exec_id = task->self_exec_id;
 	thread->stride = 1;
+	move_marks(address_of(task), &thread->marks, 0);
 	thread->runnable_sum.jitter = new_jitter();
 	thread->blocked_sum.jitter = new_jitter();
 }
@@ -103,19 +135,27 @@ INLINE struct thread *create_thread(struct task_struct *task, uint64_t now_ns)
 	return thread;
 }
 
+// Reads only two of the registers, as a sweep has no room on its stack for all.
+INLINE bool is_in_call(struct task_struct *task)
+{
+	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
+	struct {
+		int64_t syscall, ax;
+	} registers = {(int64_t)kernel_word((uint64_t)&saved->syscall),
+		       (int64_t)kernel_word((uint64_t)&saved->ax)};
+
+	return SAVED_IS_IN_CALL(&registers);
+}
+
 // Follows a thread that exists already. If it switches just now, its next switch puts the state right.
 INLINE struct thread *adopt(struct task_struct *task, uint64_t now_ns)
 {
 	struct thread *thread = task->exit_state ? NULL : create_thread(task, now_ns);
-	struct saved_registers registers;
 
 	if (!thread)
 		return NULL;
-	if (settings.syscalls && has_user_side(task, thread)) {
-		read_registers(task, &registers);
-		if (SAVED_IS_IN_CALL(&registers))
-			thread->call = (struct call_entry){.time_ns = now_ns, .number = -1};
-	}
+	if (settings.syscalls && has_user_side(task, thread) && is_in_call(task))
+		thread->call = (struct syscall_entry){.time_ns = now_ns, .number = -1};
 	thread->parent_pid = thread->parent_tid = pid_of(BPF_CORE_READ(task, real_parent));
 	bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu); // Its size varies between kernels.
 	thread->state = task->__state ? BLOCKED : on_cpu ? RUNNING : RUNNABLE;
@@ -205,6 +245,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_id, struct linux_binprm 
 	if (thread && thread->tid == thread->pid) {
 		thread->exec_id = task->self_exec_id;
 		thread->go_thread = thread->go_misses = 0;
+		report_command(task, thread, now_ns);
 		return 0;
 	}
 	if (thread) {
@@ -223,6 +264,7 @@ int BPF_PROG(on_exec, struct task_struct *task, int old_id, struct linux_binprm 
 	thread->state = RUNNING;
 	thread->followed = true;
 	announce(RECORD_BIRTH, task, thread, now_ns);
+	report_command(task, thread, now_ns);
 	return 0;
 }
 

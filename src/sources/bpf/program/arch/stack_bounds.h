@@ -121,3 +121,9 @@ INLINE bool call_keeps_stack(const struct saved_registers *registers)
 	return !SAVED_IS_32_BIT(registers) && number != RT_SIGRETURN && number != EXECVE && number != EXIT &&
 	       number != EXIT_GROUP && number != EXECVEAT;
 }
+
+// Where the kernel stack of a thread that is off the CPU ends.
+INLINE uint64_t sleeping_kernel_sp(uint64_t task)
+{
+	return READ(struct task_struct, task, thread.sp);
+}

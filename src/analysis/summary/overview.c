@@ -1,0 +1,98 @@
+// Runs the analyses of a report.
+#include "analysis/summary/overview.h"
+
+#include "analysis/waits/idle.h"
+#include "base/number.h"
+
+static int compare_syscalls(const void *left, const void *right)
+{
+	const struct slow_syscall *a = *(const struct slow_syscall *const *)left,
+				  *b = *(const struct slow_syscall *const *)right;
+
+	return COMPARE(b->duration_ns, a->duration_ns) ?: COMPARE(a->start_ns, b->start_ns);
+}
+
+// Whether idle waits fill most of the call.
+static bool is_idle_call(const struct overview *overview, const struct slow_syscall *call)
+{
+	const struct selection *selection = overview->selection;
+	size_t low = selection->first_slice[call->thread], end = selection->first_slice[call->thread + 1];
+	uint64_t idle_ns = 0;
+
+	for (size_t high = end; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (selection_slice(selection, middle).start_ns < call->start_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	// A wait that was open when the recording began may seem to start before its call.
+	for (size_t i = low - (low > selection->first_slice[call->thread]); i < end; i++) {
+		struct slice slice = selection_slice(selection, i);
+		uint64_t overlap_ns = saturating_sub(MIN(slice.end_ns, call->start_ns + call->duration_ns),
+						     MAX(slice.start_ns, call->start_ns));
+
+		if (slice.start_ns >= call->start_ns + call->duration_ns)
+			break;
+		idle_ns += overview->rows.judgements[i] == JUDGED_IDLE ? MIN(overlap_ns, slice.weight) : 0;
+	}
+	return idle_ns > saturating_sub(MIN(call->start_ns + call->duration_ns, selection->to_ns),
+					MAX(call->start_ns, selection->from_ns)) /
+				 2;
+}
+
+static void find_syscalls(struct overview *overview)
+{
+	const struct selection *selection = overview->selection;
+	AUTO(vector) VECTOR(const struct slow_syscall *) idle = {0};
+
+	vector_for_each (call, &selection->profile->syscalls) {
+		if (!selection_allows_syscall(selection, call))
+			continue;
+		if (is_idle_call(overview, call))
+			vector_push(&idle, call);
+		else
+			vector_push(&overview->syscalls, call);
+	}
+	vector_sort(&overview->syscalls, compare_syscalls);
+	vector_sort(&idle, compare_syscalls);
+	vector_append(&overview->syscalls, idle.items, idle.count);
+	overview->idle_syscalls = idle.count;
+}
+
+struct overview *overview_new(const struct selection *selection, struct overview_options options)
+{
+	struct overview *overview = NEW(struct overview);
+
+	overview->selection = selection;
+	overview->collapsed_paths.paths = selection->paths;
+	overview->thread_groups = thread_groups_find(selection, options.few);
+	if (options.only_thread_groups)
+		return overview;
+	overview->rows = profile_rows_find(selection, &overview->collapsed_paths);
+	overview->targets = target_totals_find(selection);
+	overview->incomplete = incomplete_stacks_find(selection);
+	overview->active_weight = selection->total.weight - overview->rows.class_weight[ROW_IDLE];
+	if (options.causes)
+		overview->causes = blame_summaries_find(selection, &overview->collapsed_paths,
+							&overview->rows, options.causes);
+	find_syscalls(overview);
+	overview->verdict = verdict_find(overview);
+	return overview;
+}
+
+void overview_free(struct overview *overview)
+{
+	if (!overview)
+		return;
+	collapsed_paths_free(&overview->collapsed_paths);
+	thread_groups_free(&overview->thread_groups);
+	profile_rows_free(&overview->rows);
+	blame_summaries_free(&overview->causes);
+	target_totals_free(&overview->targets);
+	incomplete_stacks_free(&overview->incomplete);
+	vector_free(&overview->syscalls);
+	verdict_free(&overview->verdict);
+	free(overview);
+}

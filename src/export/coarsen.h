@@ -1,8 +1,0 @@
-// Makes fewer slices of many, at the cost of when exactly they happened. No weight moves or is lost.
-#pragma once
-
-#include "analysis/selection.h"
-
-// Merges alike slices within ever longer stretches of time until about `wanted` are left, or no more can go.
-// Returns the length of those stretches, or 0 if there were few enough. A merged slice has no `span`.
-uint64_t coarsen(slice_list *slices, size_t wanted, uint64_t duration_ns);

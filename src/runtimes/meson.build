@@ -1,0 +1,18 @@
+sources += files(
+  'beam/beam.c',
+  'code_table.c',
+  'cpython/code_objects.c',
+  'cpython/cpython.c',
+  'cpython/objects.c',
+  'cpython/tasks.c',
+  'cpython/threads.c',
+  'go/go.c',
+  'go/module_data.c',
+  'go/pclntab.c',
+  'hotspot/hotspot.c',
+  'interpreter.c',
+  'interpreter_symbols.c',
+  'registry.c',
+  'remote_walk.c',
+  'v8/v8.c',
+)

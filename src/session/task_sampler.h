@@ -1,0 +1,27 @@
+// Records where suspended tasks wait, as the event `tasks`, within a budget of CPU time.
+#pragma once
+
+#include "session/interpreter_threads.h"
+#include "session/stack_resolver.h"
+#include "timeline/timeline.h"
+
+// Set the first five, and zero the rest.
+struct task_sampler {
+	struct resolver *resolver;
+	const struct interpreter_threads *threads;
+	struct timeline *timeline;
+	struct catalog *catalog;
+	struct profile_info *info;
+
+	struct id_map processes; // By PID, those that run an interpreter with tasks.
+	struct remote_walker *walker;
+	uint64_t due_ns, rounds;
+	uint64_t task_count; // In the last round.
+};
+
+void task_sampler_free(struct task_sampler *sampler);
+// For each event, with the interpreter of its process.
+void task_sampler_observe(struct task_sampler *sampler, struct loaded_interpreter loaded,
+			  const struct event *event);
+// Reads the tasks if that is due, or the recording ends.
+void task_sampler_run(struct task_sampler *sampler, bool is_last);

@@ -1,0 +1,11 @@
+// Cuts the kernel's BTF down to the types that a BPF object reads. libbpf goes through all of the kernel's
+// types once for each of the object's, which would otherwise be half of dwell's time to start.
+#pragma once
+
+#include "base/error.h"
+
+struct btf;
+
+// Writes BTF with each of the kernel's structs that `own` has a namesake of, and what those contain.
+// Where it cannot be written, `fd` becomes the kernel's whole BTF.
+bool kernel_types_write(int fd, const struct btf *own, struct error *err);

@@ -1,6 +1,0 @@
-// Lends the Intel PT decoder what unwind tables know about functions.
-#pragma once
-
-#include "pt/code.h"
-
-function_finder trace_find_function;

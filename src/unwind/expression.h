@@ -1,9 +1,0 @@
-// Evaluates the DWARF expressions that call frame information may hold.
-#pragma once
-
-#include "unwind/rules.h"
-#include "unwind/stack_copy.h"
-
-// `initial` is pushed first, unless it is NULL. False for an unknown register, unread memory or damage.
-bool expression_evaluate(const struct place *place, const struct registers *registers,
-			 struct stack_copy *copy, const uint64_t *initial, uint64_t *result);

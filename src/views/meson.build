@@ -1,0 +1,18 @@
+sources += files(
+  'collapsed_path_text.c',
+  'diff_text.c',
+  'report/call_tree.c',
+  'report/json.c',
+  'report/profile_rows.c',
+  'report/summary.c',
+  'report/text_report.c',
+  'report/threads.c',
+  'stack_frames.c',
+  'syscall_json.c',
+  'target_json.c',
+  'task_stacks.c',
+  'terminal.c',
+  'thread_stacks.c',
+  'trace/summary.c',
+  'trace/syscall.c',
+)

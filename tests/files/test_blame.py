@@ -1,0 +1,40 @@
+"""What ended a wait is shown wherever blame is."""
+import pytest
+
+from stories import MS, SERVER, sketch
+
+
+@pytest.mark.parametrize("options", [(), ("--top-down",), ("--bottom-up",), ("--kernel",), ("--json",),
+                                     ("--json", "--top-down")])
+@pytest.mark.parametrize("view", ["blame", "critical-path"])
+def test_every_layout_says_what_ended_a_wait(folder, view, options):
+    assert "[disk]" in sketch(folder, SERVER).read("report", "--view", view, *options)
+
+
+def test_the_row_is_still_named_for_the_function_that_waited(folder):
+    lines = sketch(folder, SERVER).read("report", "--view", "blame").splitlines()
+    row = next(number for number, line in enumerate(lines) if "disk: " in line)
+    assert "fdatasync" in lines[row] and lines[row + 1].endswith("save > fdatasync > [disk]")
+
+
+def test_the_default_report_says_what_ended_the_holders_wait(folder):
+    story = ("1 thread a\n2 thread b pid=1\n1 wait 0 50 main;libc.so.6:pthread_mutex_lock call=futex by=2\n"
+             "2 wait 0 50 save;libc.so.6:fsync;k:io_schedule by=disk")
+    assert "save > fsync > [disk]" in sketch(folder, story).read("report").partition("Who kept whom")[2]
+
+
+def test_waiting_for_work_does_not_lead_the_blame_view(folder):
+    recording = sketch(folder, """1 thread front\n2 thread worker pid=1\n3 thread reader pid=1
+        1 wait 0 90 main;libc.so.6:accept socket=a role=listening\n1 run 90 100 main;rebuild count=10
+        2 wait 0 90 work;libc.so.6:pthread_cond_wait by=1
+        3 wait 70 100 look_up;libc.so.6:pthread_mutex_lock by=1""")
+    report = recording.report("--view", "blame")
+    # The reader is held up even while the lock's holder waits for work.
+    assert (report["weight"], report["idle_weight"]) == (210 * MS, 180 * MS)
+    assert [finding["weight"] for finding in report["verdict"]["findings"]] == [20 * MS, 10 * MS]
+
+
+def test_the_verdict_names_an_unrecorded_process_at_the_head_of_a_queue(folder):
+    recording = sketch(folder, """1 thread a\n2 thread b pid=1
+        1 wait 0 50 main;deliver;libc.so.6:flock by=2\n2 wait 0 50 expunge;libc.so.6:flock by=backup""")
+    assert "in flock under expunge [woken by backup]. See" in recording.report()["verdict"]["text"]

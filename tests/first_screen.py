@@ -1,0 +1,22 @@
+"""Reads a default report as a user does."""
+
+
+def first_lines(recording, *options):
+    return "\n".join(recording.read("report", *options).splitlines()[:5])
+
+
+def first_lines_despite_load(recording):
+    """A fast disk's waits vanish beside the queueing on a busy machine. If that leads the verdict, leaves it out."""
+    is_starved = recording.report()["verdict"]["findings"][0]["state"] == "runnable"
+    return first_lines(recording, *(("--state", "running,blocked") if is_starved else ()))
+
+
+def idle_share(report, *functions):
+    """Of the time in waits whose paths have all these functions, the share that is listed as idle."""
+    weights = {True: 0, False: 0}
+    for wait in report["waits"]:
+        if wait["kind"] != "CPU queue":
+            weights[wait["idle"]] += sum(path["weight"] for path in wait["paths"]
+                                         if set(functions) <= set(path["path"]))
+    assert sum(weights.values()), f"no wait in {functions}"
+    return weights[True] / sum(weights.values())

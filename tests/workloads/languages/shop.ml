@@ -1,0 +1,2 @@
+let price items = List.fold_left ( + ) 0 items
+let () = exit (price [ Array.length Sys.argv ])
