@@ -2,6 +2,7 @@
 import importlib
 import os
 import re
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -42,17 +43,25 @@ def write_table(name: str, table: str) -> None:
     PAGE.write_text(before + begin + table + end + rest.partition(end.strip())[2])
 
 
+def run_row(name: str) -> None:
+    print(f"{name}:", flush=True)
+    try:
+        write_table(name, measure_table(name))
+    except Skip as reason:
+        print(f"skipped, as {reason}")
+
+
 def main(names: list[str]) -> None:
     known = sorted(path.stem for path in (HERE / "rows").glob("*.py"))
     for name in set(names) - set(known):
         sys.exit(f"bench: there is no row '{name}'; the rows are {', '.join(known)}")
+    if len(names) == 1:
+        run_row(names[0])
+        return
     # The soak takes over twenty minutes, so it runs only when it is named.
     for name in names or [name for name in known if name != "soak"]:
-        print(f"{name}:", flush=True)
-        try:
-            write_table(name, measure_table(name))
-        except Skip as reason:
-            print(f"skipped, as {reason}")
+        # A command's peak memory starts at its parent's, so no row runs in a process that another has grown.
+        subprocess.run([sys.executable, __file__, name], check=True)
 
 
 if __name__ == "__main__":
