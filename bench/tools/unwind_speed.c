@@ -7,9 +7,9 @@
 
 #include "base/number.h"
 #include "base/vector.h"
+#include "model/stack_copy.h"
 #include "support/tracee.h"
 #include "unwind/cfi_index.h"
-#include "unwind/stack_copy.h"
 #include "unwind/walker.h"
 
 // libunwind exports this for remote users such as perf, but does not declare it.

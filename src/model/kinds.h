@@ -27,6 +27,8 @@ enum walk_end {
 	WALK_INTERPRETER_UNREAD,  // They could not be read for this stack.
 	WALK_INTERPRETER_TORN,    // They changed while they were read.
 	WALK_INTERPRETER_UNKNOWN, // dwell does not know its version.
+	WALK_JIT_GONE,            // JIT code was replaced, or its process ended, before it could be read.
+	WALK_JIT_UNSETTLED, // JIT code was building or removing a frame, which has no known shape meanwhile.
 	WALK_END_COUNT,
 };
 

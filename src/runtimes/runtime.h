@@ -5,6 +5,8 @@
 #include "binary/source_location.h"
 #include "model/frame_family.h"
 
+struct jit_target;
+
 // What unwinding needs to know of an address in code that a runtime's own table describes.
 struct managed_frame {
 	uint64_t function_address, function_end;
@@ -60,6 +62,10 @@ struct runtime {
 
 	// NULL for a binary without its code. The caller frees the table, which lasts as long as the binary.
 	struct function_table *(*open_function_table)(struct binary *binary);
+
+	// For a runtime whose generated code keeps its frames on the native stack: see runtimes/jit_reader.h.
+	// Asked for each binary that is named as the runtime's are. NULL unless this one holds its compiler.
+	struct jit_reader *(*open_jit_reader)(const struct jit_target *target);
 
 	// Takes apart a name from a perf map or jitdump. False if it is not spelled as this runtime's are.
 	bool (*parse_jit_name)(const char *name, struct jit_name *storage, struct location *location);

@@ -7,6 +7,7 @@ sources += files(
   'input_limits.c',
   'interpreted_frames.c',
   'interpreter_threads.c',
+  'jit_readers.c',
   'jit_walks.c',
   'kernel_stack.c',
   'load.c',

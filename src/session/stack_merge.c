@@ -3,7 +3,7 @@
 #include "session/stack_merge.h"
 
 #include "base/number.h"
-#include "unwind/stack_copy.h"
+#include "model/stack_copy.h"
 
 enum {
 	WORD = sizeof(uint64_t),

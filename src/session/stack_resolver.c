@@ -5,6 +5,7 @@
 
 #include "base/number.h"
 #include "session/interpreted_frames.h"
+#include "session/jit_readers.h"
 #include "session/jit_walks.h"
 #include "session/maps_repair.h"
 #include "unwind/callchain.h"
@@ -16,6 +17,8 @@ struct resolver {
 	struct maps_repair *repair;
 	struct walker *walker;
 	struct jit_walks jit_walks;
+	struct jit_readers jit_readers;
+	struct jit_reader *reader; // That of the last walk's process, or NULL.
 	struct jit_clock jit_clock;
 	struct interpreted_frames interpreted;
 	struct utsname host;
@@ -75,6 +78,7 @@ void resolver_free(struct resolver *resolver)
 	if (!resolver)
 		return;
 	maps_repair_free(resolver->repair);
+	jit_readers_free(&resolver->jit_readers);
 	machine_free(resolver->machine);
 	walker_free(resolver->walker);
 	jit_walks_free(&resolver->jit_walks);
@@ -123,6 +127,7 @@ void resolver_observe(struct resolver *resolver, const struct event *event)
 		if (event->thread.forked && event->pid == event->tid) {
 			machine_fork(resolver->machine, event->pid, event->thread.parent_pid);
 			jit_walks_forget(&resolver->jit_walks, event->pid);
+			jit_readers_forget(&resolver->jit_readers, event->pid);
 		}
 		machine_add_thread(resolver->machine, event->pid, event->tid);
 		machine_name_process(resolver->machine, event->pid,
@@ -131,10 +136,12 @@ void resolver_observe(struct resolver *resolver, const struct event *event)
 		machine_exec(resolver->machine, event->pid);
 		machine_name_process(resolver->machine, event->pid, event->text);
 		jit_walks_forget(&resolver->jit_walks, event->pid);
+		jit_readers_forget(&resolver->jit_readers, event->pid);
 		id_map_set(&resolver->in_exec, (uint32_t)event->pid, true);
 	} else if (event->type == EVENT_EXIT) {
 		machine_exit_thread(resolver->machine, event->pid, event->tid);
 		id_map_remove(&resolver->in_exec, (uint32_t)event->tid);
+		jit_readers_forget(&resolver->jit_readers, event->tid);
 	} else if (event->type == EVENT_MAP) {
 		observe_map(resolver, event);
 	}
@@ -220,6 +227,9 @@ static module_id module_of_jit(struct resolver *resolver, int32_t pid)
 static frame_id user_frame(struct resolver *resolver, const struct event *event,
 			   const struct walk_frame *frame)
 {
+	if (frame->jit_id.code)
+		return jit_readers_intern(resolver->reader, frame->jit_id, resolver->catalog,
+					  module_of_jit(resolver, event->pid));
 	if (frame->cached_rule->tag)
 		return frame->cached_rule->tag;
 	struct frame_key key = {.kind = FRAME_USER, .address = walk_frame_address(frame)};
@@ -228,7 +238,12 @@ static frame_id user_frame(struct resolver *resolver, const struct event *event,
 	if (frame->mapping && frame->mapping->binary) {
 		key.module = module_of_binary(resolver, frame->mapping->binary);
 		key.address = mapping_file_offset(frame->mapping, key.address);
-		return frame->cached_rule->tag = catalog_frame(resolver->catalog, key);
+		frame_id id = catalog_frame(resolver->catalog, key);
+
+		// A reader's frames all share their rule.
+		if (frame->cached_rule->kind != CACHED_RULE_JIT_READER)
+			frame->cached_rule->tag = id;
+		return id;
 	}
 	if (frame->mapping) {
 		key.kind = FRAME_JIT;
@@ -289,6 +304,9 @@ static struct walk walk_stack(struct resolver *resolver, const struct event *eve
 	const struct raw_stack *stack = event->stack;
 	struct address_space space = machine_space(resolver->machine, event->pid);
 
+	if (resolver->options.live && !resolver->options.stacks.no_runtimes)
+		resolver->reader = jit_readers_find(&resolver->jit_readers, resolver->machine, event->pid);
+	walker_use_reader(resolver->walker, resolver->reader, event->time_ns);
 	if (stack->user_count)
 		return chain_walk(resolver->walker, space, stack, resolver->options.live);
 	if (walker_can_walk(stack))
@@ -479,6 +497,7 @@ void resolver_add_notes(const struct resolver *resolver, struct profile_info *in
 	AUTO_FREE char *cut_walks = jit_walks_note(&resolver->jit_walks);
 
 	interpreted_frames_add_notes(&resolver->interpreted, resolver->catalog, info);
+	jit_readers_add_notes(&resolver->jit_readers, resolver->catalog, info);
 	if (cut_walks)
 		profile_note(resolver->catalog, info, cut_walks);
 	vector_for_each (origin, &resolver->origins)

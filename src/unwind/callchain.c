@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "unwind/call_site.h"
-#include "unwind/walk_state.h"
+#include "unwind/jit_frames.h"
 
 enum {
 	// LBR gives a call's own address, and a walk the address after it.
@@ -57,6 +57,8 @@ static struct walk_frame *locate_entry(struct walker *walker, const struct raw_s
 	*frame = (struct walk_frame){
 		.ip = stack->user[index], .cached_rule = &walker->unmapped_rule, .is_caller = index > 0};
 	walk_locate(walker, frame->ip, frame->is_caller, frame);
+	if (frame->cached_rule->kind == CACHED_RULE_JIT_READER)
+		jit_frames_name_entry(walker, frame);
 	return frame;
 }
 

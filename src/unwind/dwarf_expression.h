@@ -1,8 +1,8 @@
 // Evaluates the DWARF expressions that call frame information may hold.
 #pragma once
 
+#include "model/stack_copy.h"
 #include "unwind/rules.h"
-#include "unwind/stack_copy.h"
 
 // `initial` is pushed first, unless it is NULL. False for an unknown register, unread memory or damage.
 bool expression_evaluate(const struct register_rule *rule, const struct registers *registers,

@@ -13,6 +13,7 @@ sources += files(
   'cfi_record.c',
   'dwarf_expression.c',
   'function_starts.c',
+  'jit_frames.c',
   'managed_frames.c',
   'recover_register.c',
   'rule_cache.c',

@@ -17,6 +17,7 @@ enum cached_rule_kind {
 			     // holds.
 	CACHED_RULE_NO_BINARY,
 	CACHED_RULE_UNSUPPORTED,
+	CACHED_RULE_JIT_READER, // The process's JIT reader holds the code.
 };
 
 // How to get from one address to its caller.

@@ -1,13 +1,16 @@
 // The insides of a walker, shared by the walk and its searches.
 #pragma once
 
-#include "unwind/stack_copy.h"
+#include "model/stack_copy.h"
 #include "unwind/walker.h"
 
 struct walker {
 	enum call_graph preference;
 	struct rules frame_pointer_rules[2]; // For 64-bit and 32-bit code.
 	struct cached_rule jit_rule, unmapped_rule;
+	struct cached_rule reader_rules[2]; // For the reader's frames: the second for those that are linked.
+	struct jit_reader *reader;          // May be NULL.
+	uint64_t time_ns;
 
 	struct address_space space;
 	const struct mapping *mapping; // The last one looked up, with its cached rules.
@@ -67,6 +70,12 @@ static inline bool walk_locate(struct walker *walker, uint64_t ip, bool is_calle
 	frame->ip = ip;
 	frame->is_caller = is_caller;
 	frame->mapping = walker->mapping;
+	frame->jit_id = (struct jit_frame_id){0};
+	if (walker->reader &&
+	    walker->reader->operations->holds(walker->reader, inside, walker->mapping->binary)) {
+		frame->cached_rule = &walker->reader_rules[false];
+		return true;
+	}
 	frame->cached_rule = walker->cached_rules
 				     ? rule_cache_find(walker->cached_rules,
 						       mapping_file_offset(walker->mapping, ip), is_caller)

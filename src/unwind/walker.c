@@ -6,6 +6,7 @@
 #include "unwind/apply_rules.h"
 #include "unwind/arch/known_stubs.h"
 #include "unwind/call_site.h"
+#include "unwind/jit_frames.h"
 #include "unwind/recover_register.h"
 #include "unwind/stack_scan.h"
 
@@ -32,7 +33,18 @@ struct walker *walker_new(enum call_graph preference)
 	walker->jit_rule.is_return_site = true;
 	cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[false]);
 	walker->unmapped_rule.kind = CACHED_RULE_NO_BINARY;
+	for (int is_linked = 0; is_linked < 2; is_linked++)
+		walker->reader_rules[is_linked] = (struct cached_rule){
+			.kind = CACHED_RULE_JIT_READER, .from_fp = is_linked, .is_return_site = true};
 	return walker;
+}
+
+void walker_use_reader(struct walker *walker, struct jit_reader *reader, uint64_t time_ns)
+{
+	walker->reader = reader;
+	walker->time_ns = time_ns;
+	if (reader && reader->operations->begin_walk)
+		reader->operations->begin_walk(reader);
 }
 
 void walker_free(struct walker *walker)
@@ -45,7 +57,8 @@ static inline bool locate_caller(struct walker *walker, uint64_t ip, struct walk
 {
 	const struct mapping *mapping = walker->mapping;
 
-	if (mapping != callee->mapping || !walker->cached_rules || ip <= mapping->start || ip > mapping->end)
+	if (mapping != callee->mapping || !walker->cached_rules || ip <= mapping->start ||
+	    ip > mapping->end || walker->reader)
 		return walk_locate(walker, ip, true, callee + 1);
 	struct cached_rule *cached_rule = rule_cache_find_caller(walker->cached_rules, callee->cached_rule,
 								 mapping_file_offset(mapping, ip));
@@ -207,6 +220,8 @@ static bool ends_here(const struct walker *walker, enum walk_end *end)
 	case CACHED_RULE_UNSUPPORTED:
 		*end = WALK_UNSUPPORTED;
 		return true;
+	case CACHED_RULE_JIT_READER: // Even the last frame that fits needs its name.
+		return false;
 	default:
 		*end = WALK_DEPTH_LIMIT;
 		return walker->count >= USER_DEPTH_MAX;
@@ -226,6 +241,13 @@ static enum walk_end walk_on(struct walker *walker, struct registers registers)
 		if (ends_here(walker, &end))
 			return end;
 		restore_saved_registers(walker, first, &registers);
+		if (walk_last_frame(walker)->cached_rule->kind == CACHED_RULE_JIT_READER) {
+			if (jit_frames_step(walker, &registers, &end) != JIT_STEP_CUT)
+				continue;
+			return end == WALK_NO_RULE
+				       ? reason_for_stop(walker, walk_last_frame(walker)->cached_rule)
+				       : end;
+		}
 		const struct cached_rule *cached_rule = walker->frames[walker->count - 1].cached_rule;
 
 		walker->copy.has_failed = false;
@@ -294,7 +316,7 @@ static enum walk_end walk_from_leaf(struct walker *walker, struct registers regi
 		registers.is_32_bit = binary_architecture(leaf->mapping->binary) == BINARY_NATIVE_32_BIT;
 	if (walker->jit_rule.rules != &walker->frame_pointer_rules[registers.is_32_bit])
 		cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[registers.is_32_bit]);
-	if (!leaf->mapping->binary)
+	if (leaf->cached_rule == &walker->jit_rule)
 		link_new_frame(walker, &registers);
 	return walk_on(walker, registers);
 }
@@ -318,7 +340,8 @@ static enum walk_end explain_no_rule(const struct walk_frame *last)
 {
 	struct address_range function;
 
-	if (!last->mapping->binary || last->cached_rule->is_from_table || site_function(last, &function))
+	if (!last->mapping->binary || last->cached_rule->is_from_table ||
+	    last->cached_rule->kind == CACHED_RULE_JIT_READER || site_function(last, &function))
 		return WALK_NO_RULE;
 	return WALK_NO_TABLE;
 }

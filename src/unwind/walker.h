@@ -3,6 +3,7 @@
 
 #include "binary/machine.h"
 #include "model/event.h"
+#include "runtimes/jit_reader.h"
 #include "unwind/rule_cache.h"
 
 struct walk_frame {
@@ -11,6 +12,7 @@ struct walk_frame {
 	const struct mapping *mapping;   // NULL outside every mapping.
 	struct cached_rule *cached_rule; // Shared by all JIT frames.
 	bool is_caller;
+	struct jit_frame_id jit_id; // From the JIT reader, or zeros.
 };
 
 // Valid until the walker's next walk.
@@ -25,6 +27,9 @@ struct walk {
 struct walker *walker_new(enum call_graph preference);
 void walker_free(struct walker *walker);
 DEFINE_AUTO(walker)
+
+// For the walks that follow, of a stack that was copied at `time_ns`. `reader` may be NULL.
+void walker_use_reader(struct walker *walker, struct jit_reader *reader, uint64_t time_ns);
 
 static inline bool walker_can_walk(const struct raw_stack *stack)
 {

@@ -12,8 +12,8 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/vector.h"
+#include "model/stack_copy.h"
 #include "support/tracee.h"
-#include "unwind/stack_copy.h"
 #include "unwind/walker.h"
 
 enum { RUN_US_MAX = 400, STEPS_AFTER_STOP = 12, STEP_GAP_MAX = 6, CALL_BYTES_MAX = 8, SHOWN_MAX = 12 };

@@ -73,6 +73,10 @@ static struct advice advice_for_cut(struct cut cut)
 		return (struct advice){"the interpreter's own frames changed while they were read", ""};
 	case WALK_INTERPRETER_UNKNOWN:
 		return (struct advice){"dwell cannot read the frames of this version of the interpreter", ""};
+	case WALK_JIT_GONE:
+		return (struct advice){"JIT code was replaced, or its process ended, before it was read", ""};
+	case WALK_JIT_UNSETTLED:
+		return (struct advice){"JIT code was in the middle of building or removing a frame", ""};
 	case WALK_UNSUPPORTED:
 		return (struct advice){"code of another architecture", ""};
 	case WALK_CHAIN_ENDED:

@@ -1,0 +1,124 @@
+// Looks for a runtime's binary among each process's mappings, whenever their number has changed.
+#include "session/jit_readers.h"
+
+#include "runtimes/runtime.h"
+#include "sources/interpreter_reader.h"
+
+enum { NOTES_MAX = 5 };
+
+// Keeps a reader's frames apart from those that a perf map or jitdump names, whose generations count from 0.
+#define READER_GENERATION (UINT32_C(1) << 31)
+
+struct read_process {
+	int32_t pid;
+	size_t mapping_count;  // At the last search.
+	struct binary *binary; // Kept, for the reader.
+	struct jit_reader *reader;
+};
+
+static void process_free(struct read_process *process)
+{
+	if (process && process->reader) {
+		process->reader->operations->free(process->reader);
+		machine_release_binary(process->binary);
+	}
+	free(process);
+}
+
+void jit_readers_free(struct jit_readers *readers)
+{
+	id_map_for_each (entry, &readers->by_pid)
+		process_free(entry->pointer);
+	id_map_free(&readers->by_pid);
+	vector_for_each (note, &readers->notes)
+		free(*note);
+	vector_free(&readers->notes);
+}
+
+static struct jit_reader *open_in_mapping(struct read_process *process, const struct mapping *mapping)
+{
+	struct binary *binary = mapping->binary;
+	const struct runtime *runtime = binary ? runtime_of_path(binary_path(binary)) : NULL;
+	uint64_t address;
+
+	if (!runtime || !runtime->open_jit_reader || !binary_load(binary) ||
+	    binary_architecture(binary) != BINARY_NATIVE)
+		return NULL;
+	// A mapping begins at a page, which may be before its segment does. Its middle is inside.
+	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2;
+
+	if (!binary_offset_to_address(binary, mapping_file_offset(mapping, middle), &address))
+		return NULL;
+	return runtime->open_jit_reader(
+		&(struct jit_target){binary, middle - address, memory_of_thread(&process->pid)});
+}
+
+static void keep_note(struct jit_readers *readers, const char *note)
+{
+	vector_for_each (known, &readers->notes)
+		if (strcmp(*known, note) == 0)
+			return;
+	if (readers->notes.count < NOTES_MAX)
+		vector_push(&readers->notes, copy_string(note));
+}
+
+struct jit_reader *jit_readers_find(struct jit_readers *readers, struct machine *machine, int32_t pid)
+{
+	struct read_process *process = id_map_find(&readers->by_pid, (uint32_t)pid);
+
+	if (!process) {
+		id_map_put(&readers->by_pid, (uint32_t)pid, process = NEW(struct read_process));
+		process->pid = pid;
+	}
+	if (!process->reader) {
+		struct address_space space = machine_space(machine, pid);
+
+		for (size_t i = 0;
+		     space.count != process->mapping_count && i < space.count && !process->reader; i++) {
+			process->binary = space.mappings[i].binary;
+			process->reader = open_in_mapping(process, &space.mappings[i]);
+		}
+		process->mapping_count = space.count;
+		if (!process->reader)
+			return NULL;
+		machine_keep_binary(machine, process->binary);
+	}
+	if (!process->reader->problem)
+		return process->reader;
+	keep_note(readers, process->reader->problem);
+	return NULL;
+}
+
+void jit_readers_forget(struct jit_readers *readers, int32_t pid)
+{
+	process_free(id_map_find(&readers->by_pid, (uint32_t)pid));
+	id_map_remove(&readers->by_pid, (uint32_t)pid);
+}
+
+frame_id jit_readers_intern(struct jit_reader *reader, struct jit_frame_id id, struct catalog *catalog,
+			    module_id module)
+{
+	frame_id frame = catalog_frame(
+		catalog, (struct frame_key){id.code, module, id.position | READER_GENERATION, FRAME_JIT});
+
+	if (catalog->frames.items[frame].looked_up)
+		return frame;
+	struct symbol symbols[INLINE_DEPTH_MAX];
+	struct locations found;
+
+	found.count = 0;
+	reader->operations->name(reader, id, &found);
+	for (uint32_t i = 0; i < found.count; i++)
+		symbols[i] =
+			(struct symbol){catalog_string(catalog, found.items[i].function),
+					catalog_string(catalog, found.items[i].file), found.items[i].line};
+	catalog_name_frame(catalog, frame, symbols, found.count);
+	return frame;
+}
+
+void jit_readers_add_notes(const struct jit_readers *readers, struct catalog *catalog,
+			   struct profile_info *info)
+{
+	vector_for_each (note, &readers->notes)
+		profile_note(catalog, info, *note);
+}
