@@ -5,6 +5,7 @@ sources += files(
   'frame_table.c',
   'merge/duplicate_inputs.c',
   'merge/merge_profiles.c',
+  'requests/request_groups.c',
   'selection/call_paths.c',
   'selection/event_iterator.c',
   'selection/event_names.c',

@@ -5,6 +5,7 @@ enum { EXIT_USAGE = 2 };
 
 int command_record(int argc, char **argv);
 int command_report(int argc, char **argv);
+int command_latency(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_stacks(int argc, char **argv);
 int command_trace(int argc, char **argv);

@@ -17,6 +17,7 @@ static const struct command {
 } commands[] = {
 	{"record", command_record, "Record a command, or attach to running processes"},
 	{"report", command_report, "Show where the time went"},
+	{"latency", command_latency, "Show how long requests took, and why the slow ones were slow"},
 	{"view", command_view, "Open a recording as a page in the browser"},
 	{"stacks", command_stacks, "Show what every thread of a process is doing now"},
 	{"trace", command_trace, "Print slow system calls live, with their stacks"},

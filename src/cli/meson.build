@@ -9,6 +9,7 @@ sources += files(
   'idle_options.c',
   'import.c',
   'input_files.c',
+  'latency.c',
   'messages.c',
   'option_values.c',
   'output_guard.c',

@@ -22,12 +22,14 @@ struct arguments {
 	uint64_t rotate_ns;
 };
 
-enum { OPTION_SYSCALLS = 0x100, OPTION_ROTATE, OPTION_KEEP };
+enum { OPTION_SYSCALLS = 0x100, OPTION_REQUESTS, OPTION_ROTATE, OPTION_KEEP };
 
 static const struct argp_option definitions[] = {
 	{"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
 	{"count", 'c', "PERIOD", 0, "Sample those once every PERIOD occurrences", 11},
 	{"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls slower than MS milliseconds", 11},
+	{"requests", OPTION_REQUESTS, "FUNCTION", OPTION_ARG_OPTIONAL,
+	 "Time each request, for dwell latency: on accepted sockets, or each call of FUNCTION", 11},
 	{"rotate", OPTION_ROTATE, "TIME", 0, "Write a file for each interval, named FILE.DATE-TIME", 12},
 	{"keep", OPTION_KEEP, "N", 0, "With --rotate, keep only the newest N finished files", 12},
 	{0},
@@ -58,6 +60,12 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_SYSCALLS:
 		record->syscalls = true;
 		record->syscall_threshold_ns = option_time(state, "--syscalls", text, NS_PER_MS, true);
+		break;
+	case OPTION_REQUESTS:
+		if (text && !*text)
+			option_refuse(state, "--requests", text, "a function's name");
+		record->requests = true;
+		record->request_function = text;
 		break;
 	case OPTION_ROTATE:
 		arguments->rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);

@@ -120,6 +120,12 @@ void remap_syscall(struct catalog_remap *remap, struct slow_syscall *call)
 	call->target = remap_target(remap, call->target);
 }
 
+void remap_request(struct catalog_remap *remap, struct request *request)
+{
+	request->group = remap_string(remap, request->group);
+	request->call_target = remap_target(remap, request->call_target);
+}
+
 void remap_info(struct catalog_remap *remap, struct profile_info *info)
 {
 	info->backend = remap_string(remap, info->backend);

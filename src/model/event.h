@@ -14,6 +14,7 @@
 #include "model/arch/registers.h"
 #include "model/interpreted_stack.h"
 #include "model/kinds.h"
+#include "model/request_flags.h"
 
 // Bytes copied from a thread's memory. A page that could not be read is a gap between two pieces.
 struct stack_piece {
@@ -80,6 +81,7 @@ enum event_type {
 	EVENT_TICK,    // Everything up to `time_ns` has been delivered.
 	EVENT_COMMAND, // The thread's process has this command line or title, in `text`. Send it for the
 		       // leader.
+	EVENT_REQUEST,
 };
 
 struct thread_event {
@@ -166,6 +168,16 @@ struct syscall_event {
 	bool began_earlier, unfinished; // Either makes the duration a lower bound.
 };
 
+// As struct request of the profile. The event's thread began it, `text` is its group, and `target` is what
+// its call went to. Its end may be known only a while later, which is the event's time.
+struct request_event {
+	uint64_t start_ns, duration_ns;
+	uint64_t runnable_ns, blocked_ns;
+	uint64_t call_start_ns, call_ns;
+	int32_t last_tid;
+	uint32_t flags; // enum request_flag
+};
+
 struct loss_event {
 	uint64_t records;
 	// Not 0: switches were lost from then on, so threads' time from then to their next switch is lost.
@@ -198,6 +210,7 @@ struct event {
 		struct wait_event wait;
 		struct totals_event totals;
 		struct syscall_event syscall;
+		struct request_event request;
 		struct loss_event loss;
 		struct note_event note;
 	};

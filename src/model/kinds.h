@@ -99,6 +99,7 @@ enum ability {
 	ABILITY_KERNEL_WAIT_STACKS = 2, // The kernel takes its waits' stacks: it needs no ptrace access.
 	ABILITY_EXIT_WAKERS = 4,        // It sees the wake-ups that a thread makes as it exits.
 	ABILITY_PERF_SAMPLES = 8,       // It replays a perf.data, and keeps each sample as perf took it.
+	ABILITY_REQUESTS = 16,          // It timed requests in this recording.
 };
 
 // A system call's result, where the back end cannot see it.

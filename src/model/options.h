@@ -61,6 +61,9 @@ struct record_options {
 	const char *const *syscall_names; // Only these, if any.
 	size_t syscall_name_count;
 	bool syscalls_only; // No samples or waits are wanted.
+
+	bool requests;                // Time each request on an accepted socket,
+	const char *request_function; // or with this, each call of the function.
 };
 
 // How to read a perf.data, and how to name frames.

@@ -28,12 +28,18 @@ void profile_free(struct profile *profile)
 	vector_free(&profile->threads);
 	vector_free(&profile->intervals);
 	vector_free(&profile->syscalls);
+	vector_free(&profile->requests);
 	free(profile);
 }
 
 bool profile_is_perf_data(const struct profile *profile)
 {
 	return profile->info.abilities & ABILITY_PERF_SAMPLES;
+}
+
+bool profile_times_requests(const struct profile *profile)
+{
+	return (profile->info.abilities & ABILITY_REQUESTS) || profile->requests.count;
 }
 
 void profile_note(struct catalog *catalog, struct profile_info *info, const char *text)
@@ -65,9 +71,14 @@ static void keep_syscall(void *context, const struct slow_syscall *call)
 	vector_push(&((struct profile *)context)->syscalls, *call);
 }
 
+static void keep_request(void *context, const struct request *request)
+{
+	vector_push(&((struct profile *)context)->requests, *request);
+}
+
 struct profile_sink profile_sink(struct profile *profile)
 {
-	return (struct profile_sink){keep_thread, keep_interval, keep_syscall, profile};
+	return (struct profile_sink){keep_thread, keep_interval, keep_syscall, keep_request, profile};
 }
 
 static int compare_intervals(const void *a, const void *b)
@@ -81,6 +92,30 @@ static int compare_syscalls(const void *a, const void *b)
 {
 	return COMPARE(((const struct slow_syscall *)a)->start_ns,
 		       ((const struct slow_syscall *)b)->start_ns);
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+	const struct request *a = left, *b = right;
+
+	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a->group, b->group) ?: COMPARE(a->duration_ns, b->duration_ns);
+}
+
+// Sorts the requests, and drops the reports that later ones replace.
+static void settle_requests(struct profile *profile)
+{
+	struct request *requests = profile->requests.items;
+	size_t kept = 0;
+
+	vector_sort(&profile->requests, compare_requests);
+	vector_for_each (request, &profile->requests) {
+		if (kept && (request->flags & REQUEST_REVISED) &&
+		    requests[kept - 1].group == request->group &&
+		    requests[kept - 1].start_ns == request->start_ns)
+			kept--;
+		requests[kept++] = *request;
+	}
+	profile->requests.count = kept;
 }
 
 // A thread's intervals arrive nearly in order, which suits insertion. It gives way to qsort where they do
@@ -283,6 +318,7 @@ void profile_finish(struct profile *profile)
 {
 	settle_intervals(profile);
 	vector_sort(&profile->syscalls, compare_syscalls);
+	settle_requests(profile);
 	// The pieces of a rotated recording each begin a thread late by the sums that it still carried.
 	vector_for_each (thread, &profile->threads)
 		thread->start_ns =

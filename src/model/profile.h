@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/catalog.h"
+#include "model/request_flags.h"
 
 struct thread {
 	int32_t pid, tid;
@@ -70,6 +71,19 @@ struct slow_syscall {
 	uint8_t flags; // INTERVAL_BEGAN_EARLIER, INTERVAL_UNFINISHED
 };
 
+// A request on an accepted socket, or a call of the function that --requests names.
+struct request {
+	uint64_t start_ns, duration_ns;
+	// The first thread's measured time in those states, where it is the last too. It ran for the rest.
+	uint64_t runnable_ns, blocked_ns;
+	uint64_t call_start_ns, call_ns; // Its longest wait for another server's reply, if it has a target.
+	target_id call_target;
+	string_id group;              // The listener's address, or the function.
+	uint32_t thread, last_thread; // Those that began and ended it. NO_THREAD where unknown.
+	uint32_t count; // How many it stands for: itself, and others of its group within 3% of its duration.
+	uint8_t flags;  // enum request_flag
+};
+
 // An event that was sampled, such as cpu-clock or page-faults.
 struct counter {
 	string_id name;
@@ -97,11 +111,12 @@ struct profile_info {
 
 // Receives a recording as it is made: to write it, to keep it, or to print it.
 // A thread is announced, with the next free index, before anything refers to it, and again when it changes.
-// Intervals and calls come in no particular order.
+// Intervals, calls and requests come in no particular order.
 struct profile_sink {
 	void (*thread)(void *context, uint32_t index, const struct thread *thread);
 	void (*interval)(void *context, const struct interval *interval);
 	void (*call)(void *context, const struct slow_syscall *call);
+	void (*request)(void *context, const struct request *request);
 	void *context;
 };
 
@@ -111,6 +126,7 @@ struct profile {
 	VECTOR(struct thread) threads; // The first is the command's, or the first attached process's leader.
 	VECTOR(struct interval) intervals;    // Once finished: by thread, then by start.
 	VECTOR(struct slow_syscall) syscalls; // Once finished: by start.
+	VECTOR(struct request) requests;      // Likewise.
 };
 
 struct profile *profile_new(void);
@@ -120,6 +136,9 @@ void profile_info_free(struct profile_info *info);
 
 // Whether it was read or imported from a perf.data. A merged profile has the back end of only one part.
 bool profile_is_perf_data(const struct profile *profile);
+
+// Whether it was recorded with --requests. It may still have none.
+bool profile_times_requests(const struct profile *profile);
 
 // Adds a note unless it is there already.
 void profile_note(struct catalog *catalog, struct profile_info *info, const char *text);

@@ -28,11 +28,24 @@ static struct source *open_first(const struct record_options *options, struct er
 static struct source *open_with_hardware(enum backend backend, const struct record_options *options,
 					 struct error *err)
 {
+	if (options->requests) {
+		error_set(err, "--requests needs the bpf back end, and stacks from pt and lbr need perf");
+		return NULL;
+	}
 	if (!branches_available(options->stacks.call_graph, PMU_FOLDER, err))
 		return NULL;
 	if (backend == BACKEND_AUTO || backend == BACKEND_PERF)
 		return open_named(BACKEND_PERF, options, err);
 	error_set(err, "stacks from pt and lbr need the perf back end; use --backend perf");
+	return NULL;
+}
+
+static struct source *open_for_requests(enum backend backend, const struct record_options *options,
+					struct error *err)
+{
+	if (backend == BACKEND_AUTO || backend == BACKEND_BPF)
+		return open_named(BACKEND_BPF, options, err);
+	error_set(err, "--requests needs the bpf back end; run dwell as root, with --backend bpf");
 	return NULL;
 }
 
@@ -49,5 +62,7 @@ struct source *backend_open(enum backend backend, struct record_options *options
 			options->stacks.call_graph == CALL_GRAPH_PT ? "pt" : "lbr", err->message);
 		options->stacks.call_graph = CALL_GRAPH_AUTO;
 	}
+	if (options->requests)
+		return open_for_requests(backend, options, err);
 	return backend == BACKEND_AUTO ? open_first(options, err) : open_named(backend, options, err);
 }

@@ -48,9 +48,16 @@ static void take_syscall(void *context, const struct slow_syscall *call)
 	profile_sink(profile).call(profile, call);
 }
 
+static void take_request(void *context, const struct request *request)
+{
+	struct profile *profile = ((struct sample_sums *)context)->profile;
+
+	profile_sink(profile).request(profile, request);
+}
+
 struct profile_sink sample_sums_sink(struct sample_sums *sums)
 {
-	return (struct profile_sink){take_thread, take_interval, take_syscall, sums};
+	return (struct profile_sink){take_thread, take_interval, take_syscall, take_request, sums};
 }
 
 void sample_sums_free(struct sample_sums *sums)

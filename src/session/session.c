@@ -139,6 +139,13 @@ static void pass_syscall(void *context, const struct slow_syscall *call)
 	session->sink.call(session->sink.context, call);
 }
 
+static void pass_request(void *context, const struct request *request)
+{
+	struct session *session = context;
+
+	session->sink.request(session->sink.context, request);
+}
+
 static void pass_thread(void *context, uint32_t index, const struct thread *thread)
 {
 	struct session *session = context;
@@ -153,7 +160,7 @@ static void pass_thread(void *context, uint32_t index, const struct thread *thre
 
 static struct profile_sink counting_sink(struct session *session)
 {
-	return (struct profile_sink){pass_thread, pass_interval, pass_syscall, session};
+	return (struct profile_sink){pass_thread, pass_interval, pass_syscall, pass_request, session};
 }
 
 struct session *session_new(const struct session_options *options, struct source *source,

@@ -297,6 +297,34 @@ static bool read_syscall(struct rows *rows, const uint64_t *row)
 	return true;
 }
 
+static bool read_request(struct rows *rows, const uint64_t *row)
+{
+	uint64_t duration_ns = row[REQUEST_DURATION], threads = rows->profile->threads.count;
+	uint64_t blocked_ns = MIN(row[REQUEST_BLOCKED], duration_ns),
+		 delay_ns = MIN(row[REQUEST_CALL_DELAY], duration_ns);
+
+	if (!is_string(rows, row[REQUEST_GROUP]) || !is_interval(row[REQUEST_START], duration_ns) ||
+	    !row[REQUEST_COUNT] || row[REQUEST_COUNT] > UINT32_MAX || row[REQUEST_THREAD] > threads ||
+	    row[REQUEST_LAST_THREAD] > threads || !is_target(rows, row[REQUEST_CALL_TARGET]))
+		return false;
+	vector_push(&rows->profile->requests,
+		    (struct request){
+			    .start_ns = row[REQUEST_START],
+			    .duration_ns = duration_ns,
+			    .runnable_ns = MIN(row[REQUEST_RUNNABLE], duration_ns - blocked_ns),
+			    .blocked_ns = blocked_ns,
+			    .call_start_ns = row[REQUEST_CALL_TARGET] ? row[REQUEST_START] + delay_ns : 0,
+			    .call_ns = MIN(row[REQUEST_CALL_DURATION], duration_ns - delay_ns),
+			    .call_target = target_numbered(rows, row[REQUEST_CALL_TARGET]),
+			    .group = row[REQUEST_GROUP],
+			    .thread = row[REQUEST_THREAD] - 1,
+			    .last_thread = row[REQUEST_LAST_THREAD] - 1,
+			    .count = row[REQUEST_COUNT],
+			    .flags = row[REQUEST_FLAGS],
+		    });
+	return true;
+}
+
 static const struct row_kind {
 	const char *name;
 	bool (*read)(struct rows *rows, const uint64_t *row);
@@ -314,6 +342,7 @@ static const struct row_kind {
 	[RECORD_INTERVALS] = {"span", read_interval, INTERVAL_COLUMNS, false},
 	[RECORD_SLOW_SYSCALLS] = {"system call", read_syscall, CALL_COLUMNS, false},
 	[RECORD_TARGETS] = {"target", read_target, TARGET_COLUMNS, false},
+	[RECORD_REQUESTS] = {"request", read_request, REQUEST_COLUMNS, false},
 };
 
 static bool spend(struct record_reader *reader, bool is_kept, uint64_t count, uint64_t bytes_each,

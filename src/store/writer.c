@@ -34,6 +34,7 @@ struct store_writer {
 	VECTOR(struct announcement) threads;
 	VECTOR(struct interval) intervals;
 	VECTOR(struct slow_syscall) syscalls;
+	VECTOR(struct request) requests;
 
 	enum record_kind kind; // Of `table`.
 	struct table_builder table;
@@ -79,6 +80,7 @@ void store_writer_free(struct store_writer *writer)
 	vector_free(&writer->threads);
 	vector_free(&writer->intervals);
 	vector_free(&writer->syscalls);
+	vector_free(&writer->requests);
 	table_builder_free(&writer->table);
 	vector_free(&writer->record);
 	vector_free(&writer->chunk);
@@ -321,6 +323,20 @@ static void write_syscalls(struct store_writer *writer)
 	writer->syscalls.count = 0;
 }
 
+static void write_requests(struct store_writer *writer)
+{
+	begin_table(writer, RECORD_REQUESTS, REQUEST_COLUMNS, 1 << REQUEST_START);
+	vector_for_each (request, &writer->requests)
+		add_row(writer,
+			(uint64_t[REQUEST_COLUMNS]){
+				request->group, request->start_ns, request->duration_ns, request->count,
+				request->flags, (uint32_t)(request->thread + 1),
+				(uint32_t)(request->last_thread + 1), request->runnable_ns,
+				request->blocked_ns, request->call_target,
+				saturating_sub(request->call_start_ns, request->start_ns), request->call_ns});
+	writer->requests.count = 0;
+}
+
 // In this order, nothing refers to what comes after it.
 static void write_pending(struct store_writer *writer, bool is_last)
 {
@@ -334,6 +350,7 @@ static void write_pending(struct store_writer *writer, bool is_last)
 	write_threads(writer);
 	write_intervals(writer);
 	write_syscalls(writer);
+	write_requests(writer);
 	end_table(writer);
 	if (is_last)
 		end_record(writer, RECORD_END);
@@ -350,7 +367,9 @@ bool store_writer_flush(struct store_writer *writer, struct error *err)
 
 static void write_if_full(struct store_writer *writer)
 {
-	if (writer->threads.count + writer->intervals.count + writer->syscalls.count >= ROWS_PER_RECORD)
+	if (writer->threads.count + writer->intervals.count + writer->syscalls.count +
+		    writer->requests.count >=
+	    ROWS_PER_RECORD)
 		write_pending(writer, false);
 }
 
@@ -378,9 +397,17 @@ static void take_syscall(void *context, const struct slow_syscall *call)
 	write_if_full(writer);
 }
 
+static void take_request(void *context, const struct request *request)
+{
+	struct store_writer *writer = context;
+
+	vector_push(&writer->requests, *request);
+	write_if_full(writer);
+}
+
 struct profile_sink store_writer_sink(struct store_writer *writer)
 {
-	return (struct profile_sink){take_thread, take_interval, take_syscall, writer};
+	return (struct profile_sink){take_thread, take_interval, take_syscall, take_request, writer};
 }
 
 bool store_write_profile(int fd, const struct profile *profile, struct error *err)
@@ -394,5 +421,7 @@ bool store_write_profile(int fd, const struct profile *profile, struct error *er
 		take_interval(writer, interval);
 	vector_for_each (call, &profile->syscalls)
 		take_syscall(writer, call);
+	vector_for_each (request, &profile->requests)
+		take_request(writer, request);
 	return store_writer_flush(writer, err);
 }

@@ -2,6 +2,7 @@
 #include "timeline/timeline.h"
 
 #include "base/number.h"
+#include "timeline/request_sampler.h"
 #include "timeline/thread_timeline.h"
 
 // The kernel samples a thread, and has it wake others, for a while after it reports its exit. So this many
@@ -15,6 +16,7 @@ struct timeline {
 	struct thread_timeline *ended[ENDED_KEPT]; // Owned here once ended.
 	size_t ended_count;
 	uint32_t next_index;
+	struct request_sampler requests;
 };
 
 struct timeline *timeline_new(const struct timeline_options *options)
@@ -22,6 +24,7 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	struct timeline *timeline = NEW(struct timeline);
 
 	timeline->options = *options;
+	timeline->requests.sink = &timeline->options.sink;
 	return timeline;
 }
 
@@ -55,6 +58,7 @@ void timeline_free(struct timeline *timeline)
 		thread_timeline_free(timeline->ended[slot]);
 	id_map_free(&timeline->threads);
 	id_map_free(&timeline->early_names);
+	request_sampler_free(&timeline->requests);
 	free(timeline);
 }
 
@@ -179,6 +183,34 @@ static void take_loss(struct timeline *timeline, const struct event *event)
 	}
 }
 
+static uint32_t index_of(const struct thread_timeline *timeline_thread)
+{
+	return timeline_thread ? timeline_thread->index : NO_THREAD;
+}
+
+// A request of a sampling period or more has stacks of its own, which would be of no use without it.
+static void take_request(struct timeline *timeline, const struct event *event)
+{
+	const struct request_event *timed = &event->request;
+	struct request request = {
+		.start_ns = timed->start_ns,
+		.duration_ns = timed->duration_ns,
+		.runnable_ns = timed->runnable_ns,
+		.blocked_ns = timed->blocked_ns,
+		.call_start_ns = timed->call_start_ns,
+		.call_ns = timed->call_ns,
+		.call_target = catalog_raw_target(timeline->options.catalog, event->target),
+		.group = catalog_string(timeline->options.catalog, event->text),
+		.thread = index_of(find(timeline, event->tid)),
+		.last_thread = index_of(find(timeline, timed->last_tid)),
+		.count = 1,
+		.flags = timed->flags,
+	};
+
+	request_sampler_add(&timeline->requests, &request,
+			    MIN(timeline->options.rules->attributor.period_ns, NS_PER_MS));
+}
+
 void timeline_feed(struct timeline *timeline, const struct event *event, stack_id stack)
 {
 	struct thread_timeline *timeline_thread = find(timeline, event->tid);
@@ -208,6 +240,9 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 	case EVENT_LOSS:
 		take_loss(timeline, event);
 		break;
+	case EVENT_REQUEST:
+		take_request(timeline, event);
+		break;
 	case EVENT_SAMPLE:
 	case EVENT_SWITCH:
 	case EVENT_SYSCALL:
@@ -230,6 +265,7 @@ size_t timeline_thread_count(const struct timeline *timeline)
 
 void timeline_checkpoint(struct timeline *timeline, uint64_t time_ns)
 {
+	request_sampler_flush(&timeline->requests);
 	id_map_for_each (entry, &timeline->threads)
 		thread_timeline_checkpoint(entry->pointer, time_ns);
 }
@@ -242,6 +278,7 @@ static int compare_indexes(const void *a, const void *b)
 
 void timeline_cut(struct timeline *timeline, uint64_t time_ns)
 {
+	request_sampler_flush(&timeline->requests);
 	for (size_t slot = 0; slot < ENDED_KEPT; slot++)
 		forget_ended(timeline, slot);
 	id_map_for_each (entry, &timeline->threads)
@@ -274,6 +311,7 @@ void timeline_finish(struct timeline *timeline, uint64_t time_ns)
 {
 	AUTO(vector) VECTOR(struct thread_timeline *) threads = {0};
 
+	request_sampler_flush(&timeline->requests);
 	for (size_t slot = 0; slot < ENDED_KEPT; slot++)
 		forget_ended(timeline, slot);
 	id_map_for_each (entry, &timeline->threads)

@@ -249,6 +249,17 @@ static void add_time(struct profile *into, const struct profile *part, struct tr
 		remap_syscall(&to->ids, &call);
 		vector_push(&into->syscalls, call);
 	}
+	vector_for_each (from, &part->requests) {
+		struct request request = *from;
+
+		request.start_ns += to->shift_ns;
+		request.call_start_ns += request.call_target ? to->shift_ns : 0;
+		request.thread = from->thread == NO_THREAD ? NO_THREAD : to->threads[from->thread];
+		request.last_thread =
+			from->last_thread == NO_THREAD ? NO_THREAD : to->threads[from->last_thread];
+		remap_request(&to->ids, &request);
+		vector_push(&into->requests, request);
+	}
 }
 
 struct profile *merge_profiles(struct profile **parts, size_t count)

@@ -61,6 +61,18 @@ bool query_allows_syscall(const struct query *query, const struct profile *profi
 	       query_allows(query, profile, call->thread, call->name);
 }
 
+bool query_allows_request(const struct query *query, const struct profile *profile,
+			  const struct request *request)
+{
+	uint64_t start_ns = saturating_sub(request->start_ns, profile->info.start_ns);
+
+	if (start_ns + request->duration_ns < query->from_ns || (query->to_ns && start_ns >= query->to_ns))
+		return false;
+	if (request->thread == NO_THREAD)
+		return !query->pids.count && !query->tids.count && !query->comms.count;
+	return query_allows(query, profile, request->thread, profile->threads.items[request->thread].name);
+}
+
 bool query_is_filtered(const struct query *query)
 {
 	return query->states || query->pids.count || query->tids.count || query->comms.count ||

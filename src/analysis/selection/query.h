@@ -26,6 +26,9 @@ struct query {
 	// These go by the stack that is shown, which outside the wall view is the one that is charged.
 	VECTOR(struct frame_pattern) focus, ignore;
 	uint64_t from_ns, to_ns; // From the recording's start. A `to_ns` of 0 is its end.
+	// Only the time inside requests that took longer than this.
+	bool only_requests;
+	uint64_t slower_than_ns;
 	// Regular expressions, or NULL: a wait with a matching frame is idle, or is not. The second prevails.
 	const char *idle, *not_idle;
 	bool no_inline;
@@ -40,6 +43,9 @@ bool query_allows(const struct query *query, const struct profile *profile, uint
 // Whether the thread and time filters allow the call. selection_allows_syscall() also checks its stack.
 bool query_allows_syscall(const struct query *query, const struct profile *profile,
 			  const struct slow_syscall *call);
+// Whether they allow the request, going by its first thread.
+bool query_allows_request(const struct query *query, const struct profile *profile,
+			  const struct request *request);
 // Whether any filter is set.
 bool query_is_filtered(const struct query *query);
 

@@ -13,14 +13,20 @@ static uint64_t middle_of_bucket(uint64_t value)
 	return dropped ? value >> dropped << dropped | UINT64_C(1) << (dropped - 1) : value;
 }
 
-void histogram_add(struct histogram *histogram, uint64_t value)
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count)
 {
 	uint64_t bucket = middle_of_bucket(value);
 
-	histogram->least = histogram->count++ ? MIN(histogram->least, value) : value;
+	histogram->least = histogram->count ? MIN(histogram->least, value) : value;
+	histogram->count += count;
 	histogram->most = MAX(histogram->most, value);
-	histogram->total += value;
-	id_map_set(&histogram->buckets, bucket, id_map_get(&histogram->buckets, bucket) + 1);
+	histogram->total += value * count;
+	id_map_set(&histogram->buckets, bucket, id_map_get(&histogram->buckets, bucket) + count);
+}
+
+void histogram_add(struct histogram *histogram, uint64_t value)
+{
+	histogram_add_many(histogram, value, 1);
 }
 
 static int compare_keys(const void *a, const void *b)
@@ -39,7 +45,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, unsigned percen
 	vector_for_each (bucket, &buckets) {
 		seen += bucket->value;
 		if (seen < histogram->count && seen * 100 >= histogram->count * percent)
-			return MAX(bucket->key, histogram->least);
+			return MIN(MAX(bucket->key, histogram->least), histogram->most);
 	}
 	return histogram->most;
 }

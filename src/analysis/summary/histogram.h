@@ -10,6 +10,7 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, uint64_t value);
+void histogram_add_many(struct histogram *histogram, uint64_t value, uint64_t count);
 // By nearest rank, to within 0.4%.
 uint64_t histogram_percentile(const struct histogram *histogram, unsigned percent);
 void histogram_free(struct histogram *histogram);

@@ -366,6 +366,11 @@ int programs_ring_fd(const struct programs *programs)
 	return bpf_map__fd(programs->object->maps.ring);
 }
 
+int programs_threads_fd(const struct programs *programs)
+{
+	return bpf_map__fd(programs->object->maps.threads);
+}
+
 static uint64_t misses_of(const struct bpf_program *program)
 {
 	struct bpf_prog_info info = {0};

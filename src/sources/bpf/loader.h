@@ -16,6 +16,7 @@ DEFINE_AUTO(programs)
 volatile struct controls *programs_controls(struct programs *programs);
 const volatile struct tallies *programs_tallies(const struct programs *programs);
 int programs_ring_fd(const struct programs *programs);
+int programs_threads_fd(const struct programs *programs);
 
 // As recursion_misses.read.
 uint64_t programs_read_misses(void *programs, uint64_t counts[SKIPPED_HOOKS]);

@@ -4,7 +4,7 @@ if libbpf.found()
   bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
   # With -target bpf, clang does not look in the folder of Debian's asm/types.h.
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
-  foreach name : ['dwell', 'interpreters']
+  foreach name : ['dwell', 'interpreters', 'requests']
     object = custom_target(input: 'program' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
       command: [clang, '-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-std=gnu11', '-O2', '-g',
                 '-Wall', '-Wextra', '-Werror',
@@ -23,6 +23,7 @@ if libbpf.found()
     'kernel_support.c',
     'kernel_types.c',
     'loader.c',
+    'requests.c',
     'source.c',
     'thread_tracker.c',
     'variant.c',

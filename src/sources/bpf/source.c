@@ -11,6 +11,7 @@
 #include "sources/attach.h"
 #include "sources/bpf/decode_records.h"
 #include "sources/bpf/loader.h"
+#include "sources/bpf/requests.h"
 #include "sources/bpf/wait_stack_budget.h"
 #include "sources/command_tracker.h"
 #include "sources/interpreter_reader.h"
@@ -41,6 +42,7 @@ struct bpf_source {
 	VECTOR(const char *) counters;
 
 	struct programs *programs;
+	struct bpf_requests *requests; // NULL without --requests.
 	struct ring_buffer *ring;
 	struct sideband *sideband;
 	struct order *order;
@@ -180,6 +182,7 @@ static uint64_t drain(struct bpf_source *bpf)
 	bpf->drained_bytes = 0;
 	bpf->has_backlog = ring_buffer__consume(bpf->ring) < 0;
 	programs_controls(bpf->programs)->drained_ns = now_ns;
+	bpf_requests_drain(bpf->requests, DRAIN_ROUTINE);
 	sideband_drain(bpf->sideband, (struct event_sink){queue_sideband, bpf});
 	return saturating_sub(bpf->has_backlog ? MIN(bpf->decoder.latest_ns, now_ns) : now_ns, SETTLING_NS);
 }
@@ -379,6 +382,8 @@ static bool prepare_cut(struct source *source, struct error *err)
 {
 	struct bpf_source *bpf = (struct bpf_source *)source;
 	bool swept = sweep(bpf, SWEEP_CUT, UINT64_MAX, err);
+
+	bpf_requests_drain(bpf->requests, DRAIN_AT_CUT);
 	uint64_t swept_ns = monotonic_ns();
 
 	poll(NULL, 0, (int)(SETTLING_NS / NS_PER_MS));
@@ -391,6 +396,7 @@ static bool finish(struct source *source, struct error *err)
 	struct bpf_source *bpf = (struct bpf_source *)source;
 	bool swept = sweep(bpf, SWEEP_LAST, UINT64_MAX, err);
 
+	bpf_requests_drain(bpf->requests, DRAIN_AT_END);
 	programs_controls(bpf->programs)->stopped = true;
 	uint64_t end_ns = monotonic_ns();
 	programs_enable_counters(bpf->programs, false);
@@ -428,6 +434,7 @@ static void destroy(struct source *source)
 
 	priority_boost_free(&bpf->boost);
 	ring_buffer__free(bpf->ring);
+	bpf_requests_free(bpf->requests);
 	bpf_interpreters_free(bpf->decoder.interpreters);
 	programs_free(bpf->programs);
 	sideband_free(bpf->sideband);
@@ -460,7 +467,8 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 	source->operations = &operations;
 	source->info = (struct source_info){
 		.backend = "bpf",
-		.abilities = ABILITY_RUNNING_STACKS | ABILITY_KERNEL_WAIT_STACKS | ABILITY_EXIT_WAKERS,
+		.abilities = ABILITY_RUNNING_STACKS | ABILITY_KERNEL_WAIT_STACKS | ABILITY_EXIT_WAKERS |
+			     (options->requests ? ABILITY_REQUESTS : 0),
 		.counters = bpf->counters.items,
 		.counter_count = bpf->counters.count,
 		.period_ns = NS_PER_S / options->frequency_hz,
@@ -479,6 +487,9 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 		(struct recursion_misses){.read = programs_read_misses, .context = bpf->programs};
 	bpf->decoder.interpreters = bpf_interpreters_new(bpf->programs, &options->stacks);
 	prepare_interpreters(bpf);
+	if (options->requests &&
+	    !(bpf->requests = bpf_requests_open(bpf->programs, options, order_sink(bpf->order), err)))
+		return NULL;
 	if (!(bpf->sideband = sideband_open(0, err)))
 		return NULL;
 	bpf->ring = ring_buffer__new(programs_ring_fd(bpf->programs), take_ring_record, bpf, NULL);

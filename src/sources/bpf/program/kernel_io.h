@@ -79,9 +79,16 @@ struct sock {
 	uint16_t sk_type, sk_protocol;
 	uint8_t sk_shutdown, sk_userlocks;
 	uint32_t sk_ack_backlog, sk_max_ack_backlog;
+	struct {
+		struct {
+			int counter;
+		} refs;
+	} sk_wmem_alloc;
+	struct socket *sk_socket;
 };
 
 struct socket {
+	struct file *file;
 	struct sock *sk;
 };
 
@@ -97,6 +104,7 @@ struct inet_connection_sock {
 };
 
 struct tcp_sock {
+	struct inet_connection_sock inet_conn;
 	uint64_t bytes_sent, bytes_retrans, bytes_acked;
 	uint32_t data_segs_in, data_segs_out;
 	uint32_t rcv_nxt, copied_seq, snd_una, snd_nxt, snd_wl1, write_seq;

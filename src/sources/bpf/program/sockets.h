@@ -147,6 +147,18 @@ INLINE void read_unix_address(uint64_t sk, struct found_target *target)
 		target->text_size = size;
 }
 
+INLINE void read_inet_address(uint64_t sk, bool is_own, struct socket_state *socket)
+{
+	if (socket->family == AF_INET)
+		bpf_probe_read_kernel(socket->address, 4,
+				      (void *)(is_own ? MEMBER(struct sock_common, sk, skc_rcv_saddr)
+						      : MEMBER(struct sock_common, sk, skc_daddr)));
+	else if (bpf_core_field_exists(((struct sock_common *)0)->skc_v6_daddr))
+		bpf_probe_read_kernel(socket->address, 16,
+				      (void *)(is_own ? MEMBER(struct sock_common, sk, skc_v6_rcv_saddr)
+						      : MEMBER(struct sock_common, sk, skc_v6_daddr)));
+}
+
 // Clients' ports differ with each connection, so an accepted socket goes by its own address.
 __noinline int read_socket_address(uint64_t sk, struct found_target *target)
 {
@@ -163,13 +175,7 @@ __noinline int read_socket_address(uint64_t sk, struct found_target *target)
 			      : bpf_ntohs(READ(struct sock_common, sk, skc_dport));
 	if (!socket->port && socket->has_input)
 		read_datagram_sender(sk, socket);
-	else if (socket->family == AF_INET)
-		bpf_probe_read_kernel(socket->address, 4,
-				      (void *)(is_own ? MEMBER(struct sock_common, sk, skc_rcv_saddr)
-						      : MEMBER(struct sock_common, sk, skc_daddr)));
-	else if (bpf_core_field_exists(((struct sock_common *)0)->skc_v6_daddr))
-		bpf_probe_read_kernel(socket->address, 16,
-				      (void *)(is_own ? MEMBER(struct sock_common, sk, skc_v6_rcv_saddr)
-						      : MEMBER(struct sock_common, sk, skc_v6_daddr)));
+	else
+		read_inet_address(sk, is_own, socket);
 	return 0;
 }
