@@ -37,6 +37,11 @@ static bool is_listed(const char *list, const char *name)
 	return false;
 }
 
+bool function_is_listed(const struct function *function, const char *list)
+{
+	return function->named && is_listed(list, function->plain_name);
+}
+
 // Copies the next word of a name in lower case, and returns where it ends; or NULL if there is none.
 // Words end at anything but a letter, and before a capital that begins one.
 static const char *next_word(const char *at, char word[WORD_BYTES_MAX])

@@ -11,3 +11,5 @@ family_set families_of_syscall(const char *name);
 family_set families_of_words(const char *name);
 // Those among `wanted` that a function of the kernel is in. The fewer are wanted, the quicker it is.
 family_set families_of_kernel_function(const char *name, family_set wanted);
+// `list` is as in struct family_names.
+bool function_is_listed(const struct function *function, const char *list);

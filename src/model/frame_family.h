@@ -33,6 +33,7 @@ enum frame_family {
 	FAMILY_GIL,       // Takes or hands over an interpreter's global lock.
 	FAMILY_GIL_OWNER, // A binary whose only condition variables are that lock's.
 	FAMILY_LIBRARY_NEED,
+	FAMILY_SERVES_REQUEST, // A server calls it for each request.
 
 	// Hints in the names of a program's own functions.
 	FAMILY_TAKES_WORK,
@@ -44,6 +45,7 @@ enum frame_family {
 	FAMILY_C_LIBRARY,
 	FAMILY_SYSTEM,
 	FAMILY_WRAPPER,
+	FAMILY_CLOSURE, // It is named for the function around it, so it is no wrapper whatever its last word.
 	FAMILY_START_UP,
 	FAMILY_MAIN_CALLER,
 	FAMILY_SCHEDULE,

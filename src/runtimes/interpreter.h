@@ -63,29 +63,6 @@ struct named_thread {
 	struct remote_memory memory;
 };
 
-enum { TASKS_MAX = 1 << 18 };
-
-// A coroutine that waits to be resumed, as one of asyncio's tasks.
-struct suspended_task {
-	uint64_t thread_state; // Of the thread that runs it.
-	const char *name;      // "" unless names are wanted.
-	const struct interpreted_stack *stack;
-};
-
-struct task_search {
-	struct loaded_interpreter loaded;
-	struct address_space space;
-	struct remote_memory memory;
-	uint64_t stride, phase; // One task in `stride` is read. `phase` says which.
-	uint64_t most;          // Any after this many are only counted.
-	bool wants_names;
-
-	// Takes the addresses of frames, the outermost first. The result lasts until the next call.
-	const struct interpreted_stack *(*name_frames)(void *context, const uint64_t *frames, uint32_t count);
-	void (*take)(void *context, const struct suspended_task *task);
-	void *context;
-};
-
 // What each interpreter does its own way. The first three are needed, and the rest may be NULL.
 struct interpreter_operations {
 	// Fills in all but `operations`. False unless the binary holds this interpreter's loop.
@@ -100,8 +77,6 @@ struct interpreter_operations {
 	// The name that the program has given the thread with this stack. False if it has none.
 	bool (*read_thread_name)(const struct interpreter *interpreter, const struct named_thread *thread,
 				 char name[INTERPRETER_TEXT_BYTES]);
-	// For an interpreter with `has_tasks`. Returns how many there are, suspended or not, up to TASKS_MAX.
-	uint64_t (*list_tasks)(const struct task_search *search);
 	const char *lock_name; // As "the GIL".
 };
 

@@ -5,7 +5,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "runtimes/interpreter.h"
+#include "runtimes/tasks.h"
 
 // A runtime of which dwell knows only how to make it name its JIT code.
 #define ADVICE_ONLY(title, prefix, advice)                                                                   \
@@ -66,6 +66,22 @@ bool runtimes_recognise_interpreter(struct binary *binary, struct interpreter *i
 			return true;
 	}
 	return false;
+}
+
+const struct task_operations *runtimes_tasks_in(const struct mapping *mapping)
+{
+	for (size_t i = 0; i < COUNT_OF(runtimes) && mapping && mapping->binary; i++)
+		if (runtimes[i]->tasks && runtimes[i]->tasks->runs_in(mapping))
+			return runtimes[i]->tasks;
+	return NULL;
+}
+
+const struct task_vocabulary *runtimes_task_vocabulary(size_t index)
+{
+	for (size_t i = 0; i < COUNT_OF(runtimes); i++)
+		if (runtimes[i]->tasks && runtimes[i]->tasks->vocabulary && !index--)
+			return runtimes[i]->tasks->vocabulary;
+	return NULL;
 }
 
 struct location runtimes_parse_jit_name(const char *name, struct jit_name *storage)

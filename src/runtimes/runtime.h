@@ -60,6 +60,9 @@ struct runtime {
 	// For a runtime whose frames are on its heap: see runtimes/interpreter.h.
 	const struct interpreter_operations *interpreter;
 
+	// For a runtime that parks tasks off its threads: see runtimes/tasks.h.
+	const struct task_operations *tasks;
+
 	// NULL for a binary without its code. The caller frees the table, which lasts as long as the binary.
 	struct function_table *(*open_function_table)(struct binary *binary);
 

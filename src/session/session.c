@@ -297,7 +297,8 @@ static void follow_interpreter(struct session *session, struct event *event, sta
 		*stack = 0;
 	interpreter_threads_take(&session->interpreter_threads, loaded, event,
 				 (struct event_sink){feed_timeline, session->timeline});
-	if (session->rules.has_wall_time)
+	if (session->rules.has_wall_time && session->options.live && !session->options.stacks.no_runtimes &&
+	    session->options.stacks.user_depth)
 		task_sampler_observe(&session->tasks, loaded, event);
 }
 

@@ -1,13 +1,25 @@
 // Joins a runtime's list of tasks to the walk that names their frames.
 #include "session/task_reader.h"
 
-#include "sources/interpreter_reader.h"
+#include <errno.h>
+
+#include "os/procfs.h"
 
 struct reading {
 	const struct task_request *request;
 	struct remote_walker **walker;
 	struct remote_request walk;
+	bool was_refused;
 };
+
+static size_t read_memory(void *context, uint64_t address, void *bytes, size_t size)
+{
+	struct reading *reading = context;
+	size_t count = procfs_read_memory(reading->request->pid, address, bytes, size);
+
+	reading->was_refused |= !count && (errno == EPERM || errno == EACCES);
+	return count;
+}
 
 static const struct interpreted_stack *name_frames(void *context, const uint64_t *frames, uint32_t count)
 {
@@ -21,24 +33,36 @@ static const struct interpreted_stack *name_frames(void *context, const uint64_t
 static void take(void *context, const struct suspended_task *task)
 {
 	const struct task_request *request = ((struct reading *)context)->request;
-	struct raw_stack stack = {.interpreted = task->stack};
+	struct raw_stack stack = {.interpreted = task->stack, .user = task->chain, .user_count = task->chain_length, .chain_end = task->chain_end};
 
 	request->take(request->context,
 		      &(struct event){.type = EVENT_SAMPLE, .pid = request->pid, .cpu = -1, .stack = &stack},
 		      task);
 }
 
+static void note(void *context, const char *text)
+{
+	const struct task_request *request = ((struct reading *)context)->request;
+
+	profile_note(request->catalog, request->info, text);
+}
+
 uint64_t task_reader_read(struct remote_walker **walker, const struct task_request *request)
 {
-	struct loaded_interpreter loaded = interpreter_in_space(request->space);
-	int32_t pid = request->pid;
-	struct reading reading = {
-		request, walker, {.interpreter = loaded.interpreter, .memory = memory_of_thread(&pid)}};
+	const struct task_operations *operations = NULL;
+	const struct mapping *mapping = NULL;
 
-	if (!loaded.interpreter || !loaded.interpreter->has_tasks)
+	for (size_t i = 0; i < request->space.count && !operations; i++)
+		operations = runtimes_tasks_in(mapping = &request->space.mappings[i]);
+	if (!operations)
 		return 0;
-	return loaded.interpreter->operations->list_tasks(
-		&(struct task_search){.loaded = loaded,
+
+	struct loaded_interpreter loaded = interpreter_in_mapping(mapping);
+	struct reading reading = {.request = request,
+				  .walker = walker,
+				  .walk = {.interpreter = loaded.interpreter, .memory = {read_memory, &reading}}};
+	uint64_t count = operations->list(&(struct task_search){.mapping = mapping,
+				      .loaded = loaded,
 				      .space = request->space,
 				      .memory = reading.walk.memory,
 				      .stride = request->stride,
@@ -47,5 +71,11 @@ uint64_t task_reader_read(struct remote_walker **walker, const struct task_reque
 				      .wants_names = request->wants_names,
 				      .name_frames = name_frames,
 				      .take = take,
+				      .note = note,
 				      .context = &reading});
+
+	if (reading.was_refused)
+		note(&reading, "dwell may not read a process's memory, so the tasks that wait off its threads are "
+			       "missing; run dwell with sudo");
+	return count;
 }

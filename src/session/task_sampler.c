@@ -8,7 +8,7 @@
 
 enum {
 	CPU_PERCENT = 3,
-	// A task takes some 50 us to read, and the kernel's buffers are not drained meanwhile.
+	// A task takes 10 to 50 us to read, and the kernel's buffers are not drained meanwhile.
 	TASKS_A_ROUND = 200,
 };
 
@@ -23,14 +23,24 @@ void task_sampler_free(struct task_sampler *sampler)
 	remote_walker_free(sampler->walker);
 }
 
+// A forked process reports no mappings, so an interpreter's is known by its stacks.
+static bool shows_tasks(const struct task_sampler *sampler, struct loaded_interpreter loaded,
+			const struct event *event)
+{
+	if (event->type != EVENT_MAP)
+		return loaded.interpreter && loaded.interpreter->has_tasks && event->stack &&
+		       event->stack->interpreted;
+	return runtimes_tasks_in(
+		address_space_find(machine_space(resolver_machine(sampler->resolver), event->pid), event->map.start));
+}
+
 void task_sampler_observe(struct task_sampler *sampler, struct loaded_interpreter loaded,
 			  const struct event *event)
 {
 	if ((event->type == EVENT_EXIT && event->tid == event->pid) || event->type == EVENT_EXEC)
 		id_map_remove(&sampler->processes, (uint32_t)event->pid);
-	else if (loaded.interpreter && loaded.interpreter->has_tasks && event->stack &&
-		 event->stack->interpreted && !id_map_get(&sampler->processes, (uint32_t)event->pid))
-		id_map_set(&sampler->processes, (uint32_t)event->pid, event->time_ns);
+	else if (shows_tasks(sampler, loaded, event) && !id_map_get(&sampler->processes, (uint32_t)event->pid))
+		id_map_set(&sampler->processes, (uint32_t)event->pid, event->time_ns ?: 1);
 }
 
 static void count_task(void *context, const struct event *event, const struct suspended_task *task)
@@ -72,11 +82,18 @@ static void emit_counts(const struct round *round, int32_t pid, uint64_t weight_
 	}
 }
 
+// Tasks that were made together lie together in a list, and a recording may have fewer rounds than the
+// stride. Steps of the golden ratio spread any number of rounds evenly over it.
+static uint64_t phase_of_round(uint64_t round, uint64_t stride)
+{
+	return (round * UINT64_C(0x9e3779b97f4a7c15) >> 32) * stride >> 32;
+}
+
 void task_sampler_run(struct task_sampler *sampler, bool is_last)
 {
 	uint64_t now_ns = sampler->info->end_ns, stride = 1 + sampler->task_count / TASKS_A_ROUND;
 
-	if (!sampler->processes.count || (now_ns < sampler->due_ns && !is_last))
+	if (!sampler->processes.count || !now_ns || (now_ns < sampler->due_ns && !is_last))
 		return;
 	uint64_t began_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	// While no tasks are known, a round only counts them.
@@ -90,16 +107,20 @@ void task_sampler_run(struct task_sampler *sampler, bool is_last)
 			.pid = (int32_t)process->key,
 			.space = machine_space(resolver_machine(sampler->resolver), (int32_t)process->key),
 			.stride = stride,
-			.phase = sampler->rounds,
+			.phase = phase_of_round(sampler->rounds, stride),
 			.most = most,
 			.take = count_task,
-			.context = &round};
+			.context = &round,
+.catalog = sampler->catalog,
+.info = sampler->info};
 		uint64_t count = task_reader_read(&sampler->walker, &request);
 
 		// After a sudden growth, the next round has the right stride, and stands for this one too.
-		if (count <= request.most)
-			emit_counts(&round, request.pid,
-				    saturating_sub(now_ns, TAKE_AS(process->value, now_ns)) * stride);
+		if (count <= request.most) {
+			uint64_t since_ns = TAKE_AS(process->value, now_ns);
+
+			emit_counts(&round, request.pid, saturating_sub(now_ns, MAX(since_ns, sampler->info->start_ns)) * stride);
+		}
 		sampler->task_count += count;
 		id_map_free(&round.counts);
 	}

@@ -13,7 +13,7 @@ struct task_sampler {
 	struct catalog *catalog;
 	struct profile_info *info;
 
-	struct id_map processes; // By PID, those that run an interpreter with tasks.
+	struct id_map processes; // By PID, those whose runtime has tasks: when they were last read.
 	struct remote_walker *walker;
 	uint64_t due_ns, rounds;
 	uint64_t task_count; // In the last round.

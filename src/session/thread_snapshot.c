@@ -25,6 +25,7 @@ struct reader {
 	struct procfs_sampler *sampler;
 	struct id_map unsampled; // The running threads, by TID.
 	uint64_t sampling_ends_ns;
+	bool wants_tasks;
 };
 
 void snapshot_free(struct snapshot *snapshot)
@@ -142,10 +143,11 @@ static void read_tasks(struct reader *reader, int32_t pid)
 				       .most = TASKS_MAX,
 				       .wants_names = true,
 				       .take = take_task,
-				       .context = reader};
+				       .context = reader,
+.catalog = reader->snapshot->catalog,
+.info = &reader->snapshot->info};
 
-	if (resolver_interpreter(reader->resolver, pid).interpreter &&
-	    task_reader_read(&walker, &request) == TASKS_MAX)
+	if (reader->wants_tasks && task_reader_read(&walker, &request) >= TASKS_MAX)
 		profile_note(reader->snapshot->catalog, &reader->snapshot->info,
 			     "a process has too many tasks for all to be shown");
 }
@@ -291,7 +293,7 @@ struct snapshot *snapshot_take(const struct recording_options *options, struct e
 		symbolizer_new(&(struct symbolizer_options){.read = options->read, .live = true}, resolver,
 			       snapshot->catalog, &snapshot->info);
 	struct reader reader = {
-		.snapshot = snapshot, .resolver = resolver, .symbolizer = symbolizer, .sampler = sampler};
+		.snapshot = snapshot, .resolver = resolver, .symbolizer = symbolizer, .sampler = sampler, .wants_tasks = !stacks->no_runtimes};
 
 	procfs_targets_lift_budget(procfs_sampler_targets(sampler));
 	vector_for_each (pid, &pids)

@@ -21,7 +21,7 @@ struct snapshot_thread {
 	uint32_t deadlock; // The cycle that the thread is part of, counted from 1; or 0.
 };
 
-// A suspended task of an interpreter's, as of asyncio.
+// A suspended task, such as a parked goroutine.
 struct snapshot_task {
 	int32_t pid;
 	string_id name;

@@ -6,6 +6,7 @@ sources += files(
   'report/json.c',
   'report/profile_rows.c',
   'report/summary.c',
+  'report/task_waits.c',
   'report/text_report.c',
   'report/threads.c',
   'stack_frames.c',

@@ -78,6 +78,7 @@ struct overview *overview_new(const struct selection *selection, struct overview
 		overview->causes = blame_summaries_find(selection, &overview->collapsed_paths,
 							&overview->rows, options.causes);
 	find_syscalls(overview);
+	overview->tasks = task_waits_new(selection);
 	overview->verdict = verdict_find(overview);
 	return overview;
 }
@@ -93,6 +94,7 @@ void overview_free(struct overview *overview)
 	target_totals_free(&overview->targets);
 	incomplete_stacks_free(&overview->incomplete);
 	vector_free(&overview->syscalls);
+	task_waits_free(overview->tasks);
 	verdict_free(&overview->verdict);
 	free(overview);
 }

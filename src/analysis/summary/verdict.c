@@ -7,6 +7,7 @@
 #include "analysis/summary/function_text.h"
 #include "analysis/summary/overview.h"
 #include "analysis/summary/place_text.h"
+#include "analysis/summary/task_verdict.h"
 #include "base/number.h"
 #include "base/text.h"
 
@@ -312,13 +313,15 @@ static bool is_mostly_idle(const struct overview *overview)
 	return overview->active_weight < MIN(length_ns, overview->selection->total.weight) / 10;
 }
 
-static void say_findings(struct verdict *verdict, const struct overview *overview)
+// `whose` tells the threads' time from that of tasks, where a sentence on those has come first.
+static void say_findings(struct verdict *verdict, const struct overview *overview, const char *whose)
 {
 	const struct profile_row *idle = overview->rows.all.items;
 	char *sentence = NULL;
 
 	if (is_mostly_idle(overview) && idle->class == ROW_IDLE) {
-		AUTO_FREE char *place = place_of_row(overview, idle).text;
+		// Where tasks do the waiting, the place of an idle thread is only their scheduler.
+		AUTO_FREE char *place = overview->tasks ? copy_string("") : place_of_row(overview, idle).text;
 
 		append(&sentence, "%s of the time was idle, waiting for work%s%s",
 		       format_share(overview->rows.class_weight[ROW_IDLE], overview->selection->total.weight)
@@ -334,7 +337,7 @@ static void say_findings(struct verdict *verdict, const struct overview *overvie
 			append(&sentence, ". Of the other %s, %s was spent %s",
 			       format_duration(overview->active_weight).text, share.text, finding->text);
 		else
-			append(&sentence, "%s of the time was spent %s", share.text, finding->text);
+			append(&sentence, "%s of the %stime was spent %s", share.text, whose, finding->text);
 	}
 	if (!sentence)
 		return;
@@ -449,20 +452,44 @@ static void say_busiest_process(struct verdict *verdict, const struct overview *
 				  busiest->id, safe));
 }
 
+static void say_threads(struct verdict *verdict, const struct overview *overview, const char *whose)
+{
+	const struct blame_summary *cause = leading_cause(overview);
+
+	find_findings(verdict, overview);
+	say_findings(verdict, overview, whose);
+	if (cause)
+		say_blame(verdict, overview, cause);
+	say_busiest_process(verdict, overview);
+}
+
+static void say_threads_and_tasks(struct verdict *verdict, const struct overview *overview)
+{
+	struct task_verdict tasks = task_verdict_find(overview, is_mostly_idle(overview));
+
+	if (tasks.leads)
+		vector_push(&verdict->sentences, tasks.sentence);
+	// Threads that have nothing to run because their tasks are held up are not waiting for work.
+	if (!tasks.leads || !is_mostly_idle(overview))
+		say_threads(verdict, overview, tasks.leads ? "threads' " : "");
+	if (tasks.leads) {
+		vector_append(&tasks.findings, verdict->findings.items, verdict->findings.count);
+		verdict->findings.count = 0;
+	} else if (tasks.sentence) {
+		vector_push(&verdict->sentences, tasks.sentence);
+	}
+	vector_append(&verdict->findings, tasks.findings.items, tasks.findings.count);
+	vector_free(&tasks.findings);
+}
+
 struct verdict verdict_find(const struct overview *overview)
 {
 	struct verdict verdict = {.text = copy_string("")};
 
 	if (overview->selection->counter != WALL_TIME || !overview->rows.all.count)
 		return verdict;
-	find_findings(&verdict, overview);
 	say_children_left_out(&verdict, overview);
-	say_findings(&verdict, overview);
-
-	const struct blame_summary *cause = leading_cause(overview);
-	if (cause)
-		say_blame(&verdict, overview, cause);
-	say_busiest_process(&verdict, overview);
+	say_threads_and_tasks(&verdict, overview);
 	vector_for_each (sentence, &verdict.sentences)
 		append(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
 	return verdict;

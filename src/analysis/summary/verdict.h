@@ -10,11 +10,12 @@ struct finding {
 	enum wait_kind wait_kind;
 	function_id call_site; // 0 if it has no one place.
 	char *text;            // "waiting for the disk in fdatasync under commit"
+	bool is_of_tasks; // The weight is the time of parked tasks, which is no part of the threads'.
 };
 
 // All texts are safe to print. It is empty unless the selection is of wall time, and has some.
 struct verdict {
-	VECTOR(struct finding) findings; // Heaviest first.
+	VECTOR(struct finding) findings; // Heaviest first, those of threads and of tasks apart.
 	VECTOR(char *) sentences;
 	char *text; // The sentences, with a space between each two.
 };

@@ -237,10 +237,18 @@ static const struct family_names families[] = {
 		    "*-packages/django/db/*"},
 };
 
+static bool has_asyncio_tasks(const struct mapping *mapping)
+{
+	const struct interpreter *interpreter = interpreter_in_mapping(mapping).interpreter;
+
+	return interpreter && interpreter->operations == cpython_runtime.interpreter && interpreter->has_tasks;
+}
+
 const struct runtime cpython_runtime = {
 	.name = "Python",
 	.frame_families = {families, COUNT_OF(families)},
 	.file_prefixes = (const char *const[]){"python", "libpython", NULL},
+	.tasks = &(const struct task_operations){.runs_in = has_asyncio_tasks, .list = cpython_list_tasks},
 	.interpreter =
 		&(const struct interpreter_operations){
 			.recognise = recognise,
@@ -248,7 +256,6 @@ const struct runtime cpython_runtime = {
 			.find_line = cpython_find_line,
 			.shorten_path = cpython_shorten_path,
 			.read_thread_name = cpython_read_thread_name,
-			.list_tasks = cpython_list_tasks,
 			.lock_name = "the GIL",
 		},
 };

@@ -1,7 +1,7 @@
 // What the files of CPython's folder share.
 #pragma once
 
-#include "runtimes/interpreter.h"
+#include "runtimes/tasks.h"
 
 struct cpython_build {
 	uint32_t minor;

@@ -1,6 +1,8 @@
-// Go: its table of functions, and the places where its runtime starts and switches stacks.
+// Go: its table of functions, the places where its runtime starts and switches stacks, and why
+// goroutines park.
 #include "base/memory.h"
 #include "base/number.h"
+#include "runtimes/go/goroutines.h"
 #include "runtimes/go/module_data.h"
 #include "runtimes/registry.h"
 
@@ -67,12 +69,44 @@ static const struct family_names families[] = {
 	 .user = "runtime.sysmon runtime.stopm runtime.stoplockedm runtime.mPark runtime.templateThread "
 		 "runtime.notetsleepg runtime.findRunnable runtime.findrunnable"},
 	{FAMILY_SYSTEM, .user = "runtime.* runtime/* syscall.* internal/* os.* os/* net.* sync.* time.* io.* "
-				"bufio.* golang.org/x/sys/*"},
+				"bufio.* net/* sync/* io/* crypto/* database/sql* encoding/* compress/* mime/* log.* log/* fmt.* context.* "
+ "vendor/* golang.org/x/*"},
 	{FAMILY_START_UP, .user = "runtime.goexit*"},
+	// The compiler makes these for `go` and `defer` statements.
+	{FAMILY_WRAPPER, .user = "*.gowrap* *.deferwrap*"},
+	{FAMILY_CLOSURE, .user = "*.func1* *.func2* *.func3* *.func4* *.func5* *.func6* *.func7* *.func8* *.func9*"},
+	{FAMILY_SERVES_REQUEST, .user = "*.ServeHTTP google.golang.org/grpc.(*Server).processUnaryRPC"},
+	// A handler may stay for as long as its client does.
+	{FAMILY_RUNTIME_IDLE, .user = "net/http/pprof.sleep */websocket.(*Conn).NextReader "
+ "*/websocket.(*Conn).nextReader"},
+	{FAMILY_LIBRARY_NEED,
+	 .user = "net/http.(*Transport).roundTrip net/http.(*bodyEOFSignal).Read net/rpc.(*Client).Call "
+ "net.(*Dialer).DialContext net.(*Resolver).* database/sql.(*DB).conn database/sql.withLock "
+ "golang.org/x/sync/semaphore.* golang.org/x/sync/singleflight.* google.golang.org/grpc.(*ClientConn).Invoke"},
 };
+
+// The runtime keeps a number for the reason too, but each release renumbers them, and up to 1.19 a mutex and
+// a WaitGroup share one. Goroutines that share a descriptor queue for it, which counts as the call they made.
+static const struct task_reason_row reasons[] = {
+	{TASK_REASON_MUTEX, "sync.(*Mutex).* sync.(*RWMutex).* internal/sync.(*Mutex).*"},
+	{TASK_REASON_SEND, "runtime.chansend"},
+	{TASK_REASON_RECEIVE, "runtime.chanrecv"},
+	{TASK_REASON_SELECT, "runtime.selectgo runtime.block"},
+	{TASK_REASON_CONDITION, "sync.(*Cond).Wait"},
+	{TASK_REASON_JOIN, "sync.(*WaitGroup).Wait"},
+	{TASK_REASON_ACCEPT, "internal/poll.(*FD).Accept"},
+	{TASK_REASON_READ, "internal/poll.spliceDrain internal/poll.(*FD).Read* internal/poll.(*FD).RawRead"},
+	{TASK_REASON_WRITE, "internal/poll.(*pollDesc).waitWrite internal/poll.(*FD).Write* internal/poll.(*FD).WaitWrite internal/poll.(*FD).RawWrite"},
+	{TASK_REASON_SLEEP, "time.Sleep"},
+	{TASK_REASON_COLLECTOR, "runtime.gcAssistAlloc runtime.gcWaitOnMark runtime.gcStart"},
+	{0},
+};
+
+static const struct task_vocabulary vocabulary = {"goroutine", "runtime.gopark", reasons};
 
 const struct runtime go_runtime = {
 	.name = "Go",
 	.frame_families = {families, COUNT_OF(families)},
+	.tasks = &(const struct task_operations){go_runs_in, go_list_tasks, &vocabulary},
 	.open_function_table = open_function_table,
 };

@@ -16,7 +16,7 @@ struct function {
 	uint32_t entry, end, name, unit;
 	uint32_t file_values, line_values, inline_values; // Offsets into the table's values; 0 for none.
 	uint32_t inline_tree, depth_values;
-	uint8_t flags;
+	uint8_t id, flags;
 };
 
 static struct cursor at(struct cursor in, uint64_t position)
@@ -78,7 +78,8 @@ static bool read_function(const struct go_table *table, uint32_t position, struc
 	function->line_values = cursor_u32(&in);
 	uint32_t pcdata_count = cursor_u32(&in);
 	function->unit = cursor_u32(&in);
-	cursor_take(&in, table->since_1_20 ? 5 : 1); // First line and ID.
+	cursor_take(&in, table->since_1_20 ? 4 : 0); // First line.
+	function->id = cursor_u8(&in);
 	function->flags = cursor_u8(&in);
 	cursor_take(&in, 1);
 	uint8_t funcdata_count = cursor_u8(&in);
@@ -193,6 +194,18 @@ bool go_table_frame(const struct go_table *table, uint64_t address, struct go_fr
 
 	*frame = (struct go_frame){string_at(table->names, function.name),
 				   table->text_address + function.entry, table->text_address + function.end,
-				   (uint32_t)depth, function.flags & FLAG_WRITES_SP};
+				   (uint32_t)depth, function.flags & FLAG_WRITES_SP, function.id};
 	return depth >= 0 && frame->function;
+}
+
+uint64_t go_table_function_address(const struct go_table *table, const char *name)
+{
+	for (uint64_t i = 0; i < table->function_count; i++) {
+		struct function function;
+
+		if (read_function(table, u32_at(table->functions, i * INDEX_ENTRY_BYTES + 4), &function) &&
+		    strcmp(string_at(table->names, function.name) ?: "", name) == 0)
+			return table->text_address + function.entry;
+	}
+	return 0;
 }

@@ -27,9 +27,12 @@ struct go_frame {
 	uint64_t function_address, function_end;
 	uint32_t depth_bytes; // From SP to the return address.
 	bool writes_sp;       // The function moves SP in ways that the depth does not follow.
+	uint8_t function_id;  // Marks special kinds of function. Each release numbers them anew.
 };
 
 bool go_table_frame(const struct go_table *table, uint64_t address, struct go_frame *frame);
+// 0 if there is none of that name. It searches them all.
+uint64_t go_table_function_address(const struct go_table *table, const char *name);
 
 static inline uint64_t go_table_word(const struct go_table *table, struct cursor *in)
 {

@@ -26,14 +26,17 @@ static const struct function *function_of(const struct writer *writer, function_
 	return &writer->selection->paths->functions.items[id];
 }
 
+static void write_path_in(struct json *json, const char *key, const struct paths *paths, path_id path)
+{
+	json_array(json, key);
+	for (; path; path = paths->nodes.items[path].caller)
+		json_string(json, NULL, path_function(paths, path)->name);
+	json_end_array(json);
+}
+
 static void write_path(struct writer *writer, const char *key, path_id path)
 {
-	const struct paths *paths = writer->selection->paths;
-
-	json_array(&writer->json, key);
-	for (; path; path = paths->nodes.items[path].caller)
-		json_string(&writer->json, NULL, path_function(paths, path)->name);
-	json_end_array(&writer->json);
+	write_path_in(&writer->json, key, writer->selection->paths, path);
 }
 
 static void write_header(struct writer *writer)
@@ -185,6 +188,40 @@ static void write_profile_rows(struct writer *writer, const char *key, bool runn
 	json_end_array(&writer->json);
 }
 
+static void write_task_wait(struct json *json, const struct task_waits *tasks, const struct task_wait *wait)
+{
+	static const char *const standings[] = {
+		[TASK_HELD_UP] = "held up", [TASK_UNCLEAR] = "unclear", [TASK_IDLE] = "idle"};
+	const struct paths *paths = tasks->selection->paths;
+
+	json_object(json, NULL);
+	json_string(json, "reason", task_reason_name(wait->reason));
+	json_string(json, "standing", standings[wait->standing]);
+	json_string(json, "call_site", paths->functions.items[wait->call_site].name);
+	json_string(json, "function", paths->functions.items[wait->function].name);
+	json_unsigned(json, "weight", wait->weight);
+	json_double(json, "mean_tasks", task_waits_mean(tasks, wait->weight));
+	json_array(json, "paths");
+	for (size_t i = 0; i < MIN(wait->branches.count, BRANCHES_SHOWN); i++) {
+		json_object(json, NULL);
+		json_unsigned(json, "weight", wait->branches.items[i].weight);
+		write_path_in(json, "path", paths, wait->branches.items[i].collapsed);
+		json_end_object(json);
+	}
+	json_end_array(json);
+	json_end_object(json);
+}
+
+static void write_task_waits(struct writer *writer)
+{
+	const struct task_waits *tasks = writer->overview->tasks;
+
+	json_array(&writer->json, "task_waits");
+	for (size_t i = 0; tasks && i < MIN(tasks->all.count, writer->limit); i++)
+		write_task_wait(&writer->json, tasks, &tasks->all.items[i]);
+	json_end_array(&writer->json);
+}
+
 static void write_locks(struct writer *writer)
 {
 	const struct profile_rows *rows = &writer->overview->rows;
@@ -238,6 +275,7 @@ static void write_verdict(struct writer *writer)
 	json_string(json, "text", verdict->text);
 	json_for_each (finding, &verdict->findings, json, "findings") {
 		json_string(json, "text", finding->text);
+		json_string(json, "event", finding->is_of_tasks ? TASKS_EVENT_NAME : WALL_TIME_NAME);
 		json_unsigned(json, "weight", finding->weight);
 		json_string(json, "state", state_name(finding->state));
 		json_string(json, "kind",
@@ -299,6 +337,7 @@ void report_write_json(FILE *out, struct overview *overview, size_t limit, const
 	write_stacks(&writer);
 	write_profile_rows(&writer, "functions", true);
 	write_profile_rows(&writer, "waits", false);
+	write_task_waits(&writer);
 	write_locks(&writer);
 	target_totals_write_json(&writer.json, writer.profile->catalog, &overview->targets, limit);
 	json_array(&writer.json, "causes");

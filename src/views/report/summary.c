@@ -164,15 +164,27 @@ static void print_quality(const struct text_report *report)
 
 void print_overview(const struct text_report *report)
 {
-	if (report->selection->total.weight) {
+	const struct verdict *verdict = &report->overview->verdict;
+	bool tasks_lead = verdict->findings.count && verdict->findings.items[0].is_of_tasks;
+
+	// Every parked task is in the same function, so a list of functions would say nothing.
+	if (report->overview->tasks && report->selection->counter != WALL_TIME) {
+		print_task_waits(report, false);
+		print_task_waits(report, true);
+	} else if (report->selection->total.weight) {
 		if (report->selection->counter == WALL_TIME)
 			fputc('\n', report->out);
 		print_verdict(report, "");
+		if (tasks_lead)
+			print_task_waits(report, false);
 		if (report->selection->query->view == VIEW_CRITICAL_PATH)
 			print_steps(report);
 		else
 			print_thread_groups(report);
 		print_profile_rows(report);
+		if (!tasks_lead)
+			print_task_waits(report, false);
+		print_task_waits(report, true);
 		print_targets(report);
 		print_causes(report);
 		print_locks(report);

@@ -50,6 +50,8 @@ void print_title(const struct text_report *report);
 void print_thread_groups(const struct text_report *report);
 void print_steps(const struct text_report *report);
 void print_profile_rows(const struct text_report *report);
+// The parked tasks that are idle, or the others.
+void print_task_waits(const struct text_report *report, bool idle);
 void print_targets(const struct text_report *report);
 void print_causes(const struct text_report *report);
 void print_locks(const struct text_report *report);

@@ -1,0 +1,98 @@
+// Chooses the waits of parked tasks that are worth a sentence, and words it.
+#include "analysis/summary/task_verdict.h"
+
+#include "analysis/summary/overview.h"
+#include "analysis/summary/place_text.h"
+#include "base/number.h"
+
+enum {
+	// As for threads: three findings at most, each with this share of the time that is not idle.
+	WAITS_NAMED = 3,
+	FINDING_PERCENT = 15,
+	// A sample stands for 50 ms or more, so one or two may be brief waits that were caught by chance.
+	SIGHTINGS_MIN = 3,
+};
+
+// Below a tenth of one thread's time, the verdict calls threads idle too.
+#define MEAN_TASKS_MIN 0.1
+
+static bool is_substantial(const struct task_waits *tasks, const struct task_wait *wait)
+{
+	return wait->sightings >= SIGHTINGS_MIN && task_waits_mean(tasks, wait->weight) >= MEAN_TASKS_MIN;
+}
+
+static enum wait_kind wait_kind_of_reason(enum task_reason reason)
+{
+	if (reason == TASK_REASON_ACCEPT || reason == TASK_REASON_READ || reason == TASK_REASON_WRITE)
+		return WAIT_PIPE_OR_SOCKET;
+	return reason == TASK_REASON_SLEEP ? WAIT_SLEEP : reason == TASK_REASON_MUTEX ? WAIT_LOCK : WAIT_OTHER;
+}
+
+// "waiting for a mutex in main.get, called from main.serve"
+static char *wait_text(const struct task_waits *tasks, const struct task_wait *wait)
+{
+	AUTO_FREE char *place =
+		place_of_branches(tasks->selection, wait->branches.items, wait->branches.count, wait->is_in_library)
+			.text;
+
+	return format_string("%s %s", wait->is_in_library ? "waiting" : task_reason_phrase(wait->reason), place);
+}
+
+static void add_finding(struct task_verdict *verdict, const struct overview *overview, const struct task_wait *wait)
+{
+	const struct task_waits *tasks = overview->tasks;
+	struct finding finding = {
+		.weight = wait->weight,
+		.state = STATE_BLOCKED,
+		.wait_kind = wait_kind_of_reason(wait->reason),
+		.call_site = paths_add_function(overview->selection->paths,
+						tasks->selection->paths->functions.items[wait->call_site]),
+		.text = wait_text(tasks, wait),
+		.is_of_tasks = true};
+	AUTO_FREE char *earlier = verdict->sentence;
+	AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
+
+	verdict->sentence = format_string("%s%s %s were %s", earlier ?: "On average", earlier ? ";" : "", mean,
+					  finding.text);
+	vector_push(&verdict->findings, finding);
+}
+
+// A program whose threads do nothing may still be waiting for something, so "idle" must not be the last word.
+static char *unclear_sentence(const struct task_waits *tasks)
+{
+	vector_for_each (wait, &tasks->all) {
+		if (wait->standing != TASK_UNCLEAR || !is_substantial(tasks, wait))
+			continue;
+		AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
+		AUTO_FREE char *text = wait_text(tasks, wait);
+
+		return format_string("On average %s were %s; nothing shows whether that was idle or held work up.",
+				     mean, text);
+	}
+	return NULL;
+}
+
+struct task_verdict task_verdict_find(const struct overview *overview, bool are_threads_idle)
+{
+	const struct task_waits *tasks = overview->tasks;
+	struct task_verdict verdict = {0};
+
+	if (!tasks)
+		return verdict;
+	uint64_t least = scale(tasks->weights[TASK_HELD_UP] + overview->active_weight, FINDING_PERCENT, 100);
+
+	verdict.leads = tasks->weights[TASK_HELD_UP] > overview->active_weight;
+	// Where such waits outweigh all else, the heaviest is named however thinly they are spread.
+	vector_for_each (wait, &tasks->all)
+		if (wait->standing == TASK_HELD_UP && is_substantial(tasks, wait) &&
+		    verdict.findings.count < WAITS_NAMED &&
+		    (wait->weight >= least || (verdict.leads && !verdict.findings.count)))
+			add_finding(&verdict, overview, wait);
+	if (!verdict.findings.count)
+		return (struct task_verdict){.sentence = are_threads_idle ? unclear_sentence(tasks) : NULL};
+
+	AUTO_FREE char *clauses = verdict.sentence;
+
+	verdict.sentence = format_string("%s.", clauses);
+	return verdict;
+}
