@@ -84,7 +84,8 @@ endif
 
 if get_option('fuzz')
   parsers = [
-    'cfi', 'config', 'cpython', 'demangle', 'go_table', 'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
+    'cfi', 'config', 'cpython', 'demangle', 'go_table', 'goroutines',
+    'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
     'report', 'sframe', 'store', 'walk',
   ]
   foreach name : parsers

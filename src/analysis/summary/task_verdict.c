@@ -57,6 +57,29 @@ static void add_finding(struct task_verdict *verdict, const struct overview *ove
 	vector_push(&verdict->findings, finding);
 }
 
+static bool passes_through(const struct paths *paths, path_id path, function_id function)
+{
+	while (path && paths->nodes.items[path].function != function)
+		path = paths->nodes.items[path].caller;
+	return path;
+}
+
+// A mutex keeps no record of its holder. But a task that waits for something else under the function that
+// locks it has probably got past the lock.
+static char *holder_clause(const struct task_waits *tasks, const struct task_wait *locking)
+{
+	vector_for_each (wait, &tasks->all) {
+		if (wait->reason == TASK_REASON_MUTEX || wait->standing == TASK_IDLE || !is_substantial(tasks, wait) ||
+		    !passes_through(tasks->selection->paths, wait->branches.items[0].collapsed, locking->call_site))
+			continue;
+		AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
+		AUTO_FREE char *text = wait_text(tasks, wait);
+
+		return format_string(" Meanwhile %s were %s, perhaps holding that mutex.", mean, text);
+	}
+	return NULL;
+}
+
 // A program whose threads do nothing may still be waiting for something, so "idle" must not be the last word.
 static char *unclear_sentence(const struct task_waits *tasks)
 {
@@ -75,6 +98,7 @@ static char *unclear_sentence(const struct task_waits *tasks)
 struct task_verdict task_verdict_find(const struct overview *overview, bool are_threads_idle)
 {
 	const struct task_waits *tasks = overview->tasks;
+	const struct task_wait *first = NULL;
 	struct task_verdict verdict = {0};
 
 	if (!tasks)
@@ -82,17 +106,20 @@ struct task_verdict task_verdict_find(const struct overview *overview, bool are_
 	uint64_t least = scale(tasks->weights[TASK_HELD_UP] + overview->active_weight, FINDING_PERCENT, 100);
 
 	verdict.leads = tasks->weights[TASK_HELD_UP] > overview->active_weight;
-	// Where such waits outweigh all else, the heaviest is named however thinly they are spread.
-	vector_for_each (wait, &tasks->all)
-		if (wait->standing == TASK_HELD_UP && is_substantial(tasks, wait) &&
-		    verdict.findings.count < WAITS_NAMED &&
-		    (wait->weight >= least || (verdict.leads && !verdict.findings.count)))
-			add_finding(&verdict, overview, wait);
-	if (!verdict.findings.count)
+	vector_for_each (wait, &tasks->all) {
+		// Where such waits outweigh all else, the heaviest is named however thinly they are spread.
+		if (wait->standing != TASK_HELD_UP || !is_substantial(tasks, wait) || verdict.findings.count == WAITS_NAMED ||
+		    (wait->weight < least && (!verdict.leads || first)))
+			continue;
+		add_finding(&verdict, overview, wait);
+		first = first ?: wait;
+	}
+	if (!first)
 		return (struct task_verdict){.sentence = are_threads_idle ? unclear_sentence(tasks) : NULL};
 
 	AUTO_FREE char *clauses = verdict.sentence;
+	AUTO_FREE char *holder = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first) : NULL;
 
-	verdict.sentence = format_string("%s.", clauses);
+	verdict.sentence = format_string("%s.%s", clauses, holder ?: "");
 	return verdict;
 }

@@ -70,7 +70,7 @@ static const struct family_names families[] = {
 		 "runtime.notetsleepg runtime.findRunnable runtime.findrunnable"},
 	{FAMILY_SYSTEM, .user = "runtime.* runtime/* syscall.* internal/* os.* os/* net.* sync.* time.* io.* "
 				"bufio.* net/* sync/* io/* crypto/* database/sql* encoding/* compress/* mime/* log.* log/* fmt.* context.* "
- "vendor/* golang.org/x/*"},
+ "vendor/* golang.org/x/sys/* golang.org/x/net/* golang.org/x/sync/* golang.org/x/time/*"},
 	{FAMILY_START_UP, .user = "runtime.goexit*"},
 	// The compiler makes these for `go` and `defer` statements.
 	{FAMILY_WRAPPER, .user = "*.gowrap* *.deferwrap*"},
