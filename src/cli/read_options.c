@@ -35,7 +35,7 @@ static const struct argp_option options[] = {
 	 "critical-path: the first thread's time, each wait replaced by what it waited for",
 	 0},
 	{"state", OPTION_STATE, "STATE,...", 0, "Only running, runnable, blocked or lost time", 0},
-	{"event", OPTION_EVENT, "NAME", 0, "Weigh by this event, not by wall time", 0},
+	{"event", OPTION_EVENT, "NAME", 0, "Weigh by this event, not by wall time; 'tasks' is parked goroutines and asyncio tasks", 0},
 	{"pid", OPTION_PID, "PID,...", 0, "Only these processes", 0},
 	{"tid", OPTION_TID, "TID,...", 0, "Only these threads", 0},
 	{"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names, or globs such as 'pool-*'", 0},

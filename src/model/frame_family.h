@@ -28,6 +28,7 @@ enum frame_family {
 	FAMILY_EVENT_LOOP,
 	FAMILY_SIGNAL_WAIT,
 	FAMILY_RUNTIME_IDLE,
+	FAMILY_TASK_POLLER, // Waits on the descriptors of all parked tasks, idle or not.
 	FAMILY_RUNTIME_LOCK,
 	FAMILY_RUNTIME_SLEEP,
 	FAMILY_GIL,       // Takes or hands over an interpreter's global lock.

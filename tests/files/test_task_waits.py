@@ -74,3 +74,11 @@ def test_neither_a_chance_sighting_nor_an_unclear_wait_is_called_a_cause(folder)
 
 def test_a_closure_is_a_call_site(folder):
     assert standings(parked(folder, {f"main.logged;main.main.func2;{MUTEX}": 5})) == {"main.main.func2": "held up"}
+
+
+def test_the_goroutines_and_not_the_pollers_socket_say_whether_anything_was_held_up(folder):
+    poller = ("1 wait 0 1000 runtime.mcall;runtime.findRunnable;runtime.netpoll;runtime.epollwait;k:ep_poll "
+              "call=epoll_pwait socket=10.0.0.7:80 role=reply")
+    assert not parked(folder, {f"main.worker;{RECEIVE}": 5}, poller).report()["verdict"]["findings"]
+    text = parked(folder, {f"{HANDLER};{REQUEST}": 5}, poller).report()["verdict"]["text"]
+    assert text.startswith("On average 5.0 goroutines") and text.endswith("a reply from 10.0.0.7:80.")

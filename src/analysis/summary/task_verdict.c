@@ -4,6 +4,7 @@
 #include "analysis/summary/overview.h"
 #include "analysis/summary/place_text.h"
 #include "base/number.h"
+#include "base/text.h"
 
 enum {
 	// As for threads: three findings at most, each with this share of the time that is not idle.
@@ -80,17 +81,39 @@ static char *holder_clause(const struct task_waits *tasks, const struct task_wai
 	return NULL;
 }
 
-// A program whose threads do nothing may still be waiting for something, so "idle" must not be the last word.
-static char *unclear_sentence(const struct task_waits *tasks)
+// A task's stack does not say which socket it waits on, but the thread that polls for all tasks may.
+static char *peer_clause(const struct overview *overview, const struct task_wait *wait)
 {
+	if (!wait->is_in_library && wait->reason != TASK_REASON_READ && wait->reason != TASK_REASON_WRITE)
+		return NULL;
+	vector_for_each (row, &overview->rows.all) {
+		const struct target_total *first = row->targets.items;
+
+		if (row->class != ROW_IDLE || row->wait_kind != WAIT_POLL || !row->targets.count ||
+		    first->target.role != ROLE_AWAITING_REPLY || first->weight < row->tally.weight / 2)
+			continue;
+		AUTO_FREE char *phrase = target_phrase(overview->selection->profile->catalog, &first->target);
+		AUTO_FREE char *safe = text_safe(phrase, NULL);
+
+		return format_string(" Meanwhile the poller was mostly waiting for %s.", safe);
+	}
+	return NULL;
+}
+
+// A program whose threads do nothing may still be waiting for something, so "idle" must not be the last word.
+static char *unclear_sentence(const struct overview *overview)
+{
+	const struct task_waits *tasks = overview->tasks;
+
 	vector_for_each (wait, &tasks->all) {
 		if (wait->standing != TASK_UNCLEAR || !is_substantial(tasks, wait))
 			continue;
 		AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
 		AUTO_FREE char *text = wait_text(tasks, wait);
+		AUTO_FREE char *peer = peer_clause(overview, wait);
 
-		return format_string("On average %s were %s; nothing shows whether that was idle or held work up.",
-				     mean, text);
+		return format_string("On average %s were %s; nothing shows whether that was idle or held work up.%s",
+				     mean, text, peer ?: "");
 	}
 	return NULL;
 }
@@ -115,11 +138,11 @@ struct task_verdict task_verdict_find(const struct overview *overview, bool are_
 		first = first ?: wait;
 	}
 	if (!first)
-		return (struct task_verdict){.sentence = are_threads_idle ? unclear_sentence(tasks) : NULL};
+		return (struct task_verdict){.sentence = are_threads_idle ? unclear_sentence(overview) : NULL};
 
 	AUTO_FREE char *clauses = verdict.sentence;
-	AUTO_FREE char *holder = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first) : NULL;
+	AUTO_FREE char *meanwhile = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first) : peer_clause(overview, first);
 
-	verdict.sentence = format_string("%s.%s", clauses, holder ?: "");
+	verdict.sentence = format_string("%s.%s", clauses, meanwhile ?: "");
 	return verdict;
 }

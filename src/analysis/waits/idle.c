@@ -78,6 +78,14 @@ static bool has_recorded_child(const struct wait_sites *sites, const struct id_m
 	return false;
 }
 
+static bool has_tasks(const struct profile *profile)
+{
+	vector_for_each (counter, &profile->info.counters)
+		if (strcmp(catalog_text(profile->catalog, counter->name), TASKS_EVENT_NAME) == 0)
+			return true;
+	return false;
+}
+
 static enum site_standing standing_by_object(const struct wait_sites *sites, const struct id_map *parents,
 					     const struct wait_site *site)
 {
@@ -85,6 +93,9 @@ static enum site_standing standing_by_object(const struct wait_sites *sites, con
 		return SITE_HELD_UP;
 	if (site->kind == WAIT_CHILD)
 		return has_recorded_child(sites, parents, site) ? SITE_DELEGATED : SITE_HELD_UP;
+	// The tasks' own stacks tell better than a socket does whether any of them was held up.
+	if (has(site, IN_FAMILY(TASK_POLLER)) && has_tasks(sites->profile))
+		return SITE_IDLE;
 	if (site->role)
 		return site->role == ROLE_LISTENING || site->role == ROLE_AWAITING_REQUEST ? SITE_SERVING
 											   : SITE_HELD_UP;

@@ -63,6 +63,7 @@ static struct function_table *open_function_table(struct binary *binary)
 static const struct family_names families[] = {
 	// Its threads park whenever they have no goroutine to run, whatever the goroutines wait for.
 	{FAMILY_POLL, .calls = "runtime.epollwait* runtime.netpoll"},
+	{FAMILY_TASK_POLLER, .user = "runtime.netpoll"},
 	{FAMILY_SLEEP, .calls = "runtime.usleep*"},
 	{FAMILY_LOCK, .calls = "runtime.futex*"},
 	{FAMILY_RUNTIME_IDLE,
@@ -79,6 +80,8 @@ static const struct family_names families[] = {
 	// A handler may stay for as long as its client does.
 	{FAMILY_RUNTIME_IDLE, .user = "net/http/pprof.sleep */websocket.(*Conn).NextReader "
  "*/websocket.(*Conn).nextReader"},
+	// gRPC reads each connection in a goroutine of its own.
+	{FAMILY_RUNTIME_IDLE, .user = "*/transport.(*http2Server).HandleStreams */transport.(*http2Client).reader"},
 	{FAMILY_LIBRARY_NEED,
 	 .user = "net/http.(*Transport).roundTrip net/http.(*bodyEOFSignal).Read net/rpc.(*Client).Call "
  "net.(*Dialer).DialContext net.(*Resolver).* database/sql.(*DB).conn database/sql.withLock "
