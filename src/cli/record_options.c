@@ -37,8 +37,8 @@ static const struct argp_option stack_definitions[] = {
 	 "Let poll stop running threads for their stacks, which can cut a read or write short", 11},
 	{"no-inline", OPTION_NO_INLINE, NULL, 0, "Do not look up inlined frames", 11},
 	{"native", OPTION_NATIVE, NULL, 0, "In printed stacks, also show an interpreter's own C frames", 11},
-	{"no-runtimes", OPTION_NO_RUNTIMES, NULL, 0, "Native frames only: do not read interpreters' frames or goroutines",
-	 11},
+	{"no-runtimes", OPTION_NO_RUNTIMES, NULL, 0,
+	 "Native frames only: do not read interpreters' frames or goroutines", 11},
 	{0},
 };
 

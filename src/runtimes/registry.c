@@ -68,10 +68,11 @@ bool runtimes_recognise_interpreter(struct binary *binary, struct interpreter *i
 	return false;
 }
 
-const struct task_operations *runtimes_tasks_in(const struct mapping *mapping)
+const struct task_operations *runtimes_tasks_in(const struct mapping *mapping,
+						const struct interpreter *interpreter)
 {
 	for (size_t i = 0; i < COUNT_OF(runtimes) && mapping && mapping->binary; i++)
-		if (runtimes[i]->tasks && runtimes[i]->tasks->runs_in(mapping))
+		if (runtimes[i]->tasks && runtimes[i]->tasks->runs_in(mapping, interpreter))
 			return runtimes[i]->tasks;
 	return NULL;
 }

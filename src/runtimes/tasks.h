@@ -25,8 +25,8 @@ struct task_search {
 	uint64_t most;          // Any after this many are only counted.
 	bool wants_names;
 
-	// Takes the addresses of an interpreter's frames, the outermost first. The result lasts until the next
-	// call.
+	// Takes the addresses of an interpreter's frames, the outermost first. The result lasts until the
+	// next call.
 	const struct interpreted_stack *(*name_frames)(void *context, const uint64_t *frames, uint32_t count);
 	void (*take)(void *context, const struct suspended_task *task);
 	// Tells the user why there are none to be had.
@@ -36,13 +36,14 @@ struct task_search {
 
 struct task_operations {
 	// Whether a process with this mapping may have such tasks. The mapping has a binary.
-	bool (*runs_in)(const struct mapping *mapping);
+	bool (*runs_in)(const struct mapping *mapping, const struct interpreter *interpreter);
 	// Returns how many there are, suspended or not.
 	uint64_t (*list)(const struct task_search *search);
 	const struct task_vocabulary *vocabulary; // NULL where stacks do not tell why a task waits.
 };
 
-// NULL unless the mapping holds a runtime that has tasks.
-const struct task_operations *runtimes_tasks_in(const struct mapping *mapping);
+// NULL unless the mapping holds a runtime that has tasks. `interpreter` is the one in it, or NULL.
+const struct task_operations *runtimes_tasks_in(const struct mapping *mapping,
+						const struct interpreter *interpreter);
 // Those of the runtimes that have one, by number. NULL past the last.
 const struct task_vocabulary *runtimes_task_vocabulary(size_t index);

@@ -30,8 +30,10 @@ static bool shows_tasks(const struct task_sampler *sampler, struct loaded_interp
 	if (event->type != EVENT_MAP)
 		return loaded.interpreter && loaded.interpreter->has_tasks && event->stack &&
 		       event->stack->interpreted;
-	return runtimes_tasks_in(
-		address_space_find(machine_space(resolver_machine(sampler->resolver), event->pid), event->map.start));
+	const struct mapping *mapping = address_space_find(
+		machine_space(resolver_machine(sampler->resolver), event->pid), event->map.start);
+
+	return runtimes_tasks_in(mapping, interpreter_in_mapping(mapping).interpreter);
 }
 
 void task_sampler_observe(struct task_sampler *sampler, struct loaded_interpreter loaded,
@@ -39,7 +41,8 @@ void task_sampler_observe(struct task_sampler *sampler, struct loaded_interprete
 {
 	if ((event->type == EVENT_EXIT && event->tid == event->pid) || event->type == EVENT_EXEC)
 		id_map_remove(&sampler->processes, (uint32_t)event->pid);
-	else if (shows_tasks(sampler, loaded, event) && !id_map_get(&sampler->processes, (uint32_t)event->pid))
+	else if (shows_tasks(sampler, loaded, event) &&
+		 !id_map_get(&sampler->processes, (uint32_t)event->pid))
 		id_map_set(&sampler->processes, (uint32_t)event->pid, event->time_ns ?: 1);
 }
 
@@ -111,15 +114,16 @@ void task_sampler_run(struct task_sampler *sampler, bool is_last)
 			.most = most,
 			.take = count_task,
 			.context = &round,
-.catalog = sampler->catalog,
-.info = sampler->info};
+			.catalog = sampler->catalog,
+			.info = sampler->info};
 		uint64_t count = task_reader_read(&sampler->walker, &request);
 
 		// After a sudden growth, the next round has the right stride, and stands for this one too.
 		if (count <= request.most) {
 			uint64_t since_ns = TAKE_AS(process->value, now_ns);
 
-			emit_counts(&round, request.pid, saturating_sub(now_ns, MAX(since_ns, sampler->info->start_ns)) * stride);
+			emit_counts(&round, request.pid,
+				    saturating_sub(now_ns, MAX(since_ns, sampler->info->start_ns)) * stride);
 		}
 		sampler->task_count += count;
 		id_map_free(&round.counts);

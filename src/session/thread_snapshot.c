@@ -144,8 +144,8 @@ static void read_tasks(struct reader *reader, int32_t pid)
 				       .wants_names = true,
 				       .take = take_task,
 				       .context = reader,
-.catalog = reader->snapshot->catalog,
-.info = &reader->snapshot->info};
+				       .catalog = reader->snapshot->catalog,
+				       .info = &reader->snapshot->info};
 
 	if (reader->wants_tasks && task_reader_read(&walker, &request) >= TASKS_MAX)
 		profile_note(reader->snapshot->catalog, &reader->snapshot->info,
@@ -292,8 +292,11 @@ struct snapshot *snapshot_take(const struct recording_options *options, struct e
 	struct symbolizer *symbolizer =
 		symbolizer_new(&(struct symbolizer_options){.read = options->read, .live = true}, resolver,
 			       snapshot->catalog, &snapshot->info);
-	struct reader reader = {
-		.snapshot = snapshot, .resolver = resolver, .symbolizer = symbolizer, .sampler = sampler, .wants_tasks = !stacks->no_runtimes};
+	struct reader reader = {.snapshot = snapshot,
+				.resolver = resolver,
+				.symbolizer = symbolizer,
+				.sampler = sampler,
+				.wants_tasks = !stacks->no_runtimes};
 
 	procfs_targets_lift_budget(procfs_sampler_targets(sampler));
 	vector_for_each (pid, &pids)

@@ -37,7 +37,7 @@ static void print_heading(FILE *out, const struct palette *colour, const struct 
 		text_write_safe(out, catalog_text(catalog, group->names[i]), NULL);
 	}
 	fprintf(out, "%s%s\n    %s\n", group->count > NAMES_SHOWN ? ", ..." : "", colour->reset,
-parking.noun ? task_reason_phrase(parking.reason) : "suspended");
+		parking.noun ? task_reason_phrase(parking.reason) : "suspended");
 }
 
 void tasks_print(FILE *out, const struct palette *colour, struct paths *paths,
@@ -63,7 +63,8 @@ void tasks_print(FILE *out, const struct palette *colour, struct paths *paths,
 	}
 	vector_sort(&groups, compare_largest_first);
 	vector_for_each (group, &groups) {
-		print_heading(out, colour, snapshot->catalog, group, parking_of_path(paths, paths_of_stack(paths, group->stack)));
+		print_heading(out, colour, snapshot->catalog, group,
+			      parking_of_path(paths, paths_of_stack(paths, group->stack)));
 		frames_print(out, colour, paths, group->stack);
 	}
 }

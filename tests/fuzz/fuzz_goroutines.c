@@ -32,8 +32,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct cursor memory = cursor_over(bytes, size), in = memory;
 	struct go_program program = {.wrapper_id = 1};
-	struct task_search search = {
-		.memory = {read_memory, &memory}, .stride = 1, .most = GOROUTINES_READ, .wants_names = true, .take = take};
+	struct task_search search = {.memory = {read_memory, &memory},
+				     .stride = 1,
+				     .most = GOROUTINES_READ,
+				     .wants_names = true,
+				     .take = take};
 
 	go_code_loaded_slice((struct section){.bytes = bytes, .size = size});
 	go_code_first_argument((struct section){.bytes = bytes, .size = size});

@@ -18,7 +18,7 @@ struct overview {
 	struct incomplete_stacks incomplete;
 	VECTOR(const struct slow_syscall *) syscalls; // Slow system calls, slowest first, but idle ones last.
 	size_t idle_syscalls;                         // How many only waited for work.
-	struct task_waits *tasks; // May be NULL.
+	struct task_waits *tasks;                     // May be NULL.
 	struct verdict verdict;
 	uint64_t active_weight; // All but the idle waits.
 };

@@ -26,20 +26,24 @@ static enum wait_kind wait_kind_of_reason(enum task_reason reason)
 {
 	if (reason == TASK_REASON_ACCEPT || reason == TASK_REASON_READ || reason == TASK_REASON_WRITE)
 		return WAIT_PIPE_OR_SOCKET;
-	return reason == TASK_REASON_SLEEP ? WAIT_SLEEP : reason == TASK_REASON_MUTEX ? WAIT_LOCK : WAIT_OTHER;
+	return reason == TASK_REASON_SLEEP   ? WAIT_SLEEP
+	       : reason == TASK_REASON_MUTEX ? WAIT_LOCK
+					     : WAIT_OTHER;
 }
 
 // "waiting for a mutex in main.get, called from main.serve"
 static char *wait_text(const struct task_waits *tasks, const struct task_wait *wait)
 {
-	AUTO_FREE char *place =
-		place_of_branches(tasks->selection, wait->branches.items, wait->branches.count, wait->is_in_library)
-			.text;
+	AUTO_FREE char *place = place_of_branches(tasks->selection, wait->branches.items,
+						  wait->branches.count, wait->is_in_library)
+					.text;
 
-	return format_string("%s %s", wait->is_in_library ? "waiting" : task_reason_phrase(wait->reason), place);
+	return format_string("%s %s", wait->is_in_library ? "waiting" : task_reason_phrase(wait->reason),
+			     place);
 }
 
-static void add_finding(struct task_verdict *verdict, const struct overview *overview, const struct task_wait *wait)
+static void add_finding(struct task_verdict *verdict, const struct overview *overview,
+			const struct task_wait *wait)
 {
 	const struct task_waits *tasks = overview->tasks;
 	struct finding finding = {
@@ -53,8 +57,8 @@ static void add_finding(struct task_verdict *verdict, const struct overview *ove
 	AUTO_FREE char *earlier = verdict->sentence;
 	AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
 
-	verdict->sentence = format_string("%s%s %s were %s", earlier ?: "On average", earlier ? ";" : "", mean,
-					  finding.text);
+	verdict->sentence = format_string("%s%s %s were %s", earlier ?: "On average", earlier ? ";" : "",
+					  mean, finding.text);
 	vector_push(&verdict->findings, finding);
 }
 
@@ -70,8 +74,10 @@ static bool passes_through(const struct paths *paths, path_id path, function_id 
 static char *holder_clause(const struct task_waits *tasks, const struct task_wait *locking)
 {
 	vector_for_each (wait, &tasks->all) {
-		if (wait->reason == TASK_REASON_MUTEX || wait->standing == TASK_IDLE || !is_substantial(tasks, wait) ||
-		    !passes_through(tasks->selection->paths, wait->branches.items[0].collapsed, locking->call_site))
+		if (wait->reason == TASK_REASON_MUTEX || wait->standing == TASK_IDLE ||
+		    !is_substantial(tasks, wait) ||
+		    !passes_through(tasks->selection->paths, wait->branches.items[0].collapsed,
+				    locking->call_site))
 			continue;
 		AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
 		AUTO_FREE char *text = wait_text(tasks, wait);
@@ -112,8 +118,9 @@ static char *unclear_sentence(const struct overview *overview)
 		AUTO_FREE char *text = wait_text(tasks, wait);
 		AUTO_FREE char *peer = peer_clause(overview, wait);
 
-		return format_string("On average %s were %s; nothing shows whether that was idle or held work up.%s",
-				     mean, text, peer ?: "");
+		return format_string(
+			"On average %s were %s; nothing shows whether that was idle or held work up.%s", mean,
+			text, peer ?: "");
 	}
 	return NULL;
 }
@@ -131,17 +138,20 @@ struct task_verdict task_verdict_find(const struct overview *overview, bool are_
 	verdict.leads = tasks->weights[TASK_HELD_UP] > overview->active_weight;
 	vector_for_each (wait, &tasks->all) {
 		// Where such waits outweigh all else, the heaviest is named however thinly they are spread.
-		if (wait->standing != TASK_HELD_UP || !is_substantial(tasks, wait) || verdict.findings.count == WAITS_NAMED ||
+		if (wait->standing != TASK_HELD_UP || !is_substantial(tasks, wait) ||
+		    verdict.findings.count == WAITS_NAMED ||
 		    (wait->weight < least && (!verdict.leads || first)))
 			continue;
 		add_finding(&verdict, overview, wait);
 		first = first ?: wait;
 	}
 	if (!first)
-		return (struct task_verdict){.sentence = are_threads_idle ? unclear_sentence(overview) : NULL};
+		return (struct task_verdict){.sentence =
+						     are_threads_idle ? unclear_sentence(overview) : NULL};
 
 	AUTO_FREE char *clauses = verdict.sentence;
-	AUTO_FREE char *meanwhile = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first) : peer_clause(overview, first);
+	AUTO_FREE char *meanwhile = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first)
+								       : peer_clause(overview, first);
 
 	verdict.sentence = format_string("%s.%s", clauses, meanwhile ?: "");
 	return verdict;

@@ -47,7 +47,8 @@ static void add_path(struct finder *finder, const struct path_total *total)
 
 	if (!parking.noun)
 		return;
-	path_id collapsed = collapsed_path_of(&finder->collapsed_paths, up_to_call(paths, total->path, parking));
+	path_id collapsed =
+		collapsed_path_of(&finder->collapsed_paths, up_to_call(paths, total->path, parking));
 	// Without code of the program's, the first function says what the task is for.
 	path_id site = call_site_of(paths, collapsed);
 
@@ -98,7 +99,8 @@ static void find_waits(struct task_waits *waits)
 	selection_for_each (slice, selection) {
 		struct path_total *total = &totals.items[slice->path];
 
-		*total = (struct path_total){slice->path, total->weight + slice->weight, total->sightings + 1};
+		*total =
+			(struct path_total){slice->path, total->weight + slice->weight, total->sightings + 1};
 	}
 	vector_for_each (total, &totals)
 		if (total->weight)
@@ -113,7 +115,8 @@ static void find_waits(struct task_waits *waits)
 struct task_waits *task_waits_new(const struct selection *selection)
 {
 	const struct query *query = selection->query;
-	bool has_waiting = selection->counter == WALL_TIME && (!query->states || query->states & 1U << STATE_BLOCKED);
+	bool has_waiting =
+		selection->counter == WALL_TIME && (!query->states || query->states & 1U << STATE_BLOCKED);
 
 	if (query->view != VIEW_WALL || (!has_waiting && strcmp(selection->event, TASKS_EVENT_NAME) != 0))
 		return NULL;

@@ -18,13 +18,13 @@ struct task_wait {
 
 struct task_waits {
 	struct query query;
-	struct selection *selection; // Of the event `tasks`. The paths and functions are this one's.
+	struct selection *selection;  // Of the event `tasks`. The paths and functions are this one's.
 	VECTOR(struct task_wait) all; // Heaviest first; at least one.
 	uint64_t weights[TASK_STANDING_COUNT];
 };
 
-// Those that the filters of a selection of wall time, or of `tasks`, allow. NULL if there are none, or if their
-// stacks do not tell why they wait.
+// Those that the filters of a selection of wall time, or of `tasks`, allow. NULL if there are none, or if
+// their stacks do not tell why they wait.
 struct task_waits *task_waits_new(const struct selection *selection);
 void task_waits_free(struct task_waits *waits);
 

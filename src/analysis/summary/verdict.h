@@ -10,7 +10,7 @@ struct finding {
 	enum wait_kind wait_kind;
 	function_id call_site; // 0 if it has no one place.
 	char *text;            // "waiting for the disk in fdatasync under commit"
-	bool is_of_tasks; // The weight is the time of parked tasks, which is no part of the threads'.
+	bool is_of_tasks;      // The weight is the time of parked tasks, which is no part of the threads'.
 };
 
 // All texts are safe to print. It is empty unless the selection is of wall time, and has some.

@@ -13,7 +13,8 @@ bool is_own_code(const struct paths *paths, path_id path)
 
 static bool is_wrapper(const struct paths *paths, path_id path)
 {
-	return (families_of_path(paths, path) & (IN_FAMILY(WRAPPER) | IN_FAMILY(CLOSURE))) == IN_FAMILY(WRAPPER);
+	return (families_of_path(paths, path) & (IN_FAMILY(WRAPPER) | IN_FAMILY(CLOSURE))) ==
+	       IN_FAMILY(WRAPPER);
 }
 
 path_id call_site_of(const struct paths *paths, path_id path)

@@ -13,12 +13,14 @@ struct user_pattern {
 struct task_judge {
 	struct paths *paths;
 	struct user_pattern idle, not_idle;
-	struct id_map work_loops; // The paths of the functions in which some task waited to be handed something.
+	struct id_map
+		work_loops; // The paths of the functions in which some task waited to be handed something.
 };
 
 static bool is_handed_something(enum task_reason reason)
 {
-	return reason == TASK_REASON_RECEIVE || reason == TASK_REASON_SELECT || reason == TASK_REASON_CONDITION;
+	return reason == TASK_REASON_RECEIVE || reason == TASK_REASON_SELECT ||
+	       reason == TASK_REASON_CONDITION;
 }
 
 static family_set families_on_path(const struct paths *paths, path_id path)
@@ -41,7 +43,8 @@ static void find_work_loop(struct task_judge *judge, path_id path)
 	id_map_set(&judge->work_loops, site, true);
 	// The loop may leave its waiting to a queue's own function.
 	if (families_of_path(paths, site) & IN_FAMILY(TAKES_WORK))
-		id_map_set(&judge->work_loops, call_site_of(paths, paths->nodes.items[site].caller) ?: site, true);
+		id_map_set(&judge->work_loops, call_site_of(paths, paths->nodes.items[site].caller) ?: site,
+			   true);
 }
 
 struct task_judge *task_judge_new(const struct selection *selection)
@@ -52,7 +55,8 @@ struct task_judge *task_judge_new(const struct selection *selection)
 
 	judge->paths = selection->paths;
 	judge->idle.is_set = query->idle && pattern_compile(&judge->idle.regex, query->idle, NULL);
-	judge->not_idle.is_set = query->not_idle && pattern_compile(&judge->not_idle.regex, query->not_idle, NULL);
+	judge->not_idle.is_set =
+		query->not_idle && pattern_compile(&judge->not_idle.regex, query->not_idle, NULL);
 	vector_for_each (interval, &selection->profile->intervals) {
 		if (interval->counter != selection->counter || id_map_get(&seen, interval->stack))
 			continue;
@@ -95,12 +99,13 @@ static bool is_first_function(const struct paths *paths, path_id site)
 {
 	uint32_t depth = own_depth(paths, site);
 
-	return depth <= 1 ||
-	       (depth == 2 && (families_of_path(paths, first_own_function(paths, site)) & IN_FAMILY(CLOSURE)));
+	return depth <= 1 || (depth == 2 && (families_of_path(paths, first_own_function(paths, site)) &
+					     IN_FAMILY(CLOSURE)));
 }
 
 // For a wait in the program's own code that serves no known request. A name alone never makes it a cause.
-static enum task_standing standing_by_shape(const struct task_judge *judge, path_id site, enum task_reason reason)
+static enum task_standing standing_by_shape(const struct task_judge *judge, path_id site,
+					    enum task_reason reason)
 {
 	const struct paths *paths = judge->paths;
 	family_set hints = families_of_path(paths, site);
@@ -108,7 +113,8 @@ static enum task_standing standing_by_shape(const struct task_judge *judge, path
 	if (is_handed_something(reason)) {
 		bool hints_at_need = (hints & IN_FAMILY(NEEDS_SOMETHING)) && !is_first_function(paths, site);
 
-		if (!(hints & IN_FAMILY(TAKES_WORK)) && is_in_work_loop(judge, paths->nodes.items[site].caller))
+		if (!(hints & IN_FAMILY(TAKES_WORK)) &&
+		    is_in_work_loop(judge, paths->nodes.items[site].caller))
 			return hints_at_need ? TASK_HELD_UP : TASK_UNCLEAR;
 		return hints_at_need ? TASK_UNCLEAR : TASK_IDLE;
 	}
@@ -133,7 +139,8 @@ enum task_standing task_judge_path(const struct task_judge *judge, path_id path,
 	if (reason == TASK_REASON_MUTEX || reason == TASK_REASON_COLLECTOR)
 		return TASK_HELD_UP;
 	// Those that a task waits to finish have the cause in their own stacks.
-	if (reason == TASK_REASON_ACCEPT || reason == TASK_REASON_JOIN || (families & IN_FAMILY(RUNTIME_IDLE)))
+	if (reason == TASK_REASON_ACCEPT || reason == TASK_REASON_JOIN ||
+	    (families & IN_FAMILY(RUNTIME_IDLE)))
 		return TASK_IDLE;
 	if (families & IN_FAMILY(SERVES_REQUEST))
 		return TASK_HELD_UP;

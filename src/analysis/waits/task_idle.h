@@ -11,8 +11,8 @@ enum task_standing {
 	TASK_STANDING_COUNT,
 };
 
-// For a selection of the event `tasks`, which must outlive it. The evidence is the whole profile's, so filters
-// do not change an answer. It adds to the selection's paths.
+// For a selection of the event `tasks`, which must outlive it. The evidence is the whole profile's, so
+// filters do not change an answer. It adds to the selection's paths.
 struct task_judge *task_judge_new(const struct selection *selection);
 void task_judge_free(struct task_judge *judge);
 DEFINE_AUTO(task_judge)

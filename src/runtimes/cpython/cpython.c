@@ -237,11 +237,11 @@ static const struct family_names families[] = {
 		    "*-packages/django/db/*"},
 };
 
-static bool has_asyncio_tasks(const struct mapping *mapping)
+static bool has_asyncio_tasks(const struct mapping *mapping, const struct interpreter *interpreter)
 {
-	const struct interpreter *interpreter = interpreter_in_mapping(mapping).interpreter;
-
-	return interpreter && interpreter->operations == cpython_runtime.interpreter && interpreter->has_tasks;
+	(void)mapping;
+	return interpreter && interpreter->operations == cpython_runtime.interpreter &&
+	       interpreter->has_tasks;
 }
 
 const struct runtime cpython_runtime = {

@@ -132,7 +132,9 @@ static void read_task(struct listing *listing, uint64_t thread_state, uint64_t t
 	if (stack && stack->count && follow_awaits(listing, task, &after) && after.count == before.count &&
 	    memcmp(after.frames, before.frames, sizeof(after.frames)) == 0 &&
 	    memcmp(after.instructions, before.instructions, sizeof(after.instructions)) == 0)
-		search->take(search->context, &(struct suspended_task){.thread_state = thread_state, .name = name, .stack = stack});
+		search->take(
+			search->context,
+			&(struct suspended_task){.thread_state = thread_state, .name = name, .stack = stack});
 }
 
 // The list is circular, and each link begins with the pointer to the next.

@@ -69,23 +69,28 @@ static const struct family_names families[] = {
 	{FAMILY_RUNTIME_IDLE,
 	 .user = "runtime.sysmon runtime.stopm runtime.stoplockedm runtime.mPark runtime.templateThread "
 		 "runtime.notetsleepg runtime.findRunnable runtime.findrunnable"},
-	{FAMILY_SYSTEM, .user = "runtime.* runtime/* syscall.* internal/* os.* os/* net.* sync.* time.* io.* "
-				"bufio.* net/* sync/* io/* crypto/* database/sql* encoding/* compress/* mime/* log.* log/* fmt.* context.* "
- "vendor/* golang.org/x/sys/* golang.org/x/net/* golang.org/x/sync/* golang.org/x/time/*"},
+	{FAMILY_SYSTEM,
+	 .user = "runtime.* runtime/* syscall.* internal/* os.* os/* net.* sync.* time.* io.* "
+		 "bufio.* net/* sync/* io/* crypto/* database/sql* encoding/* compress/* mime/* log.* log/* "
+		 "fmt.* context.* "
+		 "vendor/* golang.org/x/sys/* golang.org/x/net/* golang.org/x/sync/* golang.org/x/time/*"},
 	{FAMILY_START_UP, .user = "runtime.goexit*"},
 	// The compiler makes these for `go` and `defer` statements.
 	{FAMILY_WRAPPER, .user = "*.gowrap* *.deferwrap*"},
-	{FAMILY_CLOSURE, .user = "*.func1* *.func2* *.func3* *.func4* *.func5* *.func6* *.func7* *.func8* *.func9*"},
+	{FAMILY_CLOSURE,
+	 .user = "*.func1* *.func2* *.func3* *.func4* *.func5* *.func6* *.func7* *.func8* *.func9*"},
 	{FAMILY_SERVES_REQUEST, .user = "*.ServeHTTP google.golang.org/grpc.(*Server).processUnaryRPC"},
 	// A handler may stay for as long as its client does.
 	{FAMILY_RUNTIME_IDLE, .user = "net/http/pprof.sleep */websocket.(*Conn).NextReader "
- "*/websocket.(*Conn).nextReader"},
+				      "*/websocket.(*Conn).nextReader"},
 	// gRPC reads each connection in a goroutine of its own.
-	{FAMILY_RUNTIME_IDLE, .user = "*/transport.(*http2Server).HandleStreams */transport.(*http2Client).reader"},
+	{FAMILY_RUNTIME_IDLE,
+	 .user = "*/transport.(*http2Server).HandleStreams */transport.(*http2Client).reader"},
 	{FAMILY_LIBRARY_NEED,
 	 .user = "net/http.(*Transport).roundTrip net/http.(*bodyEOFSignal).Read net/rpc.(*Client).Call "
- "net.(*Dialer).DialContext net.(*Resolver).* database/sql.(*DB).conn database/sql.withLock "
- "golang.org/x/sync/semaphore.* golang.org/x/sync/singleflight.* google.golang.org/grpc.(*ClientConn).Invoke"},
+		 "net.(*Dialer).DialContext net.(*Resolver).* database/sql.(*DB).conn database/sql.withLock "
+		 "golang.org/x/sync/semaphore.* golang.org/x/sync/singleflight.* "
+		 "google.golang.org/grpc.(*ClientConn).Invoke"},
 };
 
 // The runtime keeps a number for the reason too, but each release renumbers them, and up to 1.19 a mutex and
@@ -99,7 +104,8 @@ static const struct task_reason_row reasons[] = {
 	{TASK_REASON_JOIN, "sync.(*WaitGroup).Wait"},
 	{TASK_REASON_ACCEPT, "internal/poll.(*FD).Accept"},
 	{TASK_REASON_READ, "internal/poll.spliceDrain internal/poll.(*FD).Read* internal/poll.(*FD).RawRead"},
-	{TASK_REASON_WRITE, "internal/poll.(*pollDesc).waitWrite internal/poll.(*FD).Write* internal/poll.(*FD).WaitWrite internal/poll.(*FD).RawWrite"},
+	{TASK_REASON_WRITE, "internal/poll.(*pollDesc).waitWrite internal/poll.(*FD).Write* "
+			    "internal/poll.(*FD).WaitWrite internal/poll.(*FD).RawWrite"},
 	{TASK_REASON_SLEEP, "time.Sleep"},
 	{TASK_REASON_COLLECTOR, "runtime.gcAssistAlloc runtime.gcWaitOnMark runtime.gcStart"},
 	{0},

@@ -60,8 +60,8 @@ bool goroutine_layout_read(struct goroutine_layout *layout, struct remote_memory
 	for (uint64_t i = 0; i < description.field_count; i++) {
 		struct struct_field field;
 
-		if (memory.read(memory.context, description.fields + i * sizeof(field), &field, sizeof(field)) !=
-		    sizeof(field))
+		if (memory.read(memory.context, description.fields + i * sizeof(field), &field,
+				sizeof(field)) != sizeof(field))
 			return false;
 		enum goroutine_field which = field_named(memory, field.name);
 

@@ -105,7 +105,8 @@ static uint64_t find_step(struct go_program *program, uint64_t address)
 static bool read_stack(struct listing *listing, const struct goroutine *goroutine, uint64_t address,
 		       uint64_t *word)
 {
-	if (address < goroutine->sp || address > goroutine->stack_high || goroutine->stack_high - address < WORD)
+	if (address < goroutine->sp || address > goroutine->stack_high ||
+	    goroutine->stack_high - address < WORD)
 		return false;
 	if (listing->window_size < WORD || address - listing->window_address > listing->window_size - WORD) {
 		listing->window_address = address;
@@ -172,7 +173,8 @@ uint64_t goroutines_list(struct go_program *program, uint64_t bias, const struct
 	if (!read_exactly(&listing, bias + program->all_goroutines, &all, sizeof(all)) ||
 	    all.count > GOROUTINES_MAX)
 		return 0;
-	for (uint64_t i = search->phase % search->stride; i < MIN(all.count, search->most); i += search->stride) {
+	for (uint64_t i = search->phase % search->stride; i < MIN(all.count, search->most);
+	     i += search->stride) {
 		uint64_t address;
 
 		if (read_exactly(&listing, all.items + i * WORD, &address, sizeof(address)))

@@ -31,5 +31,5 @@ bool goroutine_layout_read(struct goroutine_layout *layout, struct remote_memory
 uint64_t goroutines_list(struct go_program *program, uint64_t bias, const struct task_search *search);
 
 // The members of task_operations.
-bool go_runs_in(const struct mapping *mapping);
+bool go_runs_in(const struct mapping *mapping, const struct interpreter *interpreter);
 uint64_t go_list_tasks(const struct task_search *search);

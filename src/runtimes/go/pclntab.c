@@ -192,9 +192,10 @@ bool go_table_frame(const struct go_table *table, uint64_t address, struct go_fr
 		return false;
 	int32_t depth = value_at(table, function.depth_values, offset - function.entry);
 
-	*frame = (struct go_frame){string_at(table->names, function.name),
-				   table->text_address + function.entry, table->text_address + function.end,
-				   (uint32_t)depth, function.flags & FLAG_WRITES_SP, function.id};
+	*frame = (struct go_frame){
+		string_at(table->names, function.name), table->text_address + function.entry,
+		table->text_address + function.end,     (uint32_t)depth,
+		function.flags & FLAG_WRITES_SP,        function.id};
 	return depth >= 0 && frame->function;
 }
 

@@ -102,13 +102,15 @@ static struct known_binary *know_binary(struct binary *binary)
 	struct known_binary *known = NEW(struct known_binary);
 	unsigned long minor = read_version(build_info, known->version);
 
-	known->is_readable = minor >= FIRST_MINOR && minor <= LAST_MINOR && find_parts(binary, &known->program);
+	known->is_readable =
+		minor >= FIRST_MINOR && minor <= LAST_MINOR && find_parts(binary, &known->program);
 	*slot = (struct binary_slot){known, release};
 	return known;
 }
 
-bool go_runs_in(const struct mapping *mapping)
+bool go_runs_in(const struct mapping *mapping, const struct interpreter *interpreter)
 {
+	(void)interpreter;
 	return know_binary(mapping->binary);
 }
 
@@ -147,10 +149,10 @@ uint64_t go_list_tasks(const struct task_search *search)
 		    goroutine_layout_read(&program->layout, search->memory, bias + program->goroutine_type))
 			return goroutines_list(program, bias, search);
 	}
-	AUTO_FREE char *note =
-		format_string("%s was built with %s, and dwell cannot read its parked goroutines, so only its "
-			      "threads are shown; it reads 64-bit programs of Go 1.%d to 1.%d",
-			      binary_path(search->mapping->binary), known->version, FIRST_MINOR, LAST_MINOR);
+	AUTO_FREE char *note = format_string(
+		"%s was built with %s, and dwell cannot read its parked goroutines, so only its "
+		"threads are shown; it reads 64-bit programs of Go 1.%d to 1.%d",
+		binary_path(search->mapping->binary), known->version, FIRST_MINOR, LAST_MINOR);
 
 	search->note(search->context, note);
 	return 0;

@@ -33,7 +33,8 @@ static void print_paths(const struct text_report *report, const struct task_wait
 			snprintf(lead, sizeof(lead), "%s ", format_share(branch->weight, wait->weight).text);
 
 		AUTO_FREE char *text = collapsed_path_text(
-			paths, branch->collapsed, saturating_sub(report->width, ROW_INDENT + strlen(lead)), NULL, 0);
+			paths, branch->collapsed, saturating_sub(report->width, ROW_INDENT + strlen(lead)),
+			NULL, 0);
 		fprintf(report->out, "%*s%s%s%s%s\n", ROW_INDENT, "", report->colour.dim, lead, text,
 			report->colour.reset);
 	}
@@ -47,8 +48,8 @@ static void print_wait(const struct text_report *report, const struct task_wait 
 		report_amount(report, format_duration(wait->weight));
 	else
 		report_row(report, wait->weight, whole);
-	fprintf(report->out, "%s%s%s: %s", report->colour.blue, task_reason_name(wait->reason), report->colour.reset,
-		report->colour.bold);
+	fprintf(report->out, "%s%s%s: %s", report->colour.blue, task_reason_name(wait->reason),
+		report->colour.reset, report->colour.bold);
 	print_function(report, wait->call_site);
 	fprintf(report->out, "%s (", report->colour.reset);
 	print_function(report, wait->function);
@@ -64,7 +65,8 @@ void print_task_waits(const struct text_report *report, bool idle)
 
 	if (!tasks)
 		return;
-	uint64_t whole = idle ? tasks->weights[TASK_IDLE] : tasks->weights[TASK_HELD_UP] + tasks->weights[TASK_UNCLEAR];
+	uint64_t whole = idle ? tasks->weights[TASK_IDLE]
+			      : tasks->weights[TASK_HELD_UP] + tasks->weights[TASK_UNCLEAR];
 	uint64_t left = whole;
 
 	// Those that are surely held up come first, however many others may be.
@@ -77,10 +79,11 @@ void print_task_waits(const struct text_report *report, bool idle)
 				continue;
 			}
 			if (!shown++)
-				report_heading(report,
-					       idle ? "Idle %ss: %s of waiting for work"
-						    : "Waiting %ss: %s, off the threads; numbers are averages",
-					       wait->noun, format_duration(whole).text);
+				report_heading(
+					report,
+					idle ? "Idle %ss: %s of waiting for work"
+					     : "Waiting %ss: %s, off the threads; numbers are averages",
+					wait->noun, format_duration(whole).text);
 			print_wait(report, wait, whole);
 			left -= wait->weight;
 		}
