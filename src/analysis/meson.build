@@ -24,6 +24,7 @@ sources += files(
   'summary/overview.c',
   'summary/place_text.c',
   'summary/profile_rows.c',
+  'summary/runtime_stalls.c',
   'summary/source_lines.c',
   'summary/stack_groups.c',
   'summary/syscall_summary.c',

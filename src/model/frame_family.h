@@ -52,6 +52,8 @@ enum frame_family {
 	FAMILY_SCHEDULE,
 	FAMILY_SCHEDULER,
 	FAMILY_TRACING,
+	FAMILY_COLLECTOR,      // Reports show it and all that it calls as one frame of garbage collection.
+	FAMILY_RUNS_CALLBACKS, // An event loop, which takes no other work while one of them runs.
 
 	// What the kernel was doing when it woke a thread.
 	FAMILY_SIGNAL_DELIVERY,

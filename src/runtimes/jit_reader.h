@@ -4,6 +4,7 @@
 // reader finds in memory may be newer than the stack. It must then cut the stack, and never guess a name.
 #pragma once
 
+#include "binary/machine.h"
 #include "binary/source_location.h"
 #include "model/stack_copy.h"
 #include "runtimes/interpreter.h"
@@ -28,6 +29,7 @@ struct jit_frame {
 	struct stack_copy *copy;
 	bool is_caller;   // IP is a return address. Otherwise the code was interrupted there.
 	uint64_t time_ns; // When the stack was copied, by monotonic_ns().
+	struct address_space space;
 };
 
 enum jit_step_kind {
@@ -53,6 +55,8 @@ struct jit_reader {
 	// Why it cannot read this process, as a whole note for the user; or NULL. It may be set at any time,
 	// and the reader is then asked nothing more: perf maps and frame pointers take over.
 	const char *problem;
+	// Its frames are kept as an interpreter's are, so reports fold the binary's own frames into them.
+	bool is_interpreter;
 };
 
 struct jit_reader_operations {

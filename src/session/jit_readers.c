@@ -95,6 +95,11 @@ void jit_readers_forget(struct jit_readers *readers, int32_t pid)
 	id_map_remove(&readers->by_pid, (uint32_t)pid);
 }
 
+struct binary *jit_readers_binary(const struct jit_readers *readers, int32_t pid)
+{
+	return ((const struct read_process *)id_map_find(&readers->by_pid, (uint32_t)pid))->binary;
+}
+
 frame_id jit_readers_intern(struct jit_reader *reader, struct jit_frame_id id, struct catalog *catalog,
 			    module_id module)
 {

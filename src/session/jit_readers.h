@@ -16,6 +16,8 @@ void jit_readers_free(struct jit_readers *readers);
 struct jit_reader *jit_readers_find(struct jit_readers *readers, struct machine *machine, int32_t pid);
 // The process has ended, or is about to run another program.
 void jit_readers_forget(struct jit_readers *readers, int32_t pid);
+// The binary that the reader of this process was opened on.
+struct binary *jit_readers_binary(const struct jit_readers *readers, int32_t pid);
 // A FRAME_JIT that is born with its names. `id` is from the reader's last walk.
 frame_id jit_readers_intern(struct jit_reader *reader, struct jit_frame_id id, struct catalog *catalog,
 			    module_id module);

@@ -224,12 +224,19 @@ static module_id module_of_jit(struct resolver *resolver, int32_t pid)
 	return module;
 }
 
+static module_id module_of_reader(struct resolver *resolver, int32_t pid)
+{
+	return resolver->reader->is_interpreter
+		       ? module_of_binary(resolver, jit_readers_binary(&resolver->jit_readers, pid))
+		       : module_of_jit(resolver, pid);
+}
+
 static frame_id user_frame(struct resolver *resolver, const struct event *event,
 			   const struct walk_frame *frame)
 {
 	if (frame->jit_id.code)
 		return jit_readers_intern(resolver->reader, frame->jit_id, resolver->catalog,
-					  module_of_jit(resolver, event->pid));
+					  module_of_reader(resolver, event->pid));
 	if (frame->cached_rule->tag)
 		return frame->cached_rule->tag;
 	struct frame_key key = {.kind = FRAME_USER, .address = walk_frame_address(frame)};

@@ -7,9 +7,10 @@ static struct jit_step ask_reader(struct walker *walker, struct walk_frame *fram
 	struct jit_step step = {.kind = JIT_STEP_CUT, .end = WALK_NO_RULE};
 
 	walker->copy.has_failed = false;
-	walker->reader->operations->step(
-		walker->reader,
-		&(struct jit_frame){registers, &walker->copy, frame->is_caller, walker->time_ns}, &step);
+	walker->reader->operations->step(walker->reader,
+					 &(struct jit_frame){registers, &walker->copy, frame->is_caller,
+							     walker->time_ns, walker->space},
+					 &step);
 	frame->jit_id = step.id;
 	return step;
 }

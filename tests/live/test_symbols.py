@@ -151,19 +151,22 @@ def test_a_planted_map_is_refused(folder, plant, reason):
 
 
 @pytest.mark.parametrize("flag", ["--perf-basic-prof", "--perf-prof"])
-def test_a_javascript_function_has_one_name_in_every_tier(folder, flag):
+@pytest.mark.parametrize("options", [(), ("--no-runtimes",)], ids=["read", "from-the-file"])
+def test_a_javascript_function_has_one_name_in_every_tier(folder, flag, options):
     need("node")
-    recording = record(folder, "--allow-stops", "--", "node", flag, "--interpreted-frames-native-stack",
+    recording = record(folder, "--allow-stops", *options, "--", "node", flag, "--interpreted-frames-native-stack",
                        WORKLOADS / "tiers.js")
     remove_map(recording)
     stacks = running(recording)
-    assert {frame for stack in stacks for frame in stack if "fibonacci" in frame} == {"fibonacci_[j]"}
-    assert share(stacks, "fibonacci_[j]") > 0.2
+    names = {frame.replace("_[i]", "_[j]") for stack in stacks for frame in stack if "fibonacci" in frame}
+    assert names == {"fibonacci (tiers.js)_[j]"}
+    assert share(stacks, "fibonacci (tiers.js)_[j]") > 0.2
 
 
-def test_node_without_a_map_is_told_its_flag(folder):
+def test_node_that_is_not_read_and_has_no_map_is_told_its_flag(folder):
     need("node")
-    assert "--perf-basic-prof" in told(record(folder, "--allow-stops", "--", "node", WORKLOADS / "tiers.js"))
+    recording = record(folder, "--allow-stops", "--no-runtimes", "--", "node", WORKLOADS / "tiers.js")
+    assert "--perf-basic-prof" in told(recording)
 
 
 def test_a_map_that_java_writes_at_exit(folder):

@@ -243,10 +243,13 @@ TEST(a_jitdump_gives_the_same_however_its_bytes_arrive)
 TEST(v8_names_lose_their_tier)
 {
 	static const char *const cases[][3] = {
-		{"JS:*parse /my app/a.js:12:3", "parse", "/my app/a.js"},
-		{"LazyCompile:~parse /a.js:12", "parse", "/a.js"},
-		{"JS:^get size node:internal/url:12:1", "get size", "node:internal/url"},
-		{"JS:+ file:///a.mjs:12:1", "(anonymous a.mjs:12)", "file:///a.mjs"},
+		{"JS:*parse /my app/a.js:12:3", "parse (a.js)", "/my app/a.js"},
+		{"LazyCompile:~parse /a.js:12", "parse (a.js)", "/a.js"},
+		{"JS:^get size node:internal/url:12:1", "get size (node:internal/url)", "node:internal/url"},
+		{"JS:+ file:///a.mjs:12:1", "(anonymous a.mjs:12)", "/a.mjs"},
+		{"JS:*get /a/node_modules/b/node_modules/c/d.js:12:1", "get (c/d.js)",
+		 "/a/node_modules/b/node_modules/c/d.js"},
+		{"JS:*get /a/users/index.js:12:1", "get (users/index.js)", "/a/users/index.js"},
 	};
 	struct jit_name storage;
 

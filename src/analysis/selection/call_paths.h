@@ -50,6 +50,7 @@ struct frame_function {
 struct folded_path {
 	path_id path, without_leaf;
 	bool is_interpreted; // It has an interpreted frame.
+	bool is_collecting;  // It has a frame of the garbage collector.
 };
 
 struct paths {

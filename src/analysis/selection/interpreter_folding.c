@@ -1,11 +1,23 @@
 // Folds each path once, by extending its caller's folded path.
 #include "analysis/selection/interpreter_folding.h"
 
+#include "analysis/frame_families.h"
+
 static path_id without_own_end(const struct paths *paths, path_id path)
 {
 	while (is_interpreters_own(paths, path_function(paths, path)))
 		path = paths->nodes.items[path].caller;
 	return path;
+}
+
+static struct folded_path begin_collection(struct paths *paths, struct folded_path caller)
+{
+	struct function label = {LABEL_GARBAGE_COLLECTION,  .module = "", .file = "", .kind = FUNCTION_JIT,
+				 .is_of_interpreter = true, .named = true};
+	path_id outer = caller.is_interpreted ? without_own_end(paths, caller.without_leaf) : caller.path;
+	path_id path = paths_extend(paths, outer, paths_add_function(paths, label));
+
+	return (struct folded_path){path, path, .is_interpreted = true, .is_collecting = true};
 }
 
 static struct folded_path extend(struct paths *paths, struct folded_path caller, path_id path)
@@ -14,6 +26,9 @@ static struct folded_path extend(struct paths *paths, struct folded_path caller,
 	bool is_user = function->kind == FUNCTION_USER || function->kind == FUNCTION_JIT;
 	struct folded_path folded = caller;
 
+	if (!caller.is_collecting && is_interpreters_own(paths, function) &&
+	    families_of_path(paths, path) & IN_FAMILY(COLLECTOR))
+		return begin_collection(paths, caller);
 	folded.is_interpreted |= function->is_of_interpreter && function->kind == FUNCTION_JIT;
 	if (!folded.is_interpreted)
 		return (struct folded_path){.path = path, .without_leaf = path};

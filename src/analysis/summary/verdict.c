@@ -7,6 +7,7 @@
 #include "analysis/summary/function_text.h"
 #include "analysis/summary/overview.h"
 #include "analysis/summary/place_text.h"
+#include "analysis/summary/runtime_stalls.h"
 #include "analysis/summary/task_verdict.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -490,6 +491,7 @@ struct verdict verdict_find(const struct overview *overview)
 		return verdict;
 	say_children_left_out(&verdict, overview);
 	say_threads_and_tasks(&verdict, overview);
+	say_runtime_stalls(&verdict, overview);
 	vector_for_each (sentence, &verdict.sentences)
 		append(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
 	return verdict;

@@ -1,4 +1,4 @@
-// V8: takes `JS:*parse /app/a.js:12:3` apart, so that every tier of a function has one name.
+// Node.js as a runtime: what its frames mean, and how to take a perf map's `JS:*parse /app/a.js:12:3` apart.
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,6 +6,8 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "runtimes/registry.h"
+#include "runtimes/v8/names.h"
+#include "runtimes/v8/reader.h"
 
 // The text after V8's kind of code and its mark of the tier; NULL for anything else.
 static const char *skip_v8_tier(const char *name)
@@ -61,25 +63,37 @@ static bool parse_jit_name(const char *name, struct jit_name *storage, struct lo
 		snprintf(function, JIT_NAME_PART_BYTES, "%s", text);
 		return true;
 	}
-	snprintf(file, JIT_NAME_PART_BYTES, "%s", path + 1);
+	snprintf(file, JIT_NAME_PART_BYTES, "%s", v8_script_path(path + 1));
 	location->file = file;
 	location->line = cut_position(file);
-	if (path > text)
-		snprintf(function, JIT_NAME_PART_BYTES, "%.*s", (int)(path - text), text);
-	else
-		snprintf(function, JIT_NAME_PART_BYTES, "(anonymous %.255s:%u)", basename(file),
-			 location->line);
+	AUTO_FREE char *own_name = format_string("%.*s", (int)(path - text), text);
+
+	v8_format_name(function, JIT_NAME_PART_BYTES, own_name, *file ? file : NULL, location->line);
 	return true;
 }
 
 static const struct family_names families[] = {
-	{FAMILY_SYSTEM, .binaries = "node nodejs libnode*", .sources = "node:*"},
+	{FAMILY_SYSTEM, .user = "Builtins_*", .binaries = "node nodejs libnode*", .sources = "node:*"},
+	// A pause, on the thread that runs JavaScript.
+	{FAMILY_COLLECTOR,
+	 .user = "v8::internal::Heap::CollectGarbage v8::internal::Heap::PerformGarbageCollection "
+		 "v8::internal::IncrementalMarking::Step v8::internal::IncrementalMarking::Start"},
+	// The collector's jobs, on other threads.
+	{FAMILY_COLLECTOR,
+	 .user = "v8::internal::ConcurrentMarking::* v8::internal::Sweeper::* "
+		 "v8::internal::ScavengerCollector::* v8::internal::ScavengerJobTask::* "
+		 "*::ScavengerJobTask::Run v8::internal::Scavenger::* v8::internal::PageEvacuationJob::* "
+		 "v8::internal::Evacuator::* v8::internal::PointersUpdatingJob::*"},
+	{FAMILY_RUNS_CALLBACKS, .user = "node::SpinEventLoop node::SpinEventLoopInternal"},
+	// execSync() and its like wait in an event loop of their own.
+	{FAMILY_LIBRARY_NEED, .user = "node::SyncProcessRunner::*"},
 };
 
 const struct runtime v8_runtime = {
 	.name = "Node.js",
 	.frame_families = {families, COUNT_OF(families)},
 	.file_prefixes = (const char *const[]){"node", "libnode.so", NULL},
+	.open_jit_reader = v8_open_reader,
 	.parse_jit_name = parse_jit_name,
 	.jit_names_advice = "run node with --perf-basic-prof --interpreted-frames-native-stack",
 };
