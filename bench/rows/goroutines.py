@@ -8,7 +8,7 @@ from measure import Row, interleave, need, need_root, ratio, run
 from rows.record import own_time
 
 CROWD, LARGE_CROWD = 10_000, 100_000
-HANDOVERS = 4_000_000
+HANDOVERS = 3_000_000
 SECONDS = 20
 
 
