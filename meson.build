@@ -86,7 +86,7 @@ if get_option('fuzz')
   parsers = [
     'cfi', 'config', 'cpython', 'demangle', 'go_table', 'goroutines',
     'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
-    'report', 'sframe', 'store', 'v8', 'walk',
+    'report', 'ruby_php', 'sframe', 'store', 'v8', 'walk',
   ]
   foreach name : parsers
     executable('fuzz_' + name, 'tests/fuzz/fuzz_@0@.c'.format(name), dependencies: core,

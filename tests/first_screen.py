@@ -11,12 +11,17 @@ def first_lines_despite_load(recording):
     return first_lines(recording, *(("--state", "running,blocked") if is_starved else ()))
 
 
+def names_in(path):
+    """With and without their files."""
+    return {*path, *(name.split(" (")[0] for name in path)}
+
+
 def idle_share(report, *functions):
     """Of the time in waits whose paths have all these functions, the share that is listed as idle."""
     weights = {True: 0, False: 0}
     for wait in report["waits"]:
         if wait["kind"] != "CPU queue":
             weights[wait["idle"]] += sum(path["weight"] for path in wait["paths"]
-                                         if set(functions) <= set(path["path"]))
+                                         if set(functions) <= names_in(path["path"]))
     assert sum(weights.values()), f"no wait in {functions}"
     return weights[True] / sum(weights.values())

@@ -158,7 +158,8 @@ static family_set families_in_user_code(const struct function *function)
 	family_set found = families_of_syscall(name) | families_of_words(unqualified(name));
 
 	frame_table_for_each (row)
-		if (is_listed(row->user, name) ||
+		if ((is_listed(row->user, name) &&
+		     (!row->user_within || is_listed(row->user_within, function->file))) ||
 		    (is_listed(row->sources, function->file) &&
 		     !is_listed(row->not_sources, function->file)) ||
 		    (function->kind == FUNCTION_USER && is_listed(row->binaries, binary)))

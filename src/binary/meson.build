@@ -9,6 +9,7 @@ sources += files(
   'elf_layout.c',
   'elf_notes.c',
   'file_image.c',
+  'function_size.c',
   'machine.c',
   'machine_repair.c',
   'mapped_file.c',

@@ -31,8 +31,9 @@ enum frame_family {
 	FAMILY_TASK_POLLER, // Waits on the descriptors of all parked tasks, idle or not.
 	FAMILY_RUNTIME_LOCK,
 	FAMILY_RUNTIME_SLEEP,
-	FAMILY_GIL,       // Takes or hands over an interpreter's global lock.
-	FAMILY_GIL_OWNER, // A binary whose only condition variables are that lock's.
+	FAMILY_RUNTIME_SIGNAL, // Waits for another thread's word, even inside a function that holds a lock.
+	FAMILY_GIL,            // Takes or hands over an interpreter's global lock.
+	FAMILY_GIL_OWNER,      // A binary whose only condition variables are that lock's.
 	FAMILY_LIBRARY_NEED,
 	FAMILY_SERVES_REQUEST, // A server calls it for each request.
 
@@ -78,6 +79,7 @@ struct family_names {
 	const char *kernel;      // Functions of the kernel.
 	const char *calls;       // System calls, and the C library's functions for them.
 	const char *user;        // Other functions.
+	const char *user_within; // Paths of source files. If given, `user` counts only there.
 	const char *binaries;    // File names, all of whose functions belong.
 	const char *sources;     // Paths of source files, likewise.
 	const char *not_sources; // Those among them that do not.

@@ -6,6 +6,12 @@
 
 #include "model/kinds.h"
 
+// The file of a function that is written in C, as Ruby's `sleep` or PHP's `PDO::query`.
+#define BUILTIN_FILE "<built-in>"
+
+// A condition variable, or with musl the two that Ruby keeps side by side.
+enum { CONDITION_BYTES = 96 };
+
 struct interpreted_frame {
 	uint64_t function_id; // A hash of the name and the file.
 	// With `is_entry`: an address inside the native frame that runs this one, or 0 where unknown.
@@ -28,6 +34,8 @@ struct interpreted_stack {
 	// Addresses of the interpreter's own structures: this thread's, that of the last thread to take the
 	// interpreter's lock, and the outermost frame's.
 	uint64_t thread_state, lock_holder, root_frame;
+	// A futex within CONDITION_BYTES of this address is where the thread waits for that lock. 0 for none.
+	uint64_t lock_condition;
 	struct interpreted_frame frames[]; // The leaf comes first.
 };
 

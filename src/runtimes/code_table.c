@@ -62,13 +62,15 @@ static void *keep(struct generation *generation, const void *bytes, size_t size)
 	return arena_copy(&generation->arena, bytes, size);
 }
 
-static bool split_parts(struct code_parts *parts, const struct walked_code *walked, struct cursor in)
+static bool split_parts(struct code_parts *parts, const struct code_layout *layout,
+			const struct walked_code *walked, struct cursor in)
 {
 	for (size_t i = 0; i < LAYOUT_PARTS; i++) {
 		parts->parts[i] = cursor_slice(&in, walked->part_sizes[i]);
 		parts->forms[i] = walked->part_forms[i];
 	}
-	return !in.failed && parts->parts[0].size;
+	// A part that could be measured but not copied would give the code a wrong name.
+	return !in.failed && (parts->parts[0].size || layout->may_lack_first_part);
 }
 
 void code_table_add(struct code_table *table, const struct interpreter *interpreter,
@@ -86,13 +88,17 @@ void code_table_add(struct code_table *table, const struct interpreter *interpre
 		table->generation++;
 	}
 
-	struct code code = {
-		.operations = interpreter->operations,
-		.parts = {.dialect = interpreter->layout.dialect, .first_line = walked->first_line}};
+	struct code code = {.operations = interpreter->operations,
+			    .parts = {.dialect = interpreter->layout.dialect,
+				      .is_builtin = walked->kind == CODE_BUILTIN,
+				      .first_line = walked->first_line}};
 
-	if (!split_parts(&code.parts, walked, cursor_over(keep(current, walked->bytes, size), size)))
+	if (!split_parts(&code.parts, &interpreter->layout.codes[walked->kind % CODE_KINDS], walked,
+			 cursor_over(keep(current, walked->bytes, size), size)))
 		return;
 	if (code.operations->name_code(&code.parts, &names)) {
+		if (code.parts.is_builtin)
+			snprintf(names.file, sizeof(names.file), BUILTIN_FILE);
 		code.function = keep(current, names.function, strlen(names.function) + 1);
 		code.file = keep(current, names.file, strlen(names.file) + 1);
 		code.function_id = XXH3_64bits_withSeed(code.function, strlen(code.function),
@@ -125,7 +131,7 @@ static void add_frame(struct code_table *table, struct code *code, uint64_t inst
 		table->frames.count ? &table->frames.items[table->frames.count - 1] : NULL;
 	bool recurses = callee && callee->function_id == code->function_id;
 
-	if (!code->last_line || code->last_instruction != instruction) {
+	if (!code->parts.is_builtin && (!code->last_line || code->last_instruction != instruction)) {
 		code->last_instruction = instruction;
 		code->last_line = code->operations->find_line(&code->parts, instruction);
 	}
@@ -169,6 +175,7 @@ struct interpreted_stack *code_table_name_stack(struct code_table *table, const 
 		.position = walked->position,
 		.thread_state = walked->thread_state,
 		.lock_holder = walked->lock_holder,
+		.lock_condition = walked->lock_condition,
 		.root_frame = walked->root_frame,
 	};
 

@@ -25,9 +25,12 @@ struct interpreter {
 	char title[48];   // As "Python 3.11".
 	bool is_readable; // False for a version that dwell does not know. It then has no layout.
 	bool has_tasks;
+	bool has_jit; // Its JIT's code keeps the frames on the heap up to date, and so needs no names of its
+		      // own.
 	struct interpreter_layout layout;
 	struct elf_range loop;                 // The native function that runs its frames.
 	struct elf_range lock;                 // A futex in here is its global lock.
+	struct elf_range collector;            // A native function that collects garbage, if no flag says so.
 	uint32_t offsets[INTERPRETER_OFFSETS]; // For the runtime's own use.
 };
 
@@ -48,6 +51,7 @@ struct remote_memory {
 // A struct walked_code, taken apart.
 struct code_parts {
 	uint64_t dialect;
+	bool is_builtin; // It needs only a name, and has no lines.
 	uint32_t first_line;
 	struct cursor parts[LAYOUT_PARTS];
 	uint32_t forms[LAYOUT_PARTS];
@@ -77,6 +81,9 @@ struct interpreter_operations {
 	// The name that the program has given the thread with this stack. False if it has none.
 	bool (*read_thread_name)(const struct interpreter *interpreter, const struct named_thread *thread,
 				 char name[INTERPRETER_TEXT_BYTES]);
+	// For an interpreter that makes its sleeps and locks out of whichever call is at hand: the kind of
+	// wait that the stack's innermost functions stand for, or WAIT_OTHER.
+	enum wait_kind (*name_wait)(const struct interpreted_stack *stack, const char *syscall);
 	const char *lock_name; // As "the GIL".
 };
 
@@ -89,6 +96,11 @@ bool interpreter_may_run(const char *command);
 struct loaded_interpreter interpreter_in_mapping(const struct mapping *mapping);
 // The first one in the address space.
 struct loaded_interpreter interpreter_in_space(struct address_space space);
+
+// For `shorten_path`: the path from the nearest folder above it that holds `marker`, or else the file's name.
+const char *interpreter_path_in_project(const char *path, int root_fd, const char *marker);
+// For `name_code`: a part's bytes up to the first NUL, as far as they fit.
+void interpreter_copy_text(struct cursor part, char text[INTERPRETER_TEXT_BYTES]);
 
 // For `recognise`: the extent of a symbol that the binary defines and exports. With `may_be_hidden` its full
 // table of symbols is searched too.

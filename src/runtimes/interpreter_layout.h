@@ -10,6 +10,7 @@
 
 enum {
 	LAYOUT_BLOCK_WORDS = 32, // The most that is read of one structure at once.
+	LAYOUT_EXTRA_WORDS = 3,  // The last of those, in a frame: see frame_layout.extra.
 	LAYOUT_PATH_LENGTH = 4,
 	LAYOUT_FORMS = 4,
 	LAYOUT_PARTS = 4,
@@ -24,6 +25,8 @@ struct bit_field {
 };
 
 #define FIELD_AT(offset, bytes) ((struct bit_field){(offset)*8, (bytes)*8})
+
+#define EXTRA_WORD(index) ((LAYOUT_BLOCK_WORDS - LAYOUT_EXTRA_WORDS + (index)) * 8) // As an offset.
 
 // Holds if the field exists and its value lies between the two.
 struct field_test {
@@ -57,6 +60,12 @@ struct pointer_path {
 #define PATH_OF(...)                                                                                         \
 	((struct pointer_path){sizeof((int32_t[]){__VA_ARGS__}) / sizeof(int32_t), {__VA_ARGS__}})
 
+// Set if any bit of `mask` is, in the 32 bits where the path ends.
+struct flag_path {
+	struct pointer_path path;
+	uint32_t mask;
+};
+
 // A linked list that ends in a null pointer, or by leading back to its head.
 struct list_layout {
 	struct pointer_path first; // From the list's owner. If empty, the owner is the list's only item.
@@ -82,6 +91,16 @@ struct frame_layout {
 	uint32_t array_stride;
 	struct pointer_path array_start, array_words; // From the thread.
 
+	// A pointer to more that describes the frame. `extra_bytes` are read, from `extra_offset` past where
+	// it points, and fields name them by EXTRA_WORD(). They are zero if they cannot be read.
+	struct bit_field extra;
+	int32_t extra_offset;
+	uint32_t extra_bytes;
+
+	struct field_test is_hidden[2]; // A frame that passes either is the interpreter's own bookkeeping.
+	struct field_test is_builtin;   // Then `builtin_code` stands in for `code`.
+	struct bit_field builtin_code;
+	struct bit_field position; // See interpreted_stack.position. Without it, that is the frame's address.
 	struct bit_field code, instruction;
 	uint64_t code_tag_mask;      // Bits of `code` that are no part of the address.
 	struct bit_field copy_index; // See code_layout.copies.
@@ -95,22 +114,40 @@ struct frame_layout {
 // One way in which an object may hold its bytes.
 struct part_form {
 	struct field_test applies;
+	// There are `fixed_bytes`, and `unit_bytes` more for each item of the length. With `unit_items`, a
+	// unit serves that many, but none is needed for the first `fixed_items`.
 	struct bit_field length;
-	uint16_t unit_bytes;
+	uint16_t unit_bytes, unit_items, fixed_bytes, fixed_items;
 	uint16_t data;                 // Where in the object the bytes are,
 	struct bit_field data_pointer; // unless this points to them.
 };
 
+// What part_layout.object holds.
+enum part_source {
+	PART_BY_POINTER,
+	PART_BY_NUMBER, // Its number in interpreter_layout.names.
+	PART_IN_CODE,   // Nothing: the code itself is the object.
+};
+
 // A string or table that describes a piece of code. A part that cannot be read is empty.
 struct part_layout {
-	struct bit_field object;     // In the code. Without it, the part is unused.
+	uint32_t source;             // enum part_source
+	struct bit_field object;     // In the code.
 	struct pointer_path further; // From there on.
-	uint32_t header_bytes;
-	uint32_t most_bytes; // The rest is left out.
+	// An object that passes this only wraps the real one, and points to it with `wrapped`.
+	struct field_test is_wrapper;
+	struct bit_field wrapped;
+	uint32_t header_bytes; // 0 for a part that is unused.
+	uint32_t most_bytes;   // The rest is left out.
 	struct part_form forms[LAYOUT_FORMS];
 };
 
+// A builtin is written in C, so it has a name and no source.
+enum code_kind { CODE_INTERPRETED, CODE_BUILTIN, CODE_KINDS };
+
 struct code_layout {
+	// What the first word that a frame points to is for this kind. Without it, all code is interpreted.
+	struct field_test applies;
 	struct pointer_path body; // From what the frame points to, to the structure that the rest describes.
 	uint32_t bytes;
 	// Anything else than code in its place shows a torn read: `type` must point to a structure with
@@ -125,7 +162,17 @@ struct code_layout {
 	struct bit_field instructions_pointer; // A pointer to them.
 	struct bit_field copies; // A pointer to a count, and pointers to each thread's copy of them.
 
-	struct part_layout parts[LAYOUT_PARTS]; // The first is the name, which code cannot lack.
+	struct part_layout parts[LAYOUT_PARTS];
+	bool may_lack_first_part; // Otherwise an empty one shows a torn read.
+};
+
+// Strings that the interpreter has numbered. They are kept in chunks, each of 1 << `chunk_bits` items.
+struct name_table {
+	uint64_t root;              // An ELF address.
+	struct pointer_path chunks; // From the root, to an array of chunks.
+	struct pointer_path items;  // From a chunk, to its array of items. Each begins with a string.
+	uint32_t chunk_bits, item_bytes;
+	uint32_t least_tagged, tag_bits; // From this number on, the lowest bits are no part of the index.
 };
 
 struct interpreter_layout {
@@ -137,12 +184,17 @@ struct interpreter_layout {
 	// From the thread to its pthread_t. If empty, the first state that has frames is the main thread's.
 	struct pointer_path thread_handle;
 	struct frame_layout frame;
-	struct code_layout code;
+	struct code_layout codes[CODE_KINDS];
+	struct name_table names;
 
 	// From the thread to the state of the thread that last took the interpreter's lock.
 	struct pointer_path lock_holder;
-	// From the thread to a 32-bit flag. While it is set, the holder of the lock is collecting garbage.
-	struct pointer_path collecting;
+	// From the thread. While it is set, the holder of the lock is collecting garbage.
+	struct flag_path collecting;
+	// For a lock at which each thread waits on a condition variable of its own: the path to that. The
+	// thread waits there for something else while either flag is set.
+	struct pointer_path lock_condition;
+	struct flag_path waits_for_other[2];
 };
 
 enum { ENTRY_WITHOUT_ADDRESS = 1 };
@@ -160,7 +212,7 @@ enum walked_end { WALKED_WHOLE, WALKED_TOO_DEEP, WALKED_TORN, WALKED_NO_THREAD }
 struct walked_stack {
 	uint32_t end; // enum walked_end
 	uint32_t count;
-	uint64_t is_collecting_garbage, position, thread_state, lock_holder, root_frame;
+	uint64_t is_collecting_garbage, position, thread_state, lock_holder, lock_condition, root_frame;
 	struct walked_frame frames[WALKED_FRAMES_MAX];
 };
 
@@ -168,6 +220,7 @@ struct walked_stack {
 // across processes, and code that takes the place of freed code gets another.
 struct walked_code {
 	uint64_t key;
+	uint32_t kind; // enum code_kind
 	uint32_t first_line, size;
 	uint32_t part_sizes[LAYOUT_PARTS], part_forms[LAYOUT_PARTS];
 	// The parts, one after another. Only half is used: the verifier cannot add up their sizes.

@@ -33,11 +33,13 @@ struct walk_part {
 struct walk_scratch {
 	uint64_t block[LAYOUT_BLOCK_WORDS], code_block[LAYOUT_BLOCK_WORDS];
 	struct walk_list groups, threads;
+	uint64_t bias;       // From the interpreter's ELF addresses to the process's.
 	uint64_t idle_state; // A state of this thread that has no frames.
 	uint32_t threads_searched;
 	uint64_t frame, array_end, chain_link, outer_link, outer_frame;
 	bool is_at_entry;
 	uint64_t code_address, code_body, code_key, code_type; // Of the last code identified.
+	uint32_t code_kind;
 	struct walk_part parts[LAYOUT_PARTS];
 };
 
@@ -87,6 +89,14 @@ WALK_INLINE uint64_t walk_locate(struct walk_context *walk, uint64_t address, co
 WALK_INLINE uint64_t walk_follow(struct walk_context *walk, uint64_t address, const struct pointer_path *path)
 {
 	return path->length ? walk_word(walk, walk_locate(walk, address, path)) : address;
+}
+
+WALK_INLINE bool walk_flag(struct walk_context *walk, uint64_t address, const struct flag_path *flag)
+{
+	uint32_t bits;
+
+	return flag->mask && walk_read(walk, &bits, sizeof(bits), walk_locate(walk, address, &flag->path)) &&
+	       (bits & flag->mask);
 }
 
 // Finding the thread's state.
@@ -159,8 +169,9 @@ WALK_INLINE bool walk_find_thread(struct walk_context *walk, uint64_t bias, stru
 	uint64_t hinted = hint->thread_state;
 
 	stack->count = 0;
-	stack->thread_state = stack->position = stack->root_frame = stack->lock_holder = 0;
-	stack->is_collecting_garbage = false;
+	stack->thread_state = stack->position = stack->root_frame = 0;
+	stack->lock_holder = stack->lock_condition = stack->is_collecting_garbage = 0;
+	scratch->bias = bias;
 	scratch->idle_state = 0;
 	if (hinted && walk_try_state(walk, hinted))
 		return true;
@@ -204,6 +215,18 @@ WALK_INLINE uint64_t walk_entry(struct walk_context *walk)
 	return link;
 }
 
+WALK_INLINE void walk_frame_extra(struct walk_context *walk)
+{
+	const struct frame_layout *layout = &walk->layout->frame;
+	uint64_t *block = walk->scratch->block, *extra = block + LAYOUT_BLOCK_WORDS - LAYOUT_EXTRA_WORDS;
+	uint64_t size = layout->extra_bytes;
+
+	WALK_PIN(size);
+	if (size && size <= LAYOUT_EXTRA_WORDS * sizeof(*extra) &&
+	    !walk_read(walk, extra, size, walk_field(block, layout->extra) + layout->extra_offset))
+		__builtin_memset(extra, 0, LAYOUT_EXTRA_WORDS * sizeof(*extra));
+}
+
 static long walk_frame_step(uint32_t index, struct walk_context *walk)
 {
 	const struct frame_layout *layout = &walk->layout->frame;
@@ -224,6 +247,10 @@ static long walk_frame_step(uint32_t index, struct walk_context *walk)
 	}
 	scratch->frame = layout->array_stride ? address + layout->array_stride
 					      : walk_field(scratch->block, layout->caller);
+	walk_frame_extra(walk);
+	if (walk_test(scratch->block, &layout->is_hidden[0]) ||
+	    walk_test(scratch->block, &layout->is_hidden[1]))
+		return WALK_NEXT;
 	if (layout->entry_kind == ENTRY_DUMMY_FRAME && walk_test(scratch->block, &layout->is_entry)) {
 		uint64_t last = count - 1;
 
@@ -238,13 +265,16 @@ static long walk_frame_step(uint32_t index, struct walk_context *walk)
 		return WALK_STOP;
 	struct walked_frame *frame = &stack->frames[count];
 
-	frame->code = walk_field(scratch->block, layout->code) & ~layout->code_tag_mask;
+	frame->code = walk_test(scratch->block, &layout->is_builtin)
+			      ? walk_field(scratch->block, layout->builtin_code)
+			      : walk_field(scratch->block, layout->code) & ~layout->code_tag_mask;
 	frame->instruction = walk_field(scratch->block, layout->instruction);
 	frame->copy_index = walk_field(scratch->block, layout->copy_index);
 	frame->entry = walk_entry(walk);
 	scratch->is_at_entry = frame->entry;
 	if (!count)
-		stack->position = layout->instruction.width == 64 ? frame->instruction : address;
+		stack->position =
+			layout->position.width ? walk_field(scratch->block, layout->position) : address;
 	stack->root_frame = address;
 	stack->count = count + 1;
 	return WALK_NEXT;
@@ -277,26 +307,73 @@ WALK_INLINE uint64_t walk_mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 29;
 }
 
+WALK_INLINE const struct code_layout *walk_code_layout(const struct walk_context *walk)
+{
+	uint64_t kind = walk->scratch->code_kind;
+
+	WALK_PIN(kind);
+	return &walk->layout->codes[kind % CODE_KINDS];
+}
+
+WALK_INLINE uint64_t walk_numbered_name(struct walk_context *walk, uint64_t number)
+{
+	const struct name_table *table = &walk->layout->names;
+	uint64_t index = number < table->least_tagged ? number : number >> table->tag_bits % 64;
+	uint64_t chunk_index = index >> table->chunk_bits % 64;
+	uint64_t chunks = walk_follow(walk, walk->scratch->bias + table->root, &table->chunks);
+	uint64_t items =
+		walk_follow(walk, walk_word(walk, chunks + chunk_index * sizeof(uint64_t)), &table->items);
+
+	index -= chunk_index << table->chunk_bits % 64;
+	return walk_word(walk, items + index * table->item_bytes);
+}
+
+WALK_INLINE uint64_t walk_part_object(struct walk_context *walk, const struct part_layout *layout)
+{
+	uint64_t value = walk_field(walk->scratch->code_block, layout->object);
+
+	if (layout->source == PART_IN_CODE)
+		return walk->scratch->code_body;
+	return layout->source == PART_BY_NUMBER ? walk_numbered_name(walk, value)
+						: walk_follow(walk, value, &layout->further);
+}
+
+WALK_INLINE uint64_t walk_part_size(const uint64_t *header, const struct part_form *form)
+{
+	uint64_t units = walk_field(header, form->length), unit_items = form->unit_items;
+
+	if (unit_items)
+		units = (units - form->fixed_items + unit_items - 1) / unit_items;
+	return form->fixed_bytes + units * form->unit_bytes;
+}
+
 // Fills in where the bytes of `part->object` are.
 WALK_INLINE void walk_measure_part(struct walk_context *walk, const struct part_layout *layout,
 				   struct walk_part *part)
 {
-	uint64_t *header = walk->scratch->block;
+	uint64_t *header = walk->scratch->block, object = part->object;
 
 	part->size = part->form = 0;
-	if (!walk_block(walk, header, layout->header_bytes, part->object))
+	if (layout->source == PART_IN_CODE)
+		header = walk->scratch->code_block;
+	else if (!layout->header_bytes || !walk_block(walk, header, layout->header_bytes, object))
 		return;
+	if (walk_test(header, &layout->is_wrapper)) {
+		object = walk_field(header, layout->wrapped);
+		if (!walk_block(walk, header, layout->header_bytes, object))
+			return;
+	}
 	for (uint32_t i = 0; i < LAYOUT_FORMS; i++) {
 		const struct part_form *form = &layout->forms[i];
 
 		if (!walk_test(header, &form->applies))
 			continue;
-		uint64_t size = walk_field(header, form->length) * form->unit_bytes;
+		uint64_t size = walk_part_size(header, form);
 
 		part->form = i;
 		part->size = size < layout->most_bytes ? size : layout->most_bytes;
 		part->data = form->data_pointer.width ? walk_field(header, form->data_pointer)
-						      : part->object + form->data;
+						      : object + form->data;
 		return;
 	}
 }
@@ -318,11 +395,10 @@ WALK_INLINE void walk_hash_part(struct walk_context *walk, struct walk_part *par
 
 static long walk_part_step(uint32_t index, struct walk_context *walk)
 {
-	const struct part_layout *layout = &walk->layout->code.parts[index % LAYOUT_PARTS];
+	const struct part_layout *layout = &walk_code_layout(walk)->parts[index % LAYOUT_PARTS];
 	struct walk_scratch *scratch = walk->scratch;
 	struct walk_part *part = &scratch->parts[index % LAYOUT_PARTS];
-	uint64_t object =
-		walk_follow(walk, walk_field(scratch->code_block, layout->object), &layout->further);
+	uint64_t object = walk_part_object(walk, layout);
 
 	// Neighbouring frames mostly share their file's name.
 	if (object != part->object || !index) {
@@ -351,9 +427,24 @@ static long walk_copy_step(uint32_t index, struct walk_context *walk)
 	return WALK_NEXT;
 }
 
-WALK_INLINE bool walk_is_code(struct walk_context *walk)
+// Sets `code_kind`. False for what is neither.
+WALK_INLINE bool walk_tell_kind(struct walk_context *walk, uint64_t address)
 {
-	const struct code_layout *layout = &walk->layout->code;
+	const struct code_layout *codes = walk->layout->codes;
+	struct walk_scratch *scratch = walk->scratch;
+
+	scratch->code_kind = CODE_INTERPRETED;
+	if (!codes[CODE_INTERPRETED].applies.field.width)
+		return true;
+	scratch->block[0] = walk_word(walk, address);
+	if (walk_test(scratch->block, &codes[CODE_INTERPRETED].applies))
+		return true;
+	scratch->code_kind = CODE_BUILTIN;
+	return walk_test(scratch->block, &codes[CODE_BUILTIN].applies);
+}
+
+WALK_INLINE bool walk_is_code(struct walk_context *walk, const struct code_layout *layout)
+{
 	uint64_t type = walk_field(walk->scratch->code_block, layout->type);
 
 	if (!layout->type.width || (type && type == walk->scratch->code_type))
@@ -365,21 +456,27 @@ WALK_INLINE bool walk_is_code(struct walk_context *walk)
 // Sets `code_key`, and hands over code that is new.
 WALK_INLINE bool walk_identify(struct walk_context *walk, uint64_t address)
 {
-	const struct code_layout *layout = &walk->layout->code;
 	struct walk_scratch *scratch = walk->scratch;
+
+	if (!walk_tell_kind(walk, address))
+		return false;
+	const struct code_layout *layout = walk_code_layout(walk);
 
 	scratch->code_address = address;
 	scratch->code_body = walk_follow(walk, address, &layout->body);
-	if (!walk_block(walk, scratch->code_block, layout->bytes, scratch->code_body) || !walk_is_code(walk))
+	if (!walk_block(walk, scratch->code_block, layout->bytes, scratch->code_body) ||
+	    !walk_is_code(walk, layout))
 		return false;
 	uint32_t first_line = walk_field(scratch->code_block, layout->first_line);
 
-	scratch->code_key = walk_mix(walk->layout->dialect << 32, first_line);
+	scratch->code_key =
+		walk_mix((walk->layout->dialect * CODE_KINDS + scratch->code_kind) << 32, first_line);
 	walk_repeat(walk, LAYOUT_PARTS, walk_part_step);
-	if (!scratch->parts[0].size)
+	if (!scratch->parts[0].size && !layout->may_lack_first_part)
 		return false;
 	if (!walk_knows_code(walk, scratch->code_key)) {
 		walk->code->key = scratch->code_key;
+		walk->code->kind = scratch->code_kind;
 		walk->code->first_line = first_line;
 		walk->code->size = 0;
 		walk_repeat(walk, LAYOUT_PARTS, walk_copy_step);
@@ -391,7 +488,7 @@ WALK_INLINE bool walk_identify(struct walk_context *walk, uint64_t address)
 // Where the instructions of the code last identified begin, for this frame.
 WALK_INLINE uint64_t walk_instructions(struct walk_context *walk, const struct walked_frame *frame)
 {
-	const struct code_layout *layout = &walk->layout->code;
+	const struct code_layout *layout = walk_code_layout(walk);
 	const struct walk_scratch *scratch = walk->scratch;
 
 	if (frame->copy_index)
@@ -416,6 +513,9 @@ static long walk_code_step(uint32_t step, struct walk_context *walk)
 	}
 	frame->code = walk->scratch->code_key;
 	frame->instruction -= walk_instructions(walk, frame);
+	// No call of the loop runs a builtin, whoever called it.
+	if (walk->scratch->code_kind == CODE_BUILTIN)
+		frame->entry = 0;
 	return WALK_NEXT;
 }
 
@@ -436,13 +536,14 @@ WALK_INLINE void walk_lock(struct walk_context *walk)
 {
 	const struct interpreter_layout *layout = walk->layout;
 	struct walked_stack *stack = walk->stack;
-	uint32_t flag;
+	uint64_t state = stack->thread_state;
 
 	if (layout->lock_holder.length)
-		stack->lock_holder = walk_follow(walk, stack->thread_state, &layout->lock_holder);
+		stack->lock_holder = walk_follow(walk, state, &layout->lock_holder);
 	stack->is_collecting_garbage =
-		layout->collecting.length && stack->lock_holder == stack->thread_state &&
-		walk_read(walk, &flag, sizeof(flag),
-			  walk_locate(walk, stack->thread_state, &layout->collecting)) &&
-		flag;
+		stack->lock_holder == state && walk_flag(walk, state, &layout->collecting);
+	stack->lock_condition = 0;
+	if (layout->lock_condition.length && !walk_flag(walk, state, &layout->waits_for_other[0]) &&
+	    !walk_flag(walk, state, &layout->waits_for_other[1]))
+		stack->lock_condition = walk_locate(walk, state, &layout->lock_condition);
 }

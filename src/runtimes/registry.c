@@ -17,6 +17,8 @@
 
 static const struct runtime *const runtimes[] = {
 	&cpython_runtime,
+	&ruby_runtime,
+	&php_runtime,
 	&go_runtime,
 	&hotspot_runtime,
 	&v8_runtime,
@@ -24,7 +26,6 @@ static const struct runtime *const runtimes[] = {
 	ADVICE_ONLY("Chromium", "chrom", "run it with --no-sandbox --js-flags=--perf-basic-prof"),
 	ADVICE_ONLY(".NET", "dotnet", "set DOTNET_PerfMapEnabled=1"),
 	&beam_runtime,
-	ADVICE_ONLY("Ruby", "ruby", "run ruby with --yjit-perf"),
 	ADVICE_ONLY("Julia", "julia", "set ENABLE_JITPROFILING=1"),
 	ADVICE_ONLY("Wasmtime", "wasmtime", "run wasmtime with --profile=perfmap"),
 };

@@ -78,8 +78,9 @@ frame_id interpreted_frames_intern(struct interpreted_frames *frames, const stru
 	const char *file = frame ? interpreted_text(stack, frame->file) : "";
 	const char *function = frame ? interpreted_text(stack, frame->name) : LABEL_GARBAGE_COLLECTION;
 	AUTO_FREE char *name =
-		*file ? format_string("%s (%s)", function, shorten(frames, origin->loaded, file))
-		      : copy_string(function);
+		*file && strcmp(file, BUILTIN_FILE) != 0
+			? format_string("%s (%s)", function, shorten(frames, origin->loaded, file))
+			: copy_string(function);
 	struct symbol symbol = {catalog_string(catalog, name), catalog_string(catalog, file), key.generation};
 
 	catalog_name_frame(catalog, id, &symbol, 1);

@@ -111,16 +111,30 @@ static void follow_life(struct interpreter_threads *threads, const struct event 
 	}
 }
 
+void interpreter_name_wait(struct loaded_interpreter loaded, const struct raw_stack *raw,
+			   struct wait_cause *cause)
+{
+	const struct interpreter *interpreter = loaded.interpreter;
+	const struct interpreted_stack *stack = raw ? raw->interpreted : NULL;
+
+	// All the threads' own places to wait for the lock count as the one lock.
+	if (stack && stack->lock_condition && cause->lock_address - stack->lock_condition < CONDITION_BYTES)
+		cause->lock_address = loaded.bias + interpreter->lock.start;
+	if (elf_range_holds(interpreter->lock, cause->lock_address - loaded.bias))
+		cause->kind = WAIT_GIL;
+	else if (stack && stack->count && cause->syscall && interpreter->operations->name_wait)
+		cause->kind = interpreter->operations->name_wait(stack, cause->syscall) ?: cause->kind;
+}
+
 static bool marks_lock_wait(struct loaded_interpreter loaded, struct event *event)
 {
 	struct wait_cause *cause = event->type == EVENT_WAIT         ? &event->wait.cause
 				   : event->type == EVENT_WAIT_STACK ? &event->wait_stack.cause
 								     : NULL;
 
-	if (!cause || !elf_range_holds(loaded.interpreter->lock, cause->lock_address - loaded.bias))
-		return false;
-	cause->kind = WAIT_GIL;
-	return true;
+	if (cause)
+		interpreter_name_wait(loaded, event->stack, cause);
+	return cause && cause->kind == WAIT_GIL;
 }
 
 static struct event wake_by(int32_t holder, int32_t woken_tid, uint64_t time_ns)

@@ -29,3 +29,7 @@ int32_t interpreter_threads_find(const struct interpreter_threads *threads, int3
 // The name that the program has given the event's thread. The event must have interpreted frames.
 bool interpreter_thread_name(struct loaded_interpreter loaded, const struct event *event,
 			     char name[INTERPRETER_TEXT_BYTES]);
+
+// Corrects the cause of a wait by what the interpreter knows. `raw` is the waiter's stack, or NULL.
+void interpreter_name_wait(struct loaded_interpreter loaded, const struct raw_stack *raw,
+			   struct wait_cause *cause);

@@ -12,7 +12,8 @@ enum {
 	PROLOGUE_BYTES = 256,
 	// How far the loop's instruction pointer runs ahead of the frame's: an instruction and its caches.
 	POSITION_REACH_BYTES = 24,
-	SAVED_REGISTERS = 6, // That a function may push just below its return address.
+	SAVED_REGISTERS = 6,           // That a function may push just below its return address.
+	OWN_STACK_BYTES_MAX = 8 << 20, // The usual size of a whole native stack.
 };
 
 struct merge {
@@ -37,11 +38,15 @@ static bool is_in_interpreter(const struct merge *merge, uint32_t index)
 	return mapping && mapping->binary == merge->loaded.binary;
 }
 
-static bool is_loop(const struct merge *merge, uint32_t index)
+static bool is_in(const struct merge *merge, uint32_t index, struct elf_range function)
 {
 	return is_in_interpreter(merge, index) &&
-	       elf_range_holds(merge->loaded.interpreter->loop,
-			       walk_frame_address(&merge->walk.frames[index]) - merge->loaded.bias);
+	       elf_range_holds(function, walk_frame_address(&merge->walk.frames[index]) - merge->loaded.bias);
+}
+
+static bool is_loop(const struct merge *merge, uint32_t index)
+{
+	return is_in(merge, index, merge->loaded.interpreter->loop);
 }
 
 static uint32_t count_loops(const struct merge *merge, uint32_t end)
@@ -114,6 +119,16 @@ static uint64_t loop_frame_bytes(const struct merge *merge)
 	return bytes;
 }
 
+// The index of the innermost loop, if all inside it is the interpreter's own code. Only then can the thread
+// be on its way into or out of a loop, when there is an entry or a loop too many.
+static uint32_t loop_of_own_leaf(const struct merge *merge)
+{
+	for (uint32_t i = 0; i < merge->walk.count && is_in_interpreter(merge, i); i++)
+		if (is_loop(merge, i))
+			return i;
+	return merge->walk.count;
+}
+
 static bool place_by_count(const struct merge *merge)
 {
 	uint32_t count = merge->walk.count, entries = 0, loops = count_loops(merge, count);
@@ -123,14 +138,22 @@ static bool place_by_count(const struct merge *merge)
 		entries += is_entry(merge->stack, i);
 
 	uint64_t loop_bytes = loops < entries ? loop_frame_bytes(merge) : 0;
-	// A loop that is being entered or left has no frame.
-	bool leaf_is_spare = loops > entries && merge->stack->end == WALK_ROOT && is_loop(merge, 0);
+	uint32_t innermost = merge->stack->end == WALK_ROOT ? loop_of_own_leaf(merge) : count;
+	bool is_whole = merge->walk.end == WALK_ROOT;
+	bool has_spare_loop =
+		innermost < count && (innermost ? is_whole && loops == entries + 1 : loops > entries);
 
 	out->hosts.count = 0;
-	for (uint32_t i = leaf_is_spare; i < count && out->hosts.count < entries; i++)
+	for (uint32_t i = has_spare_loop ? innermost + 1 : 0; i < count && out->hosts.count < entries; i++)
 		if (is_loop(merge, i) ||
 		    (loop_bytes && is_in_interpreter(merge, i) && frame_bytes(merge, i) == loop_bytes))
 			vector_push(&out->hosts, i);
+	// An entry whose loop is yet to be called, or has returned, goes inside the leaf.
+	if (is_whole && innermost < count && out->hosts.count + 1 == entries && out->hosts.items[0]) {
+		vector_push(&out->hosts, 0);
+		memmove(out->hosts.items + 1, out->hosts.items, (entries - 1) * sizeof(*out->hosts.items));
+		out->hosts.items[0] = 0;
+	}
 	if (!out->hosts.count && (merge->walk.end == WALK_ROOT || !count))
 		return false;
 
@@ -179,6 +202,14 @@ static bool was_at_same_instruction(const struct merge *merge, uint32_t host)
 	return false;
 }
 
+static bool is_collecting_garbage(const struct merge *merge, uint32_t start, uint32_t end)
+{
+	for (uint32_t i = start; i < end; i++)
+		if (is_in(merge, i, merge->loaded.interpreter->collector))
+			return true;
+	return merge->stack->is_collecting_garbage;
+}
+
 static void add_native(const struct merge *merge, uint32_t start, uint32_t end)
 {
 	for (uint32_t i = start; i < end; i++)
@@ -193,10 +224,10 @@ static void interleave(const struct merge *merge, uint32_t native, bool skips_le
 
 	for (uint32_t i = 0; i < stack->count; i++) {
 		add_native(merge, native, *host);
-		native = MAX(native, *host);
 		// The loop itself is no part of a collection.
-		if (!i && stack->is_collecting_garbage && (*host || merge->out->lacks_leaf))
+		if (!i && is_collecting_garbage(merge, native, *host) && (*host || merge->out->lacks_leaf))
 			vector_push(&merge->out->frames, (struct merged_frame){0});
+		native = MAX(native, *host);
 		if (!skips_leaf)
 			vector_push(&merge->out->frames,
 				    (struct merged_frame){.interpreted = &stack->frames[i]});
@@ -231,6 +262,18 @@ static void keep_native_alone(const struct merge *merge)
 	add_native(merge, 0, merge->walk.count);
 }
 
+// Up to 3.2, Ruby keeps a thread's frames in a megabyte of the native frame that starts the thread. No copy
+// gets past that, but nothing lies beyond it except the C library's start of every thread.
+static void end_at_own_stack(const struct merge *merge)
+{
+	uint32_t last = merge->walk.count - 1,
+		 outermost_host = merge->out->hosts.items[merge->out->hosts.count - 1];
+
+	if (merge->walk.end != WALK_ROOT && outermost_host < last && is_in_interpreter(merge, last) &&
+	    merge->stack->root_frame - merge->walk.frames[last].sp < OWN_STACK_BYTES_MAX)
+		merge->out->end = merge->stack->end;
+}
+
 static void merge_apart(struct merge *merge)
 {
 	bool by_address = place_by_address(merge);
@@ -241,6 +284,7 @@ static void merge_apart(struct merge *merge)
 		keep_interpreted_alone(merge);
 		return;
 	}
+	end_at_own_stack(merge);
 	merge->out->lacks_leaf = !is_same;
 	interleave(merge, is_same ? 0 : host, false);
 }
@@ -256,10 +300,25 @@ static void merge_together(struct merge *merge)
 	uint32_t host = merge->out->hosts.items[0];
 	uint64_t loop_start = merge->loaded.bias + merge->loaded.interpreter->loop.start;
 
+	if (merge->walk.count)
+		end_at_own_stack(merge);
 	// The thread has gone on into another state, as into a sub-interpreter.
 	if (count_loops(merge, host) > 1 && merge->out->end == WALK_ROOT)
 		merge->out->end = WALK_INTERPRETER_UNREAD;
 	interleave(merge, 0, by_address && !host && merge->walk.frames[0].ip - loop_start < PROLOGUE_BYTES);
+}
+
+// A JIT's code has no unwind tables, so a walk ends in it, or soon after. The interpreter's frames say what
+// it was running, and all that called it. Returns whether it cut the walk there.
+static bool cut_at_jit_code(struct merge *merge)
+{
+	for (uint32_t i = 0; i < merge->walk.count && merge->walk.end != WALK_ROOT; i++) {
+		if (merge->walk.frames[i].mapping && !merge->walk.frames[i].mapping->binary) {
+			merge->walk.count = i;
+			return true;
+		}
+	}
+	return false;
 }
 
 void stack_merge(struct merged_stack *merged, struct loaded_interpreter loaded, const struct raw_stack *raw,
@@ -271,6 +330,8 @@ void stack_merge(struct merged_stack *merged, struct loaded_interpreter loaded, 
 	merged->frames.count = 0;
 	merged->lacks_leaf = false;
 	merged->end = walk.end == WALK_ROOT && stack && stack->count ? stack->end : walk.end;
+	if (stack && stack->count && loaded.interpreter->has_jit && cut_at_jit_code(&merge))
+		merged->end = stack->end;
 	if (!stack || !stack->count)
 		keep_native_alone(&merge);
 	else if (stack->was_read_apart)

@@ -74,6 +74,7 @@ static void describe_wait(struct reader *reader, struct snapshot_thread *thread,
 			  const struct procfs_sample *procfs_sample)
 {
 	struct catalog *catalog = reader->snapshot->catalog;
+	struct loaded_interpreter loaded = resolver_interpreter(reader->resolver, thread->pid);
 	char arguments[SYSCALL_TEXT_BYTES];
 
 	syscall_describe(&procfs_sample->call, arguments);
@@ -81,6 +82,8 @@ static void describe_wait(struct reader *reader, struct snapshot_thread *thread,
 	thread->target = catalog_raw_target(catalog, procfs_sample->event.target);
 	thread->arrivals = procfs_sample->schedstat.arrivals;
 	thread->cause = procfs_sample->event.wait_stack.cause;
+	if (loaded.interpreter)
+		interpreter_name_wait(loaded, procfs_sample->event.stack, &thread->cause);
 	take_stack(reader, thread, &procfs_sample->event);
 	symbolizer_name_stack(reader->symbolizer, thread->stack);
 	if (!thread->cause.lock_address)

@@ -3,6 +3,7 @@
 
 #include "analysis/selection/interpreter_folding.h"
 #include "base/text.h"
+#include "model/interpreted_stack.h"
 
 static void print_function(FILE *out, const struct palette *colour, const struct paths *paths,
 			   const struct frame_function *call)
@@ -68,7 +69,7 @@ static void write_sources(struct json *json, struct paths *paths, stack_id stack
 							 ? format_string("%s:%u", file, calls[count].line)
 							 : NULL;
 
-			json_string(json, NULL, source);
+			json_string(json, NULL, strcmp(file, BUILTIN_FILE) == 0 ? file : source);
 		}
 	}
 	json_end_array(json);

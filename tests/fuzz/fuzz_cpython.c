@@ -2,6 +2,7 @@
 #include <assert.h>
 #include <fcntl.h>
 
+#include "interpreter_memory.h"
 #include "runtimes/cpython/offsets.h"
 #include "runtimes/registry.h"
 #include "runtimes/remote_walk.h"
@@ -19,31 +20,6 @@ struct process {
 	struct remote_walker *walker;
 	struct remote_request request;
 };
-
-// The input repeats through the address space, so that nearly every pointer leads somewhere.
-static size_t read_memory(void *context, uint64_t address, void *bytes, size_t size)
-{
-	const struct cursor *memory = &((struct process *)context)->memory;
-
-	for (size_t done = 0, step; done < size; done += step) {
-		size_t start = (address + done) % memory->size;
-
-		step = memory->size - start < size - done ? memory->size - start : size - done;
-		memcpy((char *)bytes + done, memory->bytes + start, step);
-	}
-	return address >> 47 ? 0 : size;
-}
-
-static void check(const struct interpreted_stack *stack)
-{
-	for (uint32_t i = 0; stack && i < stack->count; i++) {
-		const char *name = interpreted_text(stack, stack->frames[i].name);
-		const char *file = interpreted_text(stack, stack->frames[i].file);
-
-		assert(name + strlen(name) < (const char *)stack + stack->size);
-		assert(file + strlen(file) < (const char *)stack + stack->size);
-	}
-}
 
 static const struct interpreted_stack *name_frames(void *context, const uint64_t *frames, uint32_t count)
 {
@@ -82,7 +58,7 @@ static void decode_directly(const struct process *process, uint32_t minor)
 	AUTO_FREE struct interpreted_stack *stack =
 		allocate(1, sizeof(*stack) + sizeof(stack->frames[0]) + sizeof(texts));
 	struct code_parts code = {
-		minor, 1, {process->memory, process->memory, process->memory}, {minor % 4, minor / 4}};
+		minor, false, 1, {process->memory, process->memory, process->memory}, {minor % 4, minor / 4}};
 	struct code_names names;
 
 	stack->count = 1;
@@ -112,7 +88,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	cpython_describe(&interpreter, cpython_builds[column], (struct elf_range){RUNTIME_ADDRESS, 0},
 			 CODE_SIZE);
 	process.request = (struct remote_request){.interpreter = &interpreter,
-						  .memory = {read_memory, &process},
+						  .memory = {read_memory, &process.memory},
 						  .thread = &thread,
 						  .passed_states = &passed_states,
 						  .is_running = bytes[1] & 1};

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from backends import IS_EMULATED
 from harness import dwell, started, whole_share, workload
+from interpreters import (assert_collection_has_its_own_time, assert_functions_have_their_own_times, functions_of,
+                          placed_frames, weight_under)
 from runtimes import need_runnable, script, versions
 from steal import stolen_us
 
@@ -21,17 +22,6 @@ def python(request):
     return request.param
 
 
-def python_frames(stack):
-    """The functions of a folded stack's Python frames, without their classes and files."""
-    return [frame.split(" (")[0].rpartition(".")[2] for frame in stack if frame.endswith(")_[j]")]
-
-
-def placed_frames(thread):
-    """The function, file and line of each Python frame that `dwell stacks --json` gives."""
-    return [[name.split(" (")[0], source.rpartition(":")[0], int(source.rpartition(":")[2])]
-            for name, source in zip(thread["stack"], thread["sources"]) if re.fullmatch(r"\S+ \(.*\)", name)]
-
-
 def ask(python, expression):
     return json.loads(subprocess.check_output([python, "-c", f"import json, sys; print(json.dumps({expression}))"]))
 
@@ -42,23 +32,13 @@ def named_share(stacks):
     return whole_share(in_loop)
 
 
-def weight_under(stacks, function):
-    return sum(weight for stack, weight in stacks.items() if function in python_frames(stack))
-
-
 @pytest.mark.core
 @pytest.mark.native_speed
 def test_each_function_has_the_time_that_it_measured(python, backend, folder):
     need_runnable(python, backend)
     recording = backend.record(folder, "--", python, script("python/phases.py"))
-    spent = json.loads(recording.stdout)
-    total = sum(sum(weights.values()) for weights in spent.values())
-    allowed = (0.1 if IS_EMULATED else 0.02 if backend.name == "bpf" else 0.05) * total + stolen_us()
-    for state, weights in spent.items():
-        # The modules that it imports have functions named __init__ too.
-        stacks = recording.folded("--state", state, "--focus", "^timed ")
-        for function, weight in weights.items():
-            assert weight_under(stacks, function) == pytest.approx(weight, abs=allowed), function
+    # The modules that it imports have functions named __init__ too.
+    assert_functions_have_their_own_times(recording, backend, "--focus", "^timed ")
 
 
 def test_blocked_threads_have_the_frames_and_lines_that_python_reports(python):
@@ -90,7 +70,7 @@ def test_code_that_takes_the_place_of_freed_code_has_its_own_name(python, backen
 def test_a_c_library_is_only_ever_under_the_function_that_calls_it(python, backend, folder):
     stacks = backend.record(folder, "--", python, script("python/alternating.py")).folded("--state", "running")
     for stack in stacks:
-        functions, native = python_frames(stack), ";".join(stack).lower()
+        functions, native = functions_of(stack), ";".join(stack).lower()
         if functions[-1:] == ["only_hashes"]:
             assert functions[-2] == "hashing" and "crc32" not in native and "libz" not in native, stack
         if functions[-1:] == ["only_checksums"]:
@@ -118,10 +98,7 @@ def test_waiting_for_the_gil_is_said_and_is_blamed_on_its_holder(python, backend
 @pytest.mark.backends("bpf", "poll")
 def test_garbage_collection_is_named(python, backend, folder):
     need_runnable(python, backend)
-    recording = backend.record(folder, "--", python, script("python/garbage.py"))
-    stacks = recording.folded("--state", "running", "--focus", "^tidy ")
-    collecting = sum(weight for stack, weight in stacks.items() if "[garbage collection]_[j]" in stack)
-    assert collecting == pytest.approx(float(recording.stdout), rel=0.2, abs=stolen_us())
+    assert_collection_has_its_own_time(backend.record(folder, "--", python, script("python/garbage.py")))
 
 
 @pytest.mark.backends("bpf")
@@ -203,7 +180,7 @@ def test_reports_fold_the_interpreters_own_frames_unless_asked(backend, folder):
     assert "<string>:3" in recording.read("report", "--lines", "rest")
 
     stacks = backend.record(folder, "--no-runtimes", "--", DEBIAN, "-c", program).folded()
-    assert not any(map(python_frames, stacks)) and named_share(stacks) > 0.99
+    assert not any(map(functions_of, stacks)) and named_share(stacks) > 0.99
 
 
 @pytest.mark.backends("bpf")

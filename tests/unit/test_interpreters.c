@@ -79,7 +79,7 @@ static struct interpreter toy_interpreter(void)
 				     .bytes = sizeof(struct toy_frame),
 				     .caller = first,
 				     .code = FIELD_AT(WORD, WORD)},
-			   .code = {.bytes = WORD, .parts = {name}}},
+			   .codes = {{.bytes = WORD, .parts = {name}}}},
 	};
 }
 

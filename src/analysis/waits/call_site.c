@@ -17,6 +17,16 @@ static bool is_wrapper(const struct paths *paths, path_id path)
 	       IN_FAMILY(WRAPPER);
 }
 
+// The libraries that an interpreter's code calls are not the program's own, whatever their names.
+static path_id interpreted_caller(const struct paths *paths, path_id path)
+{
+	for (path_id at = path; at && paths->has_interpreter; at = paths->nodes.items[at].caller)
+		if (path_function(paths, at)->kind == FUNCTION_JIT &&
+		    path_function(paths, at)->is_of_interpreter && is_own_code(paths, at))
+			return at;
+	return path;
+}
+
 path_id call_site_of(const struct paths *paths, path_id path)
 {
 	path_id wrapper = 0;
@@ -25,6 +35,7 @@ path_id call_site_of(const struct paths *paths, path_id path)
 	     path = paths->nodes.items[path].caller) {
 		if (!is_own_code(paths, path))
 			continue;
+		path = interpreted_caller(paths, path);
 		if (!is_wrapper(paths, path))
 			return path;
 		wrapper = path;

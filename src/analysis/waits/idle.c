@@ -41,6 +41,17 @@ static void overrule(struct wait_sites *sites, const char *pattern, enum site_st
 
 // What is waited on.
 
+// Those of `wanted` that the innermost frame with any belongs to. If none has, those of the site as a whole.
+static family_set innermost_family(const struct wait_sites *sites, const struct wait_site *site,
+				   family_set wanted)
+{
+	for (path_id path = site->path; path != site->call_site;
+	     path = sites->paths->nodes.items[path].caller)
+		if (families_of_path(sites->paths, path) & wanted)
+			return families_of_path(sites->paths, path) & wanted;
+	return site->families & wanted;
+}
+
 // A condition variable takes its mutex back as it returns, and a mutex may be made of a condition variable.
 // The innermost frame that says either tells which this wait was.
 static bool is_mutex(const struct wait_sites *sites, const struct wait_site *site)
@@ -50,15 +61,12 @@ static bool is_mutex(const struct wait_sites *sites, const struct wait_site *sit
 	if (site->kind != WAIT_LOCK)
 		return false;
 	if (has(site, IN_FAMILY(RUNTIME_LOCK)))
-		return true;
-	for (path_id path = site->path; path != site->call_site;
-	     path = sites->paths->nodes.items[path].caller) {
-		family_set families = families_of_path(sites->paths, path);
+		return innermost_family(sites, site, IN_FAMILY(RUNTIME_LOCK) | IN_FAMILY(RUNTIME_SIGNAL)) &
+		       IN_FAMILY(RUNTIME_LOCK);
 
-		if (families & (signals | IN_FAMILY(MUTEX)))
-			return !(families & signals);
-	}
-	return has(site, IN_FAMILY(MUTEX));
+	family_set found = innermost_family(sites, site, signals | IN_FAMILY(MUTEX));
+
+	return found && !(found & signals);
 }
 
 static bool is_kernel_thread(const struct wait_sites *sites, const struct wait_site *site)

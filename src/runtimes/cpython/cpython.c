@@ -90,6 +90,8 @@ static struct frame_layout describe_frames(const uint32_t *at, uint32_t minor)
 		.copy_index = FIELD_AT(at[PY_FRAME_COPY], at[PY_FRAME_COPY] ? 4 : 0),
 	};
 
+	if (minor >= 11)
+		frame.position = frame.instruction;
 	if (minor == 11 || minor == 12)
 		frame.innermost = PATH_OF(at[PY_THREAD_FRAME], at[PY_CFRAME_FRAME]);
 	if (minor < 11) {
@@ -163,7 +165,8 @@ static void describe_threads(struct interpreter_layout *layout, const uint32_t *
 	layout->threads =
 		(struct list_layout){PATH_OF(at[PY_INTERPRETER_THREADS]), (int32_t)at[PY_THREAD_NEXT], 0};
 	layout->thread_handle = PATH_OF(at[PY_THREAD_HANDLE]);
-	layout->collecting = PATH_OF(at[PY_THREAD_INTERPRETER], at[PY_INTERPRETER_GC] + at[PY_GC_COLLECTING]);
+	layout->collecting = (struct flag_path){
+		PATH_OF(at[PY_THREAD_INTERPRETER], at[PY_INTERPRETER_GC] + at[PY_GC_COLLECTING]), UINT32_MAX};
 	// Without a GIL, the collector is the thread that has stopped the others.
 	if (!is_free_threaded)
 		layout->lock_holder = PATH_OF(at[PY_THREAD_INTERPRETER], at[PY_INTERPRETER_TO_GIL],
@@ -181,7 +184,7 @@ void cpython_describe(struct interpreter *interpreter, struct cpython_build buil
 		.root = runtime.start,
 		.dialect = build.minor,
 		.frame = describe_frames(at, build.minor),
-		.code = describe_code(at, code_size),
+		.codes = {describe_code(at, code_size)},
 	};
 	describe_threads(&interpreter->layout, at, build.is_free_threaded);
 	// The GIL's mutexes and condition variables are the only futexes in _PyRuntime. Its other locks are

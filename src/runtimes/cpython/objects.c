@@ -54,7 +54,8 @@ static uint64_t type_flags(const struct python_heap *heap, uint64_t object)
 // For an object that is known to be a string.
 static bool read_string(const struct python_heap *heap, uint64_t object, char text[INTERPRETER_TEXT_BYTES])
 {
-	const struct part_layout *layout = &heap->interpreter->layout.code.parts[PART_NAME];
+	const struct part_layout *layout =
+		&heap->interpreter->layout.codes[CODE_INTERPRETED].parts[PART_NAME];
 	uint64_t header[LAYOUT_BLOCK_WORDS] = {0};
 	uint8_t bytes[INTERPRETER_TEXT_BYTES];
 
