@@ -84,7 +84,7 @@ endif
 
 if get_option('fuzz')
   parsers = [
-    'cfi', 'config', 'cpython', 'demangle', 'go_table', 'goroutines',
+    'cfi', 'config', 'cpython', 'demangle', 'go_table', 'hotspot', 'goroutines',
     'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
     'report', 'ruby_php', 'sframe', 'store', 'v8', 'walk',
   ]

@@ -38,6 +38,7 @@ sources += files(
   'waits/contention.c',
   'waits/exit_wakers.c',
   'waits/idle.c',
+  'waits/lock_retries.c',
   'waits/only_waits.c',
   'waits/sample_pool.c',
   'waits/target_totals.c',

@@ -64,6 +64,7 @@ static void write_categories(struct json *json)
 		[CATEGORY_BLOCKED + WAIT_RECLAIM] = "purple",
 		[CATEGORY_BLOCKED + WAIT_SWAP] = "purple",
 		[CATEGORY_BLOCKED + WAIT_GIL] = "magenta",
+		[CATEGORY_BLOCKED + WAIT_SAFEPOINT] = "orange",
 		[CATEGORY_LOST] = "red",
 	};
 

@@ -34,6 +34,7 @@ enum frame_family {
 	FAMILY_RUNTIME_SIGNAL, // Waits for another thread's word, even inside a function that holds a lock.
 	FAMILY_GIL,            // Takes or hands over an interpreter's global lock.
 	FAMILY_GIL_OWNER,      // A binary whose only condition variables are that lock's.
+	FAMILY_SAFEPOINT,      // Waits while the runtime collects garbage, or has stopped all threads.
 	FAMILY_LIBRARY_NEED,
 	FAMILY_SERVES_REQUEST, // A server calls it for each request.
 
@@ -47,6 +48,7 @@ enum frame_family {
 	FAMILY_C_LIBRARY,
 	FAMILY_SYSTEM,
 	FAMILY_WRAPPER,
+	FAMILY_WAIT_NAME, // Says more of a wait than what it calls, which a report then leaves out.
 	FAMILY_CLOSURE, // It is named for the function around it, so it is no wrapper whatever its last word.
 	FAMILY_START_UP,
 	FAMILY_MAIN_CALLER,

@@ -28,7 +28,8 @@ enum walk_end {
 	WALK_INTERPRETER_TORN,    // They changed while they were read.
 	WALK_INTERPRETER_UNKNOWN, // dwell does not know its version.
 	WALK_JIT_GONE,            // JIT code was replaced, or its process ended, before it could be read.
-	WALK_JIT_UNSETTLED, // JIT code was building or removing a frame, which has no known shape meanwhile.
+	WALK_JIT_UNSETTLED,  // JIT code was building or removing a frame, which has no known shape meanwhile.
+	WALK_FRAMES_ON_HEAP, // A virtual thread's outer frames had not been brought back to the stack.
 	WALK_END_COUNT,
 };
 
@@ -42,10 +43,12 @@ enum wait_kind {
 	WAIT_CHILD,
 	WAIT_PAGE_FAULT,
 	WAIT_CPU_QUEUE,
-	WAIT_STOPPED, // By a signal, a tracer or the freezer.
-	WAIT_RECLAIM, // For the kernel to free memory, or held back at a cgroup's memory limit.
-	WAIT_SWAP,    // For a page to come back from swap.
-	WAIT_GIL,     // For an interpreter's global lock.
+	WAIT_STOPPED,   // By a signal, a tracer or the freezer.
+	WAIT_RECLAIM,   // For the kernel to free memory, or held back at a cgroup's memory limit.
+	WAIT_SWAP,      // For a page to come back from swap.
+	WAIT_GIL,       // For an interpreter's global lock.
+	WAIT_SAFEPOINT, // Paused by its runtime, for the garbage collector or other work that stops every
+			// thread.
 	WAIT_KIND_COUNT,
 };
 

@@ -45,8 +45,22 @@ struct jit_step {
 	// WALK_ROOT is allowed. WALK_NO_RULE becomes WALK_SHORT_COPY if a read went past the end of a cut
 	// copy.
 	enum walk_end end;
+	bool was_misled; // For a cut: the frames since the reader's innermost one may be false, and are
+			 // dropped.
 	struct registers caller; // Needs IP, and an SP above the frame's.
 	bool is_linked; // FP points at the frame's link, so a chain of frame pointers can go on from it.
+};
+
+enum { JIT_THREAD_NAME_BYTES = 512 };
+
+// What the runtime knows of a thread just now.
+struct jit_thread {
+	bool wants_holder;                // Set by the caller, who zeroes the rest.
+	char name[JIT_THREAD_NAME_BYTES]; // "" where it has none.
+	// The runtime's own lock that the thread waits for, and its holder as the process's PID namespace
+	// sees it.
+	uint64_t lock_address;
+	int32_t holder_inner_tid;
 };
 
 // A runtime puts this first in a struct of its own.
@@ -70,5 +84,7 @@ struct jit_reader_operations {
 	void (*name)(struct jit_reader *reader, struct jit_frame_id id, struct locations *found);
 	// May be NULL. Comes before each walk: the moment to forget what has grown too large.
 	void (*begin_walk)(struct jit_reader *reader);
+	// May be NULL. False for a thread that the runtime does not know.
+	bool (*read_thread)(struct jit_reader *reader, int32_t inner_tid, struct jit_thread *thread);
 	void (*free)(struct jit_reader *reader);
 };

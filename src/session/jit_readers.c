@@ -1,6 +1,7 @@
 // Looks for a runtime's binary among each process's mappings, whenever their number has changed.
 #include "session/jit_readers.h"
 
+#include "base/number.h"
 #include "runtimes/runtime.h"
 #include "sources/interpreter_reader.h"
 
@@ -9,11 +10,16 @@ enum { NOTES_MAX = 5 };
 // Keeps a reader's frames apart from those that a perf map or jitdump names, whose generations count from 0.
 #define READER_GENERATION (UINT32_C(1) << 31)
 
+// A process's other threads give their last stacks after its first thread has exited. By then, only what the
+// reader has kept can name them.
+#define LINGERING_NS NS_PER_S
+
 struct read_process {
 	int32_t pid;
 	size_t mapping_count;  // At the last search.
 	struct binary *binary; // Kept, for the reader.
 	struct jit_reader *reader;
+	uint64_t exited_ns; // When its first thread did, or 0.
 };
 
 static void process_free(struct read_process *process)
@@ -30,6 +36,7 @@ void jit_readers_free(struct jit_readers *readers)
 	id_map_for_each (entry, &readers->by_pid)
 		process_free(entry->pointer);
 	id_map_free(&readers->by_pid);
+	vector_free(&readers->ending);
 	vector_for_each (note, &readers->notes)
 		free(*note);
 	vector_free(&readers->notes);
@@ -89,7 +96,7 @@ struct jit_reader *jit_readers_find(struct jit_readers *readers, struct machine 
 	return NULL;
 }
 
-void jit_readers_forget(struct jit_readers *readers, int32_t pid)
+static void forget(struct jit_readers *readers, int32_t pid)
 {
 	process_free(id_map_find(&readers->by_pid, (uint32_t)pid));
 	id_map_remove(&readers->by_pid, (uint32_t)pid);
@@ -98,6 +105,39 @@ void jit_readers_forget(struct jit_readers *readers, int32_t pid)
 struct binary *jit_readers_binary(const struct jit_readers *readers, int32_t pid)
 {
 	return ((const struct read_process *)id_map_find(&readers->by_pid, (uint32_t)pid))->binary;
+}
+
+static void forget_ended(struct jit_readers *readers, uint64_t time_ns)
+{
+	size_t kept = 0;
+
+	vector_for_each (pid, &readers->ending) {
+		const struct read_process *process = id_map_find(&readers->by_pid, (uint32_t)*pid);
+
+		if (!process || !process->exited_ns)
+			continue;
+		if (time_ns > process->exited_ns + LINGERING_NS)
+			forget(readers, *pid);
+		else
+			readers->ending.items[kept++] = *pid;
+	}
+	readers->ending.count = kept;
+}
+
+void jit_readers_observe(struct jit_readers *readers, const struct event *event)
+{
+	struct read_process *exited =
+		event->type == EVENT_EXIT ? id_map_find(&readers->by_pid, (uint32_t)event->tid) : NULL;
+
+	if (exited && exited->reader) {
+		exited->exited_ns = event->time_ns;
+		vector_push(&readers->ending, event->tid);
+	} else if (exited || event->type == EVENT_EXEC ||
+		   (event->type == EVENT_THREAD && event->thread.forked && event->pid == event->tid)) {
+		forget(readers, event->pid);
+	} else if (event->type == EVENT_TICK) {
+		forget_ended(readers, event->time_ns);
+	}
 }
 
 frame_id jit_readers_intern(struct jit_reader *reader, struct jit_frame_id id, struct catalog *catalog,

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "analysis/waits/exit_wakers.h"
+#include "analysis/waits/lock_retries.h"
 #include "session/symbolizer.h"
 #include "store/reader.h"
 
@@ -132,9 +133,11 @@ struct profile *load_profile(const char *path, const struct load_options *option
 	load_close(&input);
 	if (profile && !check_not_empty(profile, err))
 		profile_free(TAKE(profile));
-	if (profile)
+	if (profile) {
 		infer_exit_wakers(profile);
-	else
+		infer_retry_wakers(profile);
+	} else {
 		load_blame(path, err);
+	}
 	return profile;
 }

@@ -8,6 +8,7 @@ sources += files(
   'interpreted_frames.c',
   'interpreter_threads.c',
   'jit_readers.c',
+  'jit_threads.c',
   'jit_walks.c',
   'kernel_stack.c',
   'load.c',

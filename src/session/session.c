@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "binary/machine.h"
 #include "session/input_limits.h"
+#include "session/jit_threads.h"
 #include "session/kernel_stack.h"
 #include "session/sample_sums.h"
 #include "session/stack_resolver.h"
@@ -25,6 +26,7 @@ struct session {
 	struct timeline *timeline;
 	struct timeline_rules rules;
 	struct interpreter_threads interpreter_threads;
+	struct jit_threads jit_threads;
 	struct task_sampler tasks;
 	VECTOR(bool) is_complete; // By stack, so that counting them takes no walk.
 	struct profile_sink sink;
@@ -209,6 +211,7 @@ void session_free(struct session *session)
 		return;
 	task_sampler_free(&session->tasks);
 	interpreter_threads_free(&session->interpreter_threads);
+	jit_threads_free(&session->jit_threads);
 	timeline_free(session->timeline);
 	symbolizer_free(session->symbolizer);
 	resolver_free(session->resolver);
@@ -329,6 +332,11 @@ static void take_event(void *context, const struct event *original)
 
 	stack_id stack = event.stack ? intern_stack(session, &event) : 0;
 	follow_interpreter(session, &event, &stack);
+	jit_threads_take(&session->jit_threads,
+			 event.stack && event.type != EVENT_WAKE
+				 ? resolver_jit_reader(session->resolver, event.pid)
+				 : NULL,
+			 &event, (struct event_sink){feed_timeline, session->timeline});
 	timeline_feed(session->timeline, &event, stack);
 	if (event.type == EVENT_TICK)
 		task_sampler_run(&session->tasks, false);

@@ -127,7 +127,6 @@ void resolver_observe(struct resolver *resolver, const struct event *event)
 		if (event->thread.forked && event->pid == event->tid) {
 			machine_fork(resolver->machine, event->pid, event->thread.parent_pid);
 			jit_walks_forget(&resolver->jit_walks, event->pid);
-			jit_readers_forget(&resolver->jit_readers, event->pid);
 		}
 		machine_add_thread(resolver->machine, event->pid, event->tid);
 		machine_name_process(resolver->machine, event->pid,
@@ -136,15 +135,14 @@ void resolver_observe(struct resolver *resolver, const struct event *event)
 		machine_exec(resolver->machine, event->pid);
 		machine_name_process(resolver->machine, event->pid, event->text);
 		jit_walks_forget(&resolver->jit_walks, event->pid);
-		jit_readers_forget(&resolver->jit_readers, event->pid);
 		id_map_set(&resolver->in_exec, (uint32_t)event->pid, true);
 	} else if (event->type == EVENT_EXIT) {
 		machine_exit_thread(resolver->machine, event->pid, event->tid);
 		id_map_remove(&resolver->in_exec, (uint32_t)event->tid);
-		jit_readers_forget(&resolver->jit_readers, event->tid);
 	} else if (event->type == EVENT_MAP) {
 		observe_map(resolver, event);
 	}
+	jit_readers_observe(&resolver->jit_readers, event);
 	maps_repair_observe(resolver->repair, event);
 }
 
@@ -306,13 +304,19 @@ static const char *recorded_command(const struct resolver *resolver)
 	return source && source->command ? source->command : "";
 }
 
+struct jit_reader *resolver_jit_reader(struct resolver *resolver, int32_t pid)
+{
+	return resolver->options.live && !resolver->options.stacks.no_runtimes
+		       ? jit_readers_find(&resolver->jit_readers, resolver->machine, pid)
+		       : NULL;
+}
+
 static struct walk walk_stack(struct resolver *resolver, const struct event *event)
 {
 	const struct raw_stack *stack = event->stack;
 	struct address_space space = machine_space(resolver->machine, event->pid);
 
-	if (resolver->options.live && !resolver->options.stacks.no_runtimes)
-		resolver->reader = jit_readers_find(&resolver->jit_readers, resolver->machine, event->pid);
+	resolver->reader = resolver_jit_reader(resolver, event->pid);
 	walker_use_reader(resolver->walker, resolver->reader, event->time_ns);
 	if (stack->user_count)
 		return chain_walk(resolver->walker, space, stack, resolver->options.live);

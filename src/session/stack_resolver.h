@@ -4,7 +4,7 @@
 #include "binary/machine.h"
 #include "model/catalog_remap.h"
 #include "model/options.h"
-#include "runtimes/interpreter.h"
+#include "runtimes/jit_reader.h"
 #include "sources/source.h"
 
 struct resolver_options {
@@ -36,6 +36,8 @@ struct resolved_stack {
 struct resolved_stack resolver_stack(struct resolver *resolver, const struct event *event);
 // The process's interpreter, if it has one and runtimes are wanted.
 struct loaded_interpreter resolver_interpreter(const struct resolver *resolver, int32_t pid);
+// Its JIT reader, likewise; or NULL. It lasts until the next event.
+struct jit_reader *resolver_jit_reader(struct resolver *resolver, int32_t pid);
 // A FRAME_DATA.
 frame_id resolver_lock(struct resolver *resolver, int32_t pid, uint64_t runtime_address);
 

@@ -127,6 +127,25 @@ static void read_thread(struct reader *reader, int32_t pid, int32_t tid, string_
 	vector_push(&reader->snapshot->threads, thread);
 }
 
+// Comes after the stacks of blocked threads, by which a reader has found its runtime.
+static void ask_runtime(struct reader *reader, struct snapshot_thread *thread)
+{
+	struct jit_reader *jit = resolver_jit_reader(reader->resolver, thread->pid);
+	struct jit_thread found = {.wants_holder = thread->cause.lock_address && !thread->owner.kind};
+
+	if (!jit || !jit->operations->read_thread ||
+	    !jit->operations->read_thread(jit, thread->inner_tid, &found))
+		return;
+	if (*found.name && thread->tid != thread->pid)
+		thread->name = catalog_string(reader->snapshot->catalog, found.name);
+	if (!found.holder_inner_tid)
+		return;
+	thread->owner =
+		(struct lock_owner){OWNER_OF_MONITOR, found.lock_address, found.holder_inner_tid, false};
+	thread->cause.lock_address = found.lock_address;
+	thread->lock = resolver_lock(reader->resolver, thread->pid, found.lock_address);
+}
+
 static void take_task(void *context, const struct event *event, const struct suspended_task *task)
 {
 	struct reader *reader = context;
@@ -304,9 +323,11 @@ struct snapshot *snapshot_take(const struct recording_options *options, struct e
 	procfs_targets_lift_budget(procfs_sampler_targets(sampler));
 	vector_for_each (pid, &pids)
 		read_process(&reader, *pid);
-	vector_for_each (thread, &snapshot->threads)
+	vector_for_each (thread, &snapshot->threads) {
+		ask_runtime(&reader, thread);
 		if (thread->owner.kind)
 			thread->holder = find_holder(snapshot, thread);
+	}
 	find_deadlocks(snapshot);
 	read_running_threads(&reader, options);
 	resolver_add_notes(resolver, &snapshot->info);

@@ -8,6 +8,7 @@ enum ownership_kind {
 	OWNER_OF_MUTEX,
 	OWNER_OF_WRITE_LOCK, // A read-write lock that is held for writing.
 	OWNER_OF_JOIN,       // It waits for the thread to exit.
+	OWNER_OF_MONITOR,    // A runtime's own lock, which its JIT reader tells of.
 };
 
 struct lock_owner {

@@ -36,6 +36,9 @@ enum jit_step_kind jit_frames_step(struct walker *walker, struct registers *regi
 	}
 	frame->cached_rule = &walker->reader_rules[step.is_linked];
 	*end = step.kind == JIT_STEP_CUT ? step.end : WALK_NO_RULE;
+	if (step.kind == JIT_STEP_CUT && step.was_misled)
+		for (walker->count = 1; walk_last_frame(walker)->cached_rule->kind != CACHED_RULE_JIT_READER;)
+			walker->count++;
 	if (step.kind == JIT_STEP_CUT)
 		return JIT_STEP_CUT;
 	if (walker->count >= USER_DEPTH_MAX) {

@@ -17,6 +17,7 @@ struct printer {
 };
 
 static const char *const ownership_names[] = {[OWNER_NONE] = "futex",
+					      [OWNER_OF_MONITOR] = "monitor",
 					      [OWNER_OF_MUTEX] = "mutex",
 					      [OWNER_OF_WRITE_LOCK] = "rwlock",
 					      [OWNER_OF_JOIN] = "join"};

@@ -1,6 +1,7 @@
 // Whatever the reader accepts, the report can merge, follow and show. The input is one unpacked chunk.
 #include "analysis/merge/merge_profiles.h"
 #include "analysis/waits/exit_wakers.h"
+#include "analysis/waits/lock_retries.h"
 #include "store/record_reader.h"
 #include "views/report/json.h"
 #include "views/report/text_report.h"
@@ -46,6 +47,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (!profile)
 		return 0;
 	infer_exit_wakers(profile);
+	infer_retry_wakers(profile);
 	show(profile, (struct query){0});
 
 	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){profile, profile}, 2);

@@ -57,6 +57,6 @@ def test_the_same_without_symbols(backend, folder):
 def test_java_threads_behind_one_monitor(backend, folder):
     subprocess.run(["javac", "-d", folder, WORKLOADS / "causes/Monitor.java"], check=True)
     recording = backend.record(folder, "--", "java", "Monitor")
-    assert "waiting for a lock in ObjectMonitor::EnterI (teller-*)" in first_lines(recording)
-    assert idle_share(recording.report(), "Unsafe_Park") > 0.9
+    assert "waiting for a lock in Monitor.post" in first_lines(recording)
+    assert idle_share(recording.report(), "java.util.concurrent.ThreadPoolExecutor.getTask") > 0.9
     assert "\nLocks\n" not in recording.read("report")

@@ -172,7 +172,7 @@ def test_node_that_is_not_read_and_has_no_map_is_told_its_flag(folder):
 def test_a_map_that_java_writes_at_exit(folder):
     need("java", "javac")
     subprocess.run(["javac", "-d", folder, WORKLOADS / "Fibonacci.java"], check=True)
-    recording = record(folder, "--allow-stops", "--", "java", "-XX:+PreserveFramePointer",
+    recording = record(folder, "--allow-stops", "--no-runtimes", "--", "java", "-XX:+PreserveFramePointer",
                        "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Fibonacci")
     remove_map(recording)
     assert share(running(recording), "int Fibonacci.fibonacci(int)_[j]") > 0.3
@@ -182,7 +182,7 @@ def test_java_that_does_not_link_its_frames_is_cut_and_told_its_flag(folder):
     """The first tier's code leaves FP alone, so every walk would reach a root without the recursion."""
     need("java", "javac")
     subprocess.run(["javac", "-d", folder, WORKLOADS / "Fibonacci.java"], check=True)
-    recording = record(folder, "--allow-stops", "--", "java", "-XX:TieredStopAtLevel=1",
+    recording = record(folder, "--allow-stops", "--no-runtimes", "--", "java", "-XX:TieredStopAtLevel=1",
                        "-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "Fibonacci")
     remove_map(recording)
     stacks, method = running(recording), "int Fibonacci.fibonacci(int)_[j]"

@@ -163,7 +163,8 @@ static void expand_symbol(struct paths *paths, const struct frame *frame, struct
 		.module = module,
 		.file = catalog_text(catalog, symbol.file),
 		.kind = kind_of_frame(frame->key.kind),
-		.inlined = inlined,
+		// A JIT inlines a function in one tier and not in another, which must not split its time.
+		.inlined = inlined && frame->key.kind != FRAME_JIT,
 		.is_of_interpreter = is_interpreter(paths, frame->key.module),
 		.named = !address,
 	};

@@ -95,6 +95,17 @@ path_id collapsed_path_library_entry(const struct paths *paths, path_id collapse
 	return collapsed;
 }
 
+// Ends the path at the outermost frame under its call site that names the wait, if there is one.
+static path_id cut_at_wait_name(const struct paths *paths, path_id collapsed)
+{
+	path_id end = collapsed, site = call_site_of(paths, collapsed);
+
+	for (path_id at = collapsed; at != site; at = paths->nodes.items[at].caller)
+		if (families_of_path(paths, at) & IN_FAMILY(WAIT_NAME))
+			end = at;
+	return end;
+}
+
 path_id collapsed_path_of_wait(struct collapsed_paths *collapsed_paths, path_id path)
 {
 	struct paths *paths = collapsed_paths->paths;
@@ -102,6 +113,7 @@ path_id collapsed_path_of_wait(struct collapsed_paths *collapsed_paths, path_id 
 	function_id addresses[ADDRESSES_KEPT];
 	size_t count = 0;
 
+	entry = cut_at_wait_name(paths, entry);
 	if (named_call_site(paths, path))
 		return entry;
 	// A stripped program's `_start` is an address too, and the C library's start-up follows it.

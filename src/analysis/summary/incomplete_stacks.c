@@ -77,6 +77,8 @@ static struct advice advice_for_cut(struct cut cut)
 		return (struct advice){"JIT code was replaced, or its process ended, before it was read", ""};
 	case WALK_JIT_UNSETTLED:
 		return (struct advice){"JIT code was in the middle of building or removing a frame", ""};
+	case WALK_FRAMES_ON_HEAP:
+		return (struct advice){"a virtual thread's outer frames were still on the heap", ""};
 	case WALK_UNSUPPORTED:
 		return (struct advice){"code of another architecture", ""};
 	case WALK_CHAIN_ENDED:

@@ -221,7 +221,8 @@ static uint32_t add_slice(struct finder *finder, const struct slice *slice, stru
 	row->timed_out += slice->interval->waker_kind == WAKER_TIMER ? slice->weight : 0;
 	row->on_mutex += judgement == JUDGED_MUTEX ? slice->weight : 0;
 	row->contended += judgement == JUDGED_CONTENDED ? slice->weight : 0;
-	if (slice->interval->lock && slice->wait_kind != WAIT_STOPPED && slice->wait_kind != WAIT_SLEEP)
+	if (slice->interval->lock && slice->wait_kind != WAIT_STOPPED && slice->wait_kind != WAIT_SLEEP &&
+	    slice->wait_kind != WAIT_SAFEPOINT)
 		add_lock_wait(finder, slice, judgement);
 	return row->id;
 }

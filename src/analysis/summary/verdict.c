@@ -74,9 +74,10 @@ static const char *wait_phrase(const struct overview *overview, const struct pro
 		[WAIT_RECLAIM] = "waiting for memory to be reclaimed",
 		[WAIT_SWAP] = "waiting for pages from swap",
 		[WAIT_GIL] = "waiting for the GIL",
+		[WAIT_SAFEPOINT] = "paused for garbage collection or a safepoint",
 	};
 
-	if (wait->contended > wait->tally.weight / 2 && wait->wait_kind != WAIT_GIL)
+	if (wait->contended > wait->tally.weight / 2 && !wait_kind_is_runtimes(wait->wait_kind))
 		return "contending for a lock or shared resource";
 	if (wait->wait_kind == WAIT_LOCK)
 		return futex_phrase(wait);
@@ -412,12 +413,14 @@ static void say_blame(struct verdict *verdict, const struct overview *overview,
 		NULL);
 	AUTO_FREE char *waiting = function_text(
 		&overview->selection->paths->functions.items[row->call_site ?: row->function], LABEL_WIDTH);
-	bool is_gil = row->wait_kind == WAIT_GIL;
+	AUTO_FREE char *subject = row->wait_kind == WAIT_GIL ? copy_string("waiting for the GIL")
+				  : row->wait_kind == WAIT_SAFEPOINT
+					  ? copy_string("paused time")
+					  : format_string("waiting in %s", waiting);
 	AUTO_FREE char *outsider = outsider_text(overview, first);
 	vector_push(&verdict->sentences,
-		    format_string("%s of the waiting %s%s was behind %s, mostly %s %s%s. See --view blame.",
-				  format_share(place.weight, row->tally.weight).text,
-				  is_gil ? "for the GIL" : "in ", is_gil ? "" : waiting, thread,
+		    format_string("%s of the %s was behind %s, mostly %s %s%s. See --view blame.",
+				  format_share(place.weight, row->tally.weight).text, subject, thread,
 				  doing[first->state], place_text, outsider));
 }
 
@@ -426,7 +429,8 @@ static const struct blame_summary *leading_cause(const struct overview *overview
 {
 	vector_for_each (cause, &overview->causes.all)
 		if (cause->row && cause->blockers.count &&
-		    (!wait_kind_is_imposed(cause->row->wait_kind) || cause->row->wait_kind == WAIT_GIL) &&
+		    (!wait_kind_is_imposed(cause->row->wait_kind) ||
+		     wait_kind_is_runtimes(cause->row->wait_kind)) &&
 		    reaches(cause->row->tally.weight, overview->active_weight, FINDING_PERCENT))
 			return cause;
 	return NULL;

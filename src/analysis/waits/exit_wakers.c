@@ -35,7 +35,7 @@ static bool could_end(const struct profile *profile, const struct thread *child,
 		return !is_process;
 	if (kind == WAIT_SLEEP)
 		return is_process && !is_timed_sleep(profile->catalog, wait);
-	return is_process && !wait_kind_is_storage(kind) && kind != WAIT_STOPPED && kind != WAIT_GIL;
+	return is_process && !wait_kind_is_storage(kind) && !wait_kind_is_imposed(kind);
 }
 
 static void match_exit(struct profile *profile, const struct interval_index *interval_index,

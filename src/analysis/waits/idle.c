@@ -97,7 +97,10 @@ static bool has_tasks(const struct profile *profile)
 static enum site_standing standing_by_object(const struct wait_sites *sites, const struct id_map *parents,
 					     const struct wait_site *site)
 {
-	if (wait_kind_is_storage(site->kind) || site->kind == WAIT_STOPPED || site->kind == WAIT_GIL)
+	// A pause holds up no thread that has nothing to do.
+	if (site->kind == WAIT_SAFEPOINT && has(site, IN_FAMILY(RUNTIME_IDLE)))
+		return SITE_IDLE;
+	if (wait_kind_is_storage(site->kind) || wait_kind_is_imposed(site->kind))
 		return SITE_HELD_UP;
 	if (site->kind == WAIT_CHILD)
 		return has_recorded_child(sites, parents, site) ? SITE_DELEGATED : SITE_HELD_UP;

@@ -148,6 +148,8 @@ static enum wait_kind kind_of_futex(const struct paths *paths, path_id path)
 {
 	family_set families = families_under_call_site(paths, path);
 
+	if (families & IN_FAMILY(SAFEPOINT))
+		return WAIT_SAFEPOINT;
 	// A runtime may sleep on a futex, so that it can be interrupted.
 	if (families & IN_FAMILY(RUNTIME_SLEEP))
 		return WAIT_SLEEP;
@@ -175,7 +177,7 @@ const char *wait_kind_name(enum wait_kind kind)
 {
 	static const char *const names[WAIT_KIND_COUNT] = {
 		"other",     "disk",    "lock",    "sleep", "poll", "pipe or socket", "child", "page fault",
-		"CPU queue", "stopped", "reclaim", "swap",  "GIL"};
+		"CPU queue", "stopped", "reclaim", "swap",  "GIL",  "GC or safepoint"};
 
 	return names[kind];
 }

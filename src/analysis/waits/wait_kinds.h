@@ -12,10 +12,16 @@ DEFINE_AUTO(wait_kinds)
 // WAIT_CPU_QUEUE for a runnable interval, and WAIT_OTHER for any other that is not blocked.
 enum wait_kind wait_kind_of(struct wait_kinds *kinds, const struct interval *interval);
 
+// Whether the thread's own runtime held it back, while another of its threads went on.
+static inline bool wait_kind_is_runtimes(enum wait_kind kind)
+{
+	return kind == WAIT_GIL || kind == WAIT_SAFEPOINT;
+}
+
 // Whether such waits befall a thread wherever it is, so that the place does not explain them.
 static inline bool wait_kind_is_imposed(enum wait_kind kind)
 {
-	return kind == WAIT_CPU_QUEUE || kind == WAIT_STOPPED || kind == WAIT_GIL;
+	return kind == WAIT_CPU_QUEUE || kind == WAIT_STOPPED || wait_kind_is_runtimes(kind);
 }
 
 // Whether the thread waited for storage or memory, and so neither for work nor for another thread.
@@ -25,7 +31,7 @@ static inline bool wait_kind_is_storage(enum wait_kind kind)
 }
 
 // "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue", "stopped",
-// "reclaim", "swap" or "other".
+// "reclaim", "swap", "GIL", "GC or safepoint" or "other".
 const char *wait_kind_name(enum wait_kind kind);
 // "running", "runnable", "blocked" or "lost".
 const char *state_name(enum thread_state state);

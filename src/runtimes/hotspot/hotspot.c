@@ -1,92 +1,25 @@
-// HotSpot: finds where a walk by frame pointers has skipped compiled methods.
-//
-// Without -XX:+PreserveFramePointer, compiled code saves FP beside its return address but does not point FP
-// there. Where FP still leads to an interpreted frame, a walk passes over the compiled ones without noticing.
-#include <string.h>
-
-#include "base/file.h"
-#include "base/memory.h"
+// HotSpot, the Java virtual machine: what the names of its frames mean, and how its code is read.
 #include "base/number.h"
+#include "runtimes/hotspot/frame_links.h"
+#include "runtimes/hotspot/methods.h"
+#include "runtimes/hotspot/reader.h"
 #include "runtimes/registry.h"
-
-#define FLAG "-XX:+PreserveFramePointer"
-#define OPPOSITE_FLAG "-XX:-PreserveFramePointer"
-
-enum {
-	WORD = sizeof(uint64_t),
-	LINK_BYTES = 2 * WORD,
-	// Below its link, the interpreter keeps eight words or more of its own.
-	INTERPRETED_FRAME_BYTES_MIN = LINK_BYTES + 8 * WORD,
-	COMMAND_BYTES_MAX = 4 << 20, // Twice the kernel's default limit on arguments.
-};
-
-// Whether JIT code saved this same FP below the link that the walk took, as each skipped frame has.
-// What old frames left on the stack can look the same.
-static bool holds_unlinked_frame(const struct jit_walk *walk, uint32_t index)
-{
-	uint64_t start, end, value;
-
-	if (!walk->linked_frame(walk->context, index, &start, &end))
-		return false;
-	uint64_t fp = end - LINK_BYTES;
-
-	for (uint64_t slot = start; slot + WORD < fp && walk->read_word(walk->context, slot, &value);
-	     slot += WORD)
-		if (value == fp && walk->returns_to_jit(walk->context, slot + WORD))
-			return true;
-	return false;
-}
-
-// A linked frame that is too small for the interpreter is a compiled method's, which proves the flag. Stubs
-// always link their small frames too, but they call no JIT code that calls on.
-static bool shows_linked_method(const struct jit_walk *walk)
-{
-	uint64_t start, end;
-
-	for (uint32_t i = 2; i + 1 < walk->count; i++)
-		if (walk->linked_frame(walk->context, i, &start, &end) &&
-		    end - start < INTERPRETED_FRAME_BYTES_MIN &&
-		    walk->linked_frame(walk->context, i - 1, &start, &end))
-			return true;
-	return false;
-}
-
-static bool has_flag(const char *command, size_t size)
-{
-	return memmem(command, size, FLAG, strlen(FLAG)) &&
-	       !memmem(command, size, OPPOSITE_FLAG, strlen(OPPOSITE_FLAG));
-}
-
-static bool was_given_flag(const struct jit_walk *walk)
-{
-	if (walk->command)
-		return has_flag(walk->command, strlen(walk->command));
-	size_t size = 0;
-	AUTO_FREE char *path = format_string("/proc/%d/cmdline", walk->pid);
-	AUTO_FREE char *words = file_read_path(path, COMMAND_BYTES_MAX, &size, NULL);
-
-	return words && has_flag(words, size);
-}
-
-static uint32_t count_sure_frames(const struct jit_walk *walk, enum frame_links *links)
-{
-	if (*links != FRAME_LINKS_KEPT && walk->is_complete && shows_linked_method(walk))
-		*links = FRAME_LINKS_KEPT;
-	for (uint32_t i = 0; *links != FRAME_LINKS_KEPT && i + 1 < walk->count; i++) {
-		if (!holds_unlinked_frame(walk, i))
-			continue;
-		if (*links == FRAME_LINKS_UNKNOWN)
-			*links = was_given_flag(walk) ? FRAME_LINKS_KEPT : FRAME_LINKS_DOUBTED;
-		if (*links == FRAME_LINKS_DOUBTED)
-			return i + 1;
-	}
-	return walk->count;
-}
 
 static const struct family_names families[] = {
 	// It makes monitors and sleeps of condition variables, and has threads of its own.
-	{FAMILY_RUNTIME_LOCK, .user = "ObjectMonitor::enter ObjectMonitor::EnterI ObjectMonitor::ReenterI "
-				      "SafepointSynchronize::block VMThread::wait_until_executed"},
+	{FAMILY_RUNTIME_LOCK,
+	 .user = "ObjectMonitor::enter ObjectMonitor::EnterI ObjectMonitor::ReenterI "
+		 "ObjectMonitor::enter_* ObjectMonitor::reenter_internal "
+		 "*ReentrantLock.lock *ReentrantLock.lockInterruptibly *ReadLock.lock *WriteLock.lock"},
+	// A thread that cannot allocate asks for a collection, or queues behind one that has.
+	{FAMILY_SAFEPOINT,
+	 .user = "SafepointSynchronize::block VMThread::execute VMThread::wait_until_executed "
+		 "MemAllocator::* JVM_GC GCLocker::*"},
+	// Monitors, locks, sleeps and pauses all end in the same few calls of the C library.
+	{FAMILY_WAIT_NAME,
+	 .user = "ObjectMonitor::enter java.lang.Object.wait java.lang.Thread.sleep java.lang.Thread.join "
+		 "*LockSupport.park* *ReentrantLock.lock* *ReadLock.lock *WriteLock.lock "
+		 "SafepointSynchronize::block MemAllocator::allocate JVM_GC"},
 	{FAMILY_RUNTIME_SLEEP, .user = "JVM_Sleep*"},
 	{FAMILY_RUNTIME_IDLE,
 	 .user = "CompileBroker::compiler_thread_loop GangWorker::loop WorkerThread::run "
@@ -100,7 +33,8 @@ static const struct family_names families[] = {
 		 "*CompletableFuture::waitingGet *BlockingQueue.put *BlockingQueue::put"},
 	{FAMILY_JOIN, .user = "Threads::destroy_vm java.lang.Thread.join java.lang.Thread::join"},
 	{FAMILY_SYSTEM,
-	 .user = "java.* jdk.* sun.* Ljava/* Ljdk/* Lsun/* Interpreter call_stub StubRoutines*",
+	 .user = "java.* jdk.* sun.* *$$Lambda.* stub:* Ljava/* Ljdk/* Lsun/* Interpreter call_stub "
+		 "StubRoutines* " UNREAD_METHOD,
 	 .binaries = "java libjvm* libjava* libjli* libnio* libnet.so"},
 };
 
@@ -108,8 +42,10 @@ const struct runtime hotspot_runtime = {
 	.name = "Java",
 	.frame_families = {families, COUNT_OF(families)},
 	.file_prefixes = (const char *const[]){"java", "libjvm.so", NULL},
-	.count_sure_frames = count_sure_frames,
-	.jit_names_advice = "run java with " FLAG " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, "
-			    "or run `jcmd PID Compiler.perfmap` before the recording ends",
-	.frame_pointer_advice = "run java with " FLAG,
+	.count_sure_frames = hotspot_count_sure_frames,
+	.open_jit_reader = hotspot_open_reader,
+	.jit_names_advice =
+		"run java with " FRAME_POINTER_FLAG " -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, "
+		"or run `jcmd PID Compiler.perfmap` before the recording ends",
+	.frame_pointer_advice = "run java with " FRAME_POINTER_FLAG,
 };

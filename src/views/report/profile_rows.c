@@ -46,12 +46,14 @@ static void print_running(const struct text_report *report, const struct profile
 	bool has_binary =
 		*function->module && !(function->kind == FUNCTION_JIT && function->is_of_interpreter);
 
+	// JIT code has no binary but its process's perf map, which says less than a source file.
+	const char *home =
+		function->kind == FUNCTION_JIT && *function->file ? function->file : function->module;
+
 	print_name(report, row);
 	if (function->named && (has_binary || function->kind == FUNCTION_KERNEL)) {
 		fputs(" (", report->out);
-		report_text(report,
-			    function->kind == FUNCTION_KERNEL ? "kernel"
-							      : module_short_name(function->module),
+		report_text(report, function->kind == FUNCTION_KERNEL ? "kernel" : module_short_name(home),
 			    report->width / 4);
 		fputs(function->inlined ? ", inlined)" : ")", report->out);
 	}
@@ -248,6 +250,8 @@ static void print_cause(const struct text_report *report, const struct blame_sum
 		fputs("stopped, waiting for\n", report->out);
 	} else if (cause->row && cause->row->wait_kind == WAIT_GIL) {
 		fputs("waiting for the GIL, held by\n", report->out);
+	} else if (cause->row && cause->row->wait_kind == WAIT_SAFEPOINT) {
+		fputs("paused, waiting for\n", report->out);
 	} else if (cause->row) {
 		fputs("in ", report->out);
 		print_name(report, cause->row);
