@@ -106,7 +106,7 @@ static void decode_directly(struct v8_reader *reader, v8_object object)
 	if (!v8_read_code(&reader->heap, object, object + OBJECT_BYTES / 2, &code))
 		return;
 	name = v8_intern_name(functions, (struct location){.function = text}, NULL);
-	name = v8_name_inlined(functions, &reader->heap, &code, name, object + OBJECT_BYTES / 2, true);
+	name = v8_name_inlined(functions, &reader->heap, &code, name, object + OBJECT_BYTES / 2, true).name;
 	check_name(&reader->base, name ? name->id : 0);
 }
 

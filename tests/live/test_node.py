@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 
-from first_screen import first_lines
 from harness import WORKLOADS, dwell, started, wait_until
 from runtimes import need_runnable, script, versions
 from toolchains import need
@@ -35,8 +34,8 @@ CALLS = {
 }
 TIERS = {
     "all": (),
-    "ignition": ("--no-opt", "--max-lazy", "--no-sparkplug", "--max-optimized-bytecode-size=0", "--no-maglev"),
-    "sparkplug": ("--no-opt", "--no-maglev", "--sparkplug", "--always-sparkplug"),
+    "ignition": ("--jitless",),
+    "sparkplug": ("--max-optimized-bytecode-size=0", "--sparkplug", "--always-sparkplug"),
     "maglev": ("--maglev", "--no-turbofan"),
     "compacting": ("--stress-compaction", "--deopt-every-n-times=3000"),
 }
@@ -147,9 +146,12 @@ def test_the_report_names_what_blocks_the_event_loop(node, backend, folder, caus
 
 
 @pytest.mark.backends("bpf")
-def test_the_report_names_the_collectors_pauses_and_who_allocates(node, backend, folder):
-    assert re.search(r"Pauses for garbage collection took .* in rememberSessions \(server.js\)",
-                     " ".join(first_lines(record_server(backend, folder, node, "garbage")).split()) + " ")
+def test_the_report_names_the_collectors_pauses(node, backend, folder):
+    recording = record_server(backend, folder, node, "garbage")
+    # A collection that V8 starts between two callbacks has no function to name.
+    assert re.search(r"Pauses for garbage collection took [\d.]+% of the time(\.|, and began mostly in rememberSess)",
+                     recording.report()["verdict"]["text"])
+    assert "[garbage collection]" in recording.read("report")
 
 
 @pytest.mark.backends("bpf")

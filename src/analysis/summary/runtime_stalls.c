@@ -25,7 +25,7 @@ struct stall {
 
 struct marked_paths {
 	uint8_t *marks;
-	path_id *places; // The path itself, or for a pause the path from which it began.
+	path_id *places; // The innermost interpreted function on the path, or 0.
 };
 
 // A caller's ID is less than its callee's, so one pass does.
@@ -35,16 +35,17 @@ static void mark_paths(const struct paths *paths, struct marked_paths marked)
 		path_id caller = paths->nodes.items[path].caller;
 		const struct function *function = path_function(paths, path);
 		family_set families = function->is_of_interpreter ? families_of_path(paths, path) : 0;
+		bool is_interpreted = function->is_of_interpreter && function->kind == FUNCTION_JIT;
 		unsigned marks = marked.marks[caller];
 
 		if (families & IN_FAMILY(RUNS_CALLBACKS))
 			marks |= IN_LOOP;
-		if (function->is_of_interpreter && function->kind == FUNCTION_JIT)
+		if (is_interpreted)
 			marks |= IN_PROGRAM | (marks & IN_LOOP ? IN_CALLBACK : 0);
 		if (marks && families & IN_FAMILY(COLLECTOR))
 			marks |= IN_PAUSE;
 		marked.marks[path] = (uint8_t)marks;
-		marked.places[path] = marks & IN_PAUSE ? marked.places[caller] : path;
+		marked.places[path] = is_interpreted ? path : marked.places[caller];
 	}
 }
 
@@ -62,7 +63,7 @@ static void weigh_thread(const struct overview *overview, struct marked_paths ma
 		uint64_t weight = selection_slice(selection, i).weight;
 
 		*total += weight;
-		if (weights)
+		if (weights && place)
 			id_map_set(weights, place, id_map_get(weights, place) + weight);
 	}
 }
@@ -89,6 +90,8 @@ static struct stall find_stall(const struct overview *overview, struct marked_pa
 		vector_push(&branches,
 			    (struct branch){.collapsed = collapsed_path_of(&collapsed, (path_id)entry->key),
 					    .weight = entry->value});
+	if (!branches.count)
+		return stall;
 	stall.place = place_of_branches(selection, branches.items, branches.count, false);
 	if (!stall.place.call_site || stall.place.weight < stall.weight / 2)
 		free(TAKE(stall.place.text));

@@ -139,7 +139,7 @@ static void list_by_tables(struct v8_builtins *builtins, const struct jit_target
 	uint64_t start = v8_word(heap, target->bias + variables[ACCESSOR_CODE]);
 	uint32_t size = (uint32_t)v8_word(heap, target->bias + variables[ACCESSOR_CODE_SIZE]);
 	uint64_t table = v8_word(heap, target->bias + variables[ACCESSOR_DATA]);
-	uint64_t row_bytes = heap->layout.major < 12 ? 32 : 12, listed_bytes = 0;
+	uint64_t row_bytes = heap->layout.at[V8_BUILTIN_ROW_BYTES], listed_bytes = 0;
 
 	builtins->code = binary_bytes_at_address(target->binary, start - target->bias);
 	builtins->code.address = start;
@@ -154,8 +154,10 @@ static void list_by_tables(struct v8_builtins *builtins, const struct jit_target
 			    (uint32_t)row, length);
 		listed_bytes += (length / BUILTIN_ALIGNMENT + 1) * BUILTIN_ALIGNMENT;
 	}
-	if (listed_bytes != builtins->code.size)
-		builtins->list.count = 0;
+	if (listed_bytes == builtins->code.size)
+		return;
+	builtins->list.count = 0;
+	builtins->are_unreadable = table && size && v8_word(heap, start);
 }
 
 bool v8_builtins_are_described(struct binary *binary)

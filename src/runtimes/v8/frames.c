@@ -98,6 +98,8 @@ static bool is_return_address(const struct stepper *stepper, uint64_t address, u
 static void set_name(const struct stepper *stepper, const struct v8_name *name)
 {
 	stepper->step->id.code = name ? name->id : 0;
+	// Labels have no line.
+	stepper->reader->identities.has_named_callee |= name && name->location.line;
 }
 
 static void set_label(const struct stepper *stepper, const char *label)

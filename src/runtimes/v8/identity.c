@@ -1,8 +1,9 @@
 // Remembers what was read at each address and when, and weighs that against a stack's time.
 #include "runtimes/v8/identity.h"
 
+#include <xxhash.h>
+
 #include "base/number.h"
-#include "runtimes/v8/inlining.h"
 
 // Addresses without code, as WebAssembly's are, cost a long search.
 static const uint64_t SEARCH_PAUSE_NS = NS_PER_S;
@@ -10,6 +11,7 @@ static const uint64_t SEARCH_PAUSE_NS = NS_PER_S;
 struct sighting {
 	const struct v8_name *name;
 	uint32_t optimization_id;
+	uint64_t fingerprint; // Of bytecode.
 	v8_object shared, closure; // As last seen.
 	uint64_t since_ns;         // From when it is known to have been there.
 	bool is_confirmed;         // Two pointers in one frame have agreed on it.
@@ -99,24 +101,39 @@ static bool is_certain(struct v8_identities *identities, struct v8_heap *heap, s
 	return known->is_confirmed && !known->has_replaced_another;
 }
 
-// Bytecode does not point to its function. But it is old from birth and seldom moves, while closures are
-// young.
+// Its length, the tables that it points to, and its first instructions.
+static uint64_t fingerprint_of(struct v8_heap *heap, v8_object bytecode)
+{
+	enum { HEADER_BYTES = 54, COMPARED_BYTES = 128 };
+	uint8_t bytes[COMPARED_BYTES];
+	size_t size = MIN((size_t)v8_array_length(heap, bytecode) + HEADER_BYTES, sizeof(bytes));
+
+	v8_read(heap, bytecode - 1, bytes, size);
+	return XXH3_64bits(bytes, size);
+}
+
+// Bytecode does not point to its function. But it is old from birth and seldom moves, while closures are young.
 const struct v8_name *v8_identify_unoptimized(struct v8_identities *identities, struct v8_heap *heap,
 					      struct v8_frame_slots slots)
 {
 	if (!v8_is_object(slots.bytecode))
 		return NULL;
-	struct sighting *known =
-		find_or_add(identities, &identities->sightings, slots.bytecode, sizeof(*known));
-	struct sighting now = {.shared = known->shared, .closure = slots.closure, .is_confirmed = true};
+	struct sighting *known = find_or_add(identities, &identities->sightings, slots.bytecode, sizeof(*known));
+	struct sighting now = {.shared = v8_shared_of_closure(heap, slots.closure), .closure = slots.closure, .is_confirmed = true};
+	uint64_t fingerprint = fingerprint_of(heap, slots.bytecode);
 
 	if (v8_bytecode_of_shared(heap, now.shared) != slots.bytecode)
-		now.shared = v8_shared_of_closure(heap, slots.closure);
-	if (v8_bytecode_of_shared(heap, now.shared) != slots.bytecode)
 		now.shared = v8_shared_of_feedback(heap, slots.feedback);
+	// A dead function stays readable until it is swept, and still points to where other bytecode may be by now.
+	if (v8_bytecode_of_shared(heap, now.shared) != slots.bytecode && known->fingerprint == fingerprint)
+		now.shared = known->shared;
 	if (v8_bytecode_of_shared(heap, now.shared) == slots.bytecode)
 		now.name = v8_name_function(&identities->functions, heap, now.shared);
-	return is_certain(identities, heap, known, now) ? known->name : NULL;
+	bool is_named = is_certain(identities, heap, known, now);
+
+	if (now.name)
+		known->fingerprint = fingerprint;
+	return is_named ? known->name : NULL;
 }
 
 const struct v8_name *v8_identify_optimized(struct v8_identities *identities, struct v8_heap *heap,
@@ -134,8 +151,9 @@ const struct v8_name *v8_identify_optimized(struct v8_identities *identities, st
 
 	if (!is_certain(identities, heap, known, now) || known->optimization_id != code->optimization_id)
 		return NULL;
-	if (!site->names[is_caller])
-		site->names[is_caller] =
-			v8_name_inlined(&identities->functions, heap, code, known->name, ip, is_caller);
-	return site->names[is_caller];
+	struct v8_inlined *inlined = &site->inlined[is_caller];
+
+	if (!inlined->name)
+		*inlined = v8_name_inlined(&identities->functions, heap, code, known->name, ip, is_caller);
+	return inlined->is_undescribed && identities->has_named_callee ? NULL : inlined->name;
 }

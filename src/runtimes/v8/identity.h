@@ -5,7 +5,7 @@
 // ever read there, if the closure or the feedback vector leads to it now.
 #pragma once
 
-#include "runtimes/v8/code.h"
+#include "runtimes/v8/inlining.h"
 
 // A zeroed one is empty.
 struct v8_identities {
@@ -15,6 +15,7 @@ struct v8_identities {
 				 // name's ID.
 	struct id_map sites;     // By an address in JIT code.
 	uint64_t live_address;   // One that can be read for as long as the process lives.
+	bool has_named_callee; // The walk has passed a JavaScript function.
 };
 
 // What a frame holds. Each is 0 where the frame does not have it yet.
@@ -27,8 +28,7 @@ struct v8_site {
 	struct v8_code code; // Zeroed if there is none.
 	bool was_replaced;   // Other code has been read here.
 	uint64_t read_ns;
-	const struct v8_name
-		*names[2]; // For optimized code: as an interrupted address, and as a return address.
+	struct v8_inlined inlined[2]; // For optimized code: as an interrupted address, and as a return address.
 };
 
 void v8_identities_free(struct v8_identities *identities);

@@ -63,7 +63,7 @@ static size_t functions_at_position(struct v8_heap *heap, const struct v8_code *
 	return count;
 }
 
-const struct v8_name *v8_name_inlined(struct v8_functions *functions, struct v8_heap *heap,
+struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap *heap,
 				      const struct v8_code *code, const struct v8_name *outer, uint64_t ip,
 				      bool is_caller)
 {
@@ -73,26 +73,26 @@ const struct v8_name *v8_name_inlined(struct v8_functions *functions, struct v8_
 	size_t count = 0;
 
 	if (v8_type(heap, inlinings) == V8_NO_TYPE || v8_type(heap, code->positions) == V8_NO_TYPE)
-		return NULL;
+		return (struct v8_inlined){0};
 	if (!v8_array_length(heap, inlinings))
-		return outer;
+		return (struct v8_inlined){.name = outer};
 	if (code->is_maglev && is_caller)
 		count = v8_functions_at_call(heap, code, offset, active);
 	if (!count && !v8_array_length(heap, code->positions))
-		return outer;
+		return (struct v8_inlined){outer, .is_undescribed = true};
 	if (!count) {
 		offset = is_caller ? offset_of_call(heap, code, offset) - 1 : offset;
 		count = functions_at_position(heap, code, inlinings,
 					      position_at(heap, code->positions, offset), active);
 	}
 	if (!count || active[0] != code->shared)
-		return NULL;
+		return (struct v8_inlined){0};
 	for (size_t i = 1; i < count; i++) {
 		const struct v8_name *callee = v8_name_function(functions, heap, active[i]);
 
 		if (!callee)
-			return NULL;
+			return (struct v8_inlined){0};
 		outer = v8_intern_name(functions, callee->location, outer);
 	}
-	return outer;
+	return (struct v8_inlined){.name = outer};
 }

@@ -8,18 +8,18 @@
 static const char operands_12[] = "5333213432103311111111111111111101111121";
 static const char operands_13[] = "643321343331003311101111111111111111101111121";
 
-// From V8's code.h, code-kind.h, source-position-table.cc, maglev-safepoint-table.h and translation-opcode.h.
+// From V8's code.h, code-kind.h, embedded-data.h, source-position-table.cc, maglev-safepoint-table.h and translation-opcode.h.
 static const struct version {
 	uint32_t major, minor;
-	uint32_t code_data, code_positions, regexp_kind, position_flag_bits, safepoint_count;
+	uint32_t code_data, code_positions, regexp_kind, position_flag_bits, safepoint_count, builtin_row_bytes;
 	const char *operand_counts;
 } versions[] = {
-	{10, 2, 16, 24, 3, 1, 0, NULL},       // Node.js 18
-	{11, 3, 16, 24, 3, 1, 0, NULL},       // 20
-	{12, 4, 8, 16, 3, 1, 0, operands_12}, // 22
-	{13, 6, 8, 16, 3, 1, 4, operands_13}, // 24
-	{14, 1, 8, 16, 3, 2, 4, operands_13}, // 25
-	{14, 6, 8, 16, 4, 2, 4, operands_13}, // 26
+	{10, 2, 16, 24, 3, 1, 0, 28, NULL},       // Node.js 18
+	{11, 3, 16, 24, 3, 1, 0, 32, NULL},       // 20
+	{12, 4, 8, 16, 3, 1, 0, 12, operands_12}, // 22
+	{13, 6, 8, 16, 3, 1, 4, 12, operands_13}, // 24
+	{14, 1, 8, 16, 3, 2, 4, 12, operands_13}, // 25
+	{14, 6, 8, 16, 4, 2, 4, 12, operands_13}, // 26
 };
 
 // A symbol's name ends with its field's type, which changes between versions. So these are beginnings.
@@ -127,6 +127,7 @@ bool v8_read_layout(struct binary *binary, struct v8_layout *layout)
 	layout->at[V8_KIND_REGEXP] = version->regexp_kind;
 	layout->at[V8_POSITION_FLAG_BITS] = version->position_flag_bits;
 	layout->at[V8_SAFEPOINT_COUNT] = version->safepoint_count;
+	layout->at[V8_BUILTIN_ROW_BYTES] = version->builtin_row_bytes;
 	layout->operand_counts = version->operand_counts;
 	return true;
 }

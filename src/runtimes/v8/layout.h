@@ -35,6 +35,8 @@ enum v8_fact {
 	V8_DEOPT_LITERALS_INDEX,
 	V8_DEOPT_ID_INDEX,
 	V8_DEOPT_INLININGS_INDEX,
+
+	V8_BUILTIN_ROW_BYTES, // In the table of where each builtin lies.
 	V8_FACT_COUNT,
 };
 

@@ -4,10 +4,10 @@
 #include "base/number.h"
 #include "runtimes/v8/frames.h"
 
-// After a minute of `tsc`, the reader keeps about 3 MB.
+// Several times what TypeScript's compiler needs. Past it, the reader forgets everything and starts again.
 enum { KEPT_BYTES_MAX = 32 << 20 };
 
-// A search of a stripped binary's symbols takes about a millisecond, and V8 takes about ten to start.
+// A stripped binary's builtins can be listed only once V8 has started, which takes about this long.
 static const uint64_t RETRY_NS = 20 * NS_PER_MS;
 
 static bool holds(struct jit_reader *base, uint64_t address, bool is_in_file)
@@ -36,10 +36,20 @@ static void name(struct jit_reader *base, struct jit_frame_id id, struct locatio
 		locations_add(found, each->location);
 }
 
+static void give_up(struct v8_reader *reader, const char *reason)
+{
+	const struct v8_layout *layout = &reader->heap.layout;
+
+	reader->base.problem = reader->problem =
+		format_string("cannot read JavaScript functions from V8 %u.%u in %s, as %s; their names come only from a "
+			      "perf map or jitdump", layout->major, layout->minor, binary_path(reader->target.binary), reason);
+}
+
 static void begin_walk(struct jit_reader *base)
 {
 	struct v8_reader *reader = (struct v8_reader *)base;
 
+	reader->identities.has_named_callee = false;
 	if (v8_identities_bytes(&reader->identities) > KEPT_BYTES_MAX)
 		v8_identities_free(&reader->identities);
 	if (reader->builtins.list.count || monotonic_ns() < reader->tried_ns + RETRY_NS)
@@ -47,6 +57,8 @@ static void begin_walk(struct jit_reader *base)
 	reader->heap.stack_ns = reader->tried_ns = monotonic_ns();
 	if (v8_builtins_load(&reader->builtins, &reader->target, &reader->heap))
 		reader->identities.live_address = reader->builtins.code.address;
+	else if (reader->builtins.are_unreadable)
+		give_up(reader, "dwell does not know its table of builtins");
 }
 
 static void reader_free(struct jit_reader *base)
@@ -79,16 +91,12 @@ struct jit_reader *v8_open_reader(const struct jit_target *target)
 
 	if (!v8_read_version(target->binary, &layout))
 		return NULL;
-	const char *obstacle = !v8_read_layout(target->binary, &layout)     ? "dwell does not know this build"
-			       : !v8_builtins_are_described(target->binary) ? "its symbols were stripped"
-									    : NULL;
+	bool is_known = v8_read_layout(target->binary, &layout);
 	struct v8_reader *reader = v8_reader_new(target, &layout);
 
-	if (obstacle)
-		reader->base.problem = reader->problem =
-			format_string("cannot read JavaScript functions from V8 %u.%u in %s, as %s; their "
-				      "names come only from a "
-				      "perf map or jitdump",
-				      layout.major, layout.minor, binary_path(target->binary), obstacle);
+	if (!is_known)
+		give_up(reader, "dwell does not know this build");
+	else if (!v8_builtins_are_described(target->binary))
+		give_up(reader, "its symbols were stripped");
 	return &reader->base;
 }
