@@ -154,6 +154,21 @@ static bool explain_filter(const struct selection *selection, enum filter filter
 	return true;
 }
 
+static bool explain_slower_than(const struct selection *selection)
+{
+	uint64_t longest_ns = 0;
+
+	vector_for_each (request, &selection->profile->requests)
+		longest_ns = MAX(longest_ns, request->duration_ns);
+	if (!longest_ns)
+		print_message("the recording has no requests");
+	else if (longest_ns <= selection->query->slower_than_ns)
+		print_message("no request took longer than %s; the slowest took %s",
+			      format_duration(selection->query->slower_than_ns).text,
+			      format_duration(longest_ns).text);
+	return longest_ns <= selection->query->slower_than_ns;
+}
+
 void explain_empty_selection(const struct selection *selection)
 {
 	const struct query *query = selection->query;
@@ -165,6 +180,8 @@ void explain_empty_selection(const struct selection *selection)
 			      format_duration(length_ns).text);
 		return;
 	}
+	if (query->only_requests && explain_slower_than(selection))
+		return;
 	for (enum filter filter = 0; filter < FILTER_COUNT; filter++)
 		if (matches_nothing(selection, filter) && explain_filter(selection, filter))
 			return;

@@ -20,7 +20,7 @@ static struct load_options options_of(const struct read_arguments *read_argument
 		.progress = status_progress(),
 		.samples_max = may_thin ? THINNED_SAMPLES_MAX / MAX(read_arguments->inputs.count, 1) : 0,
 		.sums_suffice = read_arguments->sums_suffice && !read_arguments->query.from_ns &&
-				!read_arguments->query.to_ns};
+				!read_arguments->query.to_ns && !read_arguments->query.only_requests};
 }
 
 struct profile *read_arguments_load_path(const struct read_arguments *read_arguments, const char *path,

@@ -18,6 +18,7 @@ enum {
 	OPTION_FOCUS,
 	OPTION_IGNORE,
 	OPTION_TIME,
+	OPTION_SLOWER_THAN,
 	OPTION_VIEW,
 	OPTION_NATIVE,
 	OPTION_NO_INLINE,
@@ -46,6 +47,8 @@ static const struct argp_option options[] = {
 	 "Also show an interpreter's own C frames, which exports always have", 0},
 	{"time", OPTION_TIME, "FROM,TO", 0,
 	 "Only this range, in seconds from the start; either may be left out", 0},
+	{"slower-than", OPTION_SLOWER_THAN, "TIME", 0,
+	 "Only the time inside requests that took longer than this, such as 50ms", 0},
 	{0},
 };
 
@@ -216,6 +219,11 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_TIME:
 		parse_range(state, argument, &read_arguments->query);
+		return 0;
+	case OPTION_SLOWER_THAN:
+		read_arguments->query.only_requests = true;
+		read_arguments->query.slower_than_ns =
+			option_time(state, "--slower-than", argument, NS_PER_S, true);
 		return 0;
 	case OPTION_NATIVE:
 		read_arguments->query.shows_native = true;

@@ -113,6 +113,19 @@ static void print_syscall(struct script *script, const struct timed_event *entry
 	print_stack(script, entry->call->stack);
 }
 
+static void print_request(struct script *script, const struct timed_event *entry)
+{
+	const struct request *request = entry->request;
+	struct short_text remark = request_remark(request);
+
+	print_header(script, request->thread, script->profile->threads.items[request->thread].name, -1,
+		     entry);
+	fputs("request: ", stdout);
+	text_write_safe(stdout, catalog_text(script->profile->catalog, request->group), NULL);
+	printf(" <%s>%s%s\n\n", format_duration(request->duration_ns).text, *remark.text ? " " : "",
+	       remark.text);
+}
+
 static void print_script(const struct selection *selection)
 {
 	struct script script = {.selection = selection, .profile = selection->profile};
@@ -121,7 +134,7 @@ static void print_script(const struct selection *selection)
 	vector_resize(&script.frame_lines, selection->profile->catalog->frames.count);
 	for (struct timed_event entry;
 	     !ferror_unlocked(stdout) && event_iterator_next(event_iterator, &entry);)
-		(entry.slice ? print_slice : print_syscall)(&script, &entry);
+		(entry.slice ? print_slice : entry.call ? print_syscall : print_request)(&script, &entry);
 	vector_for_each (text, &script.frame_lines)
 		free(*text);
 	vector_free(&script.frame_lines);
@@ -131,10 +144,10 @@ int command_script(int argc, char **argv)
 {
 	const struct argp_child children[] = {{.argp = &read_arguments_argp}, {0}};
 	// With no parser of its own, it hands its input to the child.
-	const struct argp argp = {
-		.args_doc = "[FILE...]",
-		.children = children,
-		.doc = "Lists samples, waits and slow system calls in time order, as perf script does."};
+	const struct argp argp = {.args_doc = "[FILE...]",
+				  .children = children,
+				  .doc = "Lists samples, waits, slow system calls and requests in time "
+					 "order, as perf script does."};
 	AUTO(read_arguments) struct read_arguments read_arguments = {0};
 	struct error err;
 

@@ -20,13 +20,14 @@ struct sample {
 	uint32_t stack;
 };
 
-// A wait or a slow system call.
+// A wait, a slow system call or a request.
 struct marker {
 	uint64_t start_ns, end_ns;
 	const char *name, *syscall, *detail;
 	stack_id stack;
 	unsigned category;
 	const struct slow_syscall *call;
+	const struct request *request;
 };
 
 typedef VECTOR(struct marker) marker_list;
@@ -79,10 +80,11 @@ static void write_categories(struct json *json)
 	json_end_array(json);
 }
 
-static void write_marker_schema(struct json *json, const char *type, const char *detail_label)
+static void write_marker_schema(struct json *json, const char *type, const char *label,
+				const char *detail_label)
 {
 	static const char *const panels[] = {"marker-chart", "marker-table", "timeline-overview"};
-	const char *const fields[][2] = {{"syscall", "System call"}, {"detail", detail_label}};
+	const char *const fields[][2] = {{"syscall", label}, {"detail", detail_label}};
 
 	json_object(json, NULL);
 	json_string(json, "name", type);
@@ -124,8 +126,9 @@ static void write_meta(struct firefox *firefox)
 	json_bool(json, "sourceCodeIsNotOnSearchfox", true);
 	write_categories(json);
 	json_array(json, "markerSchema");
-	write_marker_schema(json, "Wait", "Woken by");
-	write_marker_schema(json, "SystemCall", "Arguments");
+	write_marker_schema(json, "Wait", "System call", "Woken by");
+	write_marker_schema(json, "SystemCall", "System call", "Arguments");
+	write_marker_schema(json, "Request", "Port or function", "Remark");
 	json_end_array(json);
 	json_end_object(json);
 }
@@ -169,12 +172,16 @@ static void write_marker_data(struct firefox *firefox, struct firefox_tables *ta
 	struct json *json = &firefox->json;
 
 	json_object(json, NULL);
-	json_string(json, "type", marker->call ? "SystemCall" : "Wait");
+	json_string(json, "type", marker->request ? "Request" : marker->call ? "SystemCall" : "Wait");
 	json_string(json, "syscall", marker->syscall);
-	json_string(json, "detail", marker->detail);
-	json_object(json, "cause");
-	json_unsigned(json, "stack", firefox_stack(tables, marker->stack, marker->category));
-	json_end_object(json);
+	if (marker->request) {
+		json_string(json, "detail", request_remark(marker->request).text);
+	} else {
+		json_string(json, "detail", marker->detail);
+		json_object(json, "cause");
+		json_unsigned(json, "stack", firefox_stack(tables, marker->stack, marker->category));
+		json_end_object(json);
+	}
 	json_end_object(json);
 }
 
@@ -234,14 +241,22 @@ static void collect_markers(struct firefox *firefox)
 						    category_name(category_of(slice)),
 						    catalog_text(catalog, slice->interval->syscall),
 						    waker_name(profile, slice->interval), slice->stack,
-						    category_of(slice), NULL});
+						    category_of(slice), NULL, NULL});
 	vector_for_each (call, &profile->syscalls)
 		if (selection_allows_syscall(firefox->selection, call))
 			vector_push(&firefox->markers[call->thread],
 				    (struct marker){call->start_ns, call->start_ns + call->duration_ns,
 						    "system call", catalog_text(catalog, call->syscall),
 						    catalog_text(catalog, call->arguments), call->stack,
-						    CATEGORY_BLOCKED + WAIT_OTHER, call});
+						    CATEGORY_BLOCKED + WAIT_OTHER, call, NULL});
+	vector_for_each (request, &firefox->selection->requests)
+		vector_push(&firefox->markers[(*request)->thread],
+			    (struct marker){.start_ns = (*request)->start_ns,
+					    .end_ns = (*request)->start_ns + (*request)->duration_ns,
+					    .name = "request",
+					    .syscall = catalog_text(catalog, (*request)->group),
+					    .category = CATEGORY_BLOCKED + WAIT_OTHER,
+					    .request = *request});
 }
 
 bool export_firefox(FILE *out, const struct selection *selection, struct error *err)

@@ -1,4 +1,5 @@
-// A Perfetto trace: each thread's states as slices, its samples, its system calls, and flows from wakers.
+// A Perfetto trace: each thread's states as slices, its samples, system calls and requests, and flows from
+// wakers.
 #include "analysis/summary/syscall_text.h"
 #include "base/number.h"
 #include "export/export.h"
@@ -133,6 +134,38 @@ static void add_syscall(struct perfetto_trace *trace, const struct slow_syscall 
 							   .on_syscall_track = true});
 }
 
+// An event loop has many requests at once. Each goes on the first of its thread's lanes that is free.
+static void add_requests(struct perfetto_trace *trace, const struct selection *selection)
+{
+	enum { LANES_MAX = 1024 };
+	AUTO(id_map) struct id_map busy_until = {0}; // By thread and lane.
+
+	vector_for_each (each, &selection->requests) {
+		const struct request *request = *each;
+		struct short_text remark = request_remark(request);
+		uint64_t key = (uint64_t)request->thread << 32,
+			 end_ns = request->start_ns + request->duration_ns;
+		uint32_t lane = 1;
+
+		while (lane < LANES_MAX && id_map_get(&busy_until, key | lane) > request->start_ns)
+			lane++;
+		id_map_set(&busy_until, key | lane, end_ns);
+		perfetto_add_event(trace,
+				   &(struct perfetto_event){
+					   .time_ns = request->start_ns,
+					   .thread = request->thread,
+					   .type = PERFETTO_BEGIN,
+					   .request_lane = lane,
+					   .name = catalog_text(trace->profile->catalog, request->group),
+					   .category = "request",
+					   .notes = {{"remark", remark.text}}});
+		perfetto_add_event(trace, &(struct perfetto_event){.time_ns = end_ns,
+								   .thread = request->thread,
+								   .type = PERFETTO_END,
+								   .request_lane = lane});
+	}
+}
+
 static void add_own_time(struct perfetto_trace *trace, const struct selection *selection)
 {
 	AUTO(vector) slice_list slices = {0};
@@ -197,5 +230,6 @@ bool export_perfetto(FILE *out, const struct selection *selection, struct error 
 	vector_for_each (call, &selection->profile->syscalls)
 		if (selection_allows_syscall(selection, call))
 			add_syscall(&trace, call);
+	add_requests(&trace, selection);
 	return true;
 }

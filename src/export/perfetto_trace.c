@@ -24,7 +24,7 @@ enum { ENTRY_ID = 1, STRING_TEXT = 2, MAPPING_PATH = 7, CALLSTACK_FRAME = 2 };
 enum { FRAME_NAME = 2, FRAME_MAPPING, FRAME_ADDRESS };
 
 // A track's UUID is its kind, then its PID or its thread's index.
-enum track_kind { PROCESS_TRACK = 1, THREAD_TRACK, SYSCALL_TRACK };
+enum track_kind { PROCESS_TRACK = 1, THREAD_TRACK, SYSCALL_TRACK, FIRST_REQUEST_TRACK };
 // clang-format on
 
 static size_t begin_packet(struct perfetto_trace *trace)
@@ -54,7 +54,7 @@ static bool is_new(struct id_map *seen, uint64_t key)
 	return true;
 }
 
-static uint64_t track_of(struct perfetto_trace *trace, enum track_kind kind, uint32_t index)
+static uint64_t track_of(struct perfetto_trace *trace, uint32_t kind, uint32_t index)
 {
 	const struct thread *thread = &trace->profile->threads.items[index];
 	uint64_t uuid = (uint64_t)kind << 32 | (kind == PROCESS_TRACK ? (uint32_t)thread->pid : index);
@@ -62,12 +62,12 @@ static uint64_t track_of(struct perfetto_trace *trace, enum track_kind kind, uin
 
 	if (!is_new(&trace->tracks, uuid))
 		return uuid;
-	uint64_t parent = kind == PROCESS_TRACK ? 0 : track_of(trace, kind - 1, index);
+	uint64_t parent = kind == PROCESS_TRACK ? 0 : track_of(trace, MIN(kind - 1, THREAD_TRACK), index);
 	size_t packet = begin_packet(trace), track = protobuf_begin(out, PACKET_TRACK);
 	protobuf_number(out, TRACK_UUID, uuid);
-	if (kind == SYSCALL_TRACK) {
+	if (kind >= SYSCALL_TRACK) {
 		protobuf_number(out, TRACK_PARENT, parent);
-		protobuf_text(out, TRACK_NAME, "system calls");
+		protobuf_text(out, TRACK_NAME, kind == SYSCALL_TRACK ? "system calls" : "requests");
 	} else {
 		size_t owner = protobuf_begin(out, kind == THREAD_TRACK ? TRACK_THREAD : TRACK_PROCESS);
 
@@ -159,8 +159,10 @@ static void add_note(byte_vector *out, const char *name, const char *value)
 
 void perfetto_add_event(struct perfetto_trace *trace, const struct perfetto_event *event)
 {
+	uint32_t kind = event->on_syscall_track ? SYSCALL_TRACK : THREAD_TRACK;
 	uint64_t track =
-		track_of(trace, event->on_syscall_track ? SYSCALL_TRACK : THREAD_TRACK, event->thread);
+		track_of(trace, event->request_lane ? FIRST_REQUEST_TRACK + event->request_lane - 1 : kind,
+			 event->thread);
 	byte_vector *out = &trace->packet;
 
 	intern_callstack(trace, event->path);

@@ -29,6 +29,7 @@ struct perfetto_event {
 	uint32_t thread;
 	enum perfetto_event_type type;
 	bool on_syscall_track; // The thread's second track, for system calls.
+	uint32_t request_lane; // Not 0: on this one of its tracks for requests, which may overlap.
 	const char *name, *category;
 	path_id path;
 	uint64_t begins_flow, ends_flow;

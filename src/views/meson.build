@@ -1,6 +1,7 @@
 sources += files(
   'collapsed_path_text.c',
   'diff_text.c',
+  'latency/json.c',
   'latency/text.c',
   'report/call_tree.c',
   'report/json.c',

@@ -231,6 +231,40 @@ static void add_interval(struct profile *profile, uint32_t index, const char *ve
 	vector_push(&profile->intervals, interval);
 }
 
+static void add_request(struct profile *profile, uint32_t thread, char *words)
+{
+	struct request request = {.thread = thread, .last_thread = thread, .count = 1};
+
+	request.start_ns = SKETCH_START_NS + time_of(strsep(&words, " "));
+	request.duration_ns = SKETCH_START_NS + time_of(strsep(&words, " ")) - request.start_ns;
+	request.group = text_of(profile->catalog, strsep(&words, " "));
+	while (words) {
+		char *value = strsep(&words, " ");
+		const char *key = strsep(&value, "=");
+
+		if (strcmp(key, "count") == 0) {
+			request.count = (uint32_t)strtoul(value, NULL, 10);
+		} else if (strcmp(key, "flags") == 0) {
+			request.flags = (uint8_t)strtoul(value, NULL, 10);
+		} else if (strcmp(key, "last") == 0) {
+			request.last_thread = thread_of(profile, value);
+		} else if (strcmp(key, "call") == 0) {
+			request.call_start_ns = SKETCH_START_NS + time_of(strsep(&value, ","));
+			request.call_ns =
+				SKETCH_START_NS + time_of(strsep(&value, ",")) - request.call_start_ns;
+			request.call_target = catalog_target(
+				profile->catalog,
+				&(struct wait_target){.kind = FOR_SOCKET,
+						      .role = ROLE_AWAITING_REPLY,
+						      .name = text_of(profile->catalog, value)});
+		} else {
+			*(strcmp(key, "blocked") == 0 ? &request.blocked_ns : &request.runnable_ns) =
+				time_of(value);
+		}
+	}
+	vector_push(&profile->requests, request);
+}
+
 struct profile *sketch(const char *story)
 {
 	struct profile *profile = profile_new();
@@ -253,6 +287,8 @@ struct profile *sketch(const char *story)
 		else if (verb && strcmp(verb, "becomes") == 0)
 			profile->threads.items[thread_of(profile, tid)].name =
 				text_of(profile->catalog, words);
+		else if (verb && strcmp(verb, "request") == 0)
+			add_request(profile, thread_of(profile, tid), words);
 		else if (verb)
 			add_interval(profile, thread_of(profile, tid), verb, words);
 	}

@@ -20,6 +20,7 @@
 //   1 lost FROM TO STACK
 //   1 count FROM TO STACK event=NAME weight=N
 //   1 call FROM TO STACK call=NAME [args=TEXT] [result=N]
+//   1 request FROM TO GROUP [count=N] [blocked=MS] [runnable=MS] [last=TID] [flags=N] [call=FROM,TO,ADDRESS]
 //
 // A stack is frames from the root, between semicolons. `k:name` is in the kernel, `lib.so:name` in that
 // binary, `lib.so:` has no symbol, `outer+inner` has an inlined function, `name@12` a line, `[name]` is a

@@ -70,3 +70,14 @@ void request_groups_free(struct request_groups *groups)
 	}
 	vector_free(&groups->all);
 }
+
+struct short_text request_remark(const struct request *request)
+{
+	struct short_text remark = {""};
+
+	if (request->flags & REQUEST_UNFINISHED)
+		return (struct short_text){"unfinished"};
+	if (request->count > 1)
+		snprintf(remark.text, sizeof(remark.text), "one of %u", request->count);
+	return remark;
+}

@@ -3,6 +3,7 @@
 
 #include "analysis/selection/query.h"
 #include "analysis/summary/histogram.h"
+#include "base/text.h"
 
 typedef VECTOR(const struct request *) request_list;
 
@@ -23,3 +24,6 @@ struct request_groups {
 struct request_groups request_groups_find(const struct profile *profile, const struct query *query);
 void request_groups_free(struct request_groups *groups);
 DEFINE_AUTO_VALUE(request_groups)
+
+// For timelines: "unfinished", "one of 12" where it stands for others, or "".
+struct short_text request_remark(const struct request *request);

@@ -8,7 +8,7 @@
 
 struct upcoming {
 	uint64_t time_ns;
-	size_t source; // An index into the profile's calls, or past them into the selection's slices.
+	size_t source; // An index into the profile's calls, then the selection's slices, then its requests.
 	uint32_t given, count;
 };
 
@@ -75,6 +75,11 @@ struct event_iterator *event_iterator_new(const struct selection *selection)
 			vector_push(&event_iterator->heap,
 				    (struct upcoming){call->start_ns + call->duration_ns,
 						      call - profile->syscalls.items, 0, 1});
+	for (size_t i = 0; query->every_event && i < selection->requests.count; i++)
+		vector_push(&event_iterator->heap,
+			    (struct upcoming){selection->requests.items[i]->start_ns +
+						      selection->requests.items[i]->duration_ns,
+					      profile->syscalls.count + selection->picks.count + i, 0, 1});
 	for (size_t i = event_iterator->heap.count / 2; i-- > 0;)
 		sift_down(event_iterator, i);
 	return event_iterator;
@@ -94,10 +99,17 @@ bool event_iterator_next(struct event_iterator *event_iterator, struct timed_eve
 
 	const struct profile *profile = event_iterator->selection->profile;
 	struct upcoming *first = event_iterator->heap.items;
+	size_t first_request = profile->syscalls.count + event_iterator->selection->picks.count;
 	if (first->source < profile->syscalls.count) {
 		const struct slow_syscall *call = &profile->syscalls.items[first->source];
 
-		*entry = (struct timed_event){first->time_ns, call->duration_ns, NULL, call};
+		*entry = (struct timed_event){first->time_ns, call->duration_ns, NULL, call, NULL};
+	} else if (first->source >= first_request) {
+		const struct request *request =
+			event_iterator->selection->requests.items[first->source - first_request];
+
+		*entry = (struct timed_event){first->time_ns, request->duration_ns * request->count, NULL,
+					      NULL, request};
 	} else {
 		event_iterator->current =
 			selection_slice(event_iterator->selection, first->source - profile->syscalls.count);
@@ -105,7 +117,7 @@ bool event_iterator_next(struct event_iterator *event_iterator, struct timed_eve
 			first->time_ns,
 			scale(event_iterator->current.weight, first->given + 1, first->count) -
 				scale(event_iterator->current.weight, first->given, first->count),
-			&event_iterator->current, NULL};
+			&event_iterator->current, NULL, NULL};
 	}
 	if (++first->given < first->count)
 		first->time_ns = time_of(&event_iterator->current, first->given, first->count);

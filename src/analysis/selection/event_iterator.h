@@ -3,16 +3,17 @@
 
 #include "analysis/selection/selection.h"
 
-// A wait has the time of its start, and a call that of its end. Running samples that the recording merged are
-// listed one by one, evenly spaced.
+// A wait has the time of its start, and a call or request its end. Running samples that the recording merged
+// are listed one by one, evenly spaced.
 struct timed_event {
 	uint64_t time_ns, weight;
-	const struct slice *slice; // One of these two is NULL.
+	const struct slice *slice; // Only one of these three is set.
 	const struct slow_syscall *call;
+	const struct request *request;
 };
 
-// With `every_event`, it includes slow calls. It then leaves out a perf.data's running time, which would list
-// each of its samples twice.
+// With `every_event`, it includes slow calls and requests. It then leaves out a perf.data's running time,
+// which would list each of its samples twice.
 struct event_iterator *event_iterator_new(const struct selection *selection);
 void event_iterator_free(struct event_iterator *event_iterator);
 DEFINE_AUTO(event_iterator)

@@ -76,7 +76,8 @@ bool query_allows_request(const struct query *query, const struct profile *profi
 bool query_is_filtered(const struct query *query)
 {
 	return query->states || query->pids.count || query->tids.count || query->comms.count ||
-	       query->focus.count || query->ignore.count || query->from_ns || query->to_ns;
+	       query->focus.count || query->ignore.count || query->from_ns || query->to_ns ||
+	       query->only_requests;
 }
 
 const char *view_name(enum view view)

@@ -3,6 +3,7 @@
 
 #include <limits.h>
 
+#include "analysis/requests/request_slices.h"
 #include "analysis/selection/stack_filter.h"
 #include "analysis/waits/wakeup_graph.h"
 #include "base/number.h"
@@ -49,6 +50,9 @@ static bool check_view(const struct selection *selection, struct error *err)
 {
 	const char *view = view_name(selection->query->view);
 
+	if (selection->query->only_requests && !profile_times_requests(selection->profile))
+		return fail(err, "--slower-than needs requests, and this recording has none; record as root, "
+				 "with --requests");
 	if (selection->query->view == VIEW_WALL)
 		return true;
 	if (!selection->profile->info.has_wakers)
@@ -267,6 +271,68 @@ static void follow_wakers(struct selection *selection, const struct interval_ind
 	pick_in_order(selection);
 }
 
+static void choose_requests(struct selection *selection)
+{
+	const struct query *query = selection->query;
+
+	vector_for_each (request, &selection->profile->requests)
+		if (request->thread != NO_THREAD &&
+		    query_allows_request(query, selection->profile, request) &&
+		    (!query->only_requests || request->duration_ns > query->slower_than_ns))
+			vector_push(&selection->requests, request);
+}
+
+// Keeps the part of each slice that is of the query's event and within its range.
+static void trim_request_slices(const struct selection *selection, slice_list *slices)
+{
+	const struct query *query = selection->query;
+	size_t kept = 0;
+
+	vector_for_each (slice, slices) {
+		uint64_t start_ns = MAX(slice->start_ns, query->from_ns ? selection->from_ns : 0),
+			 end_ns = MIN(slice->end_ns, query->to_ns ? selection->to_ns : UINT64_MAX);
+		bool is_chosen =
+			query->every_event ||
+			(is_live_clock(selection)
+				 ? slice->interval->counter == WALL_TIME && slice->state == STATE_RUNNING
+				 : selection_has_counter(selection, slice->interval->counter));
+
+		if (slice->end_ns > slice->start_ns)
+			slice->weight = scale(slice->weight, saturating_sub(end_ns, start_ns),
+					      slice->end_ns - slice->start_ns);
+		slice->start_ns = start_ns;
+		slice->end_ns = end_ns;
+		if (is_chosen && slice->weight && start_ns <= end_ns)
+			slices->items[kept++] = *slice;
+	}
+	slices->count = kept;
+}
+
+// The critical path is here that of each request.
+static void take_requests(struct selection *selection, const struct interval_index *interval_index)
+{
+	const struct profile *profile = selection->profile;
+	slice_list *slices = &selection->made;
+	size_t waits = 0;
+
+	request_slices(&(struct request_slicer){profile, interval_index, &selection->made_intervals, true},
+		       &selection->requests, slices);
+	request_counter_samples(profile, &selection->requests, slices);
+	trim_request_slices(selection, slices);
+	if (selection->query->view == VIEW_BLAME) {
+		vector_for_each (slice, slices)
+			if (slice->state == STATE_BLOCKED)
+				slices->items[waits++] = *slice;
+		slices->count = waits;
+	}
+	if (selection->query->view != VIEW_WALL) {
+		AUTO(wakeup_graph) struct wakeup_graph *graph = wakeup_graph_new(profile, interval_index);
+
+		wakeup_graph_replace_waits(graph, slices, BLAME_STEP_LIMIT);
+	}
+	pick_in_order(selection);
+}
+
 static void choose_range(struct selection *selection)
 {
 	const struct profile_info *info = &selection->profile->info;
@@ -293,9 +359,12 @@ struct selection *selection_new(const struct profile *profile, const struct quer
 	selection->stack_filter = stack_filter_new(query, profile->catalog);
 	selection->threads = allocate(profile->threads.count + 1, sizeof(*selection->threads));
 	selection->first_slice = allocate(profile->threads.count + 1, sizeof(*selection->first_slice));
-	if (query->view != VIEW_WALL || query->from_ns || query->to_ns)
+	choose_requests(selection);
+	if (query->view != VIEW_WALL || query->from_ns || query->to_ns || query->only_requests)
 		interval_index = interval_index_new(profile);
-	if (query->view == VIEW_WALL)
+	if (query->only_requests)
+		take_requests(selection, interval_index);
+	else if (query->view == VIEW_WALL)
 		take_intervals(selection, interval_index, query->states, NULL);
 	else
 		follow_wakers(selection, interval_index);
@@ -313,16 +382,42 @@ void selection_free(struct selection *selection)
 	wait_kinds_free(selection->wait_kinds);
 	paths_free(selection->paths);
 	vector_free(&selection->picks);
+	vector_free(&selection->requests);
+	arena_free(&selection->made_intervals);
 	vector_free(&selection->made);
 	free(selection->threads);
 	free(selection->first_slice);
 	free(selection);
 }
 
+// Whether the middle of the call lies in a chosen request of its thread.
+static bool is_in_request(const struct selection *selection, const struct slow_syscall *call)
+{
+	enum { OVERLAPPING_MAX = 4096 }; // Requests that began later, as on other threads.
+	const struct request *const *requests = selection->requests.items;
+	uint64_t middle_ns = call->start_ns + call->duration_ns / 2;
+	size_t low = 0;
+
+	for (size_t high = selection->requests.count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (requests[middle]->start_ns <= middle_ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t i = low; i-- > saturating_sub(low, OVERLAPPING_MAX);)
+		if ((requests[i]->thread == call->thread || requests[i]->last_thread == call->thread) &&
+		    middle_ns - requests[i]->start_ns < requests[i]->duration_ns)
+			return true;
+	return false;
+}
+
 bool selection_allows_syscall(const struct selection *selection, const struct slow_syscall *call)
 {
 	return query_allows_syscall(selection->query, selection->profile, call) &&
-	       stack_filter_allows(selection->stack_filter, call->stack);
+	       stack_filter_allows(selection->stack_filter, call->stack) &&
+	       (!selection->query->only_requests || is_in_request(selection, call));
 }
 
 bool selection_slices_of(const struct selection *selection, uint32_t thread, slice_list *slices)

@@ -1,10 +1,12 @@
 // The weighted slices that a query picks from a profile. Every report and export reads these.
 #pragma once
 
+#include "analysis/requests/request_groups.h"
 #include "analysis/selection/event_names.h"
 #include "analysis/selection/query.h"
 #include "analysis/selection/slice.h"
 #include "analysis/waits/wait_kinds.h"
+#include "base/arena.h"
 #include "base/error.h"
 
 struct thread_total {
@@ -44,6 +46,9 @@ struct selection {
 	struct thread_total total;
 	struct thread_total *threads; // One for each of the profile's threads.
 	size_t *first_slice;          // The index of each thread's first slice, and then the count of all.
+
+	request_list requests;       // Those that the filters allow and whose thread is known, by start.
+	struct arena made_intervals; // For slices of requests that no interval of the profile has.
 };
 
 // Fails for an event that was not recorded, or a view that the recording cannot give. It may be empty.

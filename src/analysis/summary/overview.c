@@ -61,6 +61,23 @@ static void find_syscalls(struct overview *overview)
 	overview->idle_syscalls = idle.count;
 }
 
+// Under --slower-than or another view, the rest of the report is about the requests or their causes already.
+static void find_requests(struct overview *overview)
+{
+	enum { GROUPS_IN_VERDICT = 2 };
+	const struct selection *selection = overview->selection;
+
+	if (selection->counter != WALL_TIME || selection->query->view != VIEW_WALL ||
+	    selection->query->only_requests)
+		return;
+	overview->latency = latency_find(selection, &overview->collapsed_paths,
+					 (struct latency_options){.groups = GROUPS_IN_VERDICT});
+	vector_for_each (total, &overview->targets.blocked)
+		overview->could_time_requests |=
+			!profile_times_requests(selection->profile) &&
+			(role_awaits_work(total->target.role) || total->target.role == ROLE_OWING_REPLY);
+}
+
 struct overview *overview_new(const struct selection *selection, struct overview_options options)
 {
 	struct overview *overview = NEW(struct overview);
@@ -79,6 +96,7 @@ struct overview *overview_new(const struct selection *selection, struct overview
 							&overview->rows, options.causes);
 	find_syscalls(overview);
 	overview->tasks = task_waits_new(selection);
+	find_requests(overview);
 	overview->verdict = verdict_find(overview);
 	return overview;
 }
@@ -95,6 +113,7 @@ void overview_free(struct overview *overview)
 	incomplete_stacks_free(&overview->incomplete);
 	vector_free(&overview->syscalls);
 	task_waits_free(overview->tasks);
+	latency_free(&overview->latency);
 	verdict_free(&overview->verdict);
 	free(overview);
 }

@@ -1,6 +1,7 @@
 // Everything that a report says about a selection, worked out once for text and JSON alike.
 #pragma once
 
+#include "analysis/requests/latency.h"
 #include "analysis/summary/incomplete_stacks.h"
 #include "analysis/summary/task_waits.h"
 #include "analysis/summary/thread_groups.h"
@@ -19,6 +20,8 @@ struct overview {
 	VECTOR(const struct slow_syscall *) syscalls; // Slow system calls, slowest first, but idle ones last.
 	size_t idle_syscalls;                         // How many only waited for work.
 	struct task_waits *tasks;                     // May be NULL.
+	struct latency latency;                       // Only of the busiest ports or the function.
+	bool could_time_requests; // It is a server's, and was recorded without --requests.
 	struct verdict verdict;
 	uint64_t active_weight; // All but the idle waits.
 };

@@ -61,23 +61,7 @@ static const char *futex_phrase(const struct profile_row *wait)
 
 static const char *wait_phrase(const struct overview *overview, const struct profile_row *wait)
 {
-	static const char *const phrases[WAIT_KIND_COUNT] = {
-		[WAIT_OTHER] = "blocked",
-		[WAIT_DISK] = "waiting for the disk",
-		[WAIT_SLEEP] = "sleeping",
-		[WAIT_POLL] = "waiting for events",
-		[WAIT_PIPE_OR_SOCKET] = "waiting for a pipe or socket",
-		[WAIT_CHILD] = "waiting for a child",
-		[WAIT_PAGE_FAULT] = "waiting on page faults",
-		[WAIT_CPU_QUEUE] = "waiting for a CPU",
-		[WAIT_STOPPED] = "stopped by a signal, a debugger or the freezer",
-		[WAIT_RECLAIM] = "waiting for memory to be reclaimed",
-		[WAIT_SWAP] = "waiting for pages from swap",
-		[WAIT_GIL] = "waiting for the GIL",
-		[WAIT_SAFEPOINT] = "paused for garbage collection or a safepoint",
-	};
-
-	if (wait->contended > wait->tally.weight / 2 && !wait_kind_is_runtimes(wait->wait_kind))
+	if (wait->contended > wait->tally.weight / 2 && wait->wait_kind != WAIT_GIL)
 		return "contending for a lock or shared resource";
 	if (wait->wait_kind == WAIT_LOCK)
 		return futex_phrase(wait);
@@ -86,7 +70,7 @@ static const char *wait_phrase(const struct overview *overview, const struct pro
 	if (wait->wait_kind == WAIT_OTHER &&
 	    overview->selection->paths->functions.items[wait->function].kind == FUNCTION_LABEL)
 		return "in waits that have no stack";
-	return phrases[wait->wait_kind];
+	return wait_kind_phrase(wait->wait_kind);
 }
 
 static char *target_text(const struct overview *overview, const struct wait_target *target)
@@ -307,6 +291,29 @@ static void say_children_left_out(struct verdict *verdict, const struct overview
 					  format_count(count).text, count == 1 ? " was" : "es were"));
 }
 
+static void say_requests(struct verdict *verdict, const struct overview *overview)
+{
+	vector_for_each (latency, &overview->latency.explained) {
+		const struct slow_tier *tier = &latency->tiers[0];
+		const struct explained_cause *cause = tier->causes.items;
+		char *sentence = request_group_text(overview->selection->profile->catalog, latency->group);
+
+		if (latency->group->is_pipelined) {
+			append(&sentence, ". They are pipelined, so these are not single requests' times");
+		} else if (tier->causes.count) {
+			append(&sentence, ". The slowest");
+			if (tier->count > 1)
+				append(&sentence, " %s each", format_count(tier->count).text);
+			append(&sentence, " spent %s more %s", format_duration(cause->own.time.extra_ns).text,
+			       cause->own.text);
+			if (cause->behind.text)
+				append(&sentence, ", %s", cause->behind.text);
+		}
+		append(&sentence, ". See dwell latency.");
+		vector_push(&verdict->sentences, sentence);
+	}
+}
+
 // Where less than a tenth of one thread's time is not idle, shares of that little would mislead on their own.
 static bool is_mostly_idle(const struct overview *overview)
 {
@@ -494,6 +501,7 @@ struct verdict verdict_find(const struct overview *overview)
 	if (overview->selection->counter != WALL_TIME || !overview->rows.all.count)
 		return verdict;
 	say_children_left_out(&verdict, overview);
+	say_requests(&verdict, overview);
 	say_threads_and_tasks(&verdict, overview);
 	say_runtime_stalls(&verdict, overview);
 	vector_for_each (sentence, &verdict.sentences)

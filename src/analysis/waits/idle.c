@@ -424,8 +424,8 @@ uint8_t *judge_slices(const struct selection *selection)
 	const struct profile *profile = selection->profile;
 	uint8_t *judgements = allocate(selection->picks.count, sizeof(*judgements));
 
-	if (selection->query->view == VIEW_CRITICAL_PATH || selection->counter != WALL_TIME ||
-	    !selection->total.state_weight[STATE_BLOCKED])
+	if (selection->query->view == VIEW_CRITICAL_PATH || selection->query->only_requests ||
+	    selection->counter != WALL_TIME || !selection->total.state_weight[STATE_BLOCKED])
 		return judgements;
 
 	// Exports write all of a selection's functions, so those that it filtered out must not join them.

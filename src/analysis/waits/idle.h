@@ -11,8 +11,9 @@ enum judgement {
 			  // connection.
 };
 
-// An enum judgement for each slice; the caller frees them. Nothing is idle on the critical path, or in other
-// events than wall time. The evidence is the whole profile's, so filters do not change an answer.
+// An enum judgement for each slice; the caller frees them. Nothing is idle on the critical path, inside a
+// request, or in other events than wall time. The evidence is the whole profile's, so filters do not change
+// an answer.
 uint8_t *judge_slices(const struct selection *selection);
 // One answer for each of the profile's threads: whether it has little but idle waits.
 bool *find_idle_threads(const struct selection *selection, const uint8_t *judgements);

@@ -182,6 +182,28 @@ const char *wait_kind_name(enum wait_kind kind)
 	return names[kind];
 }
 
+const char *wait_kind_phrase(enum wait_kind kind)
+{
+	static const char *const phrases[WAIT_KIND_COUNT] = {
+		[WAIT_OTHER] = "blocked",
+		[WAIT_DISK] = "waiting for the disk",
+		[WAIT_SLEEP] = "sleeping",
+		[WAIT_POLL] = "waiting for events",
+		[WAIT_PIPE_OR_SOCKET] = "waiting for a pipe or socket",
+		[WAIT_CHILD] = "waiting for a child",
+		[WAIT_PAGE_FAULT] = "waiting on page faults",
+		[WAIT_CPU_QUEUE] = "waiting for a CPU",
+		[WAIT_STOPPED] = "stopped by a signal, a debugger or the freezer",
+		[WAIT_RECLAIM] = "waiting for memory to be reclaimed",
+		[WAIT_SWAP] = "waiting for pages from swap",
+		[WAIT_GIL] = "waiting for the GIL",
+		[WAIT_SAFEPOINT] = "paused for garbage collection or a safepoint",
+	};
+
+	if (wait->contended > wait->tally.weight / 2 && !wait_kind_is_runtimes(wait->wait_kind))
+	return phrases[kind];
+}
+
 const char *state_name(enum thread_state state)
 {
 	static const char *const names[STATE_COUNT] = {"running", "runnable", "blocked", "lost"};

@@ -33,6 +33,8 @@ static inline bool wait_kind_is_storage(enum wait_kind kind)
 // "disk", "lock", "sleep", "poll", "pipe or socket", "child", "page fault", "CPU queue", "stopped",
 // "reclaim", "swap", "GIL", "GC or safepoint" or "other".
 const char *wait_kind_name(enum wait_kind kind);
+// "waiting for the disk", "sleeping" and so on.
+const char *wait_kind_phrase(enum wait_kind kind);
 // "running", "runnable", "blocked" or "lost".
 const char *state_name(enum thread_state state);
 // "timer", "disk", "network" and so on.

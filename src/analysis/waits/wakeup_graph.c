@@ -476,6 +476,21 @@ void wakeup_graph_blame(struct wakeup_graph *graph, const slice_list *waits, siz
 	blame_by_sampling(graph, waits, step_limit / STEPS_PER_MOMENT + 1);
 }
 
+void wakeup_graph_replace_waits(struct wakeup_graph *graph, slice_list *slices, size_t step_limit)
+{
+	AUTO(vector) slice_list waits = {0};
+	size_t kept = 0;
+
+	vector_for_each (slice, slices) {
+		if (slice->state == STATE_BLOCKED)
+			vector_push(&waits, *slice);
+		else
+			slices->items[kept++] = *slice;
+	}
+	slices->count = kept;
+	wakeup_graph_blame(graph, &waits, step_limit, slices);
+}
+
 void wakeup_graph_critical_path(struct wakeup_graph *graph, uint32_t thread, uint64_t from_ns, uint64_t to_ns,
 				slice_list *out)
 {

@@ -16,6 +16,8 @@ DEFINE_AUTO(wakeup_graph)
 // than `step_limit` steps, moments spread evenly over the waits are followed, and stand for the rest.
 void wakeup_graph_blame(struct wakeup_graph *graph, const slice_list *waits, size_t step_limit,
 			slice_list *out);
+// Replaces the blocked ones among the slices in that way, and leaves the others.
+void wakeup_graph_replace_waits(struct wakeup_graph *graph, slice_list *slices, size_t step_limit);
 
 // Appends the critical path of the thread's life between the two times.
 void wakeup_graph_critical_path(struct wakeup_graph *graph, uint32_t thread, uint64_t from_ns, uint64_t to_ns,

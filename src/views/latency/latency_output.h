@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/requests/request_groups.h"
+#include "analysis/requests/latency.h"
 
-void latency_write_json(FILE *out, const struct profile *profile, const struct request_groups *groups);
-void latency_print(FILE *out, const struct profile *profile, const struct request_groups *groups);
+void latency_write_json(FILE *out, const struct selection *selection, const struct latency *latency);
+void latency_print(FILE *out, const struct selection *selection, const struct latency *latency);

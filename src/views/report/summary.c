@@ -67,6 +67,9 @@ void print_title(const struct text_report *report)
 	report_text(report, catalog_text(report->catalog, info->backend), NAME_WIDTH);
 	print_origin(report);
 	fputs(views[selection->query->view], report->out);
+	if (selection->query->only_requests)
+		fprintf(report->out, "Only the time inside requests that took longer than %s.\n",
+			format_duration(selection->query->slower_than_ns).text);
 }
 
 void print_verdict(const struct text_report *report, const char *prefix)
@@ -138,6 +141,16 @@ static void print_other_events(const struct text_report *report)
 		fputc('\n', report->out);
 }
 
+void print_notes(const struct text_report *report)
+{
+	vector_for_each (note, &report->selection->profile->info.notes) {
+		AUTO_FREE char *safe = text_safe(catalog_text(report->catalog, *note), NULL);
+		AUTO_FREE char *line = format_string("Note: %s", safe);
+
+		report_paragraph(report, "      ", line);
+	}
+}
+
 static void print_quality(const struct text_report *report)
 {
 	const struct incomplete_stacks *incomplete = &report->overview->incomplete;
@@ -154,12 +167,10 @@ static void print_quality(const struct text_report *report)
 	if (!info->has_wall_time)
 		fputs("Note: this file has no scheduler records, so it does not show waiting.\n",
 		      report->out);
-	vector_for_each (note, &info->notes) {
-		AUTO_FREE char *safe = text_safe(catalog_text(report->catalog, *note), NULL);
-		AUTO_FREE char *line = format_string("Note: %s", safe);
-
-		report_paragraph(report, "      ", line);
-	}
+	print_notes(report);
+	if (report->overview->could_time_requests)
+		fputs("This is a server: to see why its slow requests are slow, record with --requests.\n",
+		      report->out);
 }
 
 void print_overview(const struct text_report *report)

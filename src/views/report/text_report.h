@@ -62,5 +62,6 @@ void print_overview(const struct text_report *report);
 void print_extent(const struct text_report *report);
 // A line on the share of whole stacks, and on losses.
 void print_trust(const struct text_report *report);
+void print_notes(const struct text_report *report);
 void print_tree(const struct text_report *report, const tree_rows *rows, bool top_down);
 void print_lines(const struct text_report *report, const char *function, const line_times *lines);
