@@ -47,11 +47,10 @@ def server(folder, is_ready, *command):
 
 @contextlib.contextmanager
 def slow_upstream(delay_s, reply):
-    """Answers each connection once, late. Yields its port."""
+    """Answers each connection once, late: five times as late if it says "slower". Yields its port."""
     class Handler(socketserver.BaseRequestHandler):
         def handle(self):
-            self.request.recv(4096)
-            time.sleep(delay_s)
+            time.sleep(delay_s * (5 if b"slower" in self.request.recv(4096) else 1))
             self.request.sendall(reply)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as upstream:
@@ -89,7 +88,7 @@ def clients(count, port, request, reply_end, pause_s):
 
 
 @contextlib.contextmanager
-def postgresql(folder):
+def postgresql(folder, *settings):
     """Yields the postmaster, and the options by which its tools connect."""
     port = free_port()
     connect = ["-h", "127.0.0.1", "-p", str(port), "-U", "shop"]
@@ -97,20 +96,30 @@ def postgresql(folder):
                    check=True, stdout=subprocess.DEVNULL, **UNPRIVILEGED)
     probe = [program("pg_isready"), "-q", *connect, "-d", "postgres"]
     with server(folder, lambda: subprocess.run(probe).returncode == 0,
-                program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F") as postmaster:
+                program("postgres"), "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", "", "-F",
+                *settings) as postmaster:
         yield postmaster, connect
 
 
 @contextlib.contextmanager
-def nginx(folder, upstream_port):
-    """A master and two workers that pass requests on. Yields the master and its port."""
+def nginx(folder, upstream_port, tls=False):
+    """A master and two workers that pass requests on, and log their seconds. Yields the master and its port."""
     port = free_port()
+    if tls:
+        subprocess.run([program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
+                        "-nodes", "-subj", "/CN=localhost", "-keyout", "key.pem", "-out", "certificate.pem"],
+                       cwd=folder, check=True, capture_output=True, **UNPRIVILEGED)
+    secure = "ssl; ssl_certificate certificate.pem; ssl_certificate_key key.pem" if tls else ""
     temporary = " ".join(f"{use}_temp_path {use};" for use in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     (folder / "nginx.conf").write_text(f"""
         daemon off; worker_processes 2; pid nginx.pid; events {{}}
         http {{
-            access_log off; keepalive_requests 1000000; {temporary}
-            server {{ listen 127.0.0.1:{port}; location / {{ proxy_pass http://127.0.0.1:{upstream_port}; }} }}
+            log_format seconds $request_time; access_log seconds.log seconds; keepalive_requests 1000000; {temporary}
+            server {{
+                listen 127.0.0.1:{port} {secure};
+                location / {{ proxy_pass http://127.0.0.1:{upstream_port}; }}
+                location /nginx.conf {{ root .; sendfile on; }}
+            }}
         }}""")
     with server(folder, lambda: accepts(port),
                 program("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr") as master:

@@ -59,26 +59,42 @@ static int check_executable(const char *path)
 }
 
 // Foresees the usual failures of execvp, so that a mistyped command disturbs no earlier recording.
-static int check_command(const char *name)
+static int search_path(const char *name, char **found)
 {
 	const char *folders = getenv("PATH") ?: "/bin:/usr/bin";
 	int verdict = ENOENT;
 
 	if (strchr(name, '/') || !*name)
-		return check_executable(name);
+		return check_executable(*found = copy_string(name));
 	for (const char *folder = folders;; folder++) {
 		int length = (int)strcspn(folder, ":");
 		AUTO_FREE char *path = format_string("%.*s/%s", length ?: 1, length ? folder : ".", name);
 		int problem = check_executable(path);
 
-		if (!problem)
+		if (!problem) {
+			*found = TAKE(path);
 			return 0;
+		}
 		if (problem == EACCES && access(path, F_OK) == 0)
 			verdict = EACCES;
 		folder += length;
 		if (!*folder)
 			return verdict;
 	}
+}
+
+static int check_command(const char *name)
+{
+	AUTO_FREE char *path = NULL;
+
+	return search_path(name, &path);
+}
+
+char *command_find_program(const char *name)
+{
+	AUTO_FREE char *path = NULL;
+
+	return search_path(name, &path) ? NULL : TAKE(path);
 }
 
 static bool send_number(int channel, int number)

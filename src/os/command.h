@@ -21,6 +21,9 @@ struct command *command_hold(const struct command_options *options, int *status,
 void command_free(struct command *command);
 DEFINE_AUTO(command)
 
+// The path of the file that a command's first word runs, which the caller frees; or NULL.
+char *command_find_program(const char *name);
+
 int32_t command_pid(const struct command *command);
 // Returns once the exec has happened or failed.
 bool command_release(struct command *command, int *status, struct error *err);

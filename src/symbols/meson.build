@@ -6,6 +6,7 @@ sources += files(
   'dwarf_index.c',
   'dwarf_view.c',
   'elf_symbols.c',
+  'function_search.c',
   'jit_code.c',
   'jit_files.c',
   'jitdump.c',

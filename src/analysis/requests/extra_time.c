@@ -38,12 +38,12 @@ static double difference(const struct node *node)
 	return node->mean_ns[SLOW] - node->mean_ns[TYPICAL];
 }
 
-static bool is_in_collection(const struct paths *paths, path_id path)
+// The frame that marks a garbage collection, or 0.
+static path_id collection_in(const struct paths *paths, path_id path)
 {
-	for (; path; path = paths->nodes.items[path].caller)
-		if (strcmp(path_function(paths, path)->name, LABEL_GARBAGE_COLLECTION) == 0)
-			return true;
-	return false;
+	while (path && strcmp(path_function(paths, path)->name, LABEL_GARBAGE_COLLECTION) != 0)
+		path = paths->nodes.items[path].caller;
+	return path;
 }
 
 // Waits for one peer's replies are one kind, whether the thread read, polled or did other work meanwhile.
@@ -56,7 +56,7 @@ static struct kind *kind_of(struct comparison *comparison, const struct slice *s
 	uint64_t detail = 0;
 
 	if (slice->state == STATE_RUNNING) {
-		detail = kind.common.is_collection = is_in_collection(selection->paths, path);
+		detail = kind.common.is_collection = collection_in(selection->paths, path) != 0;
 	} else if (slice->state == STATE_BLOCKED && target->role == ROLE_AWAITING_REPLY) {
 		kind.is_reply = true;
 		kind.common.wait_kind = WAIT_PIPE_OR_SOCKET;
@@ -102,6 +102,8 @@ static void add_side(struct comparison *comparison, const struct request_time *t
 
 		slice.path = collapsed_path_library_entry(
 			paths, collapsed_path_of(comparison->collapsed_paths, path));
+		if (kind->common.is_collection && collection_in(paths, slice.path))
+			slice.path = paths->nodes.items[collection_in(paths, slice.path)].caller;
 		node_of(kind, 0)->mean_ns[side] += mean_ns;
 		for (path_id at = slice.path; at; at = paths->nodes.items[at].caller)
 			node_of(kind, at)->mean_ns[side] += mean_ns;

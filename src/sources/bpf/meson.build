@@ -17,8 +17,10 @@ if libbpf.found()
       command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'])
   endforeach
   sources += files(
+    'arch/probe_sites.c',
     'decode_records.c',
     'decode_targets.c',
+    'function_probes.c',
     'interpreters.c',
     'kernel_support.c',
     'kernel_types.c',

@@ -10,6 +10,7 @@
 #include "base/id_map.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "sources/bpf/function_probes.h"
 #include "sources/bpf/kernel_types.h"
 #include "sources/bpf/request_records.h"
 #include "sources/targets/socket_target.h"
@@ -33,7 +34,8 @@ struct bpf_requests {
 	struct event_sink sink;
 	struct requests_bpf *object;
 	struct ring_buffer *ring;
-	struct id_map names; // Of endpoints, by their hashes.
+	struct function_probes *probes; // NULL for requests by socket.
+	struct id_map names;            // Of endpoints, by their hashes.
 	uint64_t jiffy_ns;
 	uint64_t now_ns, swept_ns;
 	struct request_tallies noted;
@@ -120,6 +122,23 @@ static void choose_socket_hooks(struct requests_bpf *object)
 	btf__free(kernel);
 }
 
+static void choose_programs(struct requests_bpf *object, bool by_function)
+{
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object->obj)
+	{
+		bool is_for_function = program == object->progs.on_entry ||
+				       program == object->progs.on_exit ||
+				       program == object->progs.sweep_calls;
+
+		bpf_program__set_autoload(program, is_for_function == by_function);
+	}
+	bpf_map__set_autocreate(by_function ? object->maps.connections : object->maps.open_calls, false);
+	if (!by_function)
+		choose_socket_hooks(object);
+}
+
 static size_t ring_bytes(void)
 {
 	size_t size = RING_BYTES_USUAL;
@@ -140,7 +159,7 @@ static bool load(struct bpf_requests *requests, struct programs *programs, struc
 		return fail_errno(err, "opening the BPF programs that time requests");
 	if (!kernel_types_write(types_fd, bpf_object__btf(object->obj), err))
 		return false;
-	choose_socket_hooks(object);
+	choose_programs(object, requests->options->request_function);
 	bpf_map__set_autocreate(object->maps.ring, false);
 	bpf_map__set_max_entries(object->maps.request_ring, ring_bytes());
 	if (bpf_map__reuse_fd(object->maps.threads, programs_threads_fd(programs)) == 0 &&
@@ -159,11 +178,12 @@ struct bpf_requests *bpf_requests_open(struct programs *programs, const struct r
 
 	clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy);
 	*requests = (struct bpf_requests){.options = options, .sink = sink, .jiffy_ns = jiffy.tv_nsec};
-	if (options->request_function) {
-		error_set(err, "--requests cannot time a function yet");
-		return NULL;
-	}
 	if (!load(requests, programs, err))
+		return NULL;
+
+	struct function_programs hooks = {requests->object->progs.on_entry, requests->object->progs.on_exit};
+	if (options->request_function &&
+	    !(requests->probes = function_probes_open(options, hooks, sink, err)))
 		return NULL;
 	requests->ring = ring_buffer__new(bpf_map__fd(requests->object->maps.request_ring), take_record,
 					  requests, NULL);
@@ -177,6 +197,7 @@ void bpf_requests_free(struct bpf_requests *requests)
 {
 	if (!requests)
 		return;
+	function_probes_free(requests->probes);
 	ring_buffer__free(requests->ring);
 	requests_bpf__destroy(requests->object);
 	forget_names(requests);
@@ -189,7 +210,12 @@ static void sweep(struct bpf_requests *requests, enum request_drain kind)
 
 	requests->object->bss->request_sweep =
 		(struct request_sweep){kind == DRAIN_ROUTINE ? QUIET_NS : 0, kind == DRAIN_AT_END};
-	bpf_prog_test_run_opts(bpf_program__fd(requests->object->progs.sweep_connections), &run);
+	if (!requests->probes) {
+		bpf_prog_test_run_opts(bpf_program__fd(requests->object->progs.sweep_connections), &run);
+	} else if (kind == DRAIN_AT_END) {
+		bpf_prog_test_run_opts(bpf_program__fd(requests->object->progs.sweep_calls), &run);
+		function_probes_finish(requests->probes, requests->now_ns);
+	}
 	requests->swept_ns = requests->now_ns;
 }
 
@@ -207,7 +233,18 @@ static void note_losses(struct bpf_requests *requests)
 			"Requests came faster than dwell could read them, or on more than 65,536 "
 			"connections, so some are missing from the counts.");
 	}
+	if (now.abandoned > requests->noted.abandoned)
+		event_emit_passing_note(
+			requests->sink, requests->now_ns,
+			"Some calls of the function were left without returning, as by a panic or a "
+			"longjmp. They are not counted.");
 	requests->noted = now;
+}
+
+void bpf_requests_take_mapping(struct bpf_requests *requests, const struct event *event)
+{
+	if (requests && requests->probes && !requests->has_ended)
+		function_probes_take_mapping(requests->probes, event);
 }
 
 void bpf_requests_drain(struct bpf_requests *requests, enum request_drain kind)

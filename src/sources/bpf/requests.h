@@ -10,6 +10,9 @@ struct bpf_requests *bpf_requests_open(struct programs *programs, const struct r
 void bpf_requests_free(struct bpf_requests *requests);
 DEFINE_AUTO(bpf_requests)
 
+// Looks for the function in the binary of a recorded process's EVENT_MAP. Does nothing for NULL.
+void bpf_requests_take_mapping(struct bpf_requests *requests, const struct event *event);
+
 enum request_drain {
 	DRAIN_ROUTINE,
 	DRAIN_AT_CUT, // Also every request that has had a reply, however recent.

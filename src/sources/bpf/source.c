@@ -150,6 +150,8 @@ static void deliver(void *context, const struct event *event)
 	else
 		event_emit(bpf->host.sink, event);
 	if (event->type == EVENT_MAP)
+		bpf_requests_take_mapping(bpf->requests, event);
+	if (event->type == EVENT_MAP)
 		bpf_interpreters_add(
 			bpf->decoder.interpreters, event->pid,
 			interpreter_in_mapping(address_space_find(

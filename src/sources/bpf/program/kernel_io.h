@@ -105,7 +105,7 @@ struct inet_connection_sock {
 
 struct tcp_sock {
 	struct inet_connection_sock inet_conn;
-	uint64_t bytes_sent, bytes_retrans, bytes_acked;
+	uint64_t bytes_sent, bytes_retrans, bytes_acked, tcp_wstamp_ns;
 	uint32_t data_segs_in, data_segs_out;
 	uint32_t rcv_nxt, copied_seq, snd_una, snd_nxt, snd_wl1, write_seq;
 	uint32_t lsndtime, rcv_tstamp;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 // The BPF object that times requests. It is loaded only for --requests, and shares the main one's threads.
+#include "sources/bpf/program/function_requests.h"
 #include "sources/bpf/program/socket_requests.h"
 
 char licence[] SEC("license") = "Dual MIT/GPL";

@@ -202,6 +202,19 @@ INLINE int after_read(struct sock *sk, int result, int flags)
 	return 0;
 }
 
+// A write that wakes a client on this machine often loses its CPU to it before it returns. The reply has left
+// by then, so the request ends with its last packet.
+INLINE void end_at_departure(struct request_record *record, const struct tcp_sock *tcp,
+			     const struct thread *thread)
+{
+	uint64_t sent_ns = tcp->tcp_wstamp_ns;
+
+	if (tcp->snd_nxt != tcp->write_seq || sent_ns <= record->start_ns || sent_ns >= thread->since_ns)
+		return;
+	record->runnable_ns -= MIN(record->runnable_ns, thread->since_ns - sent_ns);
+	record->end_ns = sent_ns;
+}
+
 INLINE int after_write(struct sock *sk, int result)
 {
 	struct thread *thread = result > 0 && sk ? followed(bpf_get_current_task_btf()) : NULL;
@@ -219,6 +232,8 @@ INLINE int after_write(struct sock *sk, int result)
 		return 0;
 	take_call(&connection->request.record, thread);
 	extend_request(&connection->request, thread, bpf_ktime_get_ns());
+	if (tcp)
+		end_at_departure(&connection->request.record, tcp, thread);
 	return 0;
 }
 

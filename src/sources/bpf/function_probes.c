@@ -1,0 +1,206 @@
+// Finds the function in binaries, and attaches the programs to its entry and its exits.
+#include "sources/bpf/function_probes.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+#include "base/id_map.h"
+#include "base/number.h"
+#include "os/command.h"
+#include "sources/attach.h"
+#include "sources/bpf/probe_sites.h"
+#include "sources/bpf/request_records.h"
+
+enum { COPIES_MAX = 32 }; // Of the function in one binary, as a template's instances are.
+
+// In the C++ ABI, every handler calls this first. If the handler is above the function, the call has ended.
+#define CATCH_FUNCTION "__cxa_begin_catch"
+#define NOT_FOUND_ADVICE                                                                                     \
+	"name it as reports do, with its namespace or package; it needs a symbol, and must not be inlined"
+
+struct function_probes {
+	const char *name;
+	struct function_programs programs;
+	struct event_sink sink;
+	struct id_map searched; // By device and inode.
+	VECTOR(struct bpf_link *) links;
+	bool is_found;
+	struct error failure; // The last, if `has_failed`.
+	bool has_failed;
+};
+
+// A binary that is being searched. The kernel gets it by its descriptor, so it is surely the same file.
+struct probed_file {
+	struct binary *binary;
+	struct function_search *functions;
+	int fd;
+	uint64_t time_ns;
+};
+
+static bool attach(struct function_probes *probes, const struct probed_file *file,
+		   struct bpf_program *program, struct probe_site site, bool is_managed, struct error *err)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options,
+		    .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
+	AUTO_FREE char *path = format_string("/proc/self/fd/%d", file->fd);
+	uint64_t file_offset;
+
+	if (!binary_address_to_offset(file->binary, site.address, &file_offset))
+		return fail(err, "its code is not in the file");
+
+	// A probe for one process would miss its children, and cannot be inherited.
+	struct bpf_link *link = bpf_program__attach_uprobe_opts(program, -1, path, file_offset, &options);
+	if (!link)
+		return fail_errno(err, "the kernel refused a probe at offset %#" PRIx64, file_offset);
+	vector_push(&probes->links, link);
+	return true;
+}
+
+// The entry comes last, so that no call begins whose end would be missed.
+static bool probe_function(struct function_probes *probes, const struct probed_file *file,
+			   struct function_extent function, struct error *err)
+{
+	struct probe_sites sites = {0};
+	bool fine = probe_sites_find(file->binary, file->functions, function, &sites, err);
+
+	vector_for_each (site, &sites.exits)
+		fine = fine &&
+		       attach(probes, file, probes->programs.on_exit, *site, function.is_managed, err);
+	vector_free(&sites.exits);
+	if (!fine || !attach(probes, file, probes->programs.on_entry, sites.entry, function.is_managed, err))
+		return false;
+	if (sites.leaves_unseen) {
+		AUTO_FREE char *note =
+			format_string("%s can end by jumping to a function that dwell cannot follow. "
+				      "The time in that function is no part of its requests.",
+				      probes->name);
+
+		event_emit_note(probes->sink, file->time_ns, note);
+	}
+	return true;
+}
+
+// Without this probe, calls that throw are counted as left without returning.
+static void probe_handlers(struct function_probes *probes, const struct probed_file *file)
+{
+	AUTO(vector) function_extents found = {0};
+	struct probe_site site;
+
+	function_search_by_name(file->functions, CATCH_FUNCTION, &found);
+	if (found.count && probe_site_at_entry(file->binary, found.items[0], &site))
+		attach(probes, file, probes->programs.on_exit, site, false, NULL);
+}
+
+static bool probe_file(struct function_probes *probes, const struct probed_file *file, struct error *err)
+{
+	AUTO(vector) function_extents found = {0};
+
+	probe_handlers(probes, file);
+	function_search_by_name(file->functions, probes->name, &found);
+	probes->is_found |= found.count > 0;
+	if (found.count > COPIES_MAX)
+		return fail(err, "%zu functions have that name; give one's symbol", found.count);
+	vector_for_each (function, &found)
+		if (!probe_function(probes, file, *function, err))
+			return false;
+	return true;
+}
+
+// `path` opens the file that `name` is to the process.
+static void search_file(struct function_probes *probes, const char *path, const char *name, uint64_t time_ns)
+{
+	struct stat status;
+
+	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+		return;
+
+	uint64_t key = status.st_ino ^ scatter(status.st_dev, UINT64_MAX);
+	if (id_map_get(&probes->searched, key))
+		return;
+	id_map_set(&probes->searched, key, true);
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	AUTO(binary) struct binary *binary = binary_new(name, NULL, (struct binary_home){AT_FDCWD, NULL});
+	if (fd < 0 || !binary_load_file(binary, fd, NULL))
+		return;
+
+	AUTO(function_search) struct function_search *functions = function_search_new(binary);
+	if (probe_file(probes, &(struct probed_file){binary, functions, fd, time_ns}, &probes->failure))
+		return;
+	probes->has_failed = true;
+	error_prefix(&probes->failure, "--requests cannot time %s in %s", probes->name, name);
+	event_emit_note(probes->sink, time_ns, probes->failure.message);
+}
+
+// The mapping's own link leads to the file even if it was deleted, but goes with the mapping.
+void function_probes_take_mapping(struct function_probes *probes, const struct event *event)
+{
+	if (!event->text || event->text[0] != '/' || event->text[1] == '/')
+		return;
+
+	AUTO_FREE char *link = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, event->pid,
+					     event->map.start, event->map.start + event->map.size);
+	AUTO_FREE char *path = format_string("/proc/%d/root%s", event->pid, event->text);
+	search_file(probes, access(link, R_OK) == 0 ? link : path, event->text, event->time_ns);
+}
+
+static void take_mapping(void *probes, const struct event *event)
+{
+	function_probes_take_mapping(probes, event);
+}
+
+static bool search_target(struct function_probes *probes, const struct target *target, struct error *err)
+{
+	AUTO(vector) pid_list pids = {0};
+
+	if (target->kind == TARGET_COMMAND) {
+		AUTO_FREE char *path = command_find_program(target->program);
+
+		if (path)
+			search_file(probes, path, path, monotonic_ns());
+		return true;
+	}
+	if (!attach_list_processes(target, &pids, err))
+		return false;
+	vector_for_each (pid, &pids)
+		attach_emit_maps(*pid, monotonic_ns(), (struct event_sink){take_mapping, probes});
+	return probes->is_found || target->kind != TARGET_PROCESSES ||
+	       fail(err, "process %d has no function %s; " NOT_FOUND_ADVICE, target->pids[0], probes->name);
+}
+
+struct function_probes *function_probes_open(const struct record_options *options,
+					     struct function_programs programs, struct event_sink sink,
+					     struct error *err)
+{
+	AUTO(function_probes) struct function_probes *probes = NEW(struct function_probes);
+
+	*probes = (struct function_probes){
+		.name = options->request_function, .programs = programs, .sink = sink};
+	if (!search_target(probes, &options->target, err))
+		return NULL;
+	if (probes->has_failed && err)
+		*err = probes->failure;
+	return probes->has_failed ? NULL : TAKE(probes);
+}
+
+void function_probes_finish(struct function_probes *probes, uint64_t time_ns)
+{
+	AUTO_FREE char *note =
+		format_string("No recorded program had a function %s; " NOT_FOUND_ADVICE ".", probes->name);
+
+	if (!probes->is_found)
+		event_emit_note(probes->sink, time_ns, note);
+}
+
+void function_probes_free(struct function_probes *probes)
+{
+	if (!probes)
+		return;
+	while (probes->links.count)
+		bpf_link__destroy(probes->links.items[--probes->links.count]);
+	vector_free(&probes->links);
+	id_map_free(&probes->searched);
+	free(probes);
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+// Times the outermost calls of a function, from probes near its entry and on its returns. The kernel's return
+// probes are of no use: they replace the return address, which crashes Go and breaks exceptions.
+#pragma once
+
+#include "sources/bpf/program/arch/stack_bounds.h"
+#include "sources/bpf/program/request_ring.h"
+
+struct caller {
+	uint64_t goroutine; // Its `g`, or 0.
+	int32_t id, unused; // Its process for a goroutine, and otherwise the thread.
+};
+
+struct open_call {
+	// How far down the stack its return address is, and what that is. A goroutine's stack moves as it
+	// grows.
+	uint64_t depth, return_address;
+	struct timed_request request; // Its start is 0 between calls.
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, OPEN_REQUESTS_MAX);
+	__type(key, struct caller);
+	__type(value, struct open_call);
+} open_calls SEC(".maps");
+
+struct probe_hit {
+	struct caller caller;
+	uint64_t top, depth; // The stack's top is 0 for a thread's, and the depth is then only for comparing.
+};
+
+INLINE struct probe_hit read_hit(struct saved_registers *registers, const struct thread *thread)
+{
+	uint64_t cookie = bpf_get_attach_cookie(registers);
+	struct probe_hit hit = {.caller.id = thread->tid};
+
+	if (cookie & PROBE_IN_GOROUTINE) {
+		hit.caller = (struct caller){go_register(registers), thread->pid, 0};
+		hit.top = read_word(hit.caller.goroutine + G_STACK_HIGH);
+	}
+	hit.depth = hit.top - (registers->sp + (cookie & (PROBE_IN_GOROUTINE - 1)));
+	return hit;
+}
+
+static const struct open_call no_call;
+
+SEC("uprobe")
+int on_entry(struct saved_registers *registers)
+{
+	struct thread *thread = followed(bpf_get_current_task_btf());
+
+	if (!thread)
+		return 1;
+	struct probe_hit hit = read_hit(registers, thread);
+	struct open_call *call = bpf_map_lookup_elem(&open_calls, &hit.caller);
+
+	if (!call) {
+		bpf_map_update_elem(&open_calls, &hit.caller, &no_call, BPF_NOEXIST);
+		call = bpf_map_lookup_elem(&open_calls, &hit.caller);
+	}
+	if (!call) {
+		count_dropped_request();
+		return 1;
+	}
+	if (call->request.record.start_ns) {
+		if (hit.depth > call->depth && read_word(hit.top - call->depth) == call->return_address)
+			return 1; // It is recursing.
+		__sync_fetch_and_add(&request_tallies.abandoned, 1);
+	}
+	call->depth = hit.depth;
+	call->return_address = read_word(hit.top - hit.depth);
+	begin_request(&call->request, thread, bpf_ktime_get_ns());
+	return 1;
+}
+
+// Any place that is no deeper than the open call's entry shows that it has ended. Both programs return 1, as
+// 0 would hide the hit from everyone else's perf events on that probe.
+SEC("uprobe")
+int on_exit(struct saved_registers *registers)
+{
+	struct thread *thread = followed(bpf_get_current_task_btf());
+
+	if (!thread)
+		return 1;
+	struct probe_hit hit = read_hit(registers, thread);
+	struct open_call *call = bpf_map_lookup_elem(&open_calls, &hit.caller);
+
+	if (!call || !call->request.record.start_ns || hit.depth > call->depth)
+		return 1;
+	extend_request(&call->request, thread, bpf_ktime_get_ns());
+	report_request(&call->request.record);
+	call->request.record.start_ns = 0;
+	return 1;
+}
+
+static long report_open_call(void *map, const struct caller *caller, struct open_call *call,
+			     const uint64_t *now_ns)
+{
+	struct request_record record = call->request.record;
+
+	(void)map, (void)caller;
+	record.end_ns = *now_ns;
+	record.flags = REQUEST_UNFINISHED;
+	if (record.start_ns)
+		report_request(&record);
+	return 0;
+}
+
+// The reader runs this at the end.
+SEC("syscall")
+int sweep_calls(void *context)
+{
+	uint64_t now_ns = bpf_ktime_get_ns();
+
+	(void)context;
+	bpf_for_each_map_elem(&open_calls, report_open_call, &now_ns, 0);
+	return 0;
+}

@@ -1,0 +1,96 @@
+"""--requests=FUNCTION times each outermost call, in C, C++, Rust and Go, and leaves nothing behind."""
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import DWELL, WORKLOADS, started, wait_until, wait_until_recording, workload
+from timed_requests import assert_agrees, first_cause, only_group, recording_of
+from toolchains import need
+
+pytestmark = pytest.mark.backends("bpf")
+
+
+def time_calls(folder, program, function, *arguments):
+    """The recording, and the program's own timings."""
+    with started(program, *arguments, stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        with recording_of(folder, process, f"--requests={function}") as recording:
+            own_ns = list(map(int, process.communicate("\n")[0].split()))
+        assert process.returncode == 0
+    assert only_group(recording)["name"] == function
+    return recording, own_ns
+
+
+def assert_counts_and_median_agree(recording, own_ns):
+    """The program's clock also runs while it is preempted in a probe, which can move its few slowest calls."""
+    group = only_group(recording)
+    assert group["count"] == len(own_ns) and group["max_ns"] <= max(own_ns)
+    assert 0.9 * sorted(own_ns)[len(own_ns) * 45 // 100] - 100_000 < group["p50_ns"] < 1.04 * sorted(own_ns)[
+        len(own_ns) // 2]
+
+
+@pytest.mark.core
+def test_c(backend, folder):
+    recording = backend.record(folder, "--requests=handle", "--", workload("requests/rapid.c"), "function", 1000)
+    assert only_group(recording)["count"] == 1000
+
+
+@pytest.mark.parametrize("function", ["recurse", "forward"])
+def test_recursion_and_a_tail_call_in_cpp(backend, folder, function):
+    program = workload("requests/calls.cpp", compiler="g++")
+    assert_counts_and_median_agree(*time_calls(folder, program, f"shop::{function}", function, 100))
+
+
+def test_exceptions(backend, folder):
+    program = workload("requests/calls.cpp", compiler="g++")
+    recording, own_ns = time_calls(folder, program, "shop::checkout", "checkout", 100)
+    assert_agrees(only_group(recording), own_ns)
+    assert first_cause(recording)["text"].startswith("sleeping in shop::audit")
+    assert "without returning" not in recording.read("latency")
+
+
+@pytest.mark.parametrize("build, function", [(("go", "build", "-ldflags=-s -w"), "main.recurse"),
+                                             (("rustc", "-O"), "calls::recurse")], ids=["go", "rust"])
+def test_other_languages(backend, folder, build, function):
+    need(build[0])
+    source = WORKLOADS / "requests" / {"go": "calls.go", "rustc": "calls.rs"}[build[0]]
+    subprocess.run([*build, "-o", folder / "calls", source], check=True, env={"HOME": str(folder), **os.environ})
+    recording, own_ns = time_calls(folder, folder / "calls", function, "recurse", 100)
+    assert_counts_and_median_agree(recording, own_ns)
+    assert "without returning" not in recording.read("latency")
+
+
+def code_of(pid):
+    """The bytes of the program's own code, as the process has them now."""
+    line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if " r-xp " in line)
+    start, end = (int(address, 16) for address in line.split()[0].split("-"))
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return os.pread(memory.fileno(), end - start, start)
+
+
+def test_a_killed_recorder_leaves_no_probe(backend, folder):
+    # A build of its own, as a probe is in every process that runs the file.
+    program = workload("requests/calls.cpp", ("-O2", "-DPROBED_ALONE"), "g++")
+    with started(program, "checkout", 300, stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "ready\n"
+        original = code_of(process.pid)
+        with started(DWELL, "record", "--requests=shop::checkout", "-p", process.pid, cwd=folder) as recorder:
+            wait_until_recording(folder / "dwell.data")
+            assert code_of(process.pid) != original
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+            process.send_signal(signal.SIGSTOP)  # So that it is still there to be read.
+            recorder.kill()
+        wait_until(lambda: code_of(process.pid) == original, "the original code")
+        process.send_signal(signal.SIGCONT)
+        assert len(process.stdout.read().split()) == 899 and process.wait() == 0
+
+
+def test_a_function_that_is_not_there(backend, folder):
+    with started("sleep", 60) as process:
+        refused = backend.dwell("record", "--requests=no_such", "-p", process.pid, cwd=folder, status=1)
+    assert "has no function no_such" in refused.stderr
+    assert "No recorded program had a function no_such" in backend.record(folder, "--requests=no_such", "true").stderr
