@@ -3,6 +3,7 @@
 #include "analysis/waits/exit_wakers.h"
 #include "analysis/waits/lock_retries.h"
 #include "store/record_reader.h"
+#include "views/latency/latency_output.h"
 #include "views/report/json.h"
 #include "views/report/text_report.h"
 
@@ -38,6 +39,10 @@ static void show(const struct profile *profile, struct query query)
 	print_tree(&report, &down, true);
 	print_lines(&report, "serve", &lines);
 	report_write_json(out, overview, SIZE_MAX, &up, &lines);
+
+	AUTO(latency) struct latency latency = latency_find(selection, &overview->collapsed_paths, (struct latency_options){SIZE_MAX, 2});
+	latency_print(out, selection, &latency);
+	latency_write_json(out, selection, &latency);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -53,5 +58,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	AUTO(profile) struct profile *merged = merge_profiles((struct profile *[]){profile, profile}, 2);
 	show(merged, (struct query){.view = VIEW_BLAME, .from_ns = size % 2 ? 0 : 30000000});
 	show(merged, (struct query){.view = VIEW_CRITICAL_PATH});
+	show(merged, (struct query){.only_requests = true, .view = size % 3});
 	return 0;
 }

@@ -61,7 +61,7 @@ static const char *futex_phrase(const struct profile_row *wait)
 
 static const char *wait_phrase(const struct overview *overview, const struct profile_row *wait)
 {
-	if (wait->contended > wait->tally.weight / 2 && wait->wait_kind != WAIT_GIL)
+	if (wait->contended > wait->tally.weight / 2 && !wait_kind_is_runtimes(wait->wait_kind))
 		return "contending for a lock or shared resource";
 	if (wait->wait_kind == WAIT_LOCK)
 		return futex_phrase(wait);
@@ -308,6 +308,8 @@ static void say_requests(struct verdict *verdict, const struct overview *overvie
 			       cause->own.text);
 			if (cause->behind.text)
 				append(&sentence, ", %s", cause->behind.text);
+			if (tier->shares_thread)
+				append(&sentence, ", though some of that may have been for other requests on the same thread");
 		}
 		append(&sentence, ". See dwell latency.");
 		vector_push(&verdict->sentences, sentence);

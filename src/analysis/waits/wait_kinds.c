@@ -200,7 +200,6 @@ const char *wait_kind_phrase(enum wait_kind kind)
 		[WAIT_SAFEPOINT] = "paused for garbage collection or a safepoint",
 	};
 
-	if (wait->contended > wait->tally.weight / 2 && !wait_kind_is_runtimes(wait->wait_kind))
 	return phrases[kind];
 }
 
