@@ -124,7 +124,7 @@ def test_slower_than_combines_with_other_filters_and_events(folder):
 @pytest.mark.parametrize("view", ["wall", "blame", "critical-path"])
 @pytest.mark.parametrize("name", ["folded", "html", "firefox", "speedscope", "perfetto", "svg"])
 def test_every_export_takes_slower_than(folder, name, view):
-    path = sketch(folder, server(*UPSTREAM, "2 run 0 240 start;housekeeping count=240")).path
+    path = sketch(folder, server(*UPSTREAM, "2 wait 0 240 start;housekeeping by=timer")).path
     output = dwell("export", "-i", path, "-f", name, "--view", view, "--slower-than", "10ms", encoding=None).stdout
     assert name == "html" or (b"audit_remote" in output and b"housekeeping" not in output)
 

@@ -65,6 +65,8 @@ class Trace:
     def add_event(self, event, time):
         track = self.tracks[event.track_uuid]
         owner = track.thread.tid or (self.tracks[track.parent_uuid].thread.tid, track.name)
+        if track.name == "requests":  # Tracks of one name are shown as one, and may overlap.
+            owner += (track.uuid,)
         if event.type == event.TYPE_SLICE_BEGIN:
             assert owner not in self.open and time >= self.ends.get(owner, 0)
             notes = {note.name: note.string_value for note in event.debug_annotations}
@@ -99,6 +101,14 @@ def test_it_has_states_samples_calls_and_flows(schema, folder):
     assert trace.samples.count((1, ("main", "serve", "parse", "skip"))) == 20
     assert list(trace.flows.values()) == [[(2, 70 * MS, True, ("start", "save", "unlock")),
                                            (1, 70 * MS, False, ())]]
+
+
+def test_requests_that_overlap_have_tracks_of_their_own(schema, folder):
+    story = "1 thread a\n1 run 0 30 main\n1 request 0 20 :80\n1 request 10 30 :80\n1 request 20 25 :443\n"
+    requests = [each for each in Trace(schema, sketch(folder, story)).slices if each.category == "request"]
+    assert [(each.name, each.start / MS, each.end / MS) for each in requests] == [
+        (":80", 0, 20), (":80", 10, 30), (":443", 20, 25)]
+    assert requests[0].track == requests[2].track != requests[1].track
 
 
 def test_overlapping_spans_are_laid_out_around_exact_waits(schema, folder):

@@ -40,7 +40,8 @@ static void show(const struct profile *profile, struct query query)
 	print_lines(&report, "serve", &lines);
 	report_write_json(out, overview, SIZE_MAX, &up, &lines);
 
-	AUTO(latency) struct latency latency = latency_find(selection, &overview->collapsed_paths, (struct latency_options){SIZE_MAX, 2});
+	AUTO(latency) struct latency latency =
+		latency_find(selection, &overview->collapsed_paths, (struct latency_options){SIZE_MAX, 2});
 	latency_print(out, selection, &latency);
 	latency_write_json(out, selection, &latency);
 }

@@ -309,7 +309,8 @@ static void say_requests(struct verdict *verdict, const struct overview *overvie
 			if (cause->behind.text)
 				append(&sentence, ", %s", cause->behind.text);
 			if (tier->shares_thread)
-				append(&sentence, ", though some of that may have been for other requests on the same thread");
+				append(&sentence, ", though some of that may have been for other requests on "
+						  "the same thread");
 		}
 		append(&sentence, ". See dwell latency.");
 		vector_push(&verdict->sentences, sentence);

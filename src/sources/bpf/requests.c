@@ -119,6 +119,7 @@ static void choose_socket_hooks(struct requests_bpf *object)
 	}
 	bpf_program__set_autoload(object->progs.on_read, has_tracepoints);
 	bpf_program__set_autoload(object->progs.on_write, has_tracepoints);
+	bpf_program__set_autoload(object->progs.on_tcp_read, !has_tracepoints);
 	btf__free(kernel);
 }
 

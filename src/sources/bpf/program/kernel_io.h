@@ -125,6 +125,10 @@ struct unix_sock {
 	struct sock *peer;
 };
 
+struct unix_stream_read_state {
+	struct socket *socket;
+};
+
 struct wait_queue_entry {
 	void *private;
 	struct list_head entry;

@@ -251,27 +251,35 @@ int BPF_PROG(on_write, struct sock *sk, int result)
 	return after_write(sk, result);
 }
 
-// Before Linux 6.3 there are no such tracepoints, and each protocol's own functions stand in. The loader
-// leaves out those that the kernel lacks.
-#define AFTER(function, result_index, action)                                                                \
-	SEC("fexit/" #function) int function(uint64_t *arguments)                                            \
+// Before Linux 6.3 there are no such tracepoints, and each protocol's own hooks stand in. Those for reading
+// run as the data is copied: an fexit program would miss the read that a thread was already waiting in.
+SEC("tp_btf/tcp_rcv_space_adjust")
+int BPF_PROG(on_tcp_read, struct sock *sk)
+{
+	(void)ctx;
+	return after_read(sk, 1, 0);
+}
+
+// From here on, each is named after its function, and the loader leaves out those that the kernel lacks.
+SEC("fexit/unix_stream_read_actor")
+int BPF_PROG(unix_stream_read_actor, void *packet, int skip, int size, struct unix_stream_read_state *state,
+	     int result)
+{
+	(void)ctx, (void)packet, (void)skip, (void)size;
+	return after_read(state->socket->sk, result, 0);
+}
+
+#define AFTER_WRITE(function, argument_count)                                                                \
+	SEC("fexit/" #function) int function(const uint64_t *arguments)                                      \
 	{                                                                                                    \
-		struct sock *sk = ((struct socket *)arguments[0])->sk;                                       \
-		int result = (int)arguments[result_index];                                                   \
-                                                                                                             \
-		return action;                                                                               \
+		return after_write(((struct socket *)arguments[0])->sk, (int)arguments[argument_count]);     \
 	}
 
-// NOLINTBEGIN(readability-non-const-parameter)
-AFTER(inet_recvmsg, 4, after_read(sk, result, (int)arguments[3]))
-AFTER(inet6_recvmsg, 4, after_read(sk, result, (int)arguments[3]))
-AFTER(unix_stream_recvmsg, 4, after_read(sk, result, (int)arguments[3]))
-AFTER(inet_sendmsg, 3, after_write(sk, result))
-AFTER(inet6_sendmsg, 3, after_write(sk, result))
-AFTER(unix_stream_sendmsg, 3, after_write(sk, result))
-AFTER(inet_sendpage, 5, after_write(sk, result))
-AFTER(unix_stream_sendpage, 5, after_write(sk, result))
-// NOLINTEND(readability-non-const-parameter)
+AFTER_WRITE(inet_sendmsg, 3)
+AFTER_WRITE(inet6_sendmsg, 3)
+AFTER_WRITE(unix_stream_sendmsg, 3)
+AFTER_WRITE(inet_sendpage, 5)
+AFTER_WRITE(unix_stream_sendpage, 5)
 
 // The record is copied before it is claimed: a read that begins the next request claims this one first.
 static long sweep_connection(void *map, const uint64_t *inode, struct connection *connection,
