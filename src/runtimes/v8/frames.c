@@ -19,6 +19,8 @@ enum {
 	PUSHED_WORDS_MAX = 32,    // Builtins without a frame push some registers, or a call's arguments.
 };
 
+#define UNKNOWN_LABEL "[unknown JavaScript]"
+
 // One call of v8_step().
 struct stepper {
 	struct v8_reader *reader;
@@ -355,13 +357,18 @@ void v8_step(struct v8_reader *reader, const struct jit_frame *frame, struct jit
 		if (place.site && place.site->code.kind == V8_CODE_OPTIMIZED)
 			name_optimized(&stepper, place.site, 0);
 		cut(&stepper, WALK_LOST_REGISTER);
+	} else if (!frame->is_caller && !v8_read(stepper.heap, stepper.ip, &(uint8_t){0}, 1)) {
+		// Only its instructions tell whether interrupted code has a frame.
+		cut(&stepper, WALK_JIT_GONE);
+		if (place.site)
+			set_label(&stepper, UNKNOWN_LABEL);
 	} else if (place.builtin) {
 		step_builtin(&stepper, place);
 	} else if (place.site) {
 		step_jit_code(&stepper, place.site);
 		// Other code, as WebAssembly's, is left to a perf map.
 		if (!step->id.code && (place.site->code.kind != V8_CODE_OTHER || is_function_frame(&stepper)))
-			set_label(&stepper, "[unknown JavaScript]");
+			set_label(&stepper, UNKNOWN_LABEL);
 	}
 	if (place.builtin)
 		name_builtin(&stepper, place);
