@@ -22,6 +22,10 @@ struct jit_frame_id {
 	uint32_t position; // As a line or a bytecode's index. Only 31 bits count.
 };
 
+// In the position from a reader that `is_interpreter`: the frame is the binary's own code, though the reader
+// names it. The other bits are its offset in the file.
+#define JIT_POSITION_IN_BINARY (UINT32_C(1) << 31)
+
 // One frame of a stack.
 struct jit_frame {
 	// IP is always known. Only that is, for an entry of a ready-made chain, whose name alone is wanted.

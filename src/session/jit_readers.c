@@ -143,8 +143,11 @@ void jit_readers_observe(struct jit_readers *readers, const struct event *event)
 frame_id jit_readers_intern(struct jit_reader *reader, struct jit_frame_id id, struct catalog *catalog,
 			    module_id module)
 {
-	frame_id frame = catalog_frame(
-		catalog, (struct frame_key){id.code, module, id.position | READER_GENERATION, FRAME_JIT});
+	struct frame_key key = {id.code, module, id.position | READER_GENERATION, FRAME_JIT};
+
+	if (reader->is_interpreter && id.position & JIT_POSITION_IN_BINARY)
+		key = (struct frame_key){id.position & ~JIT_POSITION_IN_BINARY, module, 0, FRAME_USER};
+	frame_id frame = catalog_frame(catalog, key);
 
 	if (catalog->frames.items[frame].looked_up)
 		return frame;

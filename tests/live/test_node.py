@@ -218,4 +218,4 @@ def test_a_stripped_binary_has_its_builtins_named_or_says_why_not(node, backend,
     else:
         stacks = recording.folded()
         assert assert_only_known_calls(stacks) >= {"main", "round", "leafSum"}
-        assert any(frame.startswith("Builtins_JSEntry") for stack in stacks for frame in stack)
+        assert any("Builtins_JSEntry" in stack for stack in stacks)

@@ -179,6 +179,10 @@ bool v8_builtins_load(struct v8_builtins *builtins, const struct jit_target *tar
 		list_by_symbols(builtins, target);
 	else
 		list_by_tables(builtins, target, heap);
+	uint64_t file_offset = 0;
+
+	binary_address_to_offset(target->binary, builtins->code.address - target->bias, &file_offset);
+	builtins->file_offset = (uint32_t)file_offset;
 	vector_sort(&builtins->list, compare_offsets);
 	return builtins->list.count;
 }

@@ -24,6 +24,7 @@ struct v8_builtin {
 struct v8_builtins {
 	VECTOR(struct v8_builtin) list; // By offset.
 	struct section code;            // The block, with its runtime address.
+	uint32_t file_offset;           // Of the block.
 	bool have_symbols;
 	bool are_unreadable; // V8 has started, and its tables make no sense.
 	// V8 maps or copies the block next to its JIT code, where calls can reach it.

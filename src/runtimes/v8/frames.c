@@ -313,6 +313,8 @@ static void name_builtin(const struct stepper *stepper, struct place place)
 		return;
 	snprintf(label, sizeof(label), "Builtins_%s", place.builtin->name);
 	set_label(stepper, label);
+	stepper->step->id.position =
+		JIT_POSITION_IN_BINARY | (stepper->reader->builtins.file_offset + place.offset);
 }
 
 static void step_builtin(const struct stepper *stepper, struct place place)

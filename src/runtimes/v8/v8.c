@@ -73,7 +73,7 @@ static bool parse_jit_name(const char *name, struct jit_name *storage, struct lo
 }
 
 static const struct family_names families[] = {
-	{FAMILY_SYSTEM, .user = "Builtins_*", .binaries = "node nodejs libnode*", .sources = "node:*"},
+	{FAMILY_SYSTEM, .binaries = "node nodejs libnode*", .sources = "node:*"},
 	// A pause, on the thread that runs JavaScript.
 	{FAMILY_COLLECTOR,
 	 .user = "v8::internal::Heap::CollectGarbage v8::internal::Heap::PerformGarbageCollection "
