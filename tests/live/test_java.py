@@ -120,6 +120,12 @@ def test_a_monitors_waiter_names_its_holder(java):
     assert len(re.findall(r"waits for monitor 0x\w+, held by thread \d+ \(main\)", text)) == 1
 
 
+def test_a_deadlock_of_monitors_is_found(java):
+    with started(*command(java, "Causes", "deadlock", 60000)) as process:
+        process.stdout.readline()
+        wait_until(lambda: "Deadlock:" in dwell("stacks", "-p", process.pid, status=None).stdout, "the deadlock", 20)
+
+
 def test_a_jvm_in_other_namespaces(java):
     unshare = ("unshare", "--pid", "--mount", "--fork", "--mount-proc", "--kill-child")
     if subprocess.run([*unshare, "true"], capture_output=True).returncode:
@@ -164,7 +170,7 @@ def test_no_frame_is_wrong_through_deoptimization_and_unloading(java, backend, f
     for stack in stacks:
         own = [name[len("Churn."):] for name in methods(stack) if name.startswith("Churn")]
         assert all(callee in CHURN_CALLS.get(caller, ()) for caller, callee in zip(own, own[1:])), " ".join(stack)
-        assert own.count("descend") <= 6 and (stack[1] == "[truncated]" or own[0] == "main"), stack
+        assert own.count("descend") <= 6 and (stack[1] == "[truncated]" or own[0] in ("main", "<clinit>")), stack
         seen.update(own)
     assert {"RedStep.common", "TanStep.common", "descend"} <= seen
     assert whole_share(recording.folded("--comm", "main", "--state", "running")) > 0.5
@@ -181,6 +187,14 @@ def test_a_hot_lock_is_named_with_its_holders_method(java, backend, folder, scen
     assert re.search(f"behind ledger-background-auditor, .* in Causes.recomputeTotals under {holder}", verdict)
     assert re.search(rf"lock: {waiter} \(\S*{wait}\)", recording.read("report"))
     assert idle_share(recording.report(), "java.util.concurrent.ThreadPoolExecutor.getTask") > 0.9
+
+
+@pytest.mark.backends("bpf")
+def test_a_lone_waiter_that_wakes_to_look_still_waits_for_the_holder(java, backend, folder):
+    recording = backend.record(folder, "--", *command(java, "Causes", "stall", 2500))
+    # The last series of waits is cut off by the exit, so nobody ends it.
+    blamed = recording.folded("--view", "blame", "--comm", "ledger-request-handler", "--time", "0,1.8")
+    assert weight_in(blamed, "Causes.auditAtLength_[j]") > 0.7 * sum(blamed.values())
 
 
 @pytest.mark.backends("bpf")

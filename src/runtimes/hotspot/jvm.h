@@ -103,6 +103,10 @@
 	X(THREAD_STACK_SIZE, 11, 25, "JavaThread::_stack_size")                                              \
 	X(THREAD_MONITOR, 11, 25, "JavaThread::_current_pending_monitor Thread::_current_pending_monitor")   \
 	X(THREAD_OWNER_ID, 25, 25, "JavaThread::_monitor_owner_id")                                          \
+	X(THREAD_LOCKS, 21, 25, "JavaThread::_lock_stack")                                                   \
+	X(LOCKS_FIRST, 21, 25, "LockStack::_base[0]")                                                        \
+	X(LOCKS_END, 21, 25, "LockStack::_top")                                                              \
+	X(MONITOR_OBJECT, 21, 25, "ObjectMonitor::_object")                                                  \
 	X(OS_THREAD_ID, 11, 25, "OSThread::_thread_id")                                                      \
 	X(MONITOR_OWNER, 11, 25, "ObjectMonitor::_owner")
 

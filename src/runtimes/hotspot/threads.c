@@ -149,10 +149,28 @@ static bool read_name(const struct java_threads *threads, const struct jvm *jvm,
 	return true;
 }
 
+static bool has_on_lock_stack(const struct jvm *jvm, uint64_t thread, uint64_t monitor)
+{
+	enum { LOCK_STACK_ENTRIES = 8 };
+	uint64_t object = object_of_root(jvm, jvm_get(jvm, monitor, JVM_MONITOR_OBJECT, JVM_WORD));
+	uint64_t locks = thread + jvm->fields[JVM_THREAD_LOCKS], slot = locks + jvm->fields[JVM_LOCKS_FIRST];
+	uint64_t end = thread + jvm_get(jvm, locks, JVM_LOCKS_END, sizeof(uint32_t));
+
+	for (int i = 0; i < LOCK_STACK_ENTRIES && slot < end; i++, slot += JVM_WORD)
+		if (jvm_number(jvm, slot, JVM_WORD) == object)
+			return true;
+	return false;
+}
+
 // The owner is the thread, or the place on its stack where it locked the object. In Java 25 it is the
 // thread's ID.
-static bool is_owner(const struct jvm *jvm, uint64_t thread, uint64_t owner)
+static bool is_owner(const struct jvm *jvm, uint64_t thread, uint64_t monitor, uint64_t owner)
 {
+	// A waiter made the monitor for an object that was locked without one, and could not tell by whom.
+	enum { ANONYMOUS_OWNER = 1 };
+
+	if (owner == ANONYMOUS_OWNER)
+		return jvm->version >= 21 && has_on_lock_stack(jvm, thread, monitor);
 	if (jvm->version >= 25)
 		return owner == jvm_get(jvm, thread, JVM_THREAD_OWNER_ID, JVM_WORD);
 	return owner == thread || jvm_get(jvm, thread, JVM_THREAD_STACK_END, JVM_WORD) - owner <
@@ -166,7 +184,7 @@ static void find_holder(const struct java_threads *threads, const struct jvm *jv
 	uint64_t owner = monitor ? jvm_get(jvm, monitor, JVM_MONITOR_OWNER, JVM_WORD) : 0;
 
 	id_map_for_each (entry, &threads->by_tid)
-		if (owner && entry->value != waiter && is_owner(jvm, entry->value, owner)) {
+		if (owner && entry->value != waiter && is_owner(jvm, entry->value, monitor, owner)) {
 			thread->lock_address = monitor;
 			thread->holder_inner_tid = (int32_t)entry->key;
 			return;

@@ -38,6 +38,24 @@ public class Causes {
         pause(1);
     }
 
+    // Long enough for the one waiter's timed waits to run out again and again.
+    static void auditAtLength() {
+        synchronized (ledger) {
+            for (int i = 0; i < 20; i++)
+                recomputeTotals();
+        }
+        pause(20);
+    }
+
+    static void transfer(Object from, Object to) {
+        synchronized (from) {
+            pause(10);
+            synchronized (to) {
+                sink++;
+            }
+        }
+    }
+
     static void auditBehindGate() {
         gate.lock();
         recomputeTotals();
@@ -90,6 +108,14 @@ public class Causes {
         case "monitor":
             repeat("ledger-background-auditor", 1, Causes::audit);
             repeat("ledger-request-handler", 4, Causes::post);
+            break;
+        case "stall":
+            repeat("ledger-background-auditor", 1, Causes::auditAtLength);
+            repeat("ledger-request-handler", 1, Causes::post);
+            break;
+        case "deadlock":
+            repeat("debit", 1, () -> transfer(ledger, gate));
+            repeat("credit", 1, () -> transfer(gate, ledger));
             break;
         case "lock":
             repeat("ledger-background-auditor", 1, Causes::auditBehindGate);
