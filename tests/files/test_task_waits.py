@@ -32,7 +32,8 @@ def standings(recording, *options):
     (f"{HANDLER};time.Sleep", "held up"),
     (f"main.crawl;{REQUEST}", "held up"),
     (f"net/http.(*conn).serve;net/http.serverHandler.ServeHTTP;{REQUEST}", "held up"),
-    (f"{HANDLER};sync.(*WaitGroup).Wait", "idle"),
+    (f"{HANDLER};sync.(*WaitGroup).Wait", "held up"),
+    ("main.main;main.run;sync.(*WaitGroup).Wait", "idle"),
     (f"{HANDLER};github.com/gorilla/websocket.(*Conn).NextReader;{READ}", "idle"),
     (f"net/http.(*conn).serve;{READ}", "idle"),
     ("main.main;main.run;main.listen;internal/poll.(*FD).Accept", "idle"),
@@ -70,6 +71,18 @@ def test_neither_a_chance_sighting_nor_an_unclear_wait_is_called_a_cause(folder)
     verdict = parked(folder, {f"main.session;main.parseLine;{READ}": 9}).report()["verdict"]
     assert "nothing shows whether" in verdict["text"] and "sysmon" not in verdict["text"]
     assert all(finding["event"] != "tasks" for finding in verdict["findings"])
+
+
+def test_a_request_that_fans_out_is_named_although_its_goroutines_look_idle(folder):
+    recording = parked(folder, {f"{HANDLER};sync.(*WaitGroup).Wait": 4, f"main.checkout.func1;{READ}": 8})
+    assert "in main.checkout" in recording.report()["verdict"]["text"]
+
+
+@pytest.mark.parametrize("waiters", [2, 50])
+def test_a_mutexs_holder_is_described_once(folder, waiters):
+    recording = parked(folder, {f"{HANDLER};{MUTEX}": waiters, f"{HANDLER};main.audit;time.Sleep": 1})
+    text = recording.report()["verdict"]["text"]
+    assert text.count("sleeping in main.audit") == 1 and text.endswith("perhaps holding that mutex.")
 
 
 def test_a_closure_is_a_call_site(folder):

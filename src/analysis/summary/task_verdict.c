@@ -71,7 +71,8 @@ static bool passes_through(const struct paths *paths, path_id path, function_id 
 
 // A mutex keeps no record of its holder. But a task that waits for something else under the function that
 // locks it has probably got past the lock.
-static char *holder_clause(const struct task_waits *tasks, const struct task_wait *locking)
+static char *holder_clause(const struct task_waits *tasks, const struct task_wait *locking,
+			   const struct task_verdict *verdict)
 {
 	vector_for_each (wait, &tasks->all) {
 		if (wait->reason == TASK_REASON_MUTEX || wait->standing == TASK_IDLE ||
@@ -82,6 +83,8 @@ static char *holder_clause(const struct task_waits *tasks, const struct task_wai
 		AUTO_FREE char *mean = task_waits_mean_text(tasks, wait);
 		AUTO_FREE char *text = wait_text(tasks, wait);
 
+		if (strcmp(text, verdict->findings.items[verdict->findings.count - 1].text) == 0)
+			return format_string(" The last were perhaps holding that mutex.");
 		return format_string(" Meanwhile %s were %s, perhaps holding that mutex.", mean, text);
 	}
 	return NULL;
@@ -150,7 +153,7 @@ struct task_verdict task_verdict_find(const struct overview *overview, bool are_
 						     are_threads_idle ? unclear_sentence(overview) : NULL};
 
 	AUTO_FREE char *clauses = verdict.sentence;
-	AUTO_FREE char *meanwhile = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first)
+	AUTO_FREE char *meanwhile = first->reason == TASK_REASON_MUTEX ? holder_clause(tasks, first, &verdict)
 								       : peer_clause(overview, first);
 
 	verdict.sentence = format_string("%s.%s", clauses, meanwhile ?: "");

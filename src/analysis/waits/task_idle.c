@@ -138,12 +138,15 @@ enum task_standing task_judge_path(const struct task_judge *judge, path_id path,
 		return TASK_IDLE;
 	if (reason == TASK_REASON_MUTEX || reason == TASK_REASON_COLLECTOR)
 		return TASK_HELD_UP;
-	// Those that a task waits to finish have the cause in their own stacks.
-	if (reason == TASK_REASON_ACCEPT || reason == TASK_REASON_JOIN ||
-	    (families & IN_FAMILY(RUNTIME_IDLE)))
+	if (reason == TASK_REASON_ACCEPT || (families & IN_FAMILY(RUNTIME_IDLE)))
 		return TASK_IDLE;
+	// A join counts too: nothing in the stacks of the tasks that it waits for says that they serve a
+	// request.
 	if (families & IN_FAMILY(SERVES_REQUEST))
 		return TASK_HELD_UP;
+	// Those that a task waits to finish have the cause in their own stacks.
+	if (reason == TASK_REASON_JOIN)
+		return TASK_IDLE;
 	// A library's own tasks keep connections open, or work for a caller that is counted already.
 	if (!site)
 		return TASK_IDLE;
