@@ -41,6 +41,7 @@ if get_option('tests')
     link_with: static_library('support', support, include_directories: [includes, 'tests'],
       dependencies: libraries))
   units = [
+    'accessors',
     'address_spaces',
     'base',
     'blame',
@@ -69,8 +70,8 @@ if get_option('tests')
     'wait_targets',
   ]
   foreach name : units
-    test(name, executable('test_' + name, 'tests/unit/test_@0@.c'.format(name), dependencies: testing),
-      timeout: 120)
+    test(name, executable('test_' + name, 'tests/unit/test_@0@.c'.format(name), dependencies: testing,
+      export_dynamic: name == 'accessors'), timeout: 120)
   endforeach
   tools = [
     'bench/tools/empty_hooks.c', 'bench/tools/make_recording.c', 'bench/tools/unwind_speed.c',
