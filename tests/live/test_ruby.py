@@ -3,6 +3,7 @@ import contextlib
 import json
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -48,15 +49,31 @@ def test_methods_that_yjit_compiled_have_their_times_and_whole_stacks(ruby, back
     assert whole_share(recording.folded("--focus", r"phases\.rb")) > 0.99
 
 
-def test_blocked_threads_have_the_frames_and_lines_that_ruby_reports(ruby):
-    with started(ruby, script("ruby/blocked.rb"), stdin=subprocess.PIPE) as process:
+def with_stripped_library(ruby, folder):
+    """A command that runs Ruby as distributions ship it, with no symbols but those that it exports."""
+    library = subprocess.check_output([ruby, "-e", r'print File.read("/proc/self/maps")[%r{/.*/libruby.*}]'], text=True)
+    copy = folder / Path(library).name
+    subprocess.run(["strip", "--remove-section=.note.gnu.build-id", "-o", copy, library], check=True)
+    # Ruby may look for its standard library beside that file.
+    search_path = subprocess.check_output([ruby, "-e", 'print $LOAD_PATH.join(":")'], text=True)
+    return ["env", f"LD_PRELOAD={copy}", f"RUBYLIB={search_path}", ruby, "--disable-gems"]
+
+
+@pytest.mark.parametrize("is_stripped", [False, True], ids=["installed", "stripped"])
+def test_blocked_threads_have_the_frames_and_lines_that_ruby_reports(ruby, is_stripped, folder):
+    command = with_stripped_library(ruby, folder) if is_stripped else [ruby]
+    with started(*command, script("ruby/blocked.rb"), stdin=subprocess.PIPE) as process:
         expected = json.loads(process.stdout.readline())
-        threads = json.loads(dwell("stacks", "--json", "-p", process.pid).stdout)["threads"]
+        threads = json.loads(dwell("stacks", "--json", "--native", "-p", process.pid).stdout)["threads"]
     found = {str(thread["tid"]): thread for thread in threads}
     for tid, thread in expected.items():
         assert as_backtrace(placed_frames(found[tid])) == as_backtrace(thread["frames"]), thread["name"]
         assert found[tid]["stack"][-1] != "[truncated]", thread["name"]
         assert found[tid]["name"] == thread["name"]
+    # The interpreter's loop was found, so C frames lie between Ruby's.
+    stack = next(thread["stack"] for thread in threads if thread["name"] == "callback from C")
+    assert stack.index("rb_yield") < stack.index("each_slice")
+    assert not is_stripped or "vm_exec_core" not in stack
 
 
 @pytest.mark.backends("bpf", "perf", "poll")
@@ -104,3 +121,12 @@ def test_the_first_lines_name_the_planted_cause(ruby, backend, folder, fault, ca
     if fault == "gvl" and backend.name == "bpf":
         blame = recording.folded("--view", "blame", "--comm", "worker-*", "--focus", "rebuild_index|respond")
         assert weight_under(blame, "rebuild_index") > 0.8 * sum(blame.values())
+
+
+@pytest.mark.backends("bpf", "poll")
+def test_the_thread_that_watches_a_timeout_is_no_cause(ruby, backend, folder):
+    need_runnable(ruby, backend)
+    with loaded_service(ruby, folder, "timeout") as (process, _):
+        recording = backend.record(folder, "-p", process.pid, "--for", 1)
+    lines = first_lines_despite_load(recording)
+    assert "fetch_prices" in lines and "sleeping" not in lines

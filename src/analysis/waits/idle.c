@@ -115,6 +115,9 @@ static enum site_standing standing_by_object(const struct wait_sites *sites, con
 	// A runtime's parked threads wake one another all the time, which would pass for contention.
 	if (has(site, IN_FAMILY(RUNTIME_IDLE)) || is_kernel_thread(sites, site))
 		return SITE_IDLE;
+	// A library may start a thread for each timeout, which sleeps while the real wait goes on elsewhere.
+	if (site->kind == WAIT_SLEEP && !site->call_site && has(site, IN_FAMILY(HOUSEKEEPING)))
+		return SITE_IDLE;
 	if (site->is_mutex || (site->kind == WAIT_PIPE_OR_SOCKET && has(site, IN_FAMILY(SEND))))
 		return SITE_HELD_UP;
 	return site->kind == WAIT_LOCK && has(site, IN_FAMILY(JOIN)) ? SITE_DELEGATED : SITE_UNDECIDED;

@@ -278,6 +278,7 @@ static const struct family_names families[] = {
 	 .user_within = CORE_FILES},
 	{FAMILY_JOIN, .user = "join value", .user_within = CORE_FILES},
 	{FAMILY_LIBRARY_NEED, .user = "push enq <<", .user_within = CORE_FILES},
+	{FAMILY_HOUSEKEEPING, .user = "block", .user_within = "*/timeout.rb"},
 	{FAMILY_PARKING, .binaries = "ruby ruby3* ruby4* libruby*"},
 	// The interpreter, its core classes and the standard library.
 	{FAMILY_SYSTEM, .binaries = "ruby ruby3* ruby4* libruby*",

@@ -1,6 +1,7 @@
 # A server with a pool of threads, and the fault that its argument names. Usage: service.rb PORT FAULT UPSTREAM-PORT
 require "net/http"
 require "socket"
+require "timeout"
 
 CACHE = Mutex.new
 
@@ -13,6 +14,7 @@ def back_off = sleep(0.02)
 def respond(connection)
   case ARGV[1]
   when "upstream" then fetch_prices
+  when "timeout" then Timeout.timeout(5) { fetch_prices }
   when "mutex" then update_cache
   when "sleep" then back_off
   end
