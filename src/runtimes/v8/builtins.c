@@ -17,7 +17,7 @@ enum {
 };
 
 // A worker's copy goes when the worker ends, and nothing reports that.
-static const uint64_t COPIES_LAST_NS = NS_PER_S;
+static const uint64_t COPIES_LAST_NS = 5 * NS_PER_S;
 
 static const char first_symbol[] = "Builtins_DeoptimizationEntry_Eager";
 

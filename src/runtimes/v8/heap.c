@@ -9,6 +9,7 @@ enum {
 	MAP_INSTANCE_TYPE = 12,
 	ARRAY_LENGTH = 8,
 	FIRST_TYPE_AFTER_STRINGS = 128,
+	FIRST_TYPE_OF_JAVASCRIPT = 300, // Or a little below it.
 	STRING_LENGTH = 12,
 	STRING_FIRST = 16,  // Its characters, or the string that has them or their first part.
 	STRING_SECOND = 24, // Their second part, their offset in the other string, or their address.
@@ -63,9 +64,16 @@ bool v8_read(struct v8_heap *heap, uint64_t address, void *bytes, size_t size)
 
 uint64_t v8_word(struct v8_heap *heap, uint64_t address)
 {
-	uint64_t word;
+	size_t offset = address % V8_BLOCK_BYTES;
+	uint64_t word = 0;
 
-	return v8_read(heap, address, &word, sizeof(word)) ? word : 0;
+	if (offset > V8_BLOCK_BYTES - sizeof(word))
+		return v8_read(heap, address, &word, sizeof(word)) ? word : 0;
+	const struct v8_block *block = block_at(heap, address - offset);
+
+	if (block->is_readable)
+		memcpy(&word, block->bytes + offset, sizeof(word));
+	return word;
 }
 
 uint64_t v8_field(struct v8_heap *heap, v8_object object, uint64_t offset)
@@ -80,9 +88,9 @@ uint32_t v8_field32(struct v8_heap *heap, v8_object object, uint64_t offset)
 	return v8_is_object(object) && v8_read(heap, object - 1 + offset, &field, sizeof(field)) ? field : 0;
 }
 
-uint32_t v8_type(struct v8_heap *heap, v8_object object)
+static uint32_t read_type_of_map(struct v8_heap *heap, v8_object map)
 {
-	v8_object map = v8_field(heap, object, 0), map_of_maps = v8_field(heap, map, 0);
+	v8_object map_of_maps = v8_field(heap, map, 0);
 
 	// A stale pointer may lead into the middle of anything. Only a map's map has the type of its own map.
 	if (!v8_is_object(map_of_maps))
@@ -93,6 +101,21 @@ uint32_t v8_type(struct v8_heap *heap, v8_object object)
 	    type_of_maps != (uint16_t)v8_field32(heap, v8_field(heap, map_of_maps, 0), MAP_INSTANCE_TYPE))
 		return V8_NO_TYPE;
 	return (uint16_t)v8_field32(heap, map, MAP_INSTANCE_TYPE);
+}
+
+// The maps of V8's internal objects are read-only, and never move.
+uint32_t v8_type(struct v8_heap *heap, v8_object object)
+{
+	v8_object map = v8_field(heap, object, 0);
+	struct v8_known_map *known = &heap->maps[hash_slot(map, V8_CACHED_MAPS)];
+
+	if (v8_is_object(map) && known->map == map)
+		return known->type;
+	uint32_t type = read_type_of_map(heap, map);
+
+	if (type < FIRST_TYPE_OF_JAVASCRIPT)
+		*known = (struct v8_known_map){map, type};
+	return type;
 }
 
 bool v8_has_type(struct v8_heap *heap, v8_object object, enum v8_fact type)

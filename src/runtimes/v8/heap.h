@@ -7,8 +7,9 @@
 enum {
 	V8_WORD = 8,
 	V8_ARRAY_HEADER_BYTES = 16,
-	V8_BLOCK_BYTES = 1024,
-	V8_CACHED_BLOCKS = 256,
+	V8_BLOCK_BYTES = 512,
+	V8_CACHED_BLOCKS = 1024,
+	V8_CACHED_MAPS = 128,
 	V8_NO_TYPE = 0x10000, // Types have 16 bits.
 };
 
@@ -21,11 +22,17 @@ struct v8_block {
 	uint8_t bytes[V8_BLOCK_BYTES];
 };
 
+struct v8_known_map {
+	v8_object map;
+	uint32_t type;
+};
+
 struct v8_heap {
 	struct remote_memory memory;
 	struct v8_layout layout;
 	uint64_t stack_ns; // When the stack at hand was copied. All that is read here is newer.
 	uint64_t forgotten_ns;
+	struct v8_known_map maps[V8_CACHED_MAPS];
 	struct v8_block blocks[V8_CACHED_BLOCKS];
 };
 

@@ -11,9 +11,10 @@ static const uint64_t SEARCH_PAUSE_NS = NS_PER_S;
 struct sighting {
 	const struct v8_name *name;
 	uint32_t optimization_id;
-	uint64_t fingerprint; // Of bytecode.
+	uint64_t fingerprint;      // Of bytecode.
 	v8_object shared, closure; // As last seen.
 	uint64_t since_ns;         // From when it is known to have been there.
+	uint64_t checked_ns;       // When it was last found there.
 	bool is_confirmed;         // Two pointers in one frame have agreed on it.
 	bool has_replaced_another;
 };
@@ -79,6 +80,12 @@ static bool is_lasting_closure(struct v8_identities *identities, const struct v8
 	return last->since_ns <= heap->stack_ns;
 }
 
+// Nothing needs to be read for a stack that was copied between two sightings, as most of a batch are.
+static bool spans_stack(const struct sighting *known, const struct v8_heap *heap)
+{
+	return known->since_ns <= heap->stack_ns && heap->stack_ns < known->checked_ns;
+}
+
 // `now` is what is at the address, and has no name if nothing is.
 static bool is_certain(struct v8_identities *identities, struct v8_heap *heap, struct sighting *known,
 		       struct sighting now)
@@ -88,6 +95,7 @@ static bool is_certain(struct v8_identities *identities, struct v8_heap *heap, s
 	if (known->name != now.name || known->optimization_id != now.optimization_id)
 		*known = (struct sighting){now.name, now.optimization_id, .since_ns = monotonic_ns(),
 					   .has_replaced_another = known->name || now.has_replaced_another};
+	known->checked_ns = monotonic_ns();
 	known->shared = now.shared;
 	known->closure = now.closure;
 	known->is_confirmed |= now.is_confirmed;
@@ -112,19 +120,27 @@ static uint64_t fingerprint_of(struct v8_heap *heap, v8_object bytecode)
 	return XXH3_64bits(bytes, size);
 }
 
-// Bytecode does not point to its function. But it is old from birth and seldom moves, while closures are young.
+// Bytecode does not point to its function. But it is old from birth and seldom moves, while closures are
+// young.
 const struct v8_name *v8_identify_unoptimized(struct v8_identities *identities, struct v8_heap *heap,
 					      struct v8_frame_slots slots)
 {
 	if (!v8_is_object(slots.bytecode))
 		return NULL;
-	struct sighting *known = find_or_add(identities, &identities->sightings, slots.bytecode, sizeof(*known));
-	struct sighting now = {.shared = v8_shared_of_closure(heap, slots.closure), .closure = slots.closure, .is_confirmed = true};
+	struct sighting *known =
+		find_or_add(identities, &identities->sightings, slots.bytecode, sizeof(*known));
+
+	if (spans_stack(known, heap))
+		return known->name;
+	struct sighting now = {.shared = v8_shared_of_closure(heap, slots.closure),
+			       .closure = slots.closure,
+			       .is_confirmed = true};
 	uint64_t fingerprint = fingerprint_of(heap, slots.bytecode);
 
 	if (v8_bytecode_of_shared(heap, now.shared) != slots.bytecode)
 		now.shared = v8_shared_of_feedback(heap, slots.feedback);
-	// A dead function stays readable until it is swept, and still points to where other bytecode may be by now.
+	// A dead function stays readable until it is swept, and still points to where other bytecode may be
+	// by now.
 	if (v8_bytecode_of_shared(heap, now.shared) != slots.bytecode && known->fingerprint == fingerprint)
 		now.shared = known->shared;
 	if (v8_bytecode_of_shared(heap, now.shared) == slots.bytecode)
@@ -136,6 +152,16 @@ const struct v8_name *v8_identify_unoptimized(struct v8_identities *identities, 
 	return is_named ? known->name : NULL;
 }
 
+static struct sighting sight_optimized(struct v8_identities *identities, struct v8_heap *heap,
+				       const struct v8_site *site, v8_object closure)
+{
+	return (struct sighting){.name = v8_name_function(&identities->functions, heap, site->code.shared),
+				 .optimization_id = site->code.optimization_id,
+				 .shared = site->code.shared,
+				 .closure = closure,
+				 .has_replaced_another = site->was_replaced};
+}
+
 const struct v8_name *v8_identify_optimized(struct v8_identities *identities, struct v8_heap *heap,
 					    struct v8_site *site, v8_object closure, uint64_t ip,
 					    bool is_caller)
@@ -143,13 +169,10 @@ const struct v8_name *v8_identify_optimized(struct v8_identities *identities, st
 	const struct v8_code *code = &site->code;
 	struct sighting *known =
 		find_or_add(identities, &identities->sightings, code->holder, sizeof(*known));
-	struct sighting now = {.name = v8_name_function(&identities->functions, heap, code->shared),
-			       .optimization_id = code->optimization_id,
-			       .shared = code->shared,
-			       .closure = closure,
-			       .has_replaced_another = site->was_replaced};
 
-	if (!is_certain(identities, heap, known, now) || known->optimization_id != code->optimization_id)
+	if (!(spans_stack(known, heap) ||
+	      is_certain(identities, heap, known, sight_optimized(identities, heap, site, closure))) ||
+	    known->optimization_id != code->optimization_id)
 		return NULL;
 	struct v8_inlined *inlined = &site->inlined[is_caller];
 
