@@ -63,6 +63,13 @@ def test_other_languages(backend, folder, build, function):
     assert "without returning" not in recording.read("latency")
 
 
+def test_a_frequent_function_is_timed_from_its_callers(backend, folder):
+    program = workload("requests/calls.cpp", compiler="g++")
+    recording, (frequent_calls,) = time_calls(folder, program, "shop::pay", "rush", 0)
+    group = only_group(recording)
+    assert group["count"] == frequent_calls + 1 and group["max_ns"] >= 500_000_000
+
+
 def code_of(pid):
     """The bytes of the program's own code, as the process has them now."""
     line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if " r-xp " in line)

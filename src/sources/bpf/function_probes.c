@@ -1,17 +1,13 @@
 // Finds the function in binaries, and attaches the programs to its entry and its exits.
 #include "sources/bpf/function_probes.h"
 
-#include <bpf/libbpf.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/id_map.h"
 #include "base/number.h"
 #include "os/command.h"
 #include "sources/attach.h"
-#include "sources/bpf/probe_sites.h"
-#include "sources/bpf/request_records.h"
+#include "sources/bpf/caller_probes.h"
 
 enum { COPIES_MAX = 32 }; // Of the function in one binary, as a template's instances are.
 
@@ -25,38 +21,13 @@ struct function_probes {
 	struct function_programs programs;
 	struct event_sink sink;
 	struct id_map searched; // By device and inode.
-	VECTOR(struct bpf_link *) links;
+	probe_list returns, others;
+	struct caller_probes callers;
+	uint64_t time_ns; // For notes.
 	bool is_found;
 	struct error failure; // The last, if `has_failed`.
 	bool has_failed;
 };
-
-// A binary that is being searched. The kernel gets it by its descriptor, so it is surely the same file.
-struct probed_file {
-	struct binary *binary;
-	struct function_search *functions;
-	int fd;
-	uint64_t time_ns;
-};
-
-static bool attach(struct function_probes *probes, const struct probed_file *file,
-		   struct bpf_program *program, struct probe_site site, bool is_managed, struct error *err)
-{
-	LIBBPF_OPTS(bpf_uprobe_opts, options,
-		    .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
-	AUTO_FREE char *path = format_string("/proc/self/fd/%d", file->fd);
-	uint64_t file_offset;
-
-	if (!binary_address_to_offset(file->binary, site.address, &file_offset))
-		return fail(err, "its code is not in the file");
-
-	// A probe for one process would miss its children, and cannot be inherited.
-	struct bpf_link *link = bpf_program__attach_uprobe_opts(program, -1, path, file_offset, &options);
-	if (!link)
-		return fail_errno(err, "the kernel refused a probe at offset %#" PRIx64, file_offset);
-	vector_push(&probes->links, link);
-	return true;
-}
 
 // The entry comes last, so that no call begins whose end would be missed.
 static bool probe_function(struct function_probes *probes, const struct probed_file *file,
@@ -67,9 +38,9 @@ static bool probe_function(struct function_probes *probes, const struct probed_f
 
 	vector_for_each (site, &sites.exits)
 		fine = fine &&
-		       attach(probes, file, probes->programs.on_exit, *site, function.is_managed, err);
+		       probed_file_attach(file, probes->programs.on_exit, *site, function.is_managed, &probes->returns, err);
 	vector_free(&sites.exits);
-	if (!fine || !attach(probes, file, probes->programs.on_entry, sites.entry, function.is_managed, err))
+	if (!fine || !probed_file_attach(file, probes->programs.on_entry, sites.entry, function.is_managed, &probes->others, err))
 		return false;
 	if (sites.leaves_unseen) {
 		AUTO_FREE char *note =
@@ -77,7 +48,7 @@ static bool probe_function(struct function_probes *probes, const struct probed_f
 				      "The time in that function is no part of its requests.",
 				      probes->name);
 
-		event_emit_note(probes->sink, file->time_ns, note);
+		event_emit_note(probes->sink, probes->time_ns, note);
 	}
 	return true;
 }
@@ -90,7 +61,7 @@ static void probe_handlers(struct function_probes *probes, const struct probed_f
 
 	function_search_by_name(file->functions, CATCH_FUNCTION, &found);
 	if (found.count && probe_site_at_entry(file->binary, found.items[0], &site))
-		attach(probes, file, probes->programs.on_exit, site, false, NULL);
+		probed_file_attach(file, probes->programs.on_exit, site, false, &probes->others, NULL);
 }
 
 static bool probe_file(struct function_probes *probes, const struct probed_file *file, struct error *err)
@@ -121,29 +92,27 @@ static void search_file(struct function_probes *probes, const char *path, const 
 		return;
 	id_map_set(&probes->searched, key, true);
 
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	AUTO(binary) struct binary *binary = binary_new(name, NULL, (struct binary_home){AT_FDCWD, NULL});
-	if (fd < 0 || !binary_load_file(binary, fd, NULL))
-		return;
+	probes->time_ns = time_ns;
 
-	AUTO(function_search) struct function_search *functions = function_search_new(binary);
-	if (probe_file(probes, &(struct probed_file){binary, functions, fd, time_ns}, &probes->failure))
+	AUTO(probed_file) struct probed_file *file = probed_file_open(path, name);
+	if (!file || probe_file(probes, file, &probes->failure))
 		return;
 	probes->has_failed = true;
 	error_prefix(&probes->failure, "--requests cannot time %s in %s", probes->name, name);
 	event_emit_note(probes->sink, time_ns, probes->failure.message);
 }
 
-// The mapping's own link leads to the file even if it was deleted, but goes with the mapping.
 void function_probes_take_mapping(struct function_probes *probes, const struct event *event)
 {
-	if (!event->text || event->text[0] != '/' || event->text[1] == '/')
-		return;
+	AUTO_FREE char *path = probed_file_path(event);
 
-	AUTO_FREE char *link = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, event->pid,
-					     event->map.start, event->map.start + event->map.size);
-	AUTO_FREE char *path = format_string("/proc/%d/root%s", event->pid, event->text);
-	search_file(probes, access(link, R_OK) == 0 ? link : path, event->text, event->time_ns);
+	if (path)
+		search_file(probes, path, event->text, event->time_ns);
+}
+
+void function_probes_update(struct function_probes *probes, uint64_t calls, uint64_t now_ns)
+{
+	caller_probes_update(&probes->callers, &probes->returns, calls, now_ns);
 }
 
 static void take_mapping(void *probes, const struct event *event)
@@ -178,6 +147,7 @@ struct function_probes *function_probes_open(const struct record_options *option
 
 	*probes = (struct function_probes){
 		.name = options->request_function, .programs = programs, .sink = sink};
+	probes->callers = (struct caller_probes){.on_exit = programs.on_exit, .callers_fd = programs.call_sites_fd, .controls = programs.controls, .counted_ns = monotonic_ns()};
 	if (!search_target(probes, &options->target, err))
 		return NULL;
 	if (probes->has_failed && err)
@@ -198,9 +168,9 @@ void function_probes_free(struct function_probes *probes)
 {
 	if (!probes)
 		return;
-	while (probes->links.count)
-		bpf_link__destroy(probes->links.items[--probes->links.count]);
-	vector_free(&probes->links);
+	probes_remove(&probes->others);
+	probes_remove(&probes->returns);
+	caller_probes_free(&probes->callers);
 	id_map_free(&probes->searched);
 	free(probes);
 }

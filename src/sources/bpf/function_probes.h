@@ -11,6 +11,8 @@ struct bpf_program;
 
 struct function_programs {
 	struct bpf_program *on_entry, *on_exit;
+	int call_sites_fd;
+	volatile struct caller_controls *controls;
 };
 
 // Searches the command's program, or what the processes have mapped. Fails if the function cannot be timed,
@@ -23,5 +25,7 @@ DEFINE_AUTO(function_probes)
 
 // Searches the binary of a recorded process's EVENT_MAP, unless that has been done.
 void function_probes_take_mapping(struct function_probes *probes, const struct event *event);
+// Call it in each round, with how many calls have been timed so far.
+void function_probes_update(struct function_probes *probes, uint64_t calls, uint64_t now_ns);
 // Says so if the function was never found.
 void function_probes_finish(struct function_probes *probes, uint64_t time_ns);

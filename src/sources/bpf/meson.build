@@ -18,6 +18,7 @@ if libbpf.found()
   endforeach
   sources += files(
     'arch/probe_sites.c',
+    'caller_probes.c',
     'decode_records.c',
     'decode_targets.c',
     'function_probes.c',
@@ -25,6 +26,7 @@ if libbpf.found()
     'kernel_support.c',
     'kernel_types.c',
     'loader.c',
+    'probed_file.c',
     'requests.c',
     'source.c',
     'thread_tracker.c',

@@ -32,6 +32,30 @@ struct request_record {
 struct request_tallies {
 	uint64_t dropped;   // The ring or a table was full.
 	uint64_t abandoned; // Calls of the function that were left without returning.
+	uint64_t unseen;    // Calls that returned to a place without a probe.
+};
+
+enum {
+	CALL_SITES_MAX = 64,
+	AFTER_CALL_BYTES_MAX = 64, // From a return address to its probe.
+};
+enum call_site_standing { CALL_SITE_NEW, CALL_SITE_PROBED, CALL_SITE_UNFIT };
+
+// Within one binary, this is the same in every process, wherever the binary was loaded.
+struct call_site {
+	uint64_t entry_in_page, distance; // Of the entry's probe, and from there to the return address.
+};
+
+struct call_site_state {
+	uint64_t return_address;
+	int32_t pid; // The first that called from there, whose address that is.
+	uint32_t standing; // enum call_site_standing
+};
+
+// See caller_probes.h.
+struct caller_controls {
+	uint32_t callers_seen; // Grows with each new call site.
+	uint32_t returns_are_unprobed;
 };
 
 // When a sweep takes a reply to be complete.

@@ -37,6 +37,7 @@ struct bpf_requests {
 	struct function_probes *probes; // NULL for requests by socket.
 	struct id_map names;            // Of endpoints, by their hashes.
 	uint64_t jiffy_ns;
+	uint64_t records;
 	uint64_t now_ns, swept_ns;
 	struct request_tallies noted;
 	bool has_ended;
@@ -88,6 +89,7 @@ static int take_record(void *context, void *bytes, size_t size)
 	};
 
 	(void)size;
+	requests->records++;
 	if (call->endpoint) {
 		// A count of one may only mean that the clock ticked just then.
 		uint64_t unread_ns = saturating_sub(call->unread_jiffies, 1) * requests->jiffy_ns;
@@ -182,7 +184,8 @@ struct bpf_requests *bpf_requests_open(struct programs *programs, const struct r
 	if (!load(requests, programs, err))
 		return NULL;
 
-	struct function_programs hooks = {requests->object->progs.on_entry, requests->object->progs.on_exit};
+	struct requests_bpf *object = requests->object;
+	struct function_programs hooks = {object->progs.on_entry, object->progs.on_exit, bpf_map__fd(object->maps.call_sites), &object->bss->caller_controls};
 	if (options->request_function &&
 	    !(requests->probes = function_probes_open(options, hooks, sink, err)))
 		return NULL;
@@ -239,6 +242,10 @@ static void note_losses(struct bpf_requests *requests)
 			requests->sink, requests->now_ns,
 			"Some calls of the function were left without returning, as by a panic or a "
 			"longjmp. They are not counted.");
+	if (now.unseen > requests->noted.unseen)
+		event_emit_passing_note(requests->sink, requests->now_ns,
+					"The function is called so often that dwell times it from its callers. Some calls "
+					"from a new caller ended before that had a probe, and are not counted.");
 	requests->noted = now;
 }
 
@@ -260,4 +267,6 @@ void bpf_requests_drain(struct bpf_requests *requests, enum request_drain kind)
 		forget_names(requests);
 	ring_buffer__consume(requests->ring);
 	note_losses(requests);
+	if (requests->probes && !requests->has_ended)
+		function_probes_update(requests->probes, requests->records, requests->now_ns);
 }

@@ -54,7 +54,26 @@ NAMED int forward(int number)
 	return finish(number + 1);
 }
 
+NAMED int pay(int64_t delay_us)
+{
+	if (delay_us)
+		sleep_us(delay_us);
+	return 1;
+}
+
 } // namespace shop
+
+// Calls as fast as it can for a while, and then once slowly from another place. Prints the number of fast calls.
+static int rush()
+{
+	long calls = 0;
+
+	for (int64_t end_us = now_us() + 600000; now_us() < end_us;)
+		calls += shop::pay(0);
+	shop::pay(500000);
+	printf("%ld\n", calls);
+	return 0;
+}
 
 static void call(const char *function, int number)
 {
@@ -77,6 +96,8 @@ int main(int argc, char **argv)
 
 	say_ready();
 	getchar();
+	if (argc == 3 && strcmp(argv[1], "rush") == 0)
+		return rush();
 	for (auto &thread : threads)
 		thread = std::thread([=] {
 			for (int i = 0; i < count; i++) {

@@ -6,6 +6,7 @@
 
 #include "base/id_map.h"
 #include "base/number.h"
+#include "sources/bpf/request_records.h"
 
 enum {
 	PROLOGUE_INSTRUCTIONS_MAX = 32,
@@ -50,6 +51,15 @@ static bool writes_sp(const struct decoded *decoded)
 		    (decoded->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			return true;
 	return false;
+}
+
+// For an instruction that writes SP.
+static bool shrinks_stack(const struct decoded *decoded)
+{
+	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
+
+	return mnemonic == ZYDIS_MNEMONIC_POP || mnemonic == ZYDIS_MNEMONIC_LEAVE ||
+	       (mnemonic == ZYDIS_MNEMONIC_ADD && decoded->instruction.raw.imm[0].value.s > 0);
 }
 
 // The kernel emulates these at a probe. Any other it must single-step, which takes a second trap and in a
@@ -117,6 +127,30 @@ bool probe_site_at_entry(const struct binary *binary, struct function_extent fun
 	return true;
 }
 
+bool probe_site_after_call(const struct binary *binary, struct function_extent function, uint64_t return_address,
+			   struct probe_site *site)
+{
+	struct decoded decoded = {.next = function.start};
+
+	if (binary_architecture(binary) != BINARY_NATIVE || function.end - function.start > PART_BYTES_MAX)
+		return false;
+	while (decoded.next < return_address)
+		if (!decode(binary, decoded.next, &decoded))
+			return false;
+	if (decoded.next != return_address || decoded.instruction.meta.category != ZYDIS_CATEGORY_CALL)
+		return false;
+	*site = (struct probe_site){return_address, 0};
+	for (uint64_t address = return_address;
+	     address < MIN(function.end, return_address + AFTER_CALL_BYTES_MAX) && decode(binary, address, &decoded);
+	     address = decoded.next) {
+		site->address = is_emulated(&decoded) ? address : site->address;
+		if (is_emulated(&decoded) || is_jump(&decoded) || decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
+		    (writes_sp(&decoded) && !shrinks_stack(&decoded)))
+			break;
+	}
+	return true;
+}
+
 struct exit_search {
 	const struct binary *binary;
 	struct function_search *functions;
@@ -177,9 +211,7 @@ static void search_run(struct exit_search *search, uint64_t address)
 		if (category == ZYDIS_CATEGORY_RET || category == ZYDIS_CATEGORY_UNCOND_BR)
 			return;
 		if (writes_sp(&decoded))
-			has_left_frame = decoded.instruction.mnemonic == ZYDIS_MNEMONIC_POP ||
-					 decoded.instruction.mnemonic == ZYDIS_MNEMONIC_LEAVE ||
-					 decoded.instruction.mnemonic == ZYDIS_MNEMONIC_ADD;
+			has_left_frame = shrinks_stack(&decoded);
 	}
 }
 

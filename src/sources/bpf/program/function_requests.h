@@ -15,6 +15,7 @@ struct open_call {
 	// How far down the stack its return address is, and what that is. A goroutine's stack moves as it
 	// grows.
 	uint64_t depth, return_address;
+	uint64_t may_end_unseen; // It began with no probe on its return or at its caller.
 	struct timed_request request; // Its start is 0 between calls.
 };
 
@@ -24,6 +25,15 @@ struct {
 	__type(key, struct caller);
 	__type(value, struct open_call);
 } open_calls SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, CALL_SITES_MAX);
+	__type(key, struct call_site);
+	__type(value, struct call_site_state);
+} call_sites SEC(".maps");
+
+struct caller_controls caller_controls;
 
 struct probe_hit {
 	struct caller caller;
@@ -41,6 +51,19 @@ INLINE struct probe_hit read_hit(struct saved_registers *registers, const struct
 	}
 	hit.depth = hit.top - (registers->sp + (cookie & (PROBE_IN_GOROUTINE - 1)));
 	return hit;
+}
+
+// Tells the reader of a caller that is new.
+INLINE bool is_caller_probed(const struct open_call *call, uint64_t entry, const struct thread *thread)
+{
+	struct call_site site = {entry % RECORD_PAGE_BYTES, call->return_address - entry};
+	struct call_site_state *state = bpf_map_lookup_elem(&call_sites, &site);
+
+	if (state)
+		return state->standing == CALL_SITE_PROBED;
+	bpf_map_update_elem(&call_sites, &site, &(struct call_site_state){call->return_address, thread->pid, CALL_SITE_NEW}, BPF_NOEXIST);
+	__sync_fetch_and_add(&caller_controls.callers_seen, 1);
+	return false;
 }
 
 static const struct open_call no_call;
@@ -66,10 +89,11 @@ int on_entry(struct saved_registers *registers)
 	if (call->request.record.start_ns) {
 		if (hit.depth > call->depth && read_word(hit.top - call->depth) == call->return_address)
 			return 1; // It is recursing.
-		__sync_fetch_and_add(&request_tallies.abandoned, 1);
+		__sync_fetch_and_add(call->may_end_unseen ? &request_tallies.unseen : &request_tallies.abandoned, 1);
 	}
 	call->depth = hit.depth;
 	call->return_address = read_word(hit.top - hit.depth);
+	call->may_end_unseen = !is_caller_probed(call, registers->ip, thread) && caller_controls.returns_are_unprobed;
 	begin_request(&call->request, thread, bpf_ktime_get_ns());
 	return 1;
 }
@@ -88,6 +112,12 @@ int on_exit(struct saved_registers *registers)
 
 	if (!call || !call->request.record.start_ns || hit.depth > call->depth)
 		return 1;
+	// Such a call may have ended long ago, unless this is the probe that its own caller has got since.
+	if (call->may_end_unseen && registers->ip - call->return_address > AFTER_CALL_BYTES_MAX) {
+		__sync_fetch_and_add(&request_tallies.unseen, 1);
+		call->request.record.start_ns = 0;
+		return 1;
+	}
 	extend_request(&call->request, thread, bpf_ktime_get_ns());
 	report_request(&call->request.record);
 	call->request.record.start_ns = 0;
@@ -102,7 +132,9 @@ static long report_open_call(void *map, const struct caller *caller, struct open
 	(void)map, (void)caller;
 	record.end_ns = *now_ns;
 	record.flags = REQUEST_UNFINISHED;
-	if (record.start_ns)
+	if (record.start_ns && call->may_end_unseen)
+		__sync_fetch_and_add(&request_tallies.unseen, 1);
+	else if (record.start_ns)
 		report_request(&record);
 	return 0;
 }

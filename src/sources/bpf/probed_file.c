@@ -1,0 +1,67 @@
+// Opens binaries, and attaches uprobes to them.
+#include "sources/bpf/probed_file.h"
+
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+
+#include "sources/bpf/request_records.h"
+
+// The mapping's own link leads to the file even if it was deleted, but goes with the mapping.
+char *probed_file_path(const struct event *mapping)
+{
+	if (!mapping->text || mapping->text[0] != '/' || mapping->text[1] == '/')
+		return NULL;
+
+	AUTO_FREE char *link = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->map.start,
+					     mapping->map.start + mapping->map.size);
+	return access(link, R_OK) == 0 ? TAKE(link) : format_string("/proc/%d/root%s", mapping->pid, mapping->text);
+}
+
+struct probed_file *probed_file_open(const char *path, const char *name)
+{
+	AUTO(probed_file) struct probed_file *file = NEW(struct probed_file);
+
+	file->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	file->binary = binary_new(name, NULL, (struct binary_home){AT_FDCWD, NULL});
+	if (file->fd < 0 || !binary_load_file(file->binary, file->fd, NULL))
+		return NULL;
+	file->functions = function_search_new(file->binary);
+	return TAKE(file);
+}
+
+void probed_file_free(struct probed_file *file)
+{
+	if (!file)
+		return;
+	function_search_free(file->functions);
+	binary_free(file->binary);
+	if (file->fd >= 0)
+		close(file->fd);
+	free(file);
+}
+
+bool probed_file_attach(const struct probed_file *file, struct bpf_program *program, struct probe_site site,
+			bool is_managed, probe_list *probes, struct error *err)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
+	AUTO_FREE char *path = format_string("/proc/self/fd/%d", file->fd);
+	uint64_t file_offset;
+
+	if (!binary_address_to_offset(file->binary, site.address, &file_offset))
+		return fail(err, "its code is not in the file");
+
+	// A probe for one process would miss its children, and cannot be inherited.
+	struct bpf_link *link = bpf_program__attach_uprobe_opts(program, -1, path, file_offset, &options);
+	if (!link)
+		return fail_errno(err, "the kernel refused a probe at offset %#" PRIx64, file_offset);
+	vector_push(probes, link);
+	return true;
+}
+
+void probes_remove(probe_list *probes)
+{
+	while (probes->count)
+		bpf_link__destroy(probes->items[--probes->count]);
+	vector_free(probes);
+}
