@@ -8,6 +8,7 @@ sources += files(
   'requests/extra_time.c',
   'requests/extra_time_text.c',
   'requests/latency.c',
+  'requests/parked_time.c',
   'requests/request_groups.c',
   'requests/request_slices.c',
   'selection/call_paths.c',

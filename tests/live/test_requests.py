@@ -1,6 +1,7 @@
 """Requests by socket, on real servers: counts are the client's, times the server's, and causes the planted ones."""
 import contextlib
 import json
+import os
 import re
 import socket
 import ssl
@@ -11,11 +12,12 @@ import pytest
 
 import services
 from first_screen import first_lines
-from harness import Recording, dwell, started, wait_until, weight_in, workload
+from harness import WORKLOADS, Recording, dwell, started, wait_until, weight_in, workload
 from quotas import cgroup_below_a_quota
 from services import program, slow_upstream
 from timed_requests import (MS, ask, ask_all, assert_agrees, first_cause, groups_of, only_group, python_server,
                             recording_of)
+from toolchains import need
 
 pytestmark = pytest.mark.backends("bpf")
 
@@ -87,11 +89,24 @@ def test_a_request_that_another_thread_answers(backend, folder):
     assert first_cause(recording)["text"].startswith("sleeping in render_report")
 
 
+def get(path):
+    return b"GET /%s HTTP/1.1\r\nHost: a\r\n\r\n" % path
+
+
+def test_a_goroutine_that_is_parked(backend, folder):
+    need("go")
+    subprocess.run(["go", "build", "-o", folder / "web", WORKLOADS / "requests/web.go"], check=True,
+                   env={"HOME": str(folder), **os.environ})
+    with started(folder / "web") as server, \
+            socket.create_connection(("127.0.0.1", int(server.stdout.readline()))) as connection, \
+            recording_of(folder, server) as recording:
+        count = ask_all([connection], ([get(b"")] * 500 + [get(b"report")]) * 10, b"end")
+    assert only_group(recording)["count"] == count
+    assert first_cause(recording)["text"].startswith("sleeping in main.backOff")
+
+
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])
 def test_nginx_before_an_upstream(backend, folder, tls):
-    def get(path):
-        return b"GET /%s HTTP/1.1\r\nHost: a\r\n\r\n" % path
-
     with slow_upstream(0.03, b"HTTP/1.0 200 OK\r\nContent-Length: 3\r\n\r\nend") as upstream, \
             services.nginx(folder, upstream, tls) as (master, port), contextlib.ExitStack() as stack:
         connections = [stack.enter_context(socket.create_connection(("127.0.0.1", port))) for _ in range(4)]

@@ -2,6 +2,7 @@
 #include "analysis/requests/extra_time.h"
 
 #include "analysis/selection/stack_filter.h"
+#include "analysis/waits/call_site.h"
 #include "base/number.h"
 
 // A callee stands for its caller if it has this much of the difference. Below that, naming it would hide a
@@ -56,7 +57,14 @@ static struct kind *kind_of(struct comparison *comparison, const struct slice *s
 	uint64_t detail = 0;
 
 	if (slice->state == STATE_RUNNING) {
-		detail = kind.common.is_collection = collection_in(selection->paths, path) != 0;
+		detail = kind.common.is_collection =
+			collection_in(selection->paths,
+				      collapsed_path_of(comparison->collapsed_paths, path)) != 0;
+	} else if (target->kind != FOR_CPU_QUOTA && !call_site_of(selection->paths, path) &&
+		   (families_under_call_site(selection->paths, path) & IN_FAMILY(RUNTIME_IDLE))) {
+		// A thread in a runtime's scheduler has no request, so what it waits for there says nothing.
+		kind.common = (struct extra_time){.state = STATE_BLOCKED, .parking = "parked, on no thread"};
+		detail = UINT64_C(1) << 32;
 	} else if (slice->state == STATE_BLOCKED && target->role == ROLE_AWAITING_REPLY) {
 		kind.is_reply = true;
 		kind.common.wait_kind = WAIT_PIPE_OR_SOCKET;
@@ -66,7 +74,7 @@ static struct kind *kind_of(struct comparison *comparison, const struct slice *s
 		detail = target->kind == FOR_CPU_QUOTA;
 	}
 
-	uint64_t key = detail << 16 | (uint64_t)kind.common.wait_kind << 8 | slice->state;
+	uint64_t key = detail << 16 | (uint64_t)kind.common.wait_kind << 8 | kind.common.state;
 	if (!id_map_get(&comparison->kind_numbers, key)) {
 		vector_push(&comparison->kinds, kind);
 		id_map_set(&comparison->kind_numbers, key, comparison->kinds.count);
@@ -102,7 +110,7 @@ static void add_side(struct comparison *comparison, const struct request_time *t
 
 		slice.path = collapsed_path_library_entry(
 			paths, collapsed_path_of(comparison->collapsed_paths, path));
-		if (kind->common.is_collection && collection_in(paths, slice.path))
+		if (kind->common.is_collection)
 			slice.path = paths->nodes.items[collection_in(paths, slice.path)].caller;
 		node_of(kind, 0)->mean_ns[side] += mean_ns;
 		for (path_id at = slice.path; at; at = paths->nodes.items[at].caller)
@@ -176,6 +184,8 @@ static void add_found(struct comparison *comparison, const struct kind *kind, co
 		if (at == node->path)
 			vector_push(&found.slices, *slice);
 	}
+	if (found.parking)
+		found.slices.count = 0;
 	found.target = (target_id)majority(&found.slices, target_of, 0);
 	found.waker_kind = (enum waker_kind)majority(&found.slices, waker_kind_of, WAKER_UNKNOWN);
 	found.other_thread =
@@ -224,7 +234,7 @@ static void find_in_kind(struct comparison *comparison, struct kind *kind)
 		if (!caller->heaviest || difference(&nodes[i]) > difference(&nodes[caller->heaviest]))
 			caller->heaviest = i;
 	}
-	if (kind->common.state != STATE_RUNNING && wait_kind_is_imposed(kind->common.wait_kind))
+	if (kind->common.parking || wait_kind_is_imposed(kind->common.wait_kind))
 		add_found(comparison, kind, nodes, 0);
 	else if (kind->is_reply || kind->common.is_collection)
 		add_found(comparison, kind, nodes, descend(kind, nodes)->path);

@@ -17,6 +17,8 @@ struct extra_time {
 	enum wait_kind wait_kind;
 	path_id path;       // Collapsed. 0 where it has no one place.
 	bool is_collection; // It went to collecting garbage.
+	// Not NULL: the request was a parked task, which no thread had, and this says why.
+	const char *parking;
 	// What more than half of it had in common.
 	target_id target;
 	enum waker_kind waker_kind;

@@ -3,17 +3,9 @@
 
 #include "analysis/summary/command_text.h"
 #include "analysis/summary/place_text.h"
-#include "analysis/waits/call_site.h"
 #include "base/text.h"
 
 enum { COMMAND_WIDTH = 50 };
-
-// A thread of a runtime's scheduler has no request of its own to wait for.
-static bool is_schedulers_wait(const struct paths *paths, const struct extra_time *time)
-{
-	return time->state == STATE_BLOCKED && time->path &&
-	       (families_under_call_site(paths, time->path) & IN_FAMILY(RUNTIME_IDLE));
-}
 
 static char *queue_text(const struct catalog *catalog, const struct wait_target *target)
 {
@@ -40,6 +32,8 @@ static char *activity_text(const struct selection *selection, const struct extra
 	const struct wait_target *target = &catalog->targets.items[time->target];
 	bool is_open_ended = time->wait_kind == WAIT_POLL || time->wait_kind == WAIT_LOCK;
 
+	if (time->parking)
+		return copy_string(time->parking);
 	if (time->state == STATE_RUNNING)
 		return copy_string(time->is_collection ? "collecting garbage" : "running");
 	if (time->state == STATE_RUNNABLE)
@@ -51,8 +45,6 @@ static char *activity_text(const struct selection *selection, const struct extra
 
 		return format_string("waiting for %s", phrase);
 	}
-	if (is_schedulers_wait(selection->paths, time))
-		return copy_string("parked, while its thread had nothing to run");
 	if (is_open_ended && time->waker_kind == WAKER_THREAD)
 		return copy_string("waiting for another thread");
 	return copy_string(is_open_ended && time->waker_kind == WAKER_TIMER
@@ -82,9 +74,10 @@ char *extra_time_text(const struct selection *selection, const struct extra_time
 	AUTO_FREE char *untrusted = format_string("%s%s", thread, activity);
 	AUTO_FREE char *safe = text_safe(untrusted, NULL);
 	// For other waits the phrase says as much as the call's name would.
-	bool names_leaf = time->wait_kind == WAIT_OTHER || wait_kind_is_storage(time->wait_kind);
+	bool names_leaf =
+		(time->wait_kind == WAIT_OTHER && !time->parking) || wait_kind_is_storage(time->wait_kind);
 	AUTO_FREE char *place =
-		time->path && !is_schedulers_wait(selection->paths, time)
+		time->path
 			? place_of_branches(selection, &(struct branch){.collapsed = time->path, .weight = 1},
 					    1, names_leaf)
 				  .text

@@ -2,6 +2,7 @@
 #include "analysis/requests/latency.h"
 
 #include "analysis/requests/extra_time_text.h"
+#include "analysis/requests/parked_time.h"
 #include "analysis/requests/request_slices.h"
 #include "analysis/waits/wakeup_graph.h"
 #include "base/number.h"
@@ -146,6 +147,22 @@ static bool is_worth_explaining(const struct group_latency *latency, const struc
 		tier->count >= latency->group->durations.count / RECURRING_DIVISOR);
 }
 
+// If the requests were parked for most of their delay, what threads did meanwhile is beside the point.
+static bool explain_as_parked(const struct explainer *explainer, struct request_range range,
+			      uint64_t delay_ns, struct slow_tier *tier)
+{
+	AUTO(vector) request_list slow = {0};
+	struct extra_time parked;
+
+	vector_append(&slow, range.first, (size_t)(range.end - range.first));
+	if (!parked_time_find(explainer->selection, explainer->collapsed_paths, &slow, &parked) ||
+	    parked.extra_ns < delay_ns / 2)
+		return false;
+	parked.extra_ns = MIN(parked.extra_ns, delay_ns);
+	vector_push(&tier->causes, (struct explained_cause){.own = put_in_words(explainer, &parked)});
+	return true;
+}
+
 static struct slow_tier explain_tier(const struct explainer *explainer, const struct group_latency *latency,
 				     struct request_range range, const struct request_time *typical)
 {
@@ -161,6 +178,13 @@ static struct slow_tier explain_tier(const struct explainer *explainer, const st
 	AUTO(extra_times)
 	struct extra_times found =
 		extra_times_find(explainer->selection, explainer->collapsed_paths, &slow, typical, least_ns);
+	// A reply that is awaited was measured, and not sampled.
+	bool awaits_reply =
+		found.all.count &&
+		profile->catalog->targets.items[found.all.items[0].target].role == ROLE_AWAITING_REPLY;
+	if (!awaits_reply &&
+	    explain_as_parked(explainer, range, saturating_sub(tier.mean_ns, latency->typical_ns), &tier))
+		return tier;
 	vector_for_each (time, &found.all)
 		vector_push(&tier.causes, (struct explained_cause){put_in_words(explainer, time),
 								   find_behind(explainer, time, slow.count)});

@@ -19,7 +19,7 @@ struct slow_tier {
 	uint64_t count, least_ns, mean_ns;
 	bool shares_thread; // Their threads served other requests meanwhile, whose time is among the causes.
 	VECTOR(struct explained_cause)
-		causes; // Largest first. Empty where the delay is too slight to have one.
+	causes; // Largest first. Empty where the delay is too slight to have one.
 };
 
 struct slowest_request {

@@ -29,8 +29,8 @@ static void probe_if_it_holds_caller(void *context, const struct event *mapping)
 	if (file && binary_offset_to_address(file->binary, mapping->map.file_offset + distance, &address) &&
 	    function_search_by_address(file->functions, address, &function) &&
 	    probe_site_after_call(file->binary, function, address, &site))
-		search->is_probed = probed_file_attach(file, search->callers->on_exit, site, function.is_managed,
-						       &search->callers->probes, NULL);
+		search->is_probed = probed_file_attach(file, search->callers->on_exit, site,
+						       function.is_managed, &search->callers->probes, NULL);
 }
 
 static void probe_new_callers(struct caller_probes *callers)
@@ -42,8 +42,10 @@ static void probe_new_callers(struct caller_probes *callers)
 	callers->callers_seen = callers->controls->callers_seen;
 	callers->has_failed |= callers->callers_seen > CALL_SITES_MAX;
 	for (const struct call_site *last = NULL;
-	     steps++ < CALL_SITES_MAX && bpf_map_get_next_key(callers->callers_fd, last, &site) == 0; last = &site) {
-		if (bpf_map_lookup_elem(callers->callers_fd, &site, &state) != 0 || state.standing != CALL_SITE_NEW)
+	     steps++ < CALL_SITES_MAX && bpf_map_get_next_key(callers->callers_fd, last, &site) == 0;
+	     last = &site) {
+		if (bpf_map_lookup_elem(callers->callers_fd, &site, &state) != 0 ||
+		    state.standing != CALL_SITE_NEW)
 			continue;
 
 		struct caller_search search = {callers, state.return_address, false};
@@ -77,8 +79,8 @@ void caller_probes_update(struct caller_probes *callers, probe_list *returns, ui
 	bool has_moved = callers->controls->returns_are_unprobed;
 
 	if (now_ns - callers->counted_ns >= COUNTING_NS) {
-		callers->is_frequent |= scale(calls - callers->counted_calls, NS_PER_S, now_ns - callers->counted_ns) >=
-					FREQUENT_CALLS_PER_S;
+		callers->is_frequent |= scale(calls - callers->counted_calls, NS_PER_S,
+					      now_ns - callers->counted_ns) >= FREQUENT_CALLS_PER_S;
 		callers->counted_ns = now_ns;
 		callers->counted_calls = calls;
 	}

@@ -1,8 +1,8 @@
 // Makes a frequent function cheaper to time, by moving the probes from its returns to its callers.
 //
-// The kernel must single-step a probed return, which in a virtual machine takes about 6 us. A caller nearly always
-// has a jump or call just after its call, which the kernel emulates in under 1 us. But a new caller's calls can
-// then be missed until it has its probe, so this is done only where the cost would matter.
+// The kernel must single-step a probed return, which in a virtual machine takes about 6 us. A caller nearly
+// always has a jump or call just after its call, which the kernel emulates in under 1 us. But a new caller's
+// calls can then be missed until it has its probe, so this is done only where the cost would matter.
 #pragma once
 
 #include <pthread.h>
@@ -26,5 +26,6 @@ struct caller_probes {
 };
 
 // `calls` is how many have been timed so far. Takes the probes out of `returns` once they are not needed.
-void caller_probes_update(struct caller_probes *callers, probe_list *returns, uint64_t calls, uint64_t now_ns);
+void caller_probes_update(struct caller_probes *callers, probe_list *returns, uint64_t calls,
+			  uint64_t now_ns);
 void caller_probes_free(struct caller_probes *callers);

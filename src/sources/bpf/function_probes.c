@@ -37,10 +37,11 @@ static bool probe_function(struct function_probes *probes, const struct probed_f
 	bool fine = probe_sites_find(file->binary, file->functions, function, &sites, err);
 
 	vector_for_each (site, &sites.exits)
-		fine = fine &&
-		       probed_file_attach(file, probes->programs.on_exit, *site, function.is_managed, &probes->returns, err);
+		fine = fine && probed_file_attach(file, probes->programs.on_exit, *site, function.is_managed,
+						  &probes->returns, err);
 	vector_free(&sites.exits);
-	if (!fine || !probed_file_attach(file, probes->programs.on_entry, sites.entry, function.is_managed, &probes->others, err))
+	if (!fine || !probed_file_attach(file, probes->programs.on_entry, sites.entry, function.is_managed,
+					 &probes->others, err))
 		return false;
 	if (sites.leaves_unseen) {
 		AUTO_FREE char *note =
@@ -147,7 +148,10 @@ struct function_probes *function_probes_open(const struct record_options *option
 
 	*probes = (struct function_probes){
 		.name = options->request_function, .programs = programs, .sink = sink};
-	probes->callers = (struct caller_probes){.on_exit = programs.on_exit, .callers_fd = programs.call_sites_fd, .controls = programs.controls, .counted_ns = monotonic_ns()};
+	probes->callers = (struct caller_probes){.on_exit = programs.on_exit,
+						 .callers_fd = programs.call_sites_fd,
+						 .controls = programs.controls,
+						 .counted_ns = monotonic_ns()};
 	if (!search_target(probes, &options->target, err))
 		return NULL;
 	if (probes->has_failed && err)

@@ -18,10 +18,10 @@ struct probe_sites {
 // A place that every call passes once, before it does any work. False if the code cannot be read.
 bool probe_site_at_entry(const struct binary *binary, struct function_extent function,
 			 struct probe_site *site);
-// A place that execution comes to at once from that return address. The address is from the target's memory, so
-// this is false unless decoding the function from its start shows that a call ends there.
-bool probe_site_after_call(const struct binary *binary, struct function_extent function, uint64_t return_address,
-			   struct probe_site *site);
+// A place that execution comes to at once from that return address. The address is from the target's memory,
+// so this is false unless decoding the function from its start shows that a call ends there.
+bool probe_site_after_call(const struct binary *binary, struct function_extent function,
+			   uint64_t return_address, struct probe_site *site);
 // The caller frees `exits`, also on failure.
 bool probe_sites_find(const struct binary *binary, struct function_search *search,
 		      struct function_extent function, struct probe_sites *sites, struct error *err);

@@ -13,9 +13,10 @@ char *probed_file_path(const struct event *mapping)
 	if (!mapping->text || mapping->text[0] != '/' || mapping->text[1] == '/')
 		return NULL;
 
-	AUTO_FREE char *link = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->map.start,
-					     mapping->map.start + mapping->map.size);
-	return access(link, R_OK) == 0 ? TAKE(link) : format_string("/proc/%d/root%s", mapping->pid, mapping->text);
+	AUTO_FREE char *link = format_string("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
+					     mapping->map.start, mapping->map.start + mapping->map.size);
+	return access(link, R_OK) == 0 ? TAKE(link)
+				       : format_string("/proc/%d/root%s", mapping->pid, mapping->text);
 }
 
 struct probed_file *probed_file_open(const char *path, const char *name)
@@ -44,7 +45,8 @@ void probed_file_free(struct probed_file *file)
 bool probed_file_attach(const struct probed_file *file, struct bpf_program *program, struct probe_site site,
 			bool is_managed, probe_list *probes, struct error *err)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
+	LIBBPF_OPTS(bpf_uprobe_opts, options,
+		    .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
 	AUTO_FREE char *path = format_string("/proc/self/fd/%d", file->fd);
 	uint64_t file_offset;
 

@@ -1,4 +1,5 @@
-// A binary that probes are put into. The kernel gets it by its descriptor, so it is surely the file that was read.
+// A binary that probes are put into. The kernel gets it by its descriptor, so it is surely the file that was
+// read.
 #pragma once
 
 #include "model/event.h"
@@ -25,5 +26,6 @@ DEFINE_AUTO(probed_file)
 // Adds the probe to `probes`.
 bool probed_file_attach(const struct probed_file *file, struct bpf_program *program, struct probe_site site,
 			bool is_managed, probe_list *probes, struct error *err);
-// Removes them from the last to the first, and empties the list. The kernel takes tens of milliseconds for each.
+// Removes them from the last to the first, and empties the list. The kernel takes tens of milliseconds for
+// each.
 void probes_remove(probe_list *probes);

@@ -48,7 +48,7 @@ struct call_site {
 
 struct call_site_state {
 	uint64_t return_address;
-	int32_t pid; // The first that called from there, whose address that is.
+	int32_t pid;       // The first that called from there, whose address that is.
 	uint32_t standing; // enum call_site_standing
 };
 

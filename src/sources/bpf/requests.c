@@ -185,7 +185,9 @@ struct bpf_requests *bpf_requests_open(struct programs *programs, const struct r
 		return NULL;
 
 	struct requests_bpf *object = requests->object;
-	struct function_programs hooks = {object->progs.on_entry, object->progs.on_exit, bpf_map__fd(object->maps.call_sites), &object->bss->caller_controls};
+	struct function_programs hooks = {object->progs.on_entry, object->progs.on_exit,
+					  bpf_map__fd(object->maps.call_sites),
+					  &object->bss->caller_controls};
 	if (options->request_function &&
 	    !(requests->probes = function_probes_open(options, hooks, sink, err)))
 		return NULL;
@@ -243,9 +245,10 @@ static void note_losses(struct bpf_requests *requests)
 			"Some calls of the function were left without returning, as by a panic or a "
 			"longjmp. They are not counted.");
 	if (now.unseen > requests->noted.unseen)
-		event_emit_passing_note(requests->sink, requests->now_ns,
-					"The function is called so often that dwell times it from its callers. Some calls "
-					"from a new caller ended before that had a probe, and are not counted.");
+		event_emit_passing_note(
+			requests->sink, requests->now_ns,
+			"The function is called so often that dwell times it from its callers. Some calls "
+			"from a new caller ended before that had a probe, and are not counted.");
 	requests->noted = now;
 }
 

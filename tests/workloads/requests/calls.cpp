@@ -63,7 +63,8 @@ NAMED int pay(int64_t delay_us)
 
 } // namespace shop
 
-// Calls as fast as it can for a while, and then once slowly from another place. Prints the number of fast calls.
+// Calls as fast as it can for a while, and then once slowly from another place. Prints the number of fast
+// calls.
 static int rush()
 {
 	long calls = 0;

@@ -127,8 +127,8 @@ bool probe_site_at_entry(const struct binary *binary, struct function_extent fun
 	return true;
 }
 
-bool probe_site_after_call(const struct binary *binary, struct function_extent function, uint64_t return_address,
-			   struct probe_site *site)
+bool probe_site_after_call(const struct binary *binary, struct function_extent function,
+			   uint64_t return_address, struct probe_site *site)
 {
 	struct decoded decoded = {.next = function.start};
 
@@ -141,10 +141,12 @@ bool probe_site_after_call(const struct binary *binary, struct function_extent f
 		return false;
 	*site = (struct probe_site){return_address, 0};
 	for (uint64_t address = return_address;
-	     address < MIN(function.end, return_address + AFTER_CALL_BYTES_MAX) && decode(binary, address, &decoded);
+	     address < MIN(function.end, return_address + AFTER_CALL_BYTES_MAX) &&
+	     decode(binary, address, &decoded);
 	     address = decoded.next) {
 		site->address = is_emulated(&decoded) ? address : site->address;
-		if (is_emulated(&decoded) || is_jump(&decoded) || decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
+		if (is_emulated(&decoded) || is_jump(&decoded) ||
+		    decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
 		    (writes_sp(&decoded) && !shrinks_stack(&decoded)))
 			break;
 	}

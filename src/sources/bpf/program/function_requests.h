@@ -15,7 +15,7 @@ struct open_call {
 	// How far down the stack its return address is, and what that is. A goroutine's stack moves as it
 	// grows.
 	uint64_t depth, return_address;
-	uint64_t may_end_unseen; // It began with no probe on its return or at its caller.
+	uint64_t may_end_unseen;      // It began with no probe on its return or at its caller.
 	struct timed_request request; // Its start is 0 between calls.
 };
 
@@ -61,7 +61,9 @@ INLINE bool is_caller_probed(const struct open_call *call, uint64_t entry, const
 
 	if (state)
 		return state->standing == CALL_SITE_PROBED;
-	bpf_map_update_elem(&call_sites, &site, &(struct call_site_state){call->return_address, thread->pid, CALL_SITE_NEW}, BPF_NOEXIST);
+	bpf_map_update_elem(&call_sites, &site,
+			    &(struct call_site_state){call->return_address, thread->pid, CALL_SITE_NEW},
+			    BPF_NOEXIST);
 	__sync_fetch_and_add(&caller_controls.callers_seen, 1);
 	return false;
 }
@@ -89,11 +91,13 @@ int on_entry(struct saved_registers *registers)
 	if (call->request.record.start_ns) {
 		if (hit.depth > call->depth && read_word(hit.top - call->depth) == call->return_address)
 			return 1; // It is recursing.
-		__sync_fetch_and_add(call->may_end_unseen ? &request_tallies.unseen : &request_tallies.abandoned, 1);
+		__sync_fetch_and_add(
+			call->may_end_unseen ? &request_tallies.unseen : &request_tallies.abandoned, 1);
 	}
 	call->depth = hit.depth;
 	call->return_address = read_word(hit.top - hit.depth);
-	call->may_end_unseen = !is_caller_probed(call, registers->ip, thread) && caller_controls.returns_are_unprobed;
+	call->may_end_unseen =
+		!is_caller_probed(call, registers->ip, thread) && caller_controls.returns_are_unprobed;
 	begin_request(&call->request, thread, bpf_ktime_get_ns());
 	return 1;
 }
