@@ -55,7 +55,8 @@ def test_no_cause_is_claimed_for_even_requests_or_one_slight_delay(folder, story
 
 
 def test_a_stall_does_not_hide_the_cause_of_the_others(folder):
-    group = group_of(sketch(folder, server(*UPSTREAM, "1 request 300 800 :80", "1 run 300 800 main;serve;load count=500")))
+    stall = ("1 request 300 800 :80", "1 run 300 800 main;serve;load count=500")
+    group = group_of(sketch(folder, server(*UPSTREAM, *stall)))
     assert group["causes"][0]["path"][0] == "load" and "audit_remote" in group["next"]["causes"][0]["path"]
 
 
@@ -70,6 +71,13 @@ def test_waits_in_two_places_are_two_causes(folder):
                                       "1 wait 200 240 main;retry;libc.so.6:nanosleep;k:do_nanosleep",
                                       "1 wait 240 270 main;back_off;libc.so.6:nanosleep;k:do_nanosleep"))
     assert causes_of(recording) == [(40, "sleeping in retry under main"), (30, "sleeping in back_off under main")]
+
+
+def test_two_ways_to_one_wait_are_one_cause(folder):
+    recording = sketch(folder, server("1 request 200 270 :80 blocked=70",
+                                      "1 wait 200 240 main;a;lock;retry;libc.so.6:nanosleep;k:do_nanosleep",
+                                      "1 wait 240 270 main;b;lock;retry;libc.so.6:nanosleep;k:do_nanosleep"))
+    assert causes_of(recording) == [(70, "sleeping in retry under lock")]
 
 
 def test_a_wait_is_followed_to_the_thread_that_ended_it(folder):
@@ -99,7 +107,8 @@ def test_a_busy_event_loop_is_not_blamed_for_its_upstream(folder):
 def test_short_waits_from_between_requests_stay_outside_them(folder):
     recording = sketch(folder, server("1 request 210 230 :80 blocked=2", "1 run 210 230 main;serve weight=18 count=18",
                                       "1 short 200 240 main;libc.so.6:epoll_wait weight=22"))
-    assert recording.folded("--slower-than", "10ms") == {("web", "main", "serve"): 18_000, ("web", "[short waits]"): 2000}
+    assert recording.folded("--slower-than", "10ms") == {("web", "main", "serve"): 18_000,
+                                                         ("web", "[short waits]"): 2000}
 
 
 def test_time_that_requests_share_counts_once_in_a_flame_graph(folder):

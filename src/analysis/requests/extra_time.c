@@ -249,6 +249,11 @@ static int compare_extra_times(const void *left, const void *right)
 	return COMPARE(b->extra_ns, a->extra_ns) ?: COMPARE(a->state, b->state) ?: COMPARE(a->path, b->path);
 }
 
+void extra_times_sort(struct extra_times *times)
+{
+	vector_sort(&times->all, compare_extra_times);
+}
+
 struct extra_times extra_times_find(const struct selection *selection,
 				    struct collapsed_paths *collapsed_paths, const struct request_time *slow,
 				    const struct request_time *typical, uint64_t least_ns)
@@ -268,7 +273,7 @@ struct extra_times extra_times_find(const struct selection *selection,
 	}
 	vector_free(&comparison.kinds);
 	id_map_free(&comparison.kind_numbers);
-	vector_sort(&comparison.found.all, compare_extra_times);
+	extra_times_sort(&comparison.found);
 	return comparison.found;
 }
 

@@ -35,5 +35,7 @@ struct extra_times {
 struct extra_times extra_times_find(const struct selection *selection,
 				    struct collapsed_paths *collapsed_paths, const struct request_time *slow,
 				    const struct request_time *typical, uint64_t least_ns);
+// Puts the largest first again.
+void extra_times_sort(struct extra_times *times);
 void extra_times_free(struct extra_times *times);
 DEFINE_AUTO_VALUE(extra_times)

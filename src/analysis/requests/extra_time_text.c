@@ -26,6 +26,17 @@ static bool names_target(const struct extra_time *time, const struct wait_target
 				(time->other_thread != NO_THREAD && time->waker_kind != WAKER_TIMER));
 }
 
+static bool is_woken_from_outside(const struct profile *profile, const struct extra_time *time)
+{
+	const struct thread *threads = profile->threads.items;
+
+	vector_for_each (slice, &time->slices)
+		if (slice->interval->waker_kind == WAKER_THREAD &&
+		    threads[slice->interval->waker_thread].pid == threads[slice->thread].pid)
+			return false;
+	return true;
+}
+
 static char *activity_text(const struct selection *selection, const struct extra_time *time)
 {
 	const struct catalog *catalog = selection->profile->catalog;
@@ -46,7 +57,8 @@ static char *activity_text(const struct selection *selection, const struct extra
 		return format_string("waiting for %s", phrase);
 	}
 	if (is_open_ended && time->waker_kind == WAKER_THREAD)
-		return copy_string("waiting for another thread");
+		return format_string("waiting for another %s",
+				     is_woken_from_outside(selection->profile, time) ? "process" : "thread");
 	return copy_string(is_open_ended && time->waker_kind == WAKER_TIMER
 				   ? "waiting for a timeout"
 				   : wait_kind_phrase(time->wait_kind));

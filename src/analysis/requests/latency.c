@@ -96,6 +96,28 @@ static struct latency_cause put_in_words(const struct explainer *explainer, cons
 	return cause;
 }
 
+// Two ways to one place, as to a lock that is taken in two steps, read alike and are one cause.
+static void merge_alike(const struct explainer *explainer, struct extra_times *found)
+{
+	struct extra_time *times = found->all.items;
+
+	for (size_t i = 0; i < found->all.count; i++) {
+		AUTO_FREE char *text = extra_time_text(explainer->selection, &times[i]);
+
+		for (size_t other = found->all.count; --other > i;) {
+			AUTO_FREE char *other_text = extra_time_text(explainer->selection, &times[other]);
+
+			if (strcmp(text, other_text) != 0)
+				continue;
+			times[i].extra_ns += times[other].extra_ns;
+			vector_append(&times[i].slices, times[other].slices.items, times[other].slices.count);
+			vector_free(&times[other].slices);
+			times[other] = times[--found->all.count];
+		}
+	}
+	extra_times_sort(found);
+}
+
 // What most of the time went to, if it has at least `least_ns` for each request.
 static struct latency_cause main_cause(const struct explainer *explainer, const struct request_time *time,
 				       uint64_t least_ns)
@@ -178,6 +200,7 @@ static struct slow_tier explain_tier(const struct explainer *explainer, const st
 	AUTO(extra_times)
 	struct extra_times found =
 		extra_times_find(explainer->selection, explainer->collapsed_paths, &slow, typical, least_ns);
+	merge_alike(explainer, &found);
 	// A reply that is awaited was measured, and not sampled.
 	bool awaits_reply =
 		found.all.count &&

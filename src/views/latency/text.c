@@ -108,6 +108,12 @@ static void print_slowest(const struct text_report *report, const struct group_l
 	}
 }
 
+static bool has_other_cause(const struct slow_tier *first, const struct slow_tier *next)
+{
+	return next->causes.count && (!first->causes.count || strcmp(first->causes.items[0].own.text,
+								     next->causes.items[0].own.text) != 0);
+}
+
 static void print_group(const struct text_report *report, const struct group_latency *latency)
 {
 	const struct request_group *group = latency->group;
@@ -134,7 +140,7 @@ static void print_group(const struct text_report *report, const struct group_lat
 		      "did.\n",
 		      report->out);
 	for (const struct slow_tier *tier = latency->tiers; tier < latency->tiers + SLOW_TIERS; tier++)
-		if (tier == latency->tiers ? tier->count : tier->causes.count)
+		if (tier == latency->tiers ? tier->count : has_other_cause(latency->tiers, tier))
 			print_tier(report, latency, tier);
 	print_histogram(report, latency);
 	if (latency->slowest.count)
