@@ -75,9 +75,9 @@ def test_waits_in_two_places_are_two_causes(folder):
 
 def test_two_ways_to_one_wait_are_one_cause(folder):
     recording = sketch(folder, server("1 request 200 270 :80 blocked=70",
-                                      "1 wait 200 240 main;a;lock;retry;libc.so.6:nanosleep;k:do_nanosleep",
-                                      "1 wait 240 270 main;b;lock;retry;libc.so.6:nanosleep;k:do_nanosleep"))
-    assert causes_of(recording) == [(70, "sleeping in retry under lock")]
+                                      "1 wait 200 240 main;a;reserve;retry;libc.so.6:nanosleep;k:do_nanosleep",
+                                      "1 wait 240 270 main;b;reserve;retry;libc.so.6:nanosleep;k:do_nanosleep"))
+    assert causes_of(recording) == [(70, "sleeping in retry under reserve")]
 
 
 def test_a_wait_is_followed_to_the_thread_that_ended_it(folder):
