@@ -38,6 +38,7 @@ sources += files(
   'summary/task_waits.c',
   'summary/thread_groups.c',
   'summary/verdict.c',
+  'triggers/slow_events.c',
   'waits/blame_summary.c',
   'waits/call_site.c',
   'waits/contention.c',

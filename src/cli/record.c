@@ -5,13 +5,13 @@
 #include "base/text.h"
 #include "cli/command_line.h"
 #include "cli/commands.h"
+#include "cli/flight_recording.h"
+#include "cli/live_run.h"
 #include "cli/messages.h"
 #include "cli/option_values.h"
 #include "cli/record_options.h"
 #include "cli/record_summary.h"
-#include "os/procfs.h"
 #include "session/file_rotator.h"
-#include "session/segmenter.h"
 
 static const uint64_t ROTATE_LEAST_NS = 100 * NS_PER_MS;
 static const uint64_t STATUS_INTERVAL_NS = 200 * NS_PER_MS;
@@ -20,9 +20,11 @@ struct arguments {
 	struct record_arguments *shared;
 	struct file_rotator_options rotator;
 	uint64_t rotate_ns;
+	struct flight_recorder_options flight;
+	bool has_trigger;
 };
 
-enum { OPTION_SYSCALLS = 0x100, OPTION_REQUESTS, OPTION_ROTATE, OPTION_KEEP };
+enum { OPTION_SYSCALLS = 0x100, OPTION_REQUESTS, OPTION_ROTATE, OPTION_KEEP, OPTION_LAST, OPTION_TRIGGER };
 
 static const struct argp_option definitions[] = {
 	{"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
@@ -31,7 +33,11 @@ static const struct argp_option definitions[] = {
 	{"requests", OPTION_REQUESTS, "FUNCTION", OPTION_ARG_OPTIONAL,
 	 "Time each request, for dwell latency: on accepted sockets, or each call of FUNCTION", 11},
 	{"rotate", OPTION_ROTATE, "TIME", 0, "Write a file for each interval, named FILE.DATE-TIME", 12},
-	{"keep", OPTION_KEEP, "N", 0, "With --rotate, keep only the newest N finished files", 12},
+	{"keep", OPTION_KEEP, "N", 0, "With --rotate or --last, keep only the newest N finished files", 12},
+	{"last", OPTION_LAST, "TIME", 0,
+	 "Flight recorder: hold this much in memory, and write FILE.DATE-TIME on a trigger or SIGUSR2", 12},
+	{"trigger", OPTION_TRIGGER, "KIND:TIME", 0,
+	 "With --last, write when a request, syscall or wait is slower than TIME, as in wait:200ms", 12},
 	{0},
 };
 
@@ -40,6 +46,23 @@ static bool names_folder(const char *path)
 	struct stat status;
 
 	return !*basename(path) || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
+// Of the options that write a series of files.
+static void check_series(const struct arguments *arguments, struct argp_state *state)
+{
+	const char *option = arguments->rotate_ns ? "--rotate" : arguments->flight.last_ns ? "--last" : NULL;
+
+	if (arguments->rotate_ns && arguments->flight.last_ns)
+		argp_error(state, "--rotate writes everything and --last only what is slow; give one of them");
+	if (arguments->has_trigger && !arguments->flight.last_ns)
+		argp_error(state, "--trigger needs --last, which says how much to keep, as in --last 10s");
+	if (arguments->rotator.keep && !option)
+		argp_error(state, "--keep needs --rotate or --last");
+	if (option && arguments->shared->options.takes_standard_output)
+		argp_error(state, "%s writes files, so -o must name one", option);
+	if (option && names_folder(arguments->rotator.path))
+		argp_error(state, "%s adds the time to a file's name, so -o must name a file, as in DIR/dwell.data", option);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -76,9 +99,14 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	case OPTION_KEEP:
 		arguments->rotator.keep = option_number(state, "--keep", text, 1, UINT32_MAX);
 		break;
+	case OPTION_LAST:
+		arguments->flight.last_ns = option_time(state, "--last", text, NS_PER_S, false);
+		break;
+	case OPTION_TRIGGER:
+		option_trigger(state, text, &arguments->flight.triggers);
+		arguments->has_trigger = true;
+		break;
 	case ARGP_KEY_END:
-		if (arguments->rotator.keep && !arguments->rotate_ns)
-			argp_error(state, "--keep needs --rotate");
 		if (record->counter_period && !arguments->shared->events.count)
 			argp_error(state, "-c needs an event from -e; -F sets how often time is sampled");
 		record->counters = arguments->shared->events.items;
@@ -89,11 +117,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 			arguments->rotator.path = "/dev/stdout";
 		arguments->shared->options.takes_standard_output =
 			strcmp(arguments->rotator.path, "/dev/stdout") == 0;
-		if (arguments->rotate_ns && arguments->shared->options.takes_standard_output)
-			argp_error(state, "--rotate writes files, so -o must name one");
-		if (arguments->rotate_ns && names_folder(arguments->rotator.path))
-			argp_error(state, "--rotate adds the time to a file's name, so -o must name a file, "
-					  "as in DIR/dwell.data");
+		check_series(arguments, state);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -110,26 +134,21 @@ static const struct argp parser = {
 };
 
 struct recorder {
-	struct profile
-		*head; // The session's catalog and info. Threads and intervals go straight to the file.
-	struct recording *recording;
+	struct live_run run;
 	struct file_rotator *rotator;
-	struct segmenter *segmenter;
 	uint64_t next_status_ns; // UINT64_MAX for no status line.
 };
 
 static void recorder_free(struct recorder *recorder)
 {
-	segmenter_free(recorder->segmenter);
-	recording_free(recorder->recording);
+	live_run_free(&recorder->run);
 	file_rotator_free(recorder->rotator);
-	profile_free(recorder->head);
 }
 DEFINE_AUTO_VALUE(recorder)
 
 static void show_status(struct recorder *recorder)
 {
-	const struct profile_info *info = &recorder->head->info;
+	const struct profile_info *info = &recorder->run.head->info;
 
 	status_show("dwell: recording for %.1f s: %s stacks, %s%s. Ctrl-C stops.",
 		    (double)(info->end_ns - info->start_ns) / NS_PER_S, format_count(info->stacks).text,
@@ -142,111 +161,46 @@ static enum pump_result end_round(void *context, struct error *err)
 {
 	struct recorder *recorder = context;
 
-	if (!segmenter_update(recorder->segmenter, recording_session(recorder->recording), err) ||
-	    !file_rotator_check(recorder->rotator, err))
+	if (!file_rotator_check(recorder->rotator, err))
 		return PUMP_FAILED;
-	if (recorder->head->info.end_ns >= recorder->next_status_ns)
+	if (recorder->run.head->info.end_ns >= recorder->next_status_ns)
 		show_status(recorder);
 	return PUMP_MORE;
 }
 
-static bool start(struct recorder *recorder, const struct arguments *arguments, int *status,
-		  struct error *err)
+static bool start(struct recorder *recorder, const struct arguments *arguments, struct error *err)
 {
 	const struct recording_options *options = &arguments->shared->options;
-	struct profile *head = recorder->head;
+	struct live_run *run = &recorder->run;
 
 	// A command has the terminal to itself.
 	if (arguments->shared->quiet || options->record.target.kind == TARGET_COMMAND)
 		recorder->next_status_ns = UINT64_MAX;
-	if (!(recorder->recording = recording_open(options, status, err)) ||
-	    !(recorder->rotator = file_rotator_open(&arguments->rotator, head->catalog, &head->info, err)))
+	if (!live_run_open(run, options, err) ||
+	    !(recorder->rotator = file_rotator_open(&arguments->rotator, run->head->catalog, &run->head->info, err)))
 		return false;
-	recorder->segmenter = segmenter_start(
-		&(struct segmenter_options){arguments->rotate_ns, file_rotator_consumer(recorder->rotator),
-					    options->read, options->progress},
-		err);
-	if (recorder->segmenter && recording_start(recorder->recording, head->catalog, &head->info,
-						   segmenter_sink(recorder->segmenter), status, err))
+	if (live_run_start(run, (struct segmenter_options){.length_ns = arguments->rotate_ns,
+			   .consumer = file_rotator_consumer(recorder->rotator), .are_files = true}, err))
 		return true;
 	file_rotator_abandon(recorder->rotator);
 	return false;
 }
 
-static bool run(struct recorder *recorder, struct error *err)
-{
-	bool fine = recording_run(recorder->recording, (struct round_hook){end_round, recorder}, err);
-	struct error later;
-
-	// After a failure, still keep what can be kept, and report the first cause.
-	segmenter_finish(recorder->segmenter, recording_session(recorder->recording));
-	fine &= file_rotator_close(recorder->rotator, fine ? err : &later);
-	status_clear();
-	return fine;
-}
-
-// As it could be typed in a shell.
-static void describe_word(FILE *out, const char *before, const char *word)
-{
-	fputs(before, out);
-	if (*word && !strpbrk(word, " \t\n'\"\\$`!#&*;<>?|~()[]{}")) {
-		fputs(word, out);
-	} else if (strchr(word, '\'') && !strpbrk(word, "\"\\$`!")) {
-		fprintf(out, "\"%s\"", word);
-	} else {
-		fputc('\'', out);
-		for (; *word; word++)
-			fprintf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
-		fputc('\'', out);
-	}
-}
-
-static void describe_process(FILE *out, const char *prefix, int32_t pid)
-{
-	struct procfs_stat stat;
-
-	fprintf(out, "%s%d", prefix, pid);
-	if (procfs_read_stat(pid, pid, &stat))
-		fprintf(out, " (%s)", stat.name);
-}
-
-static char *describe_target(const struct recording_options *options)
-{
-	const struct target *target = &options->record.target;
-	char *text = NULL;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return NULL;
-	if (target->kind == TARGET_ALL)
-		fputs("the whole machine", out);
-	else if (target->kind == TARGET_CGROUP)
-		fprintf(out, "cgroup %s", target->cgroup);
-	for (size_t i = 0; target->kind == TARGET_PROCESSES && i < target->pid_count; i++)
-		describe_process(out, i ? "," : "process ", target->pids[i]);
-	if (target->tree_root_count)
-		fputs(" with descendants", out);
-	for (size_t i = 0; target->kind == TARGET_COMMAND && options->command[i]; i++)
-		describe_word(out, i ? " " : "", options->command[i]);
-	fclose(out);
-	return text;
-}
-
 static int record(const struct arguments *arguments)
 {
-	AUTO(recorder) struct recorder recorder = {.head = profile_new()};
-	AUTO_FREE char *target = describe_target(&arguments->shared->options);
+	AUTO(recorder) struct recorder recorder = {0};
 	bool quiet = arguments->shared->quiet;
-	struct error err;
-	int status;
+	struct error err, later;
 
-	recorder.head->info.command = catalog_string(recorder.head->catalog, target);
-	if (!start(&recorder, arguments, &status, &err)) {
+	if (!start(&recorder, arguments, &err)) {
 		print_error(&err);
-		return status;
+		return recorder.run.status;
 	}
-	bool recorded = run(&recorder, &err);
+	bool recorded = live_run_record(&recorder.run, (struct round_hook){end_round, &recorder}, &err);
+
+	// After a failure, still keep what can be kept, and report the first cause.
+	recorded &= file_rotator_close(recorder.rotator, recorded ? &err : &later);
+	status_clear();
 	if (!recorded)
 		print_error(&err);
 	else if (!quiet)
@@ -255,13 +209,12 @@ static int record(const struct arguments *arguments)
 					     file_rotator_path(recorder.rotator),
 					     file_rotator_bytes(recorder.rotator),
 					     arguments->rotate_ns ? arguments->rotator.path : NULL,
-					     session_earlier_losses(recording_session(recorder.recording)),
+					     session_earlier_losses(recording_session(recorder.run.recording)),
 					     arguments->shared->options.read.shows_native});
 	if (recorded && !arguments->rotate_ns)
 		warn_if_named_like_export(arguments->rotator.path);
-	if (!quiet && recording_command_runs_on(recorder.recording))
-		print_message("the recording has ended; waiting for the command, which runs on");
-	status = recording_wait(recorder.recording);
+
+	int status = live_run_wait(&recorder.run, quiet);
 	return recorded ? status : EXIT_FAILURE;
 }
 
@@ -271,5 +224,9 @@ int command_record(int argc, char **argv)
 	struct arguments arguments = {.shared = &shared};
 
 	command_line_parse_up_to_program(&parser, argc, argv, &arguments);
-	return record(&arguments);
+	if (!arguments.flight.last_ns)
+		return record(&arguments);
+	arguments.flight.path = arguments.rotator.path;
+	arguments.flight.keep = arguments.rotator.keep;
+	return record_in_flight(&shared, arguments.flight);
 }

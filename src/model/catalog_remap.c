@@ -133,6 +133,7 @@ void remap_info(struct catalog_remap *remap, struct profile_info *info)
 	info->host = remap_string(remap, info->host);
 	info->kernel_release = remap_string(remap, info->kernel_release);
 	info->boot_id = remap_string(remap, info->boot_id);
+	info->trigger = remap_string(remap, info->trigger);
 	vector_for_each (counter, &info->counters)
 		counter->name = remap_string(remap, counter->name);
 	vector_for_each (note, &info->notes)

@@ -93,6 +93,7 @@ struct counter {
 struct profile_info {
 	string_id backend, command, host, kernel_release;
 	string_id boot_id; // Kernel addresses can be named later only in the same boot.
+	string_id trigger; // Sentences on what made the flight recorder write it, or 0.
 	uint64_t start_ns, end_ns;
 	uint64_t start_unix_ns; // 0 where unknown.
 	uint64_t period_ns, wait_threshold_ns;

@@ -131,6 +131,15 @@ static bool explain(const struct command *command, int problem, int *status, str
 	return fail_errno(err, "cannot run %s", command->name);
 }
 
+static void leave_terminal(void)
+{
+	AUTO_CLOSE int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (null >= 0 && isatty(fd))
+			dup2(null, fd);
+}
+
 struct command *command_hold(const struct command_options *options, int *status, struct error *err)
 {
 	char *const *argv = options->argv;
@@ -148,6 +157,8 @@ struct command *command_hold(const struct command_options *options, int *status,
 		close(channels[0]);
 		if (options->output_to_standard_error)
 			dup2(STDERR_FILENO, STDOUT_FILENO);
+		if (options->avoids_terminal)
+			leave_terminal();
 		run_child(argv, user, channels[1]);
 	}
 	if (pid < 0)

@@ -11,6 +11,7 @@ struct command_options {
 	char *const *argv;
 	const char *user; // NULL for dwell's own.
 	bool output_to_standard_error;
+	bool avoids_terminal; // Standard streams that are terminals become /dev/null.
 };
 
 // The child keeps dwell's descriptors, limits and signal state as they are now, so call this before changing

@@ -9,6 +9,7 @@
 #include "base/work_queue.h"
 #include "os/output.h"
 #include "os/priority.h"
+#include "session/dated_files.h"
 #include "store/writer.h"
 
 // Compressed, so minutes of a busy recording. Past it, recording waits for the disk and declares its losses.
@@ -39,21 +40,13 @@ struct file_rotator {
 	uint64_t newest_bytes;
 	bool has_begun, kept_old;
 	struct profile *last_segment;
-	VECTOR(char *) finished_paths; // The writing thread's. Oldest first, and only with `keep`.
+	struct kept_files kept; // The writing thread's.
 	struct error *_Atomic failure; // The first.
 };
 
 static char *next_path(const struct file_rotator_options *options)
 {
-	uint64_t now_ns = clock_ns(CLOCK_REALTIME);
-	time_t seconds = (time_t)(now_ns / NS_PER_S);
-	char stamp[32];
-	struct tm fields;
-
-	if (!options->rotates)
-		return copy_string(options->path);
-	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", gmtime_r(&seconds, &fields));
-	return format_string("%s.%s.%03u", options->path, stamp, (unsigned)(now_ns % NS_PER_S / NS_PER_MS));
+	return options->rotates ? dated_path(options->path) : copy_string(options->path);
 }
 
 static void keep_failure(struct file_rotator *rotator, const struct error *err)
@@ -115,18 +108,10 @@ static void write_job(void *context)
 static void close_job(void *context)
 {
 	struct file *file = context;
-	struct file_rotator *rotator = file->rotator;
 
-	if (file->fd >= 0 && rotator->options.keep)
-		vector_push(&rotator->finished_paths, TAKE(file->path));
+	if (file->fd >= 0)
+		kept_files_add(&file->rotator->kept, file->path);
 	file_free(file);
-	if (rotator->finished_paths.count > rotator->options.keep) {
-		char **paths = rotator->finished_paths.items;
-
-		unlink(paths[0]);
-		free(paths[0]);
-		memmove(paths, paths + 1, --rotator->finished_paths.count * sizeof(*paths));
-	}
 }
 
 static void append(void *context, const void *bytes, size_t size)
@@ -163,7 +148,7 @@ struct file_rotator *file_rotator_open(const struct file_rotator_options *option
 {
 	AUTO(file_rotator) struct file_rotator *rotator = NEW(struct file_rotator);
 
-	*rotator = (struct file_rotator){.options = *options, .catalog = catalog, .info = info};
+	*rotator = (struct file_rotator){.options = *options, .catalog = catalog, .info = info, .kept.limit = options->keep};
 	rotator->disk = work_queue_start(UNWRITTEN_BYTES_MAX, err);
 	if (!rotator->disk)
 		return NULL;
@@ -180,9 +165,7 @@ void file_rotator_free(struct file_rotator *rotator)
 	work_queue_free(rotator->disk);
 	file_free(rotator->newest);
 	profile_free(rotator->last_segment);
-	vector_for_each (path, &rotator->finished_paths)
-		free(*path);
-	vector_free(&rotator->finished_paths);
+	kept_files_free(&rotator->kept);
 	free(rotator->newest_path);
 	free(rotator->failure);
 	free(rotator);

@@ -1,7 +1,9 @@
 sources += files(
   'backend_choice.c',
+  'dated_files.c',
   'feature_probe.c',
   'file_rotator.c',
+  'flight_recorder.c',
   'held_binaries.c',
   'import.c',
   'input_limits.c',
@@ -16,6 +18,7 @@ sources += files(
   'recording.c',
   'run_loop.c',
   'sample_sums.c',
+  'segment_window.c',
   'segment_worker.c',
   'segmenter.c',
   'session.c',

@@ -25,7 +25,7 @@ struct recording {
 
 	int signal_fd, timer_fd;
 	int wake_fd; // Readable when either of those is.
-	bool interrupted;
+	bool interrupted, has_sigusr2;
 };
 
 static bool records_command(const struct recording *recording)
@@ -54,6 +54,8 @@ static bool take_over_signals(struct recording *recording, struct error *err)
 		sigaddset(&signals, handled[i]);
 	if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler == SIG_IGN)
 		sigdelset(&signals, SIGHUP); // nohup
+	if (recording->options.takes_sigusr2)
+		sigaddset(&signals, SIGUSR2);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 	recording->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 	recording->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
@@ -81,7 +83,7 @@ static bool hold_command(struct recording *recording, int *status, struct error 
 	if (!options->command)
 		return true;
 	recording->command = command_hold(
-		&(struct command_options){options->command, options->user, options->takes_standard_output},
+		&(struct command_options){options->command, options->user, options->takes_standard_output, options->takes_terminal},
 		status, err);
 	if (!recording->command)
 		return false;
@@ -181,7 +183,9 @@ static void take_signals(struct recording *recording)
 	while (read(recording->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
-		if (!records_command(recording))
+		if (signal.ssi_signo == SIGUSR2)
+			recording->has_sigusr2 = true;
+		else if (!records_command(recording))
 			recording->interrupted = true;
 		else if (!has_reached_command(recording, &signal))
 			command_signal(recording->command, (int)signal.ssi_signo);
@@ -209,6 +213,17 @@ bool recording_run(struct recording *recording, struct round_hook hook, struct e
 	take_signals(recording);
 	session_finish(recording->session);
 	return fine;
+}
+
+bool recording_take_sigusr2(struct recording *recording)
+{
+	return TAKE_AS(recording->has_sigusr2, false);
+}
+
+void recording_end_command(struct recording *recording)
+{
+	if (records_command(recording) && !command_has_ended(recording->command))
+		command_signal(recording->command, SIGTERM);
 }
 
 // A command's last thread is reported gone a moment before its parent can see that.

@@ -16,6 +16,8 @@ struct recording_options {
 	char *const *command; // The target, or for an attached run the command that times it. May be NULL.
 	const char *user;     // Who runs the command; NULL for dwell's own user.
 	bool takes_standard_output; // The recording is written there.
+	bool takes_terminal;        // dwell draws on it, so the command must not.
+	bool takes_sigusr2;
 	uint64_t duration_ns;       // 0 for no limit.
 	struct read_options read;
 	struct progress progress;
@@ -32,6 +34,11 @@ bool recording_start(struct recording *recording, struct catalog *catalog, struc
 // Records until the run should end, with `hook` after each round of about 100 ms at most. Then it ends the
 // session, even after a failure.
 bool recording_run(struct recording *recording, struct round_hook hook, struct error *err);
+
+// With `takes_sigusr2`: whether one has come since the last call.
+bool recording_take_sigusr2(struct recording *recording);
+// Sends SIGTERM to a recorded command that is still running.
+void recording_end_command(struct recording *recording);
 
 // Whether the recorded command has outlived the recording, so that recording_wait() will take a while.
 bool recording_command_runs_on(struct recording *recording);

@@ -18,6 +18,7 @@ struct segmenter {
 	struct profile_segment current;
 	struct segment_output output;
 	uint64_t next_flush_ns, next_cut_ns, next_trim_ns;
+	uint64_t extra_cut_ns; // 0 for none.
 
 	// One batch of frames at a time is named early: see session/held_binaries.h.
 	bool awaits_names;
@@ -78,6 +79,8 @@ static bool cut(struct segmenter *segmenter, struct session *session, struct err
 	flush(segmenter);
 	begin_segment(segmenter);
 	session_hand_over(session, &ended, &segmenter->output.sink);
+	if (ended.profile->info.end_ns >= segmenter->extra_cut_ns)
+		segmenter->extra_cut_ns = 0;
 	segment_worker_add(segmenter->worker, ended, its_output);
 	segmenter->names_are_stale = segmenter->awaits_names;
 	segmenter->next_flush_ns = 0;
@@ -112,16 +115,20 @@ bool segmenter_update(struct segmenter *segmenter, struct session *session, stru
 {
 	struct held_binaries held = session_binaries(session);
 	uint64_t now_ns = monotonic_ns();
+	bool is_due = now_ns >= segmenter->next_cut_ns ||
+		      (segmenter->extra_cut_ns && held.info->end_ns >= segmenter->extra_cut_ns);
 
 	// A source may deliver its first events late, and a segment without any would have no time of its
 	// own.
-	if (now_ns >= segmenter->next_cut_ns && held.info->end_ns > held.info->start_ns) {
-		if (segment_worker_is_full(segmenter->worker))
+	if (is_due && held.info->end_ns > held.info->start_ns) {
+		if (!segment_worker_is_full(segmenter->worker)) {
+			if (!cut(segmenter, session, err))
+				return false;
+		} else if (segmenter->options.are_files) {
 			profile_note(held.catalog, held.info,
 				     "A file is longer than --rotate asks, as the frames of earlier ones "
 				     "were still being named.");
-		else if (!cut(segmenter, session, err))
-			return false;
+		}
 	}
 	name_binaries_early(segmenter, held);
 	if (now_ns >= segmenter->next_flush_ns) {
@@ -134,6 +141,11 @@ bool segmenter_update(struct segmenter *segmenter, struct session *session, stru
 		segmenter->next_trim_ns = now_ns + TRIM_INTERVAL_NS;
 	}
 	return true;
+}
+
+void segmenter_cut_at(struct segmenter *segmenter, uint64_t time_ns)
+{
+	segmenter->extra_cut_ns = time_ns;
 }
 
 void segmenter_finish(struct segmenter *segmenter, struct session *session)

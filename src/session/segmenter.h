@@ -7,6 +7,7 @@
 struct segmenter_options {
 	uint64_t length_ns; // 0 for one segment.
 	struct segment_consumer consumer;
+	bool are_files; // The user sees where each ends, so one that is late gets a note.
 	struct read_options read;
 	struct progress progress;
 };
@@ -19,7 +20,9 @@ DEFINE_AUTO(segmenter)
 // For the session to start with.
 struct profile_sink segmenter_sink(const struct segmenter *segmenter);
 // Call it after each round. It flushes and cuts when they are due. While the worker is full, the segment goes
-// on instead, with a note.
+// on instead.
 bool segmenter_update(struct segmenter *segmenter, struct session *session, struct error *err);
+// Has one more cut made as soon as the recording reaches that time.
+void segmenter_cut_at(struct segmenter *segmenter, uint64_t time_ns);
 // After the session has finished: returns when the consumer has had every segment.
 void segmenter_finish(struct segmenter *segmenter, struct session *session);

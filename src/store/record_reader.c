@@ -145,13 +145,14 @@ static bool read_info(struct rows *rows, const uint64_t *row)
 	for (unsigned column = INFO_BACKEND; column <= INFO_BOOT_ID; column++)
 		if (!is_string(rows, row[column]))
 			return false;
-	if (row[INFO_START] >= TIME_MAX_NS || row[INFO_END] >= TIME_MAX_NS)
+	if (!is_string(rows, row[INFO_TRIGGER]) || row[INFO_START] >= TIME_MAX_NS || row[INFO_END] >= TIME_MAX_NS)
 		return false;
 	info->backend = row[INFO_BACKEND];
 	info->command = row[INFO_COMMAND];
 	info->host = row[INFO_HOST];
 	info->kernel_release = row[INFO_KERNEL_RELEASE];
 	info->boot_id = row[INFO_BOOT_ID];
+	info->trigger = row[INFO_TRIGGER];
 	info->start_ns = row[INFO_START];
 	info->end_ns = MAX(row[INFO_START], row[INFO_END]);
 	info->start_unix_ns = row[INFO_START_UNIX];

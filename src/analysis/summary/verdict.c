@@ -280,6 +280,14 @@ static void find_findings(struct verdict *verdict, const struct overview *overvi
 	vector_sort(&verdict->findings, compare_findings);
 }
 
+static void say_trigger(struct verdict *verdict, const struct overview *overview)
+{
+	const struct profile *profile = overview->selection->profile;
+
+	if (profile->info.trigger)
+		vector_push(&verdict->sentences, text_safe(catalog_text(profile->catalog, profile->info.trigger), NULL));
+}
+
 static void say_children_left_out(struct verdict *verdict, const struct overview *overview)
 {
 	uint32_t count = overview->selection->profile->info.children_left_out;
@@ -503,6 +511,7 @@ struct verdict verdict_find(const struct overview *overview)
 
 	if (overview->selection->counter != WALL_TIME || !overview->rows.all.count)
 		return verdict;
+	say_trigger(&verdict, overview);
 	say_children_left_out(&verdict, overview);
 	say_requests(&verdict, overview);
 	say_threads_and_tasks(&verdict, overview);
@@ -510,6 +519,24 @@ struct verdict verdict_find(const struct overview *overview)
 	vector_for_each (sentence, &verdict.sentences)
 		append(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
 	return verdict;
+}
+
+char *verdict_main_cause(const struct overview *overview)
+{
+	const struct finding *first = overview->verdict.findings.items;
+	const struct blame_summary *cause = leading_cause(overview);
+	struct verdict blame = {0};
+
+	if (!overview->verdict.findings.count)
+		return NULL;
+	if (cause && cause->row->call_site == first->call_site)
+		say_blame(&blame, overview, cause);
+
+	char *text = format_string("%s.", first->text);
+	vector_for_each (sentence, &blame.sentences)
+		append(&text, " %s", *sentence);
+	verdict_free(&blame);
+	return text;
 }
 
 void verdict_free(struct verdict *verdict)

@@ -387,7 +387,7 @@ static void judge_stackless(struct wait_sites *sites)
 	}
 }
 
-static void judge(struct wait_sites *sites, const struct query *query)
+void judge_wait_sites(struct wait_sites *sites, const struct query *query)
 {
 	AUTO(thread_shapes) struct thread_shapes *shapes = thread_shapes_new(sites);
 
@@ -441,7 +441,7 @@ uint8_t *judge_slices(const struct selection *selection)
 	struct wait_sites *sites =
 		wait_sites_new(profile, paths ?: selection->paths, kinds ?: selection->wait_kinds);
 
-	judge(sites, selection->query);
+	judge_wait_sites(sites, selection->query);
 	for (size_t i = 0; i < selection->picks.count; i++) {
 		if (selection->picks.items[i].state != STATE_BLOCKED)
 			continue;

@@ -11,6 +11,10 @@ enum judgement {
 			  // connection.
 };
 
+struct wait_sites;
+// Gives each site its standing. Of the query, only the patterns for what is idle count.
+void judge_wait_sites(struct wait_sites *sites, const struct query *query);
+
 // An enum judgement for each slice; the caller frees them. Nothing is idle on the critical path, inside a
 // request, or in other events than wall time. The evidence is the whole profile's, so filters do not change
 // an answer.

@@ -141,6 +141,7 @@ void show_only_waits(struct wait_sites *sites, const struct thread_shapes *shape
 		if (others_have_something_to_show(&ledger, candidate->site))
 			continue;
 		candidate->site->standing = SITE_HELD_UP;
+		candidate->site->only_seemed_idle = true;
 		vector_for_each (index, &candidate->site->waits)
 			add_interval(&ledger, &profile->intervals.items[*index]);
 	}

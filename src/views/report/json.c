@@ -63,6 +63,8 @@ static void write_header(struct writer *writer)
 	json_unsigned(json, "idle_weight", writer->overview->rows.class_weight[ROW_IDLE]);
 	json_unsigned(json, "lost_records", info->lost_records);
 	json_unsigned(json, "children_left_out", info->children_left_out);
+	if (info->trigger)
+		write_text(writer, "trigger", info->trigger);
 	json_array(json, "notes");
 	vector_for_each (note, &info->notes)
 		write_text(writer, NULL, *note);
