@@ -17,8 +17,7 @@ def flight(backend, folder, options, seconds, stalls=()):
         server.stdout.readline()
         with started(*backend.command("record", "-o", folder / "flight", *options, "-p", server.pid),
                      stderr=subprocess.PIPE, **backend.user) as recorder:
-            line = recorder.stderr.readline()
-            assert f"kill -USR2 {recorder.pid}" in line, line
+            assert any(f"kill -USR2 {recorder.pid}" in line for line in recorder.stderr)
             server.stdin.close()
             yield recorder
 

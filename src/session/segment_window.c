@@ -54,6 +54,13 @@ struct profile *segment_window_join(const struct segment_window *window, uint64_
 	struct profile *joined = merge_profiles(parts.items, parts.count);
 	joined->info.boot_id =
 		catalog_string(joined->catalog, catalog_text(oldest->catalog, oldest->info.boot_id));
+	// Time that has no stack yet comes in a later segment. It is not lost, so as in a rotated file, the
+	// thread's life is cut to fit.
+	vector_for_each (thread, &joined->threads) {
+		thread->start_ns = thread->end_ns;
+		for (int state = 0; state < STATE_COUNT; state++)
+			thread->start_ns = saturating_sub(thread->start_ns, thread->state_ns[state]);
+	}
 	return joined;
 }
 

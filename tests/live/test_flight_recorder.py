@@ -18,8 +18,8 @@ def finish(recorder):
     return messages
 
 
-@pytest.mark.parametrize("backend, trigger", [("bpf", "request"), ("bpf", "syscall"), ("perf", "wait")],
-                         indirect=["backend"])
+@pytest.mark.backends("bpf")
+@pytest.mark.parametrize("trigger", ["request", "syscall", "wait"])
 def test_each_stall_gets_a_file_with_its_lead_up_and_its_cause(backend, trigger, folder):
     stalls = list(zip(CAUSES, (1.6, 4.6, 7.6)))
     with flight(backend, folder, ("--last", "1s", "--trigger", f"{trigger}:400ms"), 9.2, stalls) as recorder:

@@ -2,6 +2,7 @@
 // Usage: rare_stalls SECONDS [lock|sleep|upstream|hang AT_SECONDS]...
 // It prints "ready", and counts those times from when it has read a line. A stall takes STALL_US.
 #include <netinet/in.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <sys/socket.h>
 
@@ -120,12 +121,15 @@ static void start_peers(int listener)
 	to_upstream = connect_to(upstream);
 }
 
-NAMED static void sleep_until(double start_us, const char *seconds)
+// Not a plain sleep, which would count as a slow system call.
+INLINED void pause_until(int64_t start_us, const char *seconds)
 {
-	double left_us = start_us + strtod(seconds, NULL) * 1e6 - (double)now_us();
+	int64_t left_us = start_us + (int64_t)(strtod(seconds, NULL) * 1e6) - now_us();
+	sigset_t none;
 
+	sigemptyset(&none);
 	if (left_us > 0)
-		sleep_us((long)left_us);
+		sigtimedwait(&none, NULL, &(struct timespec){left_us / 1000000, left_us % 1000000 * 1000});
 }
 
 int main(int argc, char **argv)
@@ -140,9 +144,9 @@ int main(int argc, char **argv)
 	say_ready();
 	getchar();
 
-	double start_us = (double)now_us();
+	int64_t start_us = now_us();
 	for (int i = 2; i + 1 < argc; i += 2) {
-		sleep_until(start_us, argv[i + 1]);
+		pause_until(start_us, argv[i + 1]);
 		if (strcmp(argv[i], "lock") == 0)
 			rebuild_table(STALL_US);
 		else if (strcmp(argv[i], "hang") == 0)
@@ -150,6 +154,6 @@ int main(int argc, char **argv)
 		else
 			planted = argv[i];
 	}
-	sleep_until(start_us, argv[1]);
+	pause_until(start_us, argv[1]);
 	return 0;
 }

@@ -408,6 +408,15 @@ static char *outsider_text(const struct overview *overview, const struct blocker
 							       : copy_string("");
 }
 
+// Whether any process has more than one. A filter may hide the thread that is to blame, so it does not count.
+static bool has_threads(const struct profile *profile)
+{
+	vector_for_each (thread, &profile->threads)
+		if (thread->tid != thread->pid)
+			return true;
+	return false;
+}
+
 static void say_blame(struct verdict *verdict, const struct overview *overview,
 		      const struct blame_summary *cause)
 {
@@ -423,9 +432,7 @@ static void say_blame(struct verdict *verdict, const struct overview *overview,
 
 	const char *name = catalog_text(overview->selection->profile->catalog, first->name);
 	AUTO_FREE char *pattern = first->weight < place.weight ? name_pattern(name) : copy_string(name);
-	const char *other = overview->thread_groups.process_count == overview->thread_groups.thread_count
-				    ? "another process"
-				    : "another thread";
+	const char *other = has_threads(overview->selection->profile) ? "another thread" : "another process";
 	AUTO_FREE char *thread = text_safe(
 		first->name == row->branches[0].name && first->weight >= place.weight ? other : pattern,
 		NULL);

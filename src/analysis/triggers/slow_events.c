@@ -67,6 +67,11 @@ static bool is_idle(struct search *search, const struct interval *wait)
 	return wait_site_is_idle(site);
 }
 
+static bool is_plain_sleep(const struct wait_site *site)
+{
+	return site->kind == WAIT_SLEEP && !(site->families & IN_FAMILY(SIGNAL_WAIT));
+}
+
 static bool is_idle_call(struct search *search, const struct slow_syscall *call)
 {
 	if (call->state_ns[STATE_BLOCKED] < call->duration_ns / 2)
@@ -76,7 +81,7 @@ static bool is_idle_call(struct search *search, const struct slow_syscall *call)
 	const struct interval *wait = wait_at(sites, call->thread, call->start_ns + call->duration_ns / 2);
 	const struct wait_site *site = wait_site_of(sites, wait);
 
-	return site && (site->kind != WAIT_SLEEP || site->is_overruled) && is_idle(search, wait);
+	return site && (!is_plain_sleep(site) || site->is_overruled) && is_idle(search, wait);
 }
 
 static bool is_new_and_slow(const struct search *search, const struct slow_event *event)
