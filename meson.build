@@ -14,7 +14,7 @@ if get_option('fuzz')
 endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
-             cc.find_library('Zydis')]
+             cc.find_library('Zydis'), cc.find_library('ncursesw')]
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
                 'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')

@@ -36,7 +36,7 @@ _dwell() {
 		return
 	fi
 	for ((i = 2; i < COMP_CWORD; i++)); do
-		if [[ ${COMP_WORDS[i]} == -- && ($command == record || $command == trace) ]]; then
+		if [[ ${COMP_WORDS[i]} == -- && ($command == record || $command == top || $command == trace) ]]; then
 			_dwell_recorded_command $((i + 1)) "$word"
 			return
 		fi

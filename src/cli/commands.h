@@ -8,6 +8,7 @@ int command_report(int argc, char **argv);
 int command_latency(int argc, char **argv);
 int command_script(int argc, char **argv);
 int command_stacks(int argc, char **argv);
+int command_top(int argc, char **argv);
 int command_trace(int argc, char **argv);
 int command_export(int argc, char **argv);
 int command_view(int argc, char **argv);

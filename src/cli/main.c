@@ -19,6 +19,7 @@ static const struct command {
 	{"report", command_report, "Show where the time went"},
 	{"latency", command_latency, "Show how long requests took, and why the slow ones were slow"},
 	{"view", command_view, "Open a recording as a page in the browser"},
+	{"top", command_top, "Show live where the time goes"},
 	{"stacks", command_stacks, "Show what every thread of a process is doing now"},
 	{"trace", command_trace, "Print slow system calls live, with their stacks"},
 	{"script", command_script, "List samples, waits and slow calls in time order"},

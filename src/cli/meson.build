@@ -6,6 +6,7 @@ sources += files(
   'diff.c',
   'empty_selection.c',
   'export.c',
+  'extra_events.c',
   'flight_recording.c',
   'idle_options.c',
   'import.c',
@@ -24,6 +25,9 @@ sources += files(
   'script.c',
   'spelling.c',
   'stacks.c',
+  'top.c',
+  'top_display.c',
+  'top_keys.c',
   'trace.c',
   'view.c',
 )

@@ -24,14 +24,9 @@ struct arguments {
 	bool has_trigger;
 };
 
-enum { OPTION_SYSCALLS = 0x100, OPTION_REQUESTS, OPTION_ROTATE, OPTION_KEEP, OPTION_LAST, OPTION_TRIGGER };
+enum { OPTION_ROTATE = 0x100, OPTION_KEEP, OPTION_LAST, OPTION_TRIGGER };
 
 static const struct argp_option definitions[] = {
-	{"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
-	{"count", 'c', "PERIOD", 0, "Sample those once every PERIOD occurrences", 11},
-	{"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls slower than MS milliseconds", 11},
-	{"requests", OPTION_REQUESTS, "FUNCTION", OPTION_ARG_OPTIONAL,
-	 "Time each request, for dwell latency: on accepted sockets, or each call of FUNCTION", 11},
 	{"rotate", OPTION_ROTATE, "TIME", 0, "Write a file for each interval, named FILE.DATE-TIME", 12},
 	{"keep", OPTION_KEEP, "N", 0, "With --rotate or --last, keep only the newest N finished files", 12},
 	{"last", OPTION_LAST, "TIME", 0,
@@ -68,27 +63,10 @@ static void check_series(const struct arguments *arguments, struct argp_state *s
 static error_t parse_option(int key, char *text, struct argp_state *state)
 {
 	struct arguments *arguments = state->input;
-	struct record_options *record = &arguments->shared->options.record;
 
 	switch (key) {
 	case ARGP_KEY_INIT:
-		state->child_inputs[0] = arguments->shared;
-		break;
-	case 'e':
-		record_arguments_add_events(arguments->shared, text);
-		break;
-	case 'c':
-		record->counter_period = option_number(state, "-c", text, 1, INT64_MAX);
-		break;
-	case OPTION_SYSCALLS:
-		record->syscalls = true;
-		record->syscall_threshold_ns = option_time(state, "--syscalls", text, NS_PER_MS, true);
-		break;
-	case OPTION_REQUESTS:
-		if (text && !*text)
-			option_refuse(state, "--requests", text, "a function's name");
-		record->requests = true;
-		record->request_function = text;
+		state->child_inputs[0] = state->child_inputs[1] = arguments->shared;
 		break;
 	case OPTION_ROTATE:
 		arguments->rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);
@@ -107,10 +85,6 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->has_trigger = true;
 		break;
 	case ARGP_KEY_END:
-		if (record->counter_period && !arguments->shared->events.count)
-			argp_error(state, "-c needs an event from -e; -F sets how often time is sampled");
-		record->counters = arguments->shared->events.items;
-		record->counter_count = arguments->shared->events.count;
 		arguments->rotator.rotates = arguments->rotate_ns;
 		arguments->rotator.path = arguments->shared->output ?: "dwell.data";
 		if (strcmp(arguments->rotator.path, "-") == 0)
@@ -130,7 +104,7 @@ static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = "-- CMD...\n-p PID | -a | --cgroup PATH [-- sleep SECONDS]",
 	.doc = "Records where every thread's time goes, running or waiting, into dwell.data.",
-	.children = (const struct argp_child[]){{.argp = &record_argp}, {0}},
+	.children = (const struct argp_child[]){{.argp = &record_argp}, {.argp = &extra_events_argp}, {0}},
 };
 
 struct recorder {

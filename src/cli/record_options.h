@@ -29,6 +29,8 @@ extern const struct argp stack_options_argp;
 // That, and all else about a recording. Parse with ARGP_IN_ORDER: it takes the first plain argument and all
 // after it as the command. It does not define -e; pass its value to the call below.
 extern const struct argp record_argp;
+// A sibling of that for `record` and `top`, with the same input: -e, -c, --syscalls and --requests.
+extern const struct argp extra_events_argp;
 
 // Adds a list with commas to `events`.
 void record_arguments_add_events(struct record_arguments *arguments, const char *list);

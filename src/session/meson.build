@@ -13,6 +13,7 @@ sources += files(
   'jit_threads.c',
   'jit_walks.c',
   'kernel_stack.c',
+  'latest_profile.c',
   'load.c',
   'maps_repair.c',
   'recording.c',

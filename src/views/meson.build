@@ -16,6 +16,10 @@ sources += files(
   'task_stacks.c',
   'terminal.c',
   'thread_stacks.c',
+  'top/layout.c',
+  'top/page.c',
+  'top/screen.c',
+  'top/top_view.c',
   'trace/summary.c',
   'trace/syscall.c',
 )
