@@ -58,8 +58,8 @@ def main(names: list[str]) -> None:
     if len(names) == 1:
         run_row(names[0])
         return
-    # The soak takes over twenty minutes, so it runs only when it is named.
-    for name in names or [name for name in known if name != "soak"]:
+    # These two take ten minutes or more, so they run only when they are named.
+    for name in names or [name for name in known if name not in ("flight", "soak")]:
         # A command's peak memory starts at its parent's, so no row runs in a process that another has grown.
         subprocess.run([sys.executable, __file__, name], check=True)
 

@@ -64,7 +64,7 @@ static void add_filters(struct page *page, const struct top_view *view)
 static void add_verdict(struct page *page, const struct top_view *view)
 {
 	const struct profile *profile = view->profile;
-	size_t lines = MIN(page->height / 6, page->width >= WIDE ? 3 : 4), end = page->line + lines;
+	size_t lines = MIN(page->height / 5, page->width >= WIDE ? 3 : 4), end = page->line + lines;
 
 	page_paragraph(page, STYLE_BOLD, lines, view->overview->verdict.text);
 	page->line = end;
