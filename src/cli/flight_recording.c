@@ -37,7 +37,8 @@ void option_trigger(const struct argp_state *state, const char *text, struct tri
 		if (kind == TRIGGER_KIND_COUNT || !time)
 			option_refuse(state, "--trigger", text, "request:TIME, syscall:TIME or wait:TIME");
 		else
-			triggers->slower_than_ns[kind] = option_time(state, "--trigger", time, NS_PER_S, false);
+			triggers->slower_than_ns[kind] =
+				option_time(state, "--trigger", time, NS_PER_S, false);
 	}
 }
 
@@ -54,7 +55,8 @@ static void record_what_triggers_need(struct record_options *record, const struc
 	// The idle rule goes by a wait's stack.
 	for (int kind = 0; kind < TRIGGER_KIND_COUNT; kind++)
 		if (triggers->slower_than_ns[kind])
-			record->wait_threshold_ns = MIN(record->wait_threshold_ns, triggers->slower_than_ns[kind]);
+			record->wait_threshold_ns =
+				MIN(record->wait_threshold_ns, triggers->slower_than_ns[kind]);
 }
 
 static void print_news(struct flight *flight)
@@ -125,10 +127,11 @@ int record_in_flight(struct record_arguments *arguments, struct flight_recorder_
 	arguments->options.takes_sigusr2 = true;
 	if (!(flight.recorder = flight_recorder_new(&options, &err)) ||
 	    !live_run_open(&flight.run, &arguments->options, &err) ||
-	    !live_run_start(&flight.run,
-			    (struct segmenter_options){.length_ns = segment_length_for_window(options.last_ns),
-						       .consumer = flight_recorder_consumer(flight.recorder)},
-			    &err)) {
+	    !live_run_start(
+		    &flight.run,
+		    (struct segmenter_options){.length_ns = segment_length_for_window(options.last_ns),
+					       .consumer = flight_recorder_consumer(flight.recorder)},
+		    &err)) {
 		print_error(&err);
 		return flight.run.status;
 	}

@@ -49,7 +49,8 @@ static void check_series(const struct arguments *arguments, struct argp_state *s
 	const char *option = arguments->rotate_ns ? "--rotate" : arguments->flight.last_ns ? "--last" : NULL;
 
 	if (arguments->rotate_ns && arguments->flight.last_ns)
-		argp_error(state, "--rotate writes everything and --last only what is slow; give one of them");
+		argp_error(state,
+			   "--rotate writes everything and --last only what is slow; give one of them");
 	if (arguments->has_trigger && !arguments->flight.last_ns)
 		argp_error(state, "--trigger needs --last, which says how much to keep, as in --last 10s");
 	if (arguments->rotator.keep && !option)
@@ -57,7 +58,9 @@ static void check_series(const struct arguments *arguments, struct argp_state *s
 	if (option && arguments->shared->options.takes_standard_output)
 		argp_error(state, "%s writes files, so -o must name one", option);
 	if (option && names_folder(arguments->rotator.path))
-		argp_error(state, "%s adds the time to a file's name, so -o must name a file, as in DIR/dwell.data", option);
+		argp_error(state,
+			   "%s adds the time to a file's name, so -o must name a file, as in DIR/dwell.data",
+			   option);
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -151,10 +154,14 @@ static bool start(struct recorder *recorder, const struct arguments *arguments, 
 	if (arguments->shared->quiet || options->record.target.kind == TARGET_COMMAND)
 		recorder->next_status_ns = UINT64_MAX;
 	if (!live_run_open(run, options, err) ||
-	    !(recorder->rotator = file_rotator_open(&arguments->rotator, run->head->catalog, &run->head->info, err)))
+	    !(recorder->rotator =
+		      file_rotator_open(&arguments->rotator, run->head->catalog, &run->head->info, err)))
 		return false;
-	if (live_run_start(run, (struct segmenter_options){.length_ns = arguments->rotate_ns,
-			   .consumer = file_rotator_consumer(recorder->rotator), .are_files = true}, err))
+	if (live_run_start(run,
+			   (struct segmenter_options){.length_ns = arguments->rotate_ns,
+						      .consumer = file_rotator_consumer(recorder->rotator),
+						      .are_files = true},
+			   err))
 		return true;
 	file_rotator_abandon(recorder->rotator);
 	return false;
@@ -178,13 +185,13 @@ static int record(const struct arguments *arguments)
 	if (!recorded)
 		print_error(&err);
 	else if (!quiet)
-		print_record_summary(file_rotator_last_segment(recorder.rotator),
-				     &(struct record_outcome){
-					     file_rotator_path(recorder.rotator),
-					     file_rotator_bytes(recorder.rotator),
-					     arguments->rotate_ns ? arguments->rotator.path : NULL,
-					     session_earlier_losses(recording_session(recorder.run.recording)),
-					     arguments->shared->options.read.shows_native});
+		print_record_summary(
+			file_rotator_last_segment(recorder.rotator),
+			&(struct record_outcome){
+				file_rotator_path(recorder.rotator), file_rotator_bytes(recorder.rotator),
+				arguments->rotate_ns ? arguments->rotator.path : NULL,
+				session_earlier_losses(recording_session(recorder.run.recording)),
+				arguments->shared->options.read.shows_native});
 	if (recorded && !arguments->rotate_ns)
 		warn_if_named_like_export(arguments->rotator.path);
 

@@ -59,11 +59,15 @@ static const struct argp parser = {
 	.options = definitions,
 	.parser = parse_option,
 	.args_doc = "-p PID | -a | --cgroup PATH [-- sleep SECONDS]\n-- CMD...",
-	.doc = "Shows live where the threads' time goes, running or waiting. Off a terminal, it prints a table "
-	       "each second.\vKeys: Up and Down select a row, Enter opens its stacks, s sorts, / filters by frame "
+	.doc = "Shows live where the threads' time goes, running or waiting. Off a terminal, it prints a "
+	       "table "
+	       "each second.\vKeys: Up and Down select a row, Enter opens its stacks, s sorts, / filters by "
+	       "frame "
 	       "and t by thread, p pauses, w writes a recording to FILE.DATE-TIME, and q quits.",
-	.children = (const struct argp_child[]){{.argp = &record_argp}, {.argp = &extra_events_argp},
-						{.argp = &idle_options_argp}, {0}},
+	.children = (const struct argp_child[]){{.argp = &record_argp},
+						{.argp = &extra_events_argp},
+						{.argp = &idle_options_argp},
+						{0}},
 };
 
 struct top {

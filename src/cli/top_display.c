@@ -66,7 +66,8 @@ static bool take_profile(struct top_display *display)
 
 static void print_table(struct top_display *display)
 {
-	AUTO(page) struct page page = {.width = terminal_columns(stdout) ?: TABLE_WIDTH, .height = TABLE_HEIGHT};
+	AUTO(page) struct page page = {.width = terminal_columns(stdout) ?: TABLE_WIDTH,
+				       .height = TABLE_HEIGHT};
 
 	top_lay_out(&page, &display->view);
 	page_write(stdout, &page);
@@ -79,7 +80,8 @@ static void print_table(struct top_display *display)
 static void *print_tables(void *context)
 {
 	struct top_display *display = context;
-	struct pollfd fds[] = {{display->stop_fd, POLLIN, 0}, {latest_profile_fd(display->latest), POLLIN, 0}};
+	struct pollfd fds[] = {{display->stop_fd, POLLIN, 0},
+			       {latest_profile_fd(display->latest), POLLIN, 0}};
 
 	while (!display->has_ended && !fds[0].revents)
 		if (poll(fds, COUNT_OF(fds), -1) > 0 && take_profile(display))
@@ -155,7 +157,8 @@ static void *interact(void *context)
 		if (has_terminal)
 			draw(display);
 		fds[KEYS] = (struct pollfd){has_terminal ? STDIN_FILENO : -1, POLLIN, 0};
-		fds[PROFILES] = (struct pollfd){is_frozen ? -1 : latest_profile_fd(display->latest), POLLIN, 0};
+		fds[PROFILES] =
+			(struct pollfd){is_frozen ? -1 : latest_profile_fd(display->latest), POLLIN, 0};
 		poll(fds, SOURCES, has_terminal ? -1 : FOREGROUND_CHECK_MS);
 		if (fds[SIGNALS].revents)
 			take_signals(display);
@@ -200,7 +203,8 @@ static bool open_screen(struct top_display *display, struct error *err)
 	if (display->screen)
 		return true;
 	release_signals(display);
-	print_message("cannot draw on a terminal of the type '%s', so these are text tables; check TERM", getenv("TERM") ?: "");
+	print_message("cannot draw on a terminal of the type '%s', so these are text tables; check TERM",
+		      getenv("TERM") ?: "");
 	return true;
 }
 

@@ -107,12 +107,14 @@ void top_keys_lay_out(struct page *page, const struct top_keys *keys)
 {
 	if (keys->is_typing)
 		page_printf(page, STYLE_BOLD, "%s (empty for all): %s_",
-			    keys->filter == FILTER_FRAMES ? "Stacks that match" : "Threads named", keys->typed);
+			    keys->filter == FILTER_FRAMES ? "Stacks that match" : "Threads named",
+			    keys->typed);
 	else if (keys->message)
 		page_printf(page, STYLE_YELLOW, "%s", keys->message);
 	else if (keys->view->shows_stacks)
 		page_printf(page, STYLE_DIM, "Up/Down scroll   Esc back   w write   q quit");
 	else
-		page_printf(page, STYLE_DIM, "Enter stacks   s sort   / filter   t threads   p %s   w write   q quit",
+		page_printf(page, STYLE_DIM,
+			    "Enter stacks   s sort   / filter   t threads   p %s   w write   q quit",
 			    keys->view->is_paused ? "resume" : "pause");
 }

@@ -40,7 +40,7 @@ struct file_rotator {
 	uint64_t newest_bytes;
 	bool has_begun, kept_old;
 	struct profile *last_segment;
-	struct kept_files kept; // The writing thread's.
+	struct kept_files kept;        // The writing thread's.
 	struct error *_Atomic failure; // The first.
 };
 
@@ -148,7 +148,8 @@ struct file_rotator *file_rotator_open(const struct file_rotator_options *option
 {
 	AUTO(file_rotator) struct file_rotator *rotator = NEW(struct file_rotator);
 
-	*rotator = (struct file_rotator){.options = *options, .catalog = catalog, .info = info, .kept.limit = options->keep};
+	*rotator = (struct file_rotator){
+		.options = *options, .catalog = catalog, .info = info, .kept.limit = options->keep};
 	rotator->disk = work_queue_start(UNWRITTEN_BYTES_MAX, err);
 	if (!rotator->disk)
 		return NULL;

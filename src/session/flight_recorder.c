@@ -123,8 +123,9 @@ static void answer_triggers(struct flight_recorder *recorder, bool is_last)
 {
 	uint64_t now_ns = segment_window_end_ns(&recorder->window);
 	AUTO(profile) struct profile *evidence =
-		recorder->longest_trigger_ns ? segment_window_join(&recorder->window, evidence_start_ns(recorder))
-					     : NULL;
+		recorder->longest_trigger_ns
+			? segment_window_join(&recorder->window, evidence_start_ns(recorder))
+			: NULL;
 	AUTO(vector) slow_event_list events =
 		evidence ? slow_events_find(evidence, &recorder->options.triggers, recorder->settled_ns)
 			 : (slow_event_list){0};
@@ -160,13 +161,16 @@ static void take_segment(void *context, struct profile *segment)
 	answer_user(recorder, false);
 	answer_triggers(recorder, false);
 
-	uint64_t first_event_ns = recorder->longest_trigger_ns ? evidence_start_ns(recorder) : segment->info.end_ns;
-	segment_window_drop_before(&recorder->window, saturating_sub(first_event_ns, recorder->options.last_ns));
+	uint64_t first_event_ns =
+		recorder->longest_trigger_ns ? evidence_start_ns(recorder) : segment->info.end_ns;
+	segment_window_drop_before(&recorder->window,
+				   saturating_sub(first_event_ns, recorder->options.last_ns));
 }
 
 static struct segment_output begin(void *context, struct profile *profile)
 {
-	return (struct segment_output){.sink = profile_sink(profile), .finish = take_segment, .context = context};
+	return (struct segment_output){
+		.sink = profile_sink(profile), .finish = take_segment, .context = context};
 }
 
 struct segment_consumer flight_recorder_consumer(struct flight_recorder *recorder)
@@ -192,7 +196,8 @@ char *flight_recorder_take_news(struct flight_recorder *recorder)
 	pthread_mutex_lock(&recorder->lock);
 	if (recorder->news.count) {
 		oldest = recorder->news.items[0];
-		memmove(recorder->news.items, recorder->news.items + 1, --recorder->news.count * sizeof(oldest));
+		memmove(recorder->news.items, recorder->news.items + 1,
+			--recorder->news.count * sizeof(oldest));
 	}
 	pthread_mutex_unlock(&recorder->lock);
 	return oldest;

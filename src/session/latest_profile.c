@@ -43,8 +43,8 @@ static void take_segment(void *context, struct profile *segment)
 {
 	struct latest_profile *latest = context;
 	// Cuts come a little early or late, and the number of segments should not flicker with that.
-	uint64_t from_ns = saturating_sub(segment->info.end_ns + segment_length_for_window(latest->last_ns) / 2,
-					  latest->last_ns);
+	uint64_t from_ns = saturating_sub(
+		segment->info.end_ns + segment_length_for_window(latest->last_ns) / 2, latest->last_ns);
 
 	segment_window_add(&latest->window, segment);
 	segment_window_drop_before(&latest->window, from_ns);
@@ -54,7 +54,8 @@ static void take_segment(void *context, struct profile *segment)
 
 static struct segment_output begin(void *context, struct profile *profile)
 {
-	return (struct segment_output){.sink = profile_sink(profile), .finish = take_segment, .context = context};
+	return (struct segment_output){
+		.sink = profile_sink(profile), .finish = take_segment, .context = context};
 }
 
 struct segment_consumer latest_profile_consumer(struct latest_profile *latest)

@@ -82,9 +82,10 @@ static bool hold_command(struct recording *recording, int *status, struct error 
 
 	if (!options->command)
 		return true;
-	recording->command = command_hold(
-		&(struct command_options){options->command, options->user, options->takes_standard_output, options->takes_terminal},
-		status, err);
+	recording->command = command_hold(&(struct command_options){options->command, options->user,
+								    options->takes_standard_output,
+								    options->takes_terminal},
+					  status, err);
 	if (!recording->command)
 		return false;
 	if (records_command(recording)) {

@@ -18,7 +18,7 @@ struct recording_options {
 	bool takes_standard_output; // The recording is written there.
 	bool takes_terminal;        // dwell draws on it, so the command must not.
 	bool takes_sigusr2;
-	uint64_t duration_ns;       // 0 for no limit.
+	uint64_t duration_ns; // 0 for no limit.
 	struct read_options read;
 	struct progress progress;
 };

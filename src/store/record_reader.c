@@ -145,7 +145,8 @@ static bool read_info(struct rows *rows, const uint64_t *row)
 	for (unsigned column = INFO_BACKEND; column <= INFO_BOOT_ID; column++)
 		if (!is_string(rows, row[column]))
 			return false;
-	if (!is_string(rows, row[INFO_TRIGGER]) || row[INFO_START] >= TIME_MAX_NS || row[INFO_END] >= TIME_MAX_NS)
+	if (!is_string(rows, row[INFO_TRIGGER]) || row[INFO_START] >= TIME_MAX_NS ||
+	    row[INFO_END] >= TIME_MAX_NS)
 		return false;
 	info->backend = row[INFO_BACKEND];
 	info->command = row[INFO_COMMAND];

@@ -285,7 +285,8 @@ static void say_trigger(struct verdict *verdict, const struct overview *overview
 	const struct profile *profile = overview->selection->profile;
 
 	if (profile->info.trigger)
-		vector_push(&verdict->sentences, text_safe(catalog_text(profile->catalog, profile->info.trigger), NULL));
+		vector_push(&verdict->sentences,
+			    text_safe(catalog_text(profile->catalog, profile->info.trigger), NULL));
 }
 
 static void say_children_left_out(struct verdict *verdict, const struct overview *overview)

@@ -137,7 +137,8 @@ static void find_waits(struct search *search)
 
 		struct slow_event event = event_of(search, TRIGGER_WAIT, wait->thread, wait->start_ns,
 						   wait->end_ns - wait->start_ns, wait->flags);
-		if (is_new_and_slow(search, &event) && (wait->state != STATE_BLOCKED || !is_idle(search, wait)))
+		if (is_new_and_slow(search, &event) &&
+		    (wait->state != STATE_BLOCKED || !is_idle(search, wait)))
 			vector_push(&search->found, event);
 	}
 }
@@ -201,10 +202,12 @@ char *slow_events_text(const struct profile *profile, const slow_event_list *eve
 	AUTO_FREE char *when =
 		event->start_ns < profile->info.start_ns || event->began_earlier
 			? copy_string("before this file")
-			: format_string("at %.3f s", (double)(event->start_ns - profile->info.start_ns) / NS_PER_S);
+			: format_string("at %.3f s",
+					(double)(event->start_ns - profile->info.start_ns) / NS_PER_S);
 
-	return format_string("Triggered by %sa %s of %s%s%s, which began %s%s%s%s", others, nouns[event->kind],
-			     event->began_earlier || event->is_unfinished ? "at least " : "",
-			     format_duration(event->end_ns - event->start_ns).text, thread, when,
-			     event->is_unfinished ? " and had not ended" : "", cause ? ": " : ".", cause ?: "");
+	return format_string(
+		"Triggered by %sa %s of %s%s%s, which began %s%s%s%s", others, nouns[event->kind],
+		event->began_earlier || event->is_unfinished ? "at least " : "",
+		format_duration(event->end_ns - event->start_ns).text, thread, when,
+		event->is_unfinished ? " and had not ended" : "", cause ? ": " : ".", cause ?: "");
 }

@@ -35,7 +35,7 @@ struct wait_site {
 	uint64_t weight_by_waker[WAKER_KIND_COUNT], unfinished_weight;
 
 	enum site_standing standing;
-	bool is_overruled; // By --idle or --not-idle.
+	bool is_overruled;     // By --idle or --not-idle.
 	bool only_seemed_idle; // It is shown as held up because the report would have nothing else to show.
 	bool is_mutex, is_contended;
 	bool is_minor; // So light, among very many sites, that it is judged only by what it waits on.

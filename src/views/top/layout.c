@@ -38,7 +38,8 @@ static void add_title(struct page *page, const struct top_view *view)
 		strftime(clock, sizeof(clock), "%T ", &fields);
 	page_printf(page, STYLE_PLAIN, "dwell top %s", clock);
 	page_text(page, STYLE_BOLD, page->width * 2 / 5, catalog_text(profile->catalog, info->command));
-	page_printf(page, STYLE_PLAIN, ", last %.1f s, %s", (double)(info->end_ns - info->start_ns) / NS_PER_S,
+	page_printf(page, STYLE_PLAIN, ", last %.1f s, %s",
+		    (double)(info->end_ns - info->start_ns) / NS_PER_S,
 		    catalog_text(profile->catalog, info->backend));
 	if (view->is_paused || view->shows_stacks)
 		page_printf(page, STYLE_YELLOW, ", paused");
@@ -69,7 +70,8 @@ static void add_verdict(struct page *page, const struct top_view *view)
 	page_paragraph(page, STYLE_BOLD, lines, view->overview->verdict.text);
 	page->line = end;
 	for (size_t i = 0; i < MIN(profile->info.notes.count, page->height / 20); i++) {
-		page_printf(page, STYLE_DIM, "Note: %s", catalog_text(profile->catalog, profile->info.notes.items[i]));
+		page_printf(page, STYLE_DIM, "Note: %s",
+			    catalog_text(profile->catalog, profile->info.notes.items[i]));
 		page_end_line(page);
 	}
 }
@@ -132,9 +134,10 @@ static void add_threads(struct page *page, const struct top_view *view)
 		    (const char *[]){"time", "running", "runnable", "blocked", has_lost ? "lost" : NULL});
 	for (size_t i = 0; i < shown; i++) {
 		const struct thread_group *group = &groups->threads.items[i];
-		AUTO_FREE char *detail = group->members == 1
-						 ? format_string(" %d", group->id)
-						 : format_string(" (%s threads)", format_count(group->members).text);
+		AUTO_FREE char *detail =
+			group->members == 1
+				? format_string(" %d", group->id)
+				: format_string(" (%s threads)", format_count(group->members).text);
 		size_t room = saturating_sub(figures_column(page), 2 + strlen(detail));
 		AUTO_FREE char *name = thread_group_label(groups, group, room);
 
@@ -156,7 +159,8 @@ static size_t target_count(const struct top_row *row)
 	return row->of_threads ? row->of_threads->targets.count : 0;
 }
 
-static void add_target(struct page *page, const struct top_view *view, const struct top_row *row, size_t index)
+static void add_target(struct page *page, const struct top_view *view, const struct top_row *row,
+		       size_t index)
 {
 	const struct target_total *total = &row->of_threads->targets.items[index];
 	AUTO_FREE char *phrase = target_phrase(view->profile->catalog, &total->target);
@@ -180,13 +184,17 @@ static void add_site(struct page *page, const struct top_view *view, const struc
 	enum style style = row->is_idle ? STYLE_DIM : STYLE_PLAIN;
 	struct short_text share = format_share(row->tally.weight, view->overview->active_weight);
 	uint64_t longest_ns = tally_longest_at_least(&row->tally);
-	AUTO_FREE char *longest = format_string("%s%s", longest_ns > row->tally.longest_ns ? ">" : "", format_duration(longest_ns).text);
+	AUTO_FREE char *longest = format_string("%s%s", longest_ns > row->tally.longest_ns ? ">" : "",
+						format_duration(longest_ns).text);
 
-	page_printf(page, style, "%5s %8s %7s %8s  ", row->is_idle ? "idle" : row->of_tasks ? "" : share.text,
+	page_printf(page, style, "%5s %8s %7s %8s  ",
+		    row->is_idle    ? "idle"
+		    : row->of_tasks ? ""
+				    : share.text,
 		    format_duration(row->tally.weight).text,
-		    row->tally.count ? format_count(row->tally.count).text : "",
-		    longest_ns ? longest : "");
-	page_printf(page, row->is_idle ? STYLE_DIM : style_of(row), "%s%s", row->state, *row->name ? ": " : "");
+		    row->tally.count ? format_count(row->tally.count).text : "", longest_ns ? longest : "");
+	page_printf(page, row->is_idle ? STYLE_DIM : style_of(row), "%s%s", row->state,
+		    *row->name ? ": " : "");
 	page_printf(page, style, "%s", row->name);
 }
 
@@ -217,7 +225,8 @@ static void add_row(struct page *page, const struct top_view *view, const struct
 		add_target(page, view, row, 0);
 	}
 	page_tab(page, MAX(page->column + 2, page->width * 11 / 20));
-	if (page->width >= WIDE && page->column + LEAST_PATH_WIDTH <= page->width && row->branch_count && *row->name) {
+	if (page->width >= WIDE && page->column + LEAST_PATH_WIDTH <= page->width && row->branch_count &&
+	    *row->name) {
 		AUTO_FREE char *path = collapsed_path_text(row->paths, row->branches[0].collapsed,
 							   page->width - page->column, NULL, 0);
 
@@ -316,7 +325,8 @@ void top_lay_out(struct page *page, struct top_view *view)
 	add_title(page, view);
 	add_filters(page, view);
 	if (!view->rows.count) {
-		page_printf(page, STYLE_PLAIN, query_is_filtered(&view->query) ? "Nothing matches." : "No thread was seen.");
+		page_printf(page, STYLE_PLAIN,
+			    query_is_filtered(&view->query) ? "Nothing matches." : "No thread was seen.");
 	} else if (view->shows_stacks) {
 		add_stacks(page, view);
 	} else {

@@ -10,7 +10,8 @@
 #include "views/terminal.h"
 
 enum {
-	ESCAPE_DELAY_MS = 50, // For the rest of a key's sequence. The default of a second makes Escape feel dead.
+	ESCAPE_DELAY_MS =
+		50, // For the rest of a key's sequence. The default of a second makes Escape feel dead.
 	ASCII_ESCAPE = 27,
 	ASCII_DELETE = 127,
 	REDRAW_KEY = 'L' - '@',
@@ -46,7 +47,8 @@ struct screen *screen_open(FILE *out, FILE *in)
 	keypad(stdscr, true);
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
-	screen->has_colour = *terminal_palette(out).red && has_colors() && start_color() == OK && use_default_colors() == OK;
+	screen->has_colour = *terminal_palette(out).red && has_colors() && start_color() == OK &&
+			     use_default_colors() == OK;
 	for (int style = STYLE_RED; screen->has_colour && style < STYLE_COUNT; style++)
 		init_pair((short)style, colours[style], -1);
 	return screen;
@@ -93,7 +95,9 @@ void screen_show(struct screen *screen, const struct page *page)
 {
 	erase();
 	vector_for_each (span, &page->spans) {
-		attr_set(span->style == STYLE_BOLD ? A_BOLD : span->style == STYLE_DIM ? A_DIM : A_NORMAL,
+		attr_set(span->style == STYLE_BOLD  ? A_BOLD
+			 : span->style == STYLE_DIM ? A_DIM
+						    : A_NORMAL,
 			 (short)(screen->has_colour && span->style >= STYLE_RED ? span->style : 0), NULL);
 		if (move((int)span->line, (int)span->column) == OK)
 			draw_text(span->text);
@@ -106,11 +110,12 @@ void screen_show(struct screen *screen, const struct page *page)
 int screen_read_key(struct screen *screen)
 {
 	static const int names[][2] = {
-		{ERR, PRESSED_NOTHING}, {KEY_UP, PRESSED_UP}, {KEY_DOWN, PRESSED_DOWN}, {KEY_LEFT, PRESSED_LEFT},
-		{KEY_RIGHT, PRESSED_RIGHT}, {KEY_PPAGE, PRESSED_PAGE_UP}, {KEY_NPAGE, PRESSED_PAGE_DOWN},
-		{KEY_HOME, PRESSED_HOME}, {KEY_END, PRESSED_END}, {KEY_ENTER, PRESSED_ENTER}, {'\n', PRESSED_ENTER},
-		{'\r', PRESSED_ENTER}, {KEY_BACKSPACE, PRESSED_ERASE}, {'\b', PRESSED_ERASE},
-		{ASCII_DELETE, PRESSED_ERASE}, {ASCII_ESCAPE, PRESSED_ESCAPE},
+		{ERR, PRESSED_NOTHING},         {KEY_UP, PRESSED_UP},       {KEY_DOWN, PRESSED_DOWN},
+		{KEY_LEFT, PRESSED_LEFT},       {KEY_RIGHT, PRESSED_RIGHT}, {KEY_PPAGE, PRESSED_PAGE_UP},
+		{KEY_NPAGE, PRESSED_PAGE_DOWN}, {KEY_HOME, PRESSED_HOME},   {KEY_END, PRESSED_END},
+		{KEY_ENTER, PRESSED_ENTER},     {'\n', PRESSED_ENTER},      {'\r', PRESSED_ENTER},
+		{KEY_BACKSPACE, PRESSED_ERASE}, {'\b', PRESSED_ERASE},      {ASCII_DELETE, PRESSED_ERASE},
+		{ASCII_ESCAPE, PRESSED_ESCAPE},
 	};
 
 	set_term(screen->curses);

@@ -30,7 +30,8 @@ void top_view_free(struct top_view *view)
 		free(view->filters[filter]);
 }
 
-static char *name_of(const struct paths *paths, function_id call_site, function_id function, function_id caller)
+static char *name_of(const struct paths *paths, function_id call_site, function_id function,
+		     function_id caller)
 {
 	AUTO_FREE char *own = function_text(&paths->functions.items[function], FUNCTION_WIDTH);
 
@@ -125,7 +126,8 @@ static char *selected_key(const struct top_view *view)
 static void sort_and_select(struct top_view *view, const char *selected)
 {
 	if (view->rows.count)
-		qsort_r(view->rows.items, view->rows.count, sizeof(struct top_row), compare_rows, &view->order);
+		qsort_r(view->rows.items, view->rows.count, sizeof(struct top_row), compare_rows,
+			&view->order);
 	view->selected = MIN(view->selected, saturating_sub(view->rows.count, 1));
 	for (size_t i = 0; selected && i < view->rows.count; i++) {
 		AUTO_FREE char *key = key_of(&view->rows.items[i]);
