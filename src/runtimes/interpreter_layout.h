@@ -91,11 +91,10 @@ struct frame_layout {
 	uint32_t array_stride;
 	struct pointer_path array_start, array_words; // From the thread.
 
-	// A pointer to more that describes the frame. `extra_bytes` are read, from `extra_offset` past where
+	// A pointer to more that describes the frame. Three words are read, from `extra_offset` past where
 	// it points, and fields name them by EXTRA_WORD(). They are zero if they cannot be read.
 	struct bit_field extra;
 	int32_t extra_offset;
-	uint32_t extra_bytes;
 
 	struct field_test is_hidden[2]; // A frame that passes either is the interpreter's own bookkeeping.
 	struct field_test is_builtin;   // Then `builtin_code` stands in for `code`.

@@ -219,12 +219,11 @@ WALK_INLINE void walk_frame_extra(struct walk_context *walk)
 {
 	const struct frame_layout *layout = &walk->layout->frame;
 	uint64_t *block = walk->scratch->block, *extra = block + LAYOUT_BLOCK_WORDS - LAYOUT_EXTRA_WORDS;
-	uint64_t size = layout->extra_bytes;
+	const uint32_t size = LAYOUT_EXTRA_WORDS * sizeof(*extra);
 
-	WALK_PIN(size);
-	if (size && size <= LAYOUT_EXTRA_WORDS * sizeof(*extra) &&
+	if (layout->extra.width &&
 	    !walk_read(walk, extra, size, walk_field(block, layout->extra) + layout->extra_offset))
-		__builtin_memset(extra, 0, LAYOUT_EXTRA_WORDS * sizeof(*extra));
+		__builtin_memset(extra, 0, size);
 }
 
 static long walk_frame_step(uint32_t index, struct walk_context *walk)

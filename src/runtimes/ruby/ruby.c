@@ -62,7 +62,6 @@ static struct frame_layout describe_frames(const uint32_t *at)
 		.array_words = PATH_OF(context, CONTEXT_STACK_WORDS),
 		.extra = FIELD_AT(FRAME_ENVIRONMENT, WORD),
 		.extra_offset = -2 * WORD,
-		.extra_bytes = 3 * WORD,
 		.is_hidden = {bits_equal(kind_bit, kind_width, KIND_C_BLOCK),
 			      bits_equal(kind_bit, kind_width, KIND_DUMMY)},
 		.is_builtin = bits_equal(kind_bit, kind_width, KIND_C_METHOD),
