@@ -132,8 +132,8 @@ def test_a_blocked_thread_has_the_frames_that_v8_reports(node):
         wait_until(lambda: frames() == expected, f"the frames {expected}", limit_s=10)
 
 
-def record_server(backend, folder, node, cause):
-    with warm(backend, node, script("node/server.js"), cause) as process:
+def record_server(backend, folder, node, cause, *flags):
+    with warm(backend, node, *flags, script("node/server.js"), cause) as process:
         return backend.record(folder, "-p", process.pid, "--for", "1.5s")
 
 
@@ -147,7 +147,8 @@ def test_the_report_names_what_blocks_the_event_loop(node, backend, folder, caus
 
 @pytest.mark.backends("bpf")
 def test_the_report_names_the_collectors_pauses(node, backend, folder):
-    recording = record_server(backend, folder, node, "garbage")
+    # With helper threads, how much of the work falls in pauses would depend on the machine's load.
+    recording = record_server(backend, folder, node, "garbage", "--single-threaded-gc", "--gc-global")
     # A collection that V8 starts between two callbacks has no function to name.
     assert re.search(r"Pauses for garbage collection took [\d.]+% of the time(\.|, and began mostly in rememberSess)",
                      recording.report()["verdict"]["text"])
