@@ -105,3 +105,13 @@ def test_the_first_lines_name_the_cause_planted_in_php_fpm(backend, folder, faul
     with loaded_fpm(folder, fault) as (master, upstream):
         recording = backend.record(folder, "-p", master.pid, "--children", "--for", 1)
     assert re.search(cause.format(upstream), " ".join(first_lines_despite_load(recording).split()))
+
+
+@pytest.mark.backends("bpf", "poll")
+def test_an_unknown_version_is_said_and_its_stacks_are_not_whole(backend, folder):
+    program = folder / "php"
+    program.write_bytes(re.sub(rb"(?<=X-Powered-By: PHP/)8", b"9", Path(DEBIAN).read_bytes()))
+    program.chmod(0o755)
+    recording = backend.record(folder, "--", program, "-n", "-r", "usleep(300000);")
+    assert re.search(r"is PHP 9\.\d, whose frames dwell cannot read", recording.stderr)
+    assert whole_share(recording.folded("--focus", "^execute_ex$")) == 0
