@@ -74,10 +74,12 @@ bool parked_time_find(const struct selection *selection, struct collapsed_paths 
 	uint64_t outside_ns = saturating_sub(profile->info.end_ns - profile->info.start_ns, inside_ns);
 	struct id_entry best = {0};
 
+	if (!slow->count || !windows.items)
+		return false;
 	vector_for_each (request, slow)
 		total_ns += (*request)->duration_ns;
 	vector_for_each (sample, &profile->intervals) {
-		path_id path = slow->count && is_task_of(profile, sample, slow->items[0])
+		path_id path = is_task_of(profile, sample, slow->items[0])
 				       ? paths_of_stack(selection->paths, sample->stack)
 				       : 0;
 

@@ -1,10 +1,15 @@
-// Makes requests that take almost no time, and prints the CPU nanoseconds of each round trip.
-// Usage: rapid socket|function COUNT. The socket's client is the same thread, so that nothing waits.
+// Makes requests that take almost no time. Usage: rapid socket|function COUNT, a multiple of 50.
+// It prints the CPU nanoseconds that each took to serve, and then to make. One thread does both, in
+// batches, so that nothing waits.
 #include <netinet/in.h>
 #include <string.h>
 #include <sys/socket.h>
 
 #include "../workload.h"
+
+enum { BATCH = 50 };
+
+static int clients[BATCH], servers[BATCH];
 
 NAMED static void work(void)
 {
@@ -18,25 +23,31 @@ NAMED static long handle(long number)
 	return number + 1;
 }
 
-static int connect_to_self(int *client)
+static void connect_to_self(void)
 {
 	struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
 	socklen_t size = sizeof(address);
 	int listener = socket(AF_INET, SOCK_STREAM, 0);
 
-	*client = socket(AF_INET, SOCK_STREAM, 0);
 	if (bind(listener, (void *)&address, size) || listen(listener, 1) ||
-	    getsockname(listener, (void *)&address, &size) || connect(*client, (void *)&address, size))
+	    getsockname(listener, (void *)&address, &size))
 		exit(1);
-	return accept(listener, NULL, NULL);
+	for (int i = 0; i < BATCH; i++) {
+		clients[i] = socket(AF_INET, SOCK_STREAM, 0);
+		if (connect(clients[i], (void *)&address, size))
+			exit(1);
+		servers[i] = accept(listener, NULL, NULL);
+	}
 }
 
-static void pass_byte(int from, int to)
+static void exchange(const int *sockets, int reads, int writes)
 {
 	char byte = 0;
 
-	if (write(from, &byte, 1) != 1 || read(to, &byte, 1) != 1)
-		exit(1);
+	for (int i = 0; i < BATCH; i++)
+		if ((reads && read(sockets[i], &byte, 1) != 1) ||
+		    (writes && write(sockets[i], &byte, 1) != 1))
+			exit(1);
 }
 
 static double cpu_ns(void)
@@ -50,16 +61,20 @@ static double cpu_ns(void)
 int main(int argc, char **argv)
 {
 	long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0, done = 0;
-	int client = -1, server = count && strcmp(argv[1], "socket") == 0 ? connect_to_self(&client) : -1;
-	double start_ns = cpu_ns();
+	int by_socket = count && strcmp(argv[1], "socket") == 0;
 
+	if (by_socket)
+		connect_to_self();
+
+	double start_ns = cpu_ns(), serving_ns = 0;
 	while (done < count) {
-		if (server >= 0) {
-			pass_byte(client, server);
-			pass_byte(server, client);
-		}
-		done = handle(done);
+		exchange(clients, by_socket && done, by_socket);
+		serving_ns -= cpu_ns();
+		exchange(servers, by_socket, by_socket);
+		for (int i = 0; i < BATCH; i++)
+			done = handle(done);
+		serving_ns += cpu_ns();
 	}
-	printf("%.0f\n", (cpu_ns() - start_ns) / (double)done);
+	printf("%.0f %.0f\n", serving_ns / (double)done, (cpu_ns() - start_ns - serving_ns) / (double)done);
 	return 0;
 }
