@@ -101,7 +101,8 @@ static bool is_due(const struct flight_recorder *recorder, const slow_event_list
 
 	vector_for_each (event, events)
 		is_over &= !event->is_unfinished && event->end_ns + AFTERMATH_NS <= now_ns;
-	return is_over || now_ns >= recorder->settled_ns + RESERVE_NS;
+	return is_over || now_ns >= recorder->settled_ns +
+					    segment_length_for_window(recorder->options.last_ns) + RESERVE_NS;
 }
 
 static void write_events(struct flight_recorder *recorder, const slow_event_list *events)

@@ -540,7 +540,17 @@ char *verdict_main_cause(const struct overview *overview)
 	if (cause && cause->row->call_site == first->call_site)
 		say_blame(&blame, overview, cause);
 
-	char *text = format_string("%s.", first->text);
+	char *text = NULL;
+	// A busy machine's queue for a CPU may outweigh what the thread needed the CPU for.
+	vector_for_each (finding, &overview->verdict.findings) {
+		if (overview->verdict.findings.count > 1 && !finding->is_of_tasks)
+			append(&text, "%s%s ", text ? "; " : "",
+			       share_of_time(overview, finding->weight).text);
+		else if (text)
+			append(&text, "; ");
+		append(&text, "%s", finding->text);
+	}
+	append(&text, ".");
 	vector_for_each (sentence, &blame.sentences)
 		append(&text, " %s", *sentence);
 	verdict_free(&blame);

@@ -23,7 +23,7 @@ struct verdict {
 struct overview;
 // The rest of the overview must be complete.
 struct verdict verdict_find(const struct overview *overview);
-// Of a complete overview: "waiting for a lock in save.", and who was behind that. NULL without findings.
-// The caller frees it.
+// The findings of a complete overview, as "waiting for a lock in save.", and who was behind the first.
+// NULL without findings. The caller frees it.
 char *verdict_main_cause(const struct overview *overview);
 void verdict_free(struct verdict *verdict);

@@ -237,7 +237,7 @@ static void add_row(struct page *page, const struct top_view *view, const struct
 
 static void add_site_heading(struct page *page, enum top_order order)
 {
-	const char *marks[TOP_ORDER_COUNT] = {" ", " ", " ", " "};
+	const char *marks[TOP_ORDER_COUNT] = {" ", " ", " ", ""};
 
 	marks[order] = "*";
 	page_printf(page, STYLE_BOLD, "share     time%s  waits%s longest%s Call sites%s", marks[BY_TIME],
