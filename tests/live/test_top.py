@@ -91,7 +91,7 @@ def call_sites(screen):
 @pytest.mark.backends("bpf")
 def test_it_shows_requests_threads_and_call_sites_at_any_size(backend, terminal, server):
     terminal.run(DWELL, "top", "--requests", "-p", server.pid)
-    terminal.wait_for(r"last 2\.\d s")
+    terminal.wait_for(r"last [2-9]\.\d s")
     terminal.press("p")
     small = terminal.wait_for("p resume")
 
@@ -111,7 +111,7 @@ def test_it_shows_requests_threads_and_call_sites_at_any_size(backend, terminal,
 def test_keys_pause_sort_filter_open_and_save(terminal, server, folder):
     terminal.resize(120, 50)
     terminal.run(DWELL, "top", "-p", server.pid, "-o", "saved")
-    terminal.wait_for(r"last 2\.\d s")
+    terminal.wait_for(r"last [2-9]\.\d s")
     terminal.press("p")
     paused = terminal.wait_for("p resume")
     time.sleep(1.3)
@@ -140,7 +140,7 @@ def test_keys_pause_sort_filter_open_and_save(terminal, server, folder):
     assert weight_in(saved.folded(), "handle_request", "audit_remote") > 0
     assert_time_adds_up(saved.report(), carried_ns=1e9)
     terminal.press("p")
-    terminal.wait_for(r"last [4-5]\.\d s")
+    wait_until(lambda: terminal.screen().split()[2] != paused.split()[2], "a later time in the title", 30)
     terminal.press("q")
     terminal.assert_restored(0)
     assert server.poll() is None

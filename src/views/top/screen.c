@@ -4,6 +4,7 @@
 #define NCURSES_WIDECHAR 1
 #include <curses.h>
 #include <sys/ioctl.h>
+#include <term.h>
 
 #include "base/number.h"
 #include "base/text.h"
@@ -28,19 +29,27 @@ static const short colours[STYLE_COUNT] = {[STYLE_RED] = COLOR_RED,
 					   [STYLE_YELLOW] = COLOR_YELLOW,
 					   [STYLE_BLUE] = COLOR_CYAN}; // Blue is unreadable on black.
 
+static bool can_move_cursor(FILE *out)
+{
+	int reason;
+
+	if (setupterm(NULL, fileno(out), &reason) != OK)
+		return false;
+	bool can = tigetstr("cup");
+
+	del_curterm(cur_term);
+	return can;
+}
+
 struct screen *screen_open(FILE *out, FILE *in)
 {
-	SCREEN *curses = newterm(NULL, out, in);
+	SCREEN *curses = can_move_cursor(out) ? newterm(NULL, out, in) : NULL;
 
 	if (!curses)
 		return NULL;
 	struct screen *screen = NEW(struct screen);
 
 	*screen = (struct screen){.curses = curses, .out = out};
-	if (!tigetstr("cup")) {
-		screen_free(screen);
-		return NULL;
-	}
 	cbreak();
 	noecho();
 	curs_set(0);
