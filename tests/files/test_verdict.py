@@ -170,3 +170,14 @@ def test_processes_are_grouped_by_the_role_in_their_titles(folder):
                   "".join(process(pid, "postgres", f"postgres: shop db ::1({pid}) UPDATE", 5)
                           for pid in range(3, 13))).read("report")
     assert "\n  postgres: checkpointer 2 " in text and "\n  postgres: shop (10 processes)" in text
+
+
+@pytest.mark.parametrize("feeding", ["wait {} {} listen;libc.so.6:epoll_wait by=client", "run {} {} listen;parse"])
+def test_a_place_goes_with_the_threads_that_were_there_though_another_has_the_largest_share(folder, feeding):
+    story = "1 thread app\n2 thread dispatcher pid=1 parent=1\n2 " + feeding.format(0, 30) + "\n"
+    for tid, (start, end) in enumerate([(0, 30), (30, 50), (50, 70), (70, 90), (90, 110)], 2):
+        if tid > 2:
+            story += (f"{tid} thread worker-{tid} pid=1 parent=1\n"
+                      f"{tid} wait {start} {end} work;save;libc.so.6:fdatasync by=disk call=fdatasync\n")
+        story += f"1 wait {start} {end} main;serve;libc.so.6:pthread_mutex_lock by={tid} call=futex\n"
+    assert "in serve was behind worker-*, mostly blocked in fdatasync under save" in verdict(folder, story)

@@ -366,17 +366,50 @@ static void say_findings(struct verdict *verdict, const struct overview *overvie
 	vector_push(&verdict->sentences, sentence);
 }
 
-// The blockers of one wait that were in the same state as the heaviest, as branches.
-static struct place place_of_blockers(const struct overview *overview, const struct blame_summary *cause)
+static struct branch branch_of_blocker(const struct blocker *blocker)
+{
+	return (struct branch){.collapsed = blocker->collapsed, .weight = blocker->weight};
+}
+
+// Where one wait's blockers in that state mostly were.
+static struct place place_of_blockers(const struct overview *overview, const struct blame_summary *cause,
+				      enum thread_state state)
 {
 	AUTO(vector) VECTOR(struct branch) branches = {0};
-	enum thread_state state = cause->blockers.items[0].state;
 
 	vector_for_each (blocker, &cause->blockers)
 		if (blocker->state == state)
-			vector_push(&branches, (struct branch){.collapsed = blocker->collapsed,
-							       .weight = blocker->weight});
+			vector_push(&branches, branch_of_blocker(blocker));
 	return place_of_branches(overview->selection, branches.items, branches.count, true);
+}
+
+static enum thread_state main_state_of_blockers(const struct blame_summary *cause)
+{
+	uint64_t weights[STATE_COUNT] = {0};
+	enum thread_state heaviest = cause->blockers.items[0].state;
+
+	vector_for_each (blocker, &cause->blockers) {
+		weights[blocker->state] += blocker->weight;
+		if (weights[blocker->state] > weights[heaviest])
+			heaviest = blocker->state;
+	}
+	return heaviest;
+}
+
+// A pool's threads each have a small share, so the heaviest blocker of all may have been somewhere else.
+static const struct blocker *heaviest_blocker_at(const struct overview *overview,
+						 const struct blame_summary *cause, enum thread_state state,
+						 function_id call_site)
+{
+	vector_for_each (blocker, &cause->blockers) {
+		struct branch branch = branch_of_blocker(blocker);
+		struct place own = place_of_branches(overview->selection, &branch, 1, false);
+
+		free(own.text);
+		if (blocker->state == state && own.call_site == call_site)
+			return blocker;
+	}
+	return NULL;
 }
 
 // Blame goes to whoever ended a wait. That may be a main thread that slept until it shut the program down, or
@@ -423,11 +456,12 @@ static void say_blame(struct verdict *verdict, const struct overview *overview,
 {
 	static const char *const doing[STATE_COUNT] = {"running", "waiting for a CPU", "blocked", "unseen"};
 	const struct profile_row *row = cause->row;
-	const struct blocker *first = cause->blockers.items;
-	struct place place = place_of_blockers(overview, cause);
+	enum thread_state state = main_state_of_blockers(cause);
+	struct place place = place_of_blockers(overview, cause, state);
 	AUTO_FREE char *place_text = place.text;
+	const struct blocker *first = heaviest_blocker_at(overview, cause, state, place.call_site);
 
-	if (!place.call_site || place.weight < row->tally.weight / 3 ||
+	if (!place.call_site || !first || place.weight < row->tally.weight / 3 ||
 	    is_bystander(overview, first, place.call_site))
 		return;
 
