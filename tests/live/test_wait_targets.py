@@ -84,6 +84,13 @@ def test_an_event_loop_waits_for_its_upstream_only_while_a_request_is_outstandin
 
 
 @each_reader
+def test_an_event_loop_does_not_wait_for_a_socket_whose_one_shot_is_spent(run):
+    truth, targets = run("spent_one_shot")
+    assert_has_planted_wait(targets, name=truth["listener"], role="listening")
+    assert weight(targets, name=truth["silent"]) < PAUSE_S * 1e9
+
+
+@each_reader
 @pytest.mark.parametrize("kind", ["pipe", "socketpair"])
 def test_a_pipe_is_named_by_the_process_at_its_other_end(run, kind):
     truth, targets = run(f"read_from_child {kind}")

@@ -4,6 +4,7 @@ import fcntl
 import json
 import mmap
 import os
+import select
 import selectors
 import socket
 import struct
@@ -132,6 +133,19 @@ def loop(kind, gap_s=0):
         selector.select(PAUSE_S)
     tell(upstream=address_of(upstream), listener=address_of(listener), asking_s=asked - began,
          idle_s=time.monotonic() - asked)
+
+
+def spent_one_shot():
+    """An epoll set that still lists a socket with a request outstanding, but no longer waits for it."""
+    silent, listener, epoll = listen(), listen(), select.epoll()
+    client = connect(silent)
+    epoll.register(listener, select.EPOLLIN)
+    epoll.register(client, select.EPOLLOUT | select.EPOLLONESHOT)
+    epoll.poll()
+    client.send(b"?")
+    tell(listener=address_of(listener), silent=address_of(silent))
+    for _ in range(ROUNDS):
+        epoll.poll(PAUSE_S)
 
 
 def read_from_child(kind):

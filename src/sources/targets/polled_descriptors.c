@@ -56,11 +56,14 @@ static size_t read_epoll_set(const struct syscall_invocation *call, struct pollf
 		return 0;
 	for (char *line = text, *events; count < POLLED_DESCRIPTORS_MAX && (line = strstr(line, "\ntfd:")) &&
 					 (events = strstr(line, "events:"));
-	     line = events)
-		set[count++] =
-			(struct pollfd){.fd = (int)strtol(line + strlen("\ntfd:"), NULL, 10),
-					.events = (short)(strtoul(events + strlen("events:"), NULL, 16) &
-							  (POLLIN | POLLOUT))};
+	     line = events) {
+		short wants = (short)(strtoul(events + strlen("events:"), NULL, 16) & (POLLIN | POLLOUT));
+
+		// With EPOLLONESHOT an item stays in the set after its event, and wants nothing.
+		if (wants)
+			set[count++] = (struct pollfd){.fd = (int)strtol(line + strlen("\ntfd:"), NULL, 10),
+						       .events = wants};
+	}
 	return count;
 }
 

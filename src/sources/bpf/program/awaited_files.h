@@ -238,8 +238,11 @@ __noinline int consider_epoll_item(struct search *search, uint64_t item, uint32_
 {
 	if (!search || (uint64_t)READ(struct epitem, item, ep) != search->sought[0])
 		return false;
-	consider(search, (uint64_t)READ(struct epitem, item, ffd.file),
-		 (READ(struct epitem, item, event.events) & (POLLIN | POLLOUT)) | flags);
+	uint32_t wants = READ(struct epitem, item, event.events) & (POLLIN | POLLOUT);
+
+	// With EPOLLONESHOT an item stays in the set after its event, and wants nothing.
+	if (wants)
+		consider(search, (uint64_t)READ(struct epitem, item, ffd.file), wants | flags);
 	return true;
 }
 
