@@ -6,7 +6,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-enum { STEPS = 8, STACK_ADDRESS = 4096, MEMORY_BYTES_MIN = 64 };
+enum { STEPS = 8, STACK_ADDRESS = 4096, MEMORY_BYTES_MIN = 64, READS_TABLES = 1 << JVM_FLAG_KINDS };
 
 // The input repeats through the address space, so that nearly every pointer leads somewhere.
 static size_t read_memory(void *context, uint64_t address, void *bytes, size_t size)
@@ -22,6 +22,23 @@ static size_t read_memory(void *context, uint64_t address, void *bytes, size_t s
 		memcpy((char *)bytes + done, memory->bytes + start, step);
 	}
 	return size;
+}
+
+// The variables lie one after another, in the order in which they are asked for.
+static uint64_t next_symbol(void *context, const char *name, bool may_be_hidden)
+{
+	uint64_t *address = context;
+
+	return *address += JVM_WORD;
+}
+
+// False if the tables in the memory are refused.
+static bool describe(struct jvm *jvm)
+{
+	uint64_t address = 0;
+	AUTO_FREE char *reason = jvm_describe(jvm, jvm->memory, (struct jvm_symbols){next_symbol, &address});
+
+	return !reason;
 }
 
 static void check_name(struct jit_reader *reader, struct jit_frame_id id)
@@ -56,6 +73,7 @@ static void walk(struct jit_reader *reader, struct registers registers, struct c
 }
 
 // The input is a version, options, a 16-bit number for each field and each register, and then the memory.
+// With one bit among the options, the layout comes from tables in the memory instead.
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	static const uint32_t versions[] = {11, 17, 21, 25};
@@ -74,7 +92,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
 		register_set(&registers, i, cursor_u16(&in));
 	memory = cursor_slice(&in, cursor_left(&in));
-	if (memory.size < MEMORY_BYTES_MIN)
+	if (memory.size < MEMORY_BYTES_MIN || ((flags & READS_TABLES) && !describe(&jvm)))
 		return 0;
 
 	struct jit_reader *reader = hotspot_reader_new(&jvm);

@@ -57,19 +57,9 @@ uint32_t jvm_decode_number(const struct jvm *jvm, struct cursor *in)
 	return sum;
 }
 
-// 0 if there is none.
-static uint64_t find_symbol(const struct jit_target *target, const char *name, bool may_be_hidden)
+static uint64_t read_exported(const struct jvm *jvm, struct jvm_symbols symbols, const char *name)
 {
-	struct elf_range found;
-
-	return interpreter_find_symbol(target->binary, name, may_be_hidden, &found)
-		       ? found.start + target->bias
-		       : 0;
-}
-
-static uint64_t read_exported(const struct jvm *jvm, const struct jit_target *target, const char *name)
-{
-	return jvm_number(jvm, find_symbol(target, name, false), JVM_WORD);
+	return jvm_number(jvm, symbols.find(symbols.context, name, false), JVM_WORD);
 }
 
 static bool has_name(const char *names, const char *name)
@@ -99,14 +89,14 @@ static bool read_name(const struct jvm *jvm, uint64_t pointer, char name[NAME_BY
 	return *name;
 }
 
-static void read_fields(struct jvm *jvm, const struct jit_target *target, bool *found)
+static void read_fields(struct jvm *jvm, struct jvm_symbols symbols, bool *found)
 {
-	uint64_t entry = read_exported(jvm, target, "gHotSpotVMStructs"),
-		 stride = read_exported(jvm, target, "gHotSpotVMStructEntryArrayStride"),
-		 type_at = read_exported(jvm, target, "gHotSpotVMStructEntryTypeNameOffset"),
-		 field_at = read_exported(jvm, target, "gHotSpotVMStructEntryFieldNameOffset"),
-		 offset_at = read_exported(jvm, target, "gHotSpotVMStructEntryOffsetOffset"),
-		 address_at = read_exported(jvm, target, "gHotSpotVMStructEntryAddressOffset");
+	uint64_t entry = read_exported(jvm, symbols, "gHotSpotVMStructs"),
+		 stride = read_exported(jvm, symbols, "gHotSpotVMStructEntryArrayStride"),
+		 type_at = read_exported(jvm, symbols, "gHotSpotVMStructEntryTypeNameOffset"),
+		 field_at = read_exported(jvm, symbols, "gHotSpotVMStructEntryFieldNameOffset"),
+		 offset_at = read_exported(jvm, symbols, "gHotSpotVMStructEntryOffsetOffset"),
+		 address_at = read_exported(jvm, symbols, "gHotSpotVMStructEntryAddressOffset");
 	char type[NAME_BYTES], field[NAME_BYTES], name[sizeof(type) + sizeof("::") + sizeof(field)];
 
 	for (int i = 0; i < TABLE_ENTRIES_MAX && read_name(jvm, entry + type_at, type);
@@ -119,12 +109,12 @@ static void read_fields(struct jvm *jvm, const struct jit_target *target, bool *
 	}
 }
 
-static void read_sizes(struct jvm *jvm, const struct jit_target *target, bool *found)
+static void read_sizes(struct jvm *jvm, struct jvm_symbols symbols, bool *found)
 {
-	uint64_t entry = read_exported(jvm, target, "gHotSpotVMTypes"),
-		 stride = read_exported(jvm, target, "gHotSpotVMTypeEntryArrayStride"),
-		 type_at = read_exported(jvm, target, "gHotSpotVMTypeEntryTypeNameOffset"),
-		 size_at = read_exported(jvm, target, "gHotSpotVMTypeEntrySizeOffset");
+	uint64_t entry = read_exported(jvm, symbols, "gHotSpotVMTypes"),
+		 stride = read_exported(jvm, symbols, "gHotSpotVMTypeEntryArrayStride"),
+		 type_at = read_exported(jvm, symbols, "gHotSpotVMTypeEntryTypeNameOffset"),
+		 size_at = read_exported(jvm, symbols, "gHotSpotVMTypeEntrySizeOffset");
 	char type[NAME_BYTES];
 
 	for (int i = 0; i < TABLE_ENTRIES_MAX && read_name(jvm, entry + type_at, type); i++, entry += stride)
@@ -170,13 +160,13 @@ static uint64_t find_counter(const struct jvm *jvm, const char *wanted_name)
 	return 0;
 }
 
-char *jvm_describe(struct jvm *jvm, const struct jit_target *target)
+char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symbols symbols)
 {
 	bool found[JVM_FIELD_COUNT] = {false};
 
-	*jvm = (struct jvm){.memory = target->memory};
-	read_fields(jvm, target, found);
-	read_sizes(jvm, target, found);
+	*jvm = (struct jvm){.memory = memory};
+	read_fields(jvm, symbols, found);
+	read_sizes(jvm, symbols, found);
 	jvm->version = (uint32_t)jvm_get(jvm, 0, JVM_MAJOR_VERSION, sizeof(uint32_t));
 	if (!jvm->version)
 		return copy_string("a Java process had ended, or dwell may not read its memory");
@@ -191,7 +181,7 @@ char *jvm_describe(struct jvm *jvm, const struct jit_target *target)
 					     (int)strcspn(wanted[i].names, " "), wanted[i].names);
 	read_flags(jvm);
 	jvm->unloaded_classes = find_counter(jvm, "java.cls.unloadedClasses");
-	jvm->stub_list = find_symbol(target, "_ZN12StubCodeDesc5_listE", true);
-	jvm->return_barrier = find_symbol(target, "_ZN12StubRoutines19_cont_returnBarrierE", true);
+	jvm->stub_list = symbols.find(symbols.context, "_ZN12StubCodeDesc5_listE", true);
+	jvm->return_barrier = symbols.find(symbols.context, "_ZN12StubRoutines19_cont_returnBarrierE", true);
 	return NULL;
 }

@@ -147,8 +147,14 @@ enum {
 	JVM_KEPT_BYTES_MAX = 64 << 20,
 };
 
+// Where libjvm's variables are in the process. `find` gives 0 for one that it lacks.
+struct jvm_symbols {
+	uint64_t (*find)(void *context, const char *name, bool may_be_hidden);
+	void *context;
+};
+
 // Fills in `jvm` once the process has made code. Returns NULL, or new text on why it cannot be read.
-char *jvm_describe(struct jvm *jvm, const struct jit_target *target);
+char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symbols symbols);
 
 static inline bool jvm_read(const struct jvm *jvm, uint64_t address, void *bytes, size_t size)
 {

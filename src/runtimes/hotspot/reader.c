@@ -12,11 +12,22 @@ struct hotspot_reader {
 	char *problem;
 };
 
+static uint64_t find_symbol(void *context, const char *name, bool may_be_hidden)
+{
+	const struct jit_target *target = context;
+	struct elf_range found;
+
+	return interpreter_find_symbol(target->binary, name, may_be_hidden, &found)
+		       ? found.start + target->bias
+		       : 0;
+}
+
 // Only a JVM that has started has filled in its tables, and generated code shows that it has.
 static bool is_readable(struct hotspot_reader *reader)
 {
 	if (!reader->code.jvm.version && !reader->problem) {
-		AUTO_FREE char *reason = jvm_describe(&reader->code.jvm, &reader->target);
+		AUTO_FREE char *reason = jvm_describe(&reader->code.jvm, reader->target.memory,
+						      (struct jvm_symbols){find_symbol, &reader->target});
 
 		if (reason)
 			reader->base.problem = reader->problem = format_string(
