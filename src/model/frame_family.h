@@ -28,7 +28,9 @@ enum frame_family {
 	FAMILY_EVENT_LOOP,
 	FAMILY_SIGNAL_WAIT,
 	FAMILY_RUNTIME_IDLE,
-	FAMILY_TASK_POLLER, // Waits on the descriptors of all parked tasks, idle or not.
+	FAMILY_RUNTIME_CORE, // A binary in which only a runtime's own threads stay from start to wait.
+	FAMILY_RUNTIME_EXIT, // Stops the program's threads for good.
+	FAMILY_TASK_POLLER,  // Waits on the descriptors of all parked tasks, idle or not.
 	FAMILY_RUNTIME_LOCK,
 	FAMILY_RUNTIME_SLEEP,
 	FAMILY_RUNTIME_SIGNAL, // Waits for another thread's word, even inside a function that holds a lock.

@@ -196,3 +196,32 @@ def test_among_thousands_of_sites_the_lightest_are_shown_as_waits(folder):
     light = BUSY + threads(2, 3) + rounds(f"2 wait 0 0.1 loop;enter;{CONDITION} by=1", "2 run 0.1 1 loop;use")
     assert idle_by_site(folder, light, "--tid", 2) == {"enter": True}
     assert idle_by_site(folder, light + heavier, "--tid", 2) == {"enter": False}
+
+
+@pytest.mark.parametrize("method", ["QueuedThreadPool$Runner.idleJobPoll",
+                                    "ReservedThreadExecutor$ReservedThread.reservedWait"])
+def test_jettys_threads_are_no_rivals_for_their_jobs(folder, method):
+    site = f"org.eclipse.jetty.util.thread.{method}"
+    assert idle_by_site(folder, TAKING_TURNS.replace("enter", site)) == {site: True}
+
+
+@pytest.mark.parametrize("root, is_idle", [("libc.so.6:start_thread", True), ("?", False), ("serve", False)])
+def test_only_the_own_threads_of_a_jvm_without_symbols_are_no_rivals(folder, root, is_idle):
+    story = TAKING_TURNS.replace("loop;enter", f"{root};libjvm.so:")
+    assert list(idle_by_site(folder, story).values()) == [is_idle]
+
+
+@pytest.mark.parametrize("operation, is_idle", [("VM_Exit", True), ("VM_G1CollectFull", False)])
+def test_the_pause_in_which_a_jvm_exits_holds_up_nothing(folder, operation, is_idle):
+    story = BUSY + threads(2, 3) + (
+        f"2 wait 50 100 libjvm.so:VMThread::run;libjvm.so:{operation}::doit;{CONDITION} by=timer\n"
+        f"3 wait 49 100 tick;libjvm.so:SafepointSynchronize::block;{CONDITION} unfinished\n"
+    ).replace("::", r"\x3a\x3a")
+    assert [wait["idle"] for wait in sketch(folder, story).report()["waits"]
+            if wait["kind"] == "GC or safepoint"] == [is_idle]
+
+
+def test_a_wait_in_the_jdk_is_named_by_a_method_and_not_by_its_c_function(folder):
+    story = ("1 thread java\n1 wait 0 9 sun.nio.ch.Poller.pollLoop;libnio.so:Java_sun_nio_ch_EPoll_wait;"
+             "libc.so.6:epoll_wait")
+    assert list(idle_by_site(folder, story)) == ["sun.nio.ch.Poller.pollLoop"]

@@ -94,6 +94,26 @@ static bool has_tasks(const struct profile *profile)
 	return false;
 }
 
+static family_set hints_of(const struct wait_sites *sites, const struct wait_site *site)
+{
+	return site->families | families_of_path(sites->paths, site->call_site);
+}
+
+// For a runtime without symbols. A thread of the program has other frames too, or a truncated stack.
+static bool stays_in_nameless_runtime(const struct wait_sites *sites, const struct wait_site *site)
+{
+	if (site->kind != WAIT_LOCK || !has(site, IN_FAMILY(RUNTIME_CORE)))
+		return false;
+	for (path_id path = site->path; path; path = sites->paths->nodes.items[path].caller) {
+		family_set families = families_of_path(sites->paths, path);
+
+		if (!(families & IN_FAMILY(C_LIBRARY)) &&
+		    (!(families & IN_FAMILY(RUNTIME_CORE)) || path_function(sites->paths, path)->named))
+			return false;
+	}
+	return true;
+}
+
 static enum site_standing standing_by_object(const struct wait_sites *sites, const struct id_map *parents,
 					     const struct wait_site *site)
 {
@@ -113,7 +133,8 @@ static enum site_standing standing_by_object(const struct wait_sites *sites, con
 	if (has(site, IN_FAMILY(ACCEPT)))
 		return SITE_SERVING;
 	// A runtime's parked threads wake one another all the time, which would pass for contention.
-	if (has(site, IN_FAMILY(RUNTIME_IDLE)) || is_kernel_thread(sites, site))
+	if ((hints_of(sites, site) & IN_FAMILY(RUNTIME_IDLE)) || stays_in_nameless_runtime(sites, site) ||
+	    is_kernel_thread(sites, site))
 		return SITE_IDLE;
 	// A library may start a thread for each timeout, which sleeps while the real wait goes on elsewhere.
 	if (site->kind == WAIT_SLEEP && !site->call_site && has(site, IN_FAMILY(HOUSEKEEPING)))
@@ -138,6 +159,39 @@ static void judge_by_object(struct wait_sites *sites)
 	}
 }
 
+static uint32_t pid_of_wait(const struct profile *profile, const struct interval *wait)
+{
+	return (uint32_t)profile->threads.items[wait->thread].pid;
+}
+
+// The pause in which a runtime exits holds up no work.
+static void judge_last_pauses(struct wait_sites *sites)
+{
+	const struct profile *profile = sites->profile;
+	AUTO(id_map) struct id_map exit_ns = {0}; // By PID: a moment within that pause.
+
+	vector_for_each (site, &sites->all)
+		for (size_t i = 0; has(site, IN_FAMILY(RUNTIME_EXIT)) && i < site->waits.count; i++) {
+			const struct interval *wait = &profile->intervals.items[site->waits.items[i]];
+
+			id_map_set(&exit_ns, pid_of_wait(profile, wait), wait->start_ns);
+		}
+	vector_for_each (site, &sites->all) {
+		uint64_t last_weight = 0;
+
+		if (site->kind != WAIT_SAFEPOINT || site->is_overruled)
+			continue;
+		vector_for_each (index, &site->waits) {
+			const struct interval *wait = &profile->intervals.items[*index];
+			uint64_t time_ns = id_map_get(&exit_ns, pid_of_wait(profile, wait));
+
+			last_weight += time_ns && wait->end_ns > time_ns ? wait->weight : 0;
+		}
+		if (last_weight > site->weight / 2)
+			site->standing = SITE_IDLE;
+	}
+}
+
 // Who ends the wait.
 
 static bool has_no_stack(const struct wait_sites *sites, const struct wait_site *site)
@@ -152,11 +206,6 @@ static bool waits_for_time(const struct wait_site *site)
 	// Many locks and queues wake up now and then to look around, so a few real signals outweigh timeouts.
 	return !has(site, IN_FAMILY(EVENT_LOOP)) &&
 	       site->weight_by_waker[WAKER_TIMER] > (site->weight - site->unfinished_weight) / 10 * 9;
-}
-
-static family_set hints_of(const struct wait_sites *sites, const struct wait_site *site)
-{
-	return site->families | families_of_path(sites->paths, site->call_site);
 }
 
 static bool hints_at_need(const struct wait_sites *sites, const struct wait_site *site)
@@ -394,6 +443,7 @@ void judge_wait_sites(struct wait_sites *sites, const struct query *query)
 	overrule(sites, query->idle, SITE_IDLE);
 	overrule(sites, query->not_idle, SITE_HELD_UP);
 	judge_by_object(sites);
+	judge_last_pauses(sites);
 	judge_by_waker(sites, shapes);
 	judge_by_shape(sites, shapes);
 	judge_by_effect(sites);

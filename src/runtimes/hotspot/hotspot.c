@@ -28,6 +28,13 @@ static const struct family_names families[] = {
 		 "signal_thread_entry attach_listener_thread_entry JVM_WaitForReferencePendingList "
 		 "*ThreadPoolExecutor.getTask *ThreadPoolExecutor::getTask *ForkJoinPool.awaitWork "
 		 "*ForkJoinPool::awaitWork *ReferenceQueue.remove *ReferenceQueue::remove"},
+	// Jetty's threads take turns to select and hand each other their jobs, which looks like contention.
+	{FAMILY_RUNTIME_IDLE, .user = "*QueuedThreadPool$Runner.idleJobPoll *$ReservedThread.reservedWait "
+				      "*$ReservedThread.waitForTask *.jetty.io.ManagedSelector.nioSelect"},
+	{FAMILY_RUNTIME_CORE, .binaries = "libjvm*"},
+	// It gives threads in native code up to 300 ms to return, as a selector's never does.
+	{FAMILY_RUNTIME_EXIT, .user = "VM_Exit::*"},
+	{FAMILY_WRAPPER, .user = "Java_java_* Java_jdk_* Java_sun_*"},
 	{FAMILY_LIBRARY_NEED,
 	 .user = "*FutureTask.awaitDone *FutureTask::awaitDone *CompletableFuture.waitingGet "
 		 "*CompletableFuture::waitingGet *BlockingQueue.put *BlockingQueue::put"},
