@@ -59,6 +59,7 @@ enum frame_family {
 	FAMILY_TRACING,
 	FAMILY_COLLECTOR,      // Reports show it and all that it calls as one frame of garbage collection.
 	FAMILY_RUNS_CALLBACKS, // An event loop, which takes no other work while one of them runs.
+	FAMILY_POOL_JOB,       // Runs one job of a runtime's pool of threads, whose size is fixed.
 
 	// What the kernel was doing when it woke a thread.
 	FAMILY_SIGNAL_DELIVERY,

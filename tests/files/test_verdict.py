@@ -181,3 +181,13 @@ def test_a_place_goes_with_the_threads_that_were_there_though_another_has_the_la
                       f"{tid} wait {start} {end} work;save;libc.so.6:fdatasync by=disk call=fdatasync\n")
         story += f"1 wait {start} {end} main;serve;libc.so.6:pthread_mutex_lock by={tid} call=futex\n"
     assert "in serve was behind worker-*, mostly blocked in fdatasync under save" in verdict(folder, story)
+
+
+@pytest.mark.parametrize("busy, root, is_said", [(4, "worker", True), (3, "worker", False), (4, "main;read", False)])
+def test_a_runtimes_pool_is_called_busy_only_without_a_thread_to_spare(folder, busy, root, is_said):
+    story = "1 thread node\n1 run 0 100 main count=100\n"
+    for tid in range(2, 6):
+        wait = "uv__fs_work;libc.so.6:fsync" if tid - 2 < busy else "libc.so.6:pthread_cond_wait"
+        story += f"{tid} thread node pid=1 parent=1\n{tid} wait 0 100 libc.so.6:start_thread;{root};{wait}\n"
+    text = verdict(folder, story)
+    assert ("pool" in text, "pool of 4 was busy 100% of the time, mostly in fsync," in text) == (is_said, is_said)

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 
 #include "analysis/frame_families.h"
+#include "analysis/summary/busy_pool.h"
 #include "analysis/summary/function_text.h"
 #include "analysis/summary/overview.h"
 #include "analysis/summary/place_text.h"
@@ -558,6 +559,7 @@ struct verdict verdict_find(const struct overview *overview)
 	say_requests(&verdict, overview);
 	say_threads_and_tasks(&verdict, overview);
 	say_runtime_stalls(&verdict, overview);
+	say_busy_pool(&verdict, overview);
 	vector_for_each (sentence, &verdict.sentences)
 		append(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
 	return verdict;

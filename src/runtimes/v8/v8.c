@@ -85,6 +85,9 @@ static const struct family_names families[] = {
 		 "*::ScavengerJobTask::Run v8::internal::Scavenger::* v8::internal::PageEvacuationJob::* "
 		 "v8::internal::Evacuator::* v8::internal::PointersUpdatingJob::*"},
 	{FAMILY_RUNS_CALLBACKS, .user = "node::SpinEventLoop node::SpinEventLoopInternal"},
+	{FAMILY_POOL_JOB,
+	 .user = "node::ThreadPoolWork::ScheduleWork *::DoThreadPoolWork uv__queue_work uv__fs_work "
+		 "uv__getaddrinfo_work uv__getnameinfo_work"},
 	// execSync() and its like wait in an event loop of their own.
 	{FAMILY_LIBRARY_NEED, .user = "node::SyncProcessRunner::*"},
 };
