@@ -8,13 +8,14 @@ libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option(
 
 add_project_arguments('-D_GNU_SOURCE', '-DDWELL_VERSION="@0@"'.format(meson.project_version()),
   '-DHAVE_BPF=@0@'.format(libbpf.found().to_int()), '-DHAVE_PT=@0@'.format(libipt.found().to_int()),
+  '-DIS_PORTABLE=@0@'.format(get_option('portable').to_int()),
   '-Wshadow', '-Wmissing-prototypes', '-Wvla', '-fstack-protector-strong', '-fvisibility=hidden', language: 'c')
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
-             cc.find_library('Zydis'), cc.find_library('ncursesw')]
+             cc.find_library('Zydis', static: get_option('portable')), cc.find_library('ncursesw'), cc.find_library('tinfo')]
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
                 'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')
@@ -31,7 +32,8 @@ subdir('web')
 includes = include_directories('src')
 core = declare_dependency(include_directories: includes, dependencies: libraries,
   link_whole: static_library('dwell', sources, generated, include_directories: includes, dependencies: libraries))
-executable('dwell', 'src/cli/main.c', dependencies: core, install: true)
+executable('dwell', 'src/cli/main.c', dependencies: core, install: true,
+  link_args: get_option('portable') ? ['-static-pie', '-Wl,-z,relro,-z,now,-Map=link.map'] : [])
 subdir('completions')
 subdir('docs/man')
 

@@ -17,6 +17,21 @@ enum {
 	VERDICT_COLUMNS = 5,
 };
 
+// What this build lacks, on any machine.
+static const char *const left_out[] = {
+#if !HAVE_BPF
+	"the bpf back end",
+#endif
+#if !HAVE_PT
+	"Intel PT",
+#endif
+#if IS_PORTABLE
+	"names from debuginfod",
+	"users who are not in /etc/passwd",
+#endif
+	NULL,
+};
+
 static error_t parse_option(int key, char *argument __attribute__((unused)), struct argp_state *state)
 {
 	if (key != OPTION_JSON)
@@ -50,6 +65,10 @@ static void print_json(const struct feature *features)
 		json_end_object(&json);
 	}
 	json_end_array(&json);
+	json_array(&json, "left_out");
+	for (const char *const *part = left_out; *part; part++)
+		json_string(&json, NULL, *part);
+	json_end_array(&json);
 	json_end_object(&json);
 }
 
@@ -78,6 +97,9 @@ static void print_table(const struct feature *features)
 		if (!feature->works)
 			print_obstacle(feature->obstacle.message);
 	}
+	for (const char *const *part = left_out; *part; part++)
+		printf("%s%s%s", part == left_out ? "\nThis build leaves out: " : "", *part,
+		       part[1] ? "; " : ".\n");
 	if (backend)
 		printf("\nUnless told otherwise, dwell record uses the %s%s%s back end.\n", colours.bold,
 		       backend, colours.reset);

@@ -1,5 +1,6 @@
 // Picks the command to run.
 #include <argp.h>
+#include <nss.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,9 +82,19 @@ static int run(const char *name, int argc, char **argv)
 	return refuse_command(name);
 }
 
+// A static program would crash in the modules that nsswitch.conf names, as they belong to another C library.
+static void look_up_users_in_files(void)
+{
+	__nss_configure_lookup("passwd", "files");
+	__nss_configure_lookup("group", "files");
+	__nss_configure_lookup("initgroups", "files");
+}
+
 int main(int argc, char **argv)
 {
 	memory_on_exhaustion(exit_without_memory);
+	if (IS_PORTABLE)
+		look_up_users_in_files();
 	argp_err_exit_status = EXIT_USAGE;
 	if (argc < 2) {
 		print_usage(stderr);

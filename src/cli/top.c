@@ -134,7 +134,9 @@ int command_top(int argc, char **argv)
 	struct arguments arguments = {&shared, &reading, DEFAULT_LAST_NS};
 
 	command_line_parse_up_to_program(&parser, argc, argv, &arguments);
-	setlocale(LC_CTYPE, ""); // For the widths of characters.
+	// For the widths of characters. The portable build can load none of this machine's locales, but has
+	// that one.
+	setlocale(LC_CTYPE, IS_PORTABLE ? "C.UTF-8" : "");
 	shared.options.progress = (struct progress){0};
 	shared.options.takes_standard_output = true;
 	shared.options.takes_terminal = terminal_has_escapes(stdout);

@@ -78,6 +78,10 @@ static bool start_client(struct debuginfod *servers)
 {
 	if (servers->client)
 		return true;
+	if (IS_PORTABLE)
+		return fail(&servers->problem,
+			    "DEBUGINFOD_URLS is set, but the portable dwell cannot download "
+			    "names; install debug packages, or the dwell package");
 	servers->library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY);
 	if (servers->library)
 		servers->client = CLIENT_FUNCTION(servers, debuginfod_begin)();
