@@ -1,12 +1,13 @@
 """--requests=FUNCTION times each outermost call, in C, C++, Rust and Go, and leaves nothing behind."""
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import DWELL, WORKLOADS, started, wait_until, wait_until_recording, workload
+from harness import DWELL, WORKLOADS, Recording, started, wait_until, wait_until_recording, workload
 from timed_requests import assert_agrees, first_cause, only_group, recording_of
 from toolchains import need
 
@@ -78,6 +79,13 @@ def code_of(pid):
         return os.pread(memory.fileno(), end - start, start)
 
 
+def probed_bytes(pid):
+    """The bytes of the program's file that the process has breakpoints in place of."""
+    line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if " r-xp " in line)
+    original = Path(f"/proc/{pid}/exe").read_bytes()[int(line.split()[2], 16):]
+    return [byte for byte, now in zip(original, code_of(pid)) if byte != now]
+
+
 def test_a_killed_recorder_leaves_no_probe(backend, folder):
     # A build of its own, as a probe is in every process that runs the file.
     program = workload("requests/calls.cpp", ("-O2", "-DPROBED_ALONE"), "g++")
@@ -94,6 +102,34 @@ def test_a_killed_recorder_leaves_no_probe(backend, folder):
         wait_until(lambda: code_of(process.pid) == original, "the original code")
         process.send_signal(signal.SIGCONT)
         assert len(process.stdout.read().split()) == 899 and process.wait() == 0
+
+
+def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
+    """The two builds have other instructions at the same offsets."""
+    old, new = (workload("requests/vectors.c", (level,)) for level in ("-O0", "-O2"))
+    shutil.copy(old, folder / "program")
+    with started(DWELL, "record", "-q", "--requests=handle", "--", "sh", "-c",
+                 f"./program; cp {new} program; ./program", cwd=folder, stdin=subprocess.PIPE) as shell:
+        for _ in old, new:
+            pid = int(shell.stdout.readline())
+            wait_until(lambda: len(probed_bytes(pid)) == 2, "probes on the entry and the return")
+            print(file=shell.stdin, flush=True)
+            assert shell.stdout.readline() == "0 wrong\n"
+        assert shell.wait(60) == 0
+    recording = Recording(folder / "dwell.data")
+    assert only_group(recording)["count"] == 200
+    assert "opened for writing" in recording.read("latency")
+
+
+def test_no_probe_is_on_an_avx_instruction(backend, folder):
+    if " avx " not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this CPU has no AVX")
+    with started(workload("requests/vectors.c", ("-O2", "-DAVX")), stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with recording_of(folder, process, "--requests=bits_of") as recording:
+            assert probed_bytes(process.pid) == [0x48, 0xc3]  # The move that follows it, and the return.
+            assert process.communicate("\n")[0] == "0 wrong\n"
+    assert only_group(recording)["count"] == 100
 
 
 def test_a_function_that_is_not_there(backend, folder):

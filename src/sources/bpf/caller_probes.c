@@ -93,6 +93,17 @@ void caller_probes_update(struct caller_probes *callers, probe_list *returns, ui
 		remove_returns(callers, returns);
 }
 
+void caller_probes_remove_outdated(struct caller_probes *callers)
+{
+	AUTO(id_map) struct id_map versions = {0};
+	struct call_site site;
+
+	if (!probes_remove_outdated(&callers->probes, &versions))
+		return;
+	for (size_t i = 0; i < CALL_SITES_MAX && bpf_map_get_next_key(callers->callers_fd, NULL, &site) == 0; i++)
+		bpf_map_delete_elem(callers->callers_fd, &site);
+}
+
 void caller_probes_free(struct caller_probes *callers)
 {
 	if (callers->controls->returns_are_unprobed)

@@ -28,4 +28,6 @@ struct caller_probes {
 // `calls` is how many have been timed so far. Takes the probes out of `returns` once they are not needed.
 void caller_probes_update(struct caller_probes *callers, probe_list *returns, uint64_t calls,
 			  uint64_t now_ns);
+// As probes_remove_outdated(). Callers are then probed afresh as they are met.
+void caller_probes_remove_outdated(struct caller_probes *callers);
 void caller_probes_free(struct caller_probes *callers);

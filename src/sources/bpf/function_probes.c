@@ -1,8 +1,6 @@
 // Finds the function in binaries, and attaches the programs to its entry and its exits.
 #include "sources/bpf/function_probes.h"
 
-#include <sys/stat.h>
-
 #include "base/id_map.h"
 #include "base/number.h"
 #include "os/command.h"
@@ -20,7 +18,7 @@ struct function_probes {
 	const char *name;
 	struct function_programs programs;
 	struct event_sink sink;
-	struct id_map searched; // By device and inode.
+	struct id_map searched; // By probed_file_version().
 	probe_list returns, others;
 	struct caller_probes callers;
 	uint64_t time_ns; // For notes.
@@ -88,7 +86,7 @@ static void search_file(struct function_probes *probes, const char *path, const 
 	if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
 		return;
 
-	uint64_t key = status.st_ino ^ scatter(status.st_dev, UINT64_MAX);
+	uint64_t key = probed_file_version(&status);
 	if (id_map_get(&probes->searched, key))
 		return;
 	id_map_set(&probes->searched, key, true);
@@ -113,6 +111,14 @@ void function_probes_take_mapping(struct function_probes *probes, const struct e
 
 void function_probes_update(struct function_probes *probes, uint64_t calls, uint64_t now_ns)
 {
+	bool has_changed = probes_remove_outdated(&probes->others, &probes->searched);
+
+	has_changed |= probes_remove_outdated(&probes->returns, &probes->searched);
+	caller_probes_remove_outdated(&probes->callers);
+	if (has_changed)
+		event_emit_passing_note(probes->sink, now_ns,
+			"A probed file was opened for writing, so dwell took its probes out. Calls in it were "
+			"not timed until a process loaded it again.");
 	caller_probes_update(&probes->callers, &probes->returns, calls, now_ns);
 }
 

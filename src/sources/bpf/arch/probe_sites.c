@@ -70,6 +70,15 @@ static bool is_emulated(const struct decoded *decoded)
 				   decoded->operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER);
 }
 
+// Many kernels look at an AVX instruction's opcode without its prefix, take some for jumps, and skip them.
+static bool is_safe_to_probe(const struct binary *binary, uint64_t address)
+{
+	struct decoded decoded;
+
+	return decode(binary, address, &decoded) &&
+	       decoded.instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY;
+}
+
 // Go checks for room on the stack first, and if there is none grows it and starts the function again.
 static uint64_t after_stack_check(const struct binary *binary, struct function_extent function)
 {
@@ -110,10 +119,13 @@ bool probe_site_at_entry(const struct binary *binary, struct function_extent fun
 	     i++, at.address = decoded.next) {
 		if (!decode(binary, at.address, &decoded))
 			return false;
-		if (is_emulated(&decoded)) {
-			*site = is_jumped_into(binary, function, site->address, at.address) ? *site : at;
-			break;
+		if (is_emulated(&decoded) || !is_safe_to_probe(binary, site->address)) {
+			if (is_jumped_into(binary, function, site->address, at.address))
+				break;
+			*site = at;
 		}
+		if (is_emulated(&decoded))
+			break;
 		bool makes_frame = decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SUB &&
 				   writes_sp(&decoded) &&
 				   decoded.operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
@@ -124,7 +136,7 @@ bool probe_site_at_entry(const struct binary *binary, struct function_extent fun
 			 decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL)
 			break;
 	}
-	return true;
+	return is_safe_to_probe(binary, site->address);
 }
 
 bool probe_site_after_call(const struct binary *binary, struct function_extent function,
@@ -144,13 +156,14 @@ bool probe_site_after_call(const struct binary *binary, struct function_extent f
 	     address < MIN(function.end, return_address + AFTER_CALL_BYTES_MAX) &&
 	     decode(binary, address, &decoded);
 	     address = decoded.next) {
-		site->address = is_emulated(&decoded) ? address : site->address;
+		if (is_emulated(&decoded) || !is_safe_to_probe(binary, site->address))
+			site->address = address;
 		if (is_emulated(&decoded) || is_jump(&decoded) ||
 		    decoded.instruction.mnemonic == ZYDIS_MNEMONIC_SYSCALL ||
 		    (writes_sp(&decoded) && !shrinks_stack(&decoded)))
 			break;
 	}
-	return true;
+	return is_safe_to_probe(binary, site->address);
 }
 
 struct exit_search {
@@ -244,7 +257,7 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 	struct exit_search exits = {.binary = binary, .functions = search, .sites = sites};
 
 	if (!probe_site_at_entry(binary, function, &sites->entry))
-		return fail(err, "it is not x86-64 code that dwell can read");
+		return fail(err, "it is not x86-64 code that dwell can probe safely");
 	vector_push(&exits.parts, function);
 	vector_push(&exits.pending, function.start);
 	search_pending(&exits);
@@ -255,7 +268,7 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 	id_map_free(&exits.seen);
 	vector_for_each (site, &sites->exits)
 		if (site->address == sites->entry.address)
-			return fail(err, "it does nothing but return, or jump to another binary's function");
+			return fail(err, "it is too short, or only jumps to another binary's function");
 	if (sites->exits.count > EXITS_MAX)
 		return fail(err, "it returns in more than %d places", EXITS_MAX);
 	return sites->exits.count || fail(err, "it never returns");
