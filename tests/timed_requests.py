@@ -15,10 +15,11 @@ MS = 1_000_000
 
 
 @contextlib.contextmanager
-def recording_of(folder, process, option="--requests"):
+def recording_of(folder, process, option="--requests", *others):
     """Records the process and its children while the block runs."""
     path = folder / "dwell.data"
-    with started(DWELL, "record", "-q", option, "-o", path, "-p", process.pid, "--children") as recorder:
+    with started(DWELL, "record", "-q", option, "-o", path, "-p", process.pid, "--children",
+                 *others) as recorder:
         wait_until_recording(path)
         yield Recording(path)
         recorder.send_signal(signal.SIGINT)

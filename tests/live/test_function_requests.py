@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -106,7 +107,7 @@ def test_a_killed_recorder_leaves_no_probe(backend, folder):
 
 def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
     """The two builds have other instructions at the same offsets."""
-    old, new = (workload("requests/vectors.c", (level,)) for level in ("-O0", "-O2"))
+    old, new = (workload("requests/probed.c", (level,)) for level in ("-O0", "-O2"))
     shutil.copy(old, folder / "program")
     with started(DWELL, "record", "-q", "--requests=handle", "--", "sh", "-c",
                  f"./program; cp {new} program; ./program", cwd=folder, stdin=subprocess.PIPE) as shell:
@@ -124,12 +125,32 @@ def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
 def test_no_probe_is_on_an_avx_instruction(backend, folder):
     if " avx " not in Path("/proc/cpuinfo").read_text():
         pytest.skip("this CPU has no AVX")
-    with started(workload("requests/vectors.c", ("-O2", "-DAVX")), stdin=subprocess.PIPE) as process:
+    with started(workload("requests/probed.c", ("-O2", "-DAVX")), stdin=subprocess.PIPE) as process:
         process.stdout.readline()
         with recording_of(folder, process, "--requests=bits_of") as recording:
             assert probed_bytes(process.pid) == [0x48, 0xc3]  # The move that follows it, and the return.
             assert process.communicate("\n")[0] == "0 wrong\n"
     assert only_group(recording)["count"] == 100
+
+
+def test_a_call_ends_with_its_thread(backend, folder):
+    program = workload("requests/probed.c")
+    with started("sleep", 60) as other, started(program, stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with recording_of(folder, process, "--requests=leave", "-p", other.pid) as recording:
+            began = time.monotonic()
+            process.communicate("\n")
+            lifetime_ns = (time.monotonic() - began) * 1e9
+            time.sleep(lifetime_ns / 1e9)
+    assert only_group(recording)["unfinished"] == 1
+    (line,) = (line for line in recording.read("script").splitlines() if " request: " in line)
+    assert int(line.split(" request: ")[0].split()[-1]) < lifetime_ns
+
+
+def test_it_says_why_there_were_no_requests(backend, folder):
+    program = workload("requests/rapid.c")
+    assert "No call of handle was seen" in backend.record(folder, "--requests=handle", "--", program).stderr
+    assert "No request was answered" in backend.record(folder, "--requests", "true").read("latency")
 
 
 def test_a_function_that_is_not_there(backend, folder):

@@ -165,12 +165,14 @@ struct function_probes *function_probes_open(const struct record_options *option
 	return probes->has_failed ? NULL : TAKE(probes);
 }
 
-void function_probes_finish(struct function_probes *probes, uint64_t time_ns)
+void function_probes_explain_absence(const struct function_probes *probes, uint64_t time_ns)
 {
-	AUTO_FREE char *note =
-		format_string("No recorded program had a function %s; " NOT_FOUND_ADVICE ".", probes->name);
+	AUTO_FREE char *note = probes->is_found
+		? format_string("No call of %s was seen. If it ran, the compiler may have inlined it; "
+"time its caller instead.", probes->name)
+		: format_string("No recorded program had a function %s; " NOT_FOUND_ADVICE ".", probes->name);
 
-	if (!probes->is_found)
+	if (!probes->has_failed)
 		event_emit_note(probes->sink, time_ns, note);
 }
 

@@ -27,5 +27,5 @@ DEFINE_AUTO(function_probes)
 void function_probes_take_mapping(struct function_probes *probes, const struct event *event);
 // Call it in each round, with how many calls have been timed so far.
 void function_probes_update(struct function_probes *probes, uint64_t calls, uint64_t now_ns);
-// Says so if the function was never found.
-void function_probes_finish(struct function_probes *probes, uint64_t time_ns);
+// Notes why no call was timed.
+void function_probes_explain_absence(const struct function_probes *probes, uint64_t time_ns);

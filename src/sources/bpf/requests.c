@@ -133,7 +133,7 @@ static void choose_programs(struct requests_bpf *object, bool by_function)
 	{
 		bool is_for_function = program == object->progs.on_entry ||
 				       program == object->progs.on_exit ||
-				       program == object->progs.sweep_calls;
+				       program == object->progs.on_thread_exit || program == object->progs.sweep_calls;
 
 		bpf_program__set_autoload(program, is_for_function == by_function);
 	}
@@ -220,7 +220,6 @@ static void sweep(struct bpf_requests *requests, enum request_drain kind)
 		bpf_prog_test_run_opts(bpf_program__fd(requests->object->progs.sweep_connections), &run);
 	} else if (kind == DRAIN_AT_END) {
 		bpf_prog_test_run_opts(bpf_program__fd(requests->object->progs.sweep_calls), &run);
-		function_probes_finish(requests->probes, requests->now_ns);
 	}
 	requests->swept_ns = requests->now_ns;
 }
@@ -252,6 +251,16 @@ static void note_losses(struct bpf_requests *requests)
 	requests->noted = now;
 }
 
+static void note_absence(const struct bpf_requests *requests)
+{
+	if (requests->probes)
+		function_probes_explain_absence(requests->probes, requests->now_ns);
+	else
+		event_emit_note(requests->sink, requests->now_ns,
+			"No request was answered on an accepted TCP or Unix socket. Record while there is load, "
+			"with --children if workers serve it, or time a function with --requests=FUNCTION.");
+}
+
 void bpf_requests_take_mapping(struct bpf_requests *requests, const struct event *event)
 {
 	if (requests && requests->probes && !requests->has_ended)
@@ -270,6 +279,8 @@ void bpf_requests_drain(struct bpf_requests *requests, enum request_drain kind)
 		forget_names(requests);
 	ring_buffer__consume(requests->ring);
 	note_losses(requests);
+	if (requests->has_ended && !requests->records)
+		note_absence(requests);
 	if (requests->probes && !requests->has_ended)
 		function_probes_update(requests->probes, requests->records, requests->now_ns);
 }

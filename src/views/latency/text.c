@@ -127,7 +127,7 @@ static void print_group(const struct text_report *report, const struct group_lat
 			   "not the times of "
 			   "single requests. Record with --requests=FUNCTION.");
 	if (group->unfinished.count)
-		fprintf(report->out, "%s more had no reply at the end, the oldest after %s.\n",
+		fprintf(report->out, "%s more did not finish; the longest had taken %s.\n",
 			format_count(group->unfinished.count).text,
 			format_duration(group->unfinished.items[0]->duration_ns).text);
 	if (!group->kept.count)

@@ -143,6 +143,23 @@ static long report_open_call(void *map, const struct caller *caller, struct open
 	return 0;
 }
 
+// A call that its thread dies in must not seem to go on until the recording ends.
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_thread_exit, struct task_struct *task)
+{
+	struct thread *thread = followed(task);
+	struct caller caller = {.id = thread ? thread->tid : 0};
+	struct open_call *call = thread ? bpf_map_lookup_elem(&open_calls, &caller) : NULL;
+	uint64_t now_ns = bpf_ktime_get_ns();
+
+	(void)ctx;
+	if (call) {
+		report_open_call(NULL, &caller, call, &now_ns);
+		bpf_map_delete_elem(&open_calls, &caller);
+	}
+	return 0;
+}
+
 // The reader runs this at the end.
 SEC("syscall")
 int sweep_calls(void *context)

@@ -1,4 +1,5 @@
 // Prints its ID, waits for a line, makes 100 calls and says how many gave a wrong result.
+// It then exits from inside a function.
 // With -DAVX, the function that they call begins with an instruction that has the opcode of a jump.
 #include <string.h>
 
@@ -24,6 +25,12 @@ NAMED static int handle(void)
 	return bits_of(1.0) != 0x3ff0000000000000;
 }
 
+NAMED static void leave(int status)
+{
+	if (status >= 0)
+		exit(status);
+}
+
 int main(void)
 {
 	int wrong = 0;
@@ -36,5 +43,6 @@ int main(void)
 		usleep(1000);
 	}
 	printf("%d wrong\n", wrong);
-	return 0;
+	leave(0);
+	return 1;
 }
