@@ -100,7 +100,8 @@ void caller_probes_remove_outdated(struct caller_probes *callers)
 
 	if (!probes_remove_outdated(&callers->probes, &versions))
 		return;
-	for (size_t i = 0; i < CALL_SITES_MAX && bpf_map_get_next_key(callers->callers_fd, NULL, &site) == 0; i++)
+	for (size_t i = 0; i < CALL_SITES_MAX && bpf_map_get_next_key(callers->callers_fd, NULL, &site) == 0;
+	     i++)
 		bpf_map_delete_elem(callers->callers_fd, &site);
 }
 

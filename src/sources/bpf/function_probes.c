@@ -117,8 +117,9 @@ void function_probes_update(struct function_probes *probes, uint64_t calls, uint
 	caller_probes_remove_outdated(&probes->callers);
 	if (has_changed)
 		event_emit_passing_note(probes->sink, now_ns,
-			"A probed file was opened for writing, so dwell took its probes out. Calls in it were "
-			"not timed until a process loaded it again.");
+					"A probed file was opened for writing, so dwell took its probes out. "
+					"Calls in it were "
+					"not timed until a process loaded it again.");
 	caller_probes_update(&probes->callers, &probes->returns, calls, now_ns);
 }
 
@@ -167,10 +168,14 @@ struct function_probes *function_probes_open(const struct record_options *option
 
 void function_probes_explain_absence(const struct function_probes *probes, uint64_t time_ns)
 {
-	AUTO_FREE char *note = probes->is_found
-		? format_string("No call of %s was seen. If it ran, the compiler may have inlined it; "
-"time its caller instead.", probes->name)
-		: format_string("No recorded program had a function %s; " NOT_FOUND_ADVICE ".", probes->name);
+	AUTO_FREE char *note =
+		probes->is_found
+			? format_string(
+				  "No call of %s was seen. If it ran, the compiler may have inlined it; "
+				  "time its caller instead.",
+				  probes->name)
+			: format_string("No recorded program had a function %s; " NOT_FOUND_ADVICE ".",
+					probes->name);
 
 	if (!probes->has_failed)
 		event_emit_note(probes->sink, time_ns, note);

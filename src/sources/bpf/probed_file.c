@@ -25,7 +25,8 @@ uint64_t probed_file_version(const struct stat *status)
 {
 	uint64_t written_ns = (uint64_t)status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec;
 
-	return status->st_ino ^ scatter(status->st_dev ^ scatter(written_ns + status->st_size, UINT64_MAX), UINT64_MAX);
+	return status->st_ino ^
+	       scatter(status->st_dev ^ scatter(written_ns + status->st_size, UINT64_MAX), UINT64_MAX);
 }
 
 // 0 if that cannot be told.

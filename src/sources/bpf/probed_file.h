@@ -1,8 +1,8 @@
 // A binary that probes are put into. The kernel gets it by its descriptor, so it is surely the file that was
 // read.
 //
-// A probe stays at its offset when the file is overwritten, as by `cp`, and would corrupt the new code. So each
-// holds a lease on its file, which makes whoever opens that for writing wait until the probe is removed.
+// A probe stays at its offset when the file is overwritten, as by `cp`, and would corrupt the new code. So
+// each holds a lease on its file, which makes whoever opens that for writing wait until the probe is removed.
 #pragma once
 
 #include <sys/stat.h>
@@ -47,5 +47,6 @@ bool probed_file_attach(const struct probed_file *file, struct bpf_program *prog
 // Removes them from the last to the first, and empties the list. The kernel takes tens of milliseconds for
 // each.
 void probes_remove(probe_list *probes);
-// Removes those whose files have changed or are about to, and their versions from `versions`. True if any went.
+// Removes those whose files have changed or are about to, and their versions from `versions`. True if any
+// went.
 bool probes_remove_outdated(probe_list *probes, struct id_map *versions);

@@ -131,9 +131,9 @@ static void choose_programs(struct requests_bpf *object, bool by_function)
 
 	bpf_object__for_each_program(program, object->obj)
 	{
-		bool is_for_function = program == object->progs.on_entry ||
-				       program == object->progs.on_exit ||
-				       program == object->progs.on_thread_exit || program == object->progs.sweep_calls;
+		bool is_for_function =
+			program == object->progs.on_entry || program == object->progs.on_exit ||
+			program == object->progs.on_thread_exit || program == object->progs.sweep_calls;
 
 		bpf_program__set_autoload(program, is_for_function == by_function);
 	}
@@ -256,8 +256,10 @@ static void note_absence(const struct bpf_requests *requests)
 	if (requests->probes)
 		function_probes_explain_absence(requests->probes, requests->now_ns);
 	else
-		event_emit_note(requests->sink, requests->now_ns,
-			"No request was answered on an accepted TCP or Unix socket. Record while there is load, "
+		event_emit_note(
+			requests->sink, requests->now_ns,
+			"No request was answered on an accepted TCP or Unix socket. Record while there is "
+			"load, "
 			"with --children if workers serve it, or time a function with --requests=FUNCTION.");
 }
 
