@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import WORKLOADS, dwell, started, wait_until
+from harness import DWELL, WORKLOADS, dwell, started, wait_until
 from runtimes import need_runnable, script, versions
 from toolchains import need
 
@@ -130,6 +130,16 @@ def test_a_blocked_thread_has_the_frames_that_v8_reports(node):
             assert "[truncated]" not in thread["stack"] or "read" not in thread["stack"][0]
             return [[name, source] for name, source in zip(thread["stack"], thread["sources"]) if "blocked.js" in name]
         wait_until(lambda: frames() == expected, f"the frames {expected}", limit_s=10)
+
+
+def test_one_stack_through_huge_scripts_takes_bounded_memory(node):
+    with started(node, script("node/huge_scripts.js"), stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline()
+        # The scripts' tables of lines would take 640 MB. ASan would hold on to what is freed.
+        sanitizer = "ASAN_OPTIONS=" + os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
+        with started("env", sanitizer, DWELL, "stacks", "-p", process.pid) as stacks:
+            assert "waitForInput" in stacks.stdout.read()
+            assert os.wait4(stacks.pid, 0)[2].ru_maxrss < 500 << 10
 
 
 def record_server(backend, folder, node, cause, *flags):

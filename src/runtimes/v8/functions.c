@@ -109,7 +109,7 @@ static const struct script *read_script(struct v8_functions *functions, struct v
 	uint64_t key = script_key(heap, object);
 	struct script *script = id_map_find(&functions->scripts, key);
 
-	if (script)
+	if (script || functions->held_bytes / 2 >= V8_KEPT_BYTES_MAX)
 		return script;
 	struct script found = {.first_line =
 				       (uint32_t)v8_integer(v8_field(heap, object, SCRIPT_FIRST_LINE)) + 1};

@@ -7,6 +7,10 @@
 #include "binary/source_location.h"
 #include "runtimes/v8/heap.h"
 
+// Several times what TypeScript's compiler needs. Past it, the reader forgets everything before the next
+// walk. Within one walk, no more scripts are read past twice as much.
+enum { V8_KEPT_BYTES_MAX = 32 << 20 };
+
 // What a frame is called. There is one for each text, so equal names are equal pointers.
 struct v8_name {
 	uint64_t id;                  // A hash of the rest, and not 0.

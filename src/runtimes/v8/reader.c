@@ -4,9 +4,6 @@
 #include "base/number.h"
 #include "runtimes/v8/frames.h"
 
-// Several times what TypeScript's compiler needs. Past it, the reader forgets everything and starts again.
-enum { KEPT_BYTES_MAX = 32 << 20 };
-
 // A stripped binary's builtins can be listed only once V8 has started, which takes about this long.
 static const uint64_t RETRY_NS = 20 * NS_PER_MS;
 
@@ -40,9 +37,10 @@ static void give_up(struct v8_reader *reader, const char *reason)
 {
 	const struct v8_layout *layout = &reader->heap.layout;
 
-	reader->base.problem = reader->problem =
-		format_string("cannot read JavaScript functions from V8 %u.%u in %s, as %s; their names come only from a "
-			      "perf map or jitdump", layout->major, layout->minor, binary_path(reader->target.binary), reason);
+	reader->base.problem = reader->problem = format_string(
+		"cannot read JavaScript functions from V8 %u.%u in %s, as %s; their names come only from a "
+		"perf map or jitdump",
+		layout->major, layout->minor, binary_path(reader->target.binary), reason);
 }
 
 static void begin_walk(struct jit_reader *base)
@@ -50,7 +48,7 @@ static void begin_walk(struct jit_reader *base)
 	struct v8_reader *reader = (struct v8_reader *)base;
 
 	reader->identities.has_named_callee = false;
-	if (v8_identities_bytes(&reader->identities) > KEPT_BYTES_MAX)
+	if (v8_identities_bytes(&reader->identities) > V8_KEPT_BYTES_MAX)
 		v8_identities_free(&reader->identities);
 	if (reader->builtins.list.count || monotonic_ns() < reader->tried_ns + RETRY_NS)
 		return;
