@@ -1,5 +1,6 @@
 """Every release opens the recordings of earlier ones. The files in tests/samples are never made again."""
 import datetime
+import json
 
 from harness import ROOT, Recording, dwell, weight_in
 
@@ -7,6 +8,8 @@ from harness import ROOT, Recording, dwell, weight_in
 VERSION_1 = Recording(ROOT / "tests" / "samples" / "version-1.data")
 # dwell record --syscalls 20 -- python3 app.py, in which two threads compute and one answers a request, beside a build
 VERSION_2 = Recording(ROOT / "tests" / "samples" / "version-2.data")
+# dwell record -F 99 --last 1s --trigger request:400ms -- ./rare_stalls 3 upstream 1.2
+VERSION_2_REQUESTS = Recording(ROOT / "tests" / "samples" / "version-2-requests.data")
 
 
 def thread_times(report):
@@ -39,6 +42,13 @@ def test_version_2_keeps_its_totals_targets_and_python_frames():
     assert report["cpu_queue"][0] == {"cause": "busy", "by": "cc1", "weight": 273830929, "count": 80}
     assert weight_in(VERSION_2.folded("--state", "blocked"), "ask (app.py)_[j]", "recv") == 55714
     assert "recvfrom(5<TCP>, 0x7f8506e11d90, 1, 0, NULL, NULL) = 1" in VERSION_2.read("script")
+
+
+def test_version_2_keeps_its_requests_and_its_trigger():
+    group = json.loads(VERSION_2_REQUESTS.read("latency", "--json"))["groups"][0]
+    assert (group["name"], group["count"], group["max_ns"]) == ("127.0.0.1:51073", 452, 600360191)
+    assert group["causes"][0]["target"]["name"] == "127.0.0.1:52169"
+    assert "a request of 600 ms in thread 17943" in VERSION_2_REQUESTS.report()["verdict"]["text"]
 
 
 def test_the_gil_has_the_same_time_under_locks_though_its_waits_time_out():
