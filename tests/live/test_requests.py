@@ -103,6 +103,22 @@ def test_a_goroutine_that_is_parked(backend, folder):
         count = ask_all([connection], ([get(b"")] * 500 + [get(b"report")]) * 10, b"end")
     assert only_group(recording)["count"] == count
     assert first_cause(recording)["text"].startswith("sleeping in main.backOff")
+    assert recording.report("--slower-than", "140ms")["verdict"]["text"].startswith(
+        "These requests were mostly sleeping in main.backOff")
+
+
+def test_a_trigger_names_where_a_goroutine_was_parked(backend, folder):
+    need("go")
+    subprocess.run(["go", "build", "-o", folder / "web", WORKLOADS / "requests/web.go"], check=True,
+                   env={"HOME": str(folder), **os.environ})
+    with started(folder / "web") as server, \
+            socket.create_connection(("127.0.0.1", int(server.stdout.readline()))) as connection, \
+            started(*backend.command("record", "--last", "2s", "--trigger", "request:500ms", "-p", server.pid),
+                    cwd=folder, stderr=subprocess.PIPE) as recorder:
+        assert any("kill -USR2" in line for line in recorder.stderr)
+        time.sleep(2)  # A lead-up, which shows that the handler is not always parked there.
+        ask_all([connection], [get(b"stall")], b"end")
+        assert "sleeping in main.backOff" in recorder.stderr.readline()
 
 
 @pytest.mark.parametrize("tls", [False, True], ids=["plain", "tls"])

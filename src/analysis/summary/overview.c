@@ -61,15 +61,30 @@ static void find_syscalls(struct overview *overview)
 	overview->idle_syscalls = idle.count;
 }
 
+// The threads of requests that were parked waited for other work meanwhile, which is no cause.
+static void find_parked_cause(struct overview *overview)
+{
+	AUTO(latency) struct latency latency = latency_find(overview->selection, &overview->collapsed_paths,
+							    (struct latency_options){.groups = 1});
+	const struct slow_tier *tier = latency.explained.count ? latency.explained.items->tiers : NULL;
+
+	if (tier && tier->count > overview->selection->requests.count / 2 && tier->causes.count &&
+	    tier->causes.items->own.time.parking)
+		overview->parked_cause = TAKE(tier->causes.items->own.text);
+}
+
 // Under --slower-than or another view, the rest of the report is about the requests or their causes already.
 static void find_requests(struct overview *overview)
 {
 	enum { GROUPS_IN_VERDICT = 2 };
 	const struct selection *selection = overview->selection;
 
-	if (selection->counter != WALL_TIME || selection->query->view != VIEW_WALL ||
-	    selection->query->only_requests)
+	if (selection->counter != WALL_TIME || selection->query->view != VIEW_WALL)
 		return;
+	if (selection->query->only_requests) {
+		find_parked_cause(overview);
+		return;
+	}
 	overview->latency = latency_find(selection, &overview->collapsed_paths,
 					 (struct latency_options){.groups = GROUPS_IN_VERDICT});
 	vector_for_each (total, &overview->targets.blocked)
@@ -114,6 +129,7 @@ void overview_free(struct overview *overview)
 	vector_free(&overview->syscalls);
 	task_waits_free(overview->tasks);
 	latency_free(&overview->latency);
+	free(overview->parked_cause);
 	verdict_free(&overview->verdict);
 	free(overview);
 }

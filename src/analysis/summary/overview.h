@@ -21,6 +21,7 @@ struct overview {
 	size_t idle_syscalls;                         // How many only waited for work.
 	struct task_waits *tasks;                     // May be NULL.
 	struct latency latency;                       // Only of the busiest ports or the function.
+	char *parked_cause;       // Under --slower-than: where the requests were parked, if they mostly were.
 	bool could_time_requests; // It is a server's, and was recorded without --requests.
 	struct verdict verdict;
 	uint64_t active_weight; // All but the idle waits.

@@ -303,6 +303,11 @@ static void say_children_left_out(struct verdict *verdict, const struct overview
 
 static void say_requests(struct verdict *verdict, const struct overview *overview)
 {
+	if (overview->parked_cause)
+		vector_push(&verdict->sentences,
+			    format_string("These requests were mostly %s, on no thread. The threads' time "
+					  "below is what those did meanwhile.",
+					  overview->parked_cause));
 	vector_for_each (latency, &overview->latency.explained) {
 		const struct slow_tier *tier = &latency->tiers[0];
 		const struct explained_cause *cause = tier->causes.items;
@@ -571,6 +576,8 @@ char *verdict_main_cause(const struct overview *overview)
 	const struct blame_summary *cause = leading_cause(overview);
 	struct verdict blame = {0};
 
+	if (overview->parked_cause)
+		return format_string("%s.", overview->parked_cause);
 	if (!overview->verdict.findings.count)
 		return NULL;
 	if (cause && cause->row->call_site == first->call_site)

@@ -1,4 +1,4 @@
-// An HTTP server in which /report sleeps. It prints its port.
+// An HTTP server in which /report sleeps, and /stall for longer. It prints its port.
 package main
 
 import (
@@ -18,6 +18,9 @@ func main() {
 	fmt.Println(listener.Addr().(*net.TCPAddr).Port)
 	http.Serve(listener, http.HandlerFunc(func(reply http.ResponseWriter, request *http.Request) {
 		if request.URL.Path == "/report" {
+			backOff()
+		}
+		for i := 0; i < 5 && request.URL.Path == "/stall"; i++ {
 			backOff()
 		}
 		fmt.Fprint(reply, "end")
