@@ -37,7 +37,7 @@ def assert_counts_and_median_agree(recording, own_ns):
 @pytest.mark.core
 def test_c(backend, folder):
     recording = backend.record(folder, "--requests=handle", "--", workload("requests/rapid.c"), "function", 1000)
-    assert only_group(recording)["count"] == 1000
+    assert only_group(recording)["count"] == 1000 and "not counted" not in recording.stderr
 
 
 @pytest.mark.parametrize("function", ["recurse", "forward"])
@@ -119,7 +119,7 @@ def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
         assert shell.wait(60) == 0
     recording = Recording(folder / "dwell.data")
     assert only_group(recording)["count"] == 200
-    assert "opened for writing" in recording.read("latency")
+    assert all(note in recording.read("latency") for note in ("opened for writing", "loaded during the recording"))
 
 
 def test_no_probe_is_on_an_avx_instruction(backend, folder):

@@ -101,12 +101,24 @@ static void search_file(struct function_probes *probes, const char *path, const 
 	event_emit_note(probes->sink, time_ns, probes->failure.message);
 }
 
-void function_probes_take_mapping(struct function_probes *probes, const struct event *event)
+static void search_mapping(void *probes, const struct event *event)
 {
 	AUTO_FREE char *path = probed_file_path(event);
 
 	if (path)
 		search_file(probes, path, event->text, event->time_ns);
+}
+
+void function_probes_take_mapping(struct function_probes *probes, const struct event *event)
+{
+	size_t earlier = probes->returns.count;
+
+	search_mapping(probes, event);
+	if (probes->returns.count > earlier)
+		event_emit_passing_note(
+			probes->sink, event->time_ns,
+			"A file with the function was loaded during the recording. Its calls in the tens of "
+			"milliseconds before it had probes are not counted.");
 }
 
 void function_probes_update(struct function_probes *probes, uint64_t calls, uint64_t now_ns)
@@ -123,11 +135,6 @@ void function_probes_update(struct function_probes *probes, uint64_t calls, uint
 	caller_probes_update(&probes->callers, &probes->returns, calls, now_ns);
 }
 
-static void take_mapping(void *probes, const struct event *event)
-{
-	function_probes_take_mapping(probes, event);
-}
-
 static bool search_target(struct function_probes *probes, const struct target *target, struct error *err)
 {
 	AUTO(vector) pid_list pids = {0};
@@ -142,7 +149,7 @@ static bool search_target(struct function_probes *probes, const struct target *t
 	if (!attach_list_processes(target, &pids, err))
 		return false;
 	vector_for_each (pid, &pids)
-		attach_emit_maps(*pid, monotonic_ns(), (struct event_sink){take_mapping, probes});
+		attach_emit_maps(*pid, monotonic_ns(), (struct event_sink){search_mapping, probes});
 	return probes->is_found || target->kind != TARGET_PROCESSES ||
 	       fail(err, "process %d has no function %s; " NOT_FOUND_ADVICE, target->pids[0], probes->name);
 }
