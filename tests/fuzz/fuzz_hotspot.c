@@ -29,6 +29,7 @@ static uint64_t next_symbol(void *context, const char *name, bool may_be_hidden)
 {
 	uint64_t *address = context;
 
+	(void)name, (void)may_be_hidden;
 	return *address += JVM_WORD;
 }
 
