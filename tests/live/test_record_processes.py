@@ -1,4 +1,5 @@
 """Threads, processes and libraries that come, go and change, on every back end."""
+import contextlib
 import os
 import resource
 import shutil
@@ -110,3 +111,13 @@ def test_a_deep_goroutine_is_sampled_less_often(backend, folder):
     running_ms = sum(thread["running_ns"] for thread in recording.report()["threads"]) / 1e6
     assert 0 < recording.report()["events"][0]["samples"] < running_ms / 2
     assert weight_in(recording.folded("--state", "running"), "main.main", "main.descend") > 0
+
+
+@pytest.mark.backends("bpf")
+def test_a_last_thread_that_queues_for_a_cpu_as_it_exits_loses_no_time(backend, folder):
+    """Its parent learns of the exit before its last switch. On a busy machine, the recording ends in between."""
+    with contextlib.ExitStack() as load:
+        for _ in range(min(2 * len(os.sched_getaffinity(0)), 16)):
+            load.enter_context(started("sh", "-c", "while :; do :; done"))
+        for _ in range(4):
+            assert_time_adds_up(backend.record(folder, "--", workload("big_reads.c")).report())

@@ -24,6 +24,7 @@ enum {
 	STARTING_ROUND_MS = 1,
 	ROUND_BYTES = 4 << 20, // Drained between deliveries, which bounds the queue.
 	PROCFS_SAMPLES_A_ROUND = 128,
+	// A thread leaves the kernel's lists before its last switch, and may queue for a CPU in between.
 	LAST_DEATHS_MS = 50,
 	STACK_COST_BYTES = 4096, // What a stack costs beside its bytes, in the budget's terms.
 	BUDGET_BYTES_PER_S = 96 << 20,
@@ -284,8 +285,9 @@ static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_
 		if ((i + 1) % PROCFS_SAMPLES_A_ROUND == 0)
 			run_round(bpf);
 	}
-	// A thread that two sweeps in a row have not met is dead.
-	thread_tracker_expire(&bpf->decoder.tracker, TAKE_AS(bpf->swept_ns, began_ns));
+	// A thread that two sweeps have not met is dead, if they were far enough apart for it to report that.
+	if (began_ns - bpf->swept_ns >= LAST_DEATHS_MS * NS_PER_MS)
+		thread_tracker_expire(&bpf->decoder.tracker, TAKE_AS(bpf->swept_ns, began_ns));
 	return true;
 }
 
@@ -401,9 +403,9 @@ static bool finish(struct source *source, struct error *err)
 	bpf_requests_drain(bpf->requests, DRAIN_AT_END);
 	programs_controls(bpf->programs)->stopped = true;
 	uint64_t end_ns = monotonic_ns();
+	bpf->decoder.tracker.end_ns = end_ns;
 	programs_enable_counters(bpf->programs, false);
 	swept = swept && sweep(bpf, SWEEP_TOTALS, end_ns, err);
-	// A thread leaves the kernel's lists a moment before its last switch.
 	for (int waited_ms = 0;
 	     waited_ms < LAST_DEATHS_MS && thread_tracker_count_silent(&bpf->decoder.tracker, end_ns);
 	     waited_ms++) {

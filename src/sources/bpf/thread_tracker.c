@@ -118,9 +118,13 @@ bool thread_tracker_take(struct thread_tracker *tracker, const struct thread_rec
 		event.text = record->name;
 		event_emit(tracker->sink, &event);
 	}
+	// The programs stop counting at the end, and events from after it are not delivered.
+	if (tracker->end_ns)
+		thread->last.time_ns = MIN(thread->last.time_ns, tracker->end_ns);
+
 	bool taken = record->head.type != RECORD_BIRTH && read_totals(record, &thread->totals);
 	if (taken)
-		emit_totals(tracker, thread, record->head.time_ns);
+		emit_totals(tracker, thread, MIN(record->head.time_ns, thread->last.time_ns));
 	if (record->head.type == RECORD_DEATH)
 		bury(tracker, thread);
 	return taken;

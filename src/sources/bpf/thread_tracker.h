@@ -11,6 +11,7 @@ struct thread_tracker {
 	struct event_sink sink;
 	struct id_map by_tid; // By TID.
 	size_t alive;
+	uint64_t end_ns; // When the recording ended, or 0. A death that is reported later counts as then.
 };
 
 void thread_tracker_free(struct thread_tracker *tracker);
