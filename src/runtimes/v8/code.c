@@ -75,9 +75,10 @@ bool v8_find_code(struct v8_heap *heap, uint64_t address, struct v8_code *code)
 	enum v8_fact type = heap->layout.at[V8_TYPE_INSTRUCTIONS] ? V8_TYPE_INSTRUCTIONS : V8_TYPE_CODE;
 
 	for (uint64_t back = address % HOLDER_ALIGNMENT; back < CODE_BYTES_MAX; back += HOLDER_ALIGNMENT) {
-		uint64_t map;
+		uint64_t map = v8_word(heap, address - back);
 
-		if (!v8_read(heap, address - back, &map, sizeof(map)))
+		// That is the faster way to read, but gives 0 for what it cannot.
+		if (!map && !v8_read(heap, address - back, &map, sizeof(map)))
 			return false;
 		// Instructions rarely look like a pointer, whose highest 17 bits are clear.
 		if (v8_is_object(map) && !(map >> 47) && v8_has_type(heap, address - back + 1, type))

@@ -1,6 +1,6 @@
 // Blocks on its input under several kinds of function. First prints the name of each, and the line where it begins.
-"use strict";
-const fs = require("fs"), path = require("path");
+'use strict';
+const fs = require('fs'), path = require('path');
 
 Error.prepareStackTrace = (_, calls) => calls.filter(call => call.getFileName() === __filename).map(call => {
 	const line = call.getEnclosingLineNumber(), file = path.basename(__filename);

@@ -1,6 +1,6 @@
 // Calls its functions only as CALLS in tests/live/test_node.py says, for argv[2] milliseconds once it has printed a
 // line. Meanwhile it makes V8 move closures, compile functions, throw their code away and collect them.
-"use strict";
+'use strict';
 let kept = [], shapes = 0;
 
 function leafSum(point) {
