@@ -363,6 +363,7 @@ bool session_cut(struct session *session, struct error *err)
 		return false;
 	uint64_t cut_ns = session->info->end_ns;
 
+	task_sampler_flush(&session->tasks);
 	timeline_cut(session->timeline, cut_ns);
 	session->info->end_ns = cut_ns; // A thread that reaches it is known to live on.
 	describe_source(session);

@@ -20,6 +20,7 @@ struct round {
 void task_sampler_free(struct task_sampler *sampler)
 {
 	id_map_free(&sampler->processes);
+	vector_free(&sampler->held);
 	remote_walker_free(sampler->walker);
 }
 
@@ -39,6 +40,10 @@ static bool shows_tasks(const struct task_sampler *sampler, struct loaded_interp
 void task_sampler_observe(struct task_sampler *sampler, struct loaded_interpreter loaded,
 			  const struct event *event)
 {
+	// A thread that has ended takes no samples.
+	if ((event->type == EVENT_EXIT || event->type == EVENT_EXEC) &&
+	    id_map_get(&sampler->processes, (uint32_t)event->pid))
+		task_sampler_flush(sampler);
 	if ((event->type == EVENT_EXIT && event->tid == event->pid) || event->type == EVENT_EXEC)
 		id_map_remove(&sampler->processes, (uint32_t)event->pid);
 	else if (shows_tasks(sampler, loaded, event) &&
@@ -67,22 +72,29 @@ static uint32_t find_counter(struct task_sampler *sampler)
 	return (uint32_t)info->counters.count - 1;
 }
 
-static void emit_counts(const struct round *round, int32_t pid, uint64_t weight_ns)
+void task_sampler_flush(struct task_sampler *sampler)
 {
-	struct task_sampler *sampler = round->sampler;
-
-	id_map_for_each (entry, &round->counts) {
+	vector_for_each (held, &sampler->held) {
 		struct event event = {.type = EVENT_SAMPLE,
-				      .pid = pid,
-				      .tid = (int32_t)(entry->key >> 32),
+				      .pid = held->pid,
+				      .tid = held->tid,
 				      .cpu = -1,
-				      .time_ns = sampler->info->end_ns};
+				      .time_ns = MIN(sampler->read_ns, sampler->info->end_ns)};
 
 		event.sample = (struct sample_event){
-			.event = find_counter(sampler), .period = entry->value * weight_ns, .counted = true};
+			.event = find_counter(sampler), .period = held->weight_ns, .counted = true};
 		sampler->info->counters.items[event.sample.event].samples++;
-		timeline_feed(sampler->timeline, &event, (stack_id)entry->key);
+		timeline_feed(sampler->timeline, &event, held->stack);
 	}
+	sampler->held.count = 0;
+}
+
+static void hold_counts(const struct round *round, int32_t pid, uint64_t weight_ns)
+{
+	id_map_for_each (entry, &round->counts)
+		vector_push(&round->sampler->held,
+			    (struct task_sample){pid, (int32_t)(entry->key >> 32), (stack_id)entry->key,
+						 entry->value * weight_ns});
 }
 
 // Tasks that were made together lie together in a list, and a recording may have fewer rounds than the
@@ -92,18 +104,16 @@ static uint64_t phase_of_round(uint64_t round, uint64_t stride)
 	return (round * UINT64_C(0x9e3779b97f4a7c15) >> 32) * stride >> 32;
 }
 
-void task_sampler_run(struct task_sampler *sampler, bool is_last)
+static void read_round(struct task_sampler *sampler)
 {
 	uint64_t now_ns = sampler->info->end_ns, stride = 1 + sampler->task_count / TASKS_A_ROUND;
-
-	if (!sampler->processes.count || !now_ns || (now_ns < sampler->due_ns && !is_last))
-		return;
 	uint64_t began_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	// While no tasks are known, a round only counts them.
 	uint64_t most = sampler->task_count ? 2 * stride * TASKS_A_ROUND : 0;
 
 	sampler->task_count = 0;
 	sampler->rounds++;
+	sampler->read_ns = monotonic_ns();
 	id_map_for_each (process, &sampler->processes) {
 		struct round round = {.sampler = sampler};
 		struct task_request request = {
@@ -122,7 +132,7 @@ void task_sampler_run(struct task_sampler *sampler, bool is_last)
 		if (count <= request.most) {
 			uint64_t since_ns = TAKE_AS(process->value, now_ns);
 
-			emit_counts(&round, request.pid,
+			hold_counts(&round, request.pid,
 				    saturating_sub(now_ns, MAX(since_ns, sampler->info->start_ns)) * stride);
 		}
 		sampler->task_count += count;
@@ -138,4 +148,17 @@ void task_sampler_run(struct task_sampler *sampler, bool is_last)
 
 	// The jitter keeps rounds from falling into step with the program.
 	sampler->due_ns = now_ns + pause_ns + now_ns % 61 * pause_ns / 128;
+}
+
+void task_sampler_run(struct task_sampler *sampler, bool is_last)
+{
+	uint64_t now_ns = sampler->info->end_ns;
+	bool is_due = sampler->processes.count && now_ns && (now_ns >= sampler->due_ns || is_last);
+
+	if (now_ns >= sampler->read_ns || is_due)
+		task_sampler_flush(sampler);
+	if (is_due)
+		read_round(sampler);
+	if (is_last)
+		task_sampler_flush(sampler);
 }

@@ -5,6 +5,13 @@
 #include "session/stack_resolver.h"
 #include "timeline/timeline.h"
 
+// The tasks of one thread that were found at one stack.
+struct task_sample {
+	int32_t pid, tid;
+	stack_id stack;
+	uint64_t weight_ns;
+};
+
 // Set the first five, and zero the rest.
 struct task_sampler {
 	struct resolver *resolver;
@@ -17,6 +24,9 @@ struct task_sampler {
 	struct remote_walker *walker;
 	uint64_t due_ns, rounds;
 	uint64_t task_count; // In the last round.
+	// Events come tens of milliseconds late, so a round's samples wait for them to reach its time.
+	VECTOR(struct task_sample) held;
+	uint64_t read_ns;
 };
 
 void task_sampler_free(struct task_sampler *sampler);
@@ -25,3 +35,5 @@ void task_sampler_observe(struct task_sampler *sampler, struct loaded_interprete
 			  const struct event *event);
 // Reads the tasks if that is due, or the recording ends.
 void task_sampler_run(struct task_sampler *sampler, bool is_last);
+// Gives the timeline the samples that are held. A cut needs that first, as it changes their stacks' IDs.
+void task_sampler_flush(struct task_sampler *sampler);
