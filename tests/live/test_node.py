@@ -6,6 +6,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -137,9 +138,11 @@ def test_one_stack_through_huge_scripts_takes_bounded_memory(node):
         assert process.stdout.readline()
         # The scripts' tables of lines would take 640 MB. ASan would hold on to what is freed.
         sanitizer = "ASAN_OPTIONS=" + os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"
-        with started("env", sanitizer, DWELL, "stacks", "-p", process.pid) as stacks:
-            assert "waitForInput" in stacks.stdout.read()
-            assert os.wait4(stacks.pid, 0)[2].ru_maxrss < 500 << 10
+        # A process's peak begins at the size of its parent, so that must not be pytest.
+        measure = "import os, sys; print(os.wait4(os.spawnvp(os.P_NOWAIT, 'env', sys.argv[1:]), 0)[2].ru_maxrss)"
+        output = subprocess.check_output([sys.executable, "-c", measure, "env", sanitizer, DWELL, "stacks", "-p",
+                                          str(process.pid)], text=True)
+    assert "waitForInput" in output and int(output.split()[-1]) < 500 << 10
 
 
 def record_server(backend, folder, node, cause, *flags):
