@@ -15,7 +15,7 @@ struct v8_identities {
 				 // name's ID.
 	struct id_map sites;     // By an address in JIT code.
 	uint64_t live_address;   // One that can be read for as long as the process lives.
-	bool has_named_callee; // The walk has passed a JavaScript function.
+	bool has_named_callee;   // The walk has passed a JavaScript function.
 };
 
 // What a frame holds. Each is 0 where the frame does not have it yet.
@@ -28,7 +28,8 @@ struct v8_site {
 	struct v8_code code; // Zeroed if there is none.
 	bool was_replaced;   // Other code has been read here.
 	uint64_t read_ns;
-	struct v8_inlined inlined[2]; // For optimized code: as an interrupted address, and as a return address.
+	struct v8_inlined
+		inlined[2]; // For optimized code: as an interrupted address, and as a return address.
 };
 
 void v8_identities_free(struct v8_identities *identities);

@@ -64,8 +64,8 @@ static size_t functions_at_position(struct v8_heap *heap, const struct v8_code *
 }
 
 struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap *heap,
-				      const struct v8_code *code, const struct v8_name *outer, uint64_t ip,
-				      bool is_caller)
+				  const struct v8_code *code, const struct v8_name *outer, uint64_t ip,
+				  bool is_caller)
 {
 	v8_object inlinings = v8_element(heap, code->data, heap->layout.at[V8_DEOPT_INLININGS_INDEX]);
 	v8_object active[INLINE_DEPTH_MAX];

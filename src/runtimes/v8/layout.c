@@ -8,10 +8,12 @@
 static const char operands_12[] = "5333213432103311111111111111111101111121";
 static const char operands_13[] = "643321343331003311101111111111111111101111121";
 
-// From V8's code.h, code-kind.h, embedded-data.h, source-position-table.cc, maglev-safepoint-table.h and translation-opcode.h.
+// From V8's code.h, code-kind.h, embedded-data.h, source-position-table.cc, maglev-safepoint-table.h and
+// translation-opcode.h.
 static const struct version {
 	uint32_t major, minor;
-	uint32_t code_data, code_positions, regexp_kind, position_flag_bits, safepoint_count, builtin_row_bytes;
+	uint32_t code_data, code_positions, regexp_kind, position_flag_bits, safepoint_count,
+		builtin_row_bytes;
 	const char *operand_counts;
 } versions[] = {
 	{10, 2, 16, 24, 3, 1, 0, 28, NULL},       // Node.js 18
