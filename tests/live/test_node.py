@@ -88,7 +88,9 @@ def assert_only_known_calls(stacks):
 
 
 def record_known_stacks(backend, folder, node, *flags, prefix=()):
-    command = (*prefix, node, "--expose-gc", *flags, script("node/known_stacks.js"), 1200)
+    # Compaction takes most of the time, and moves most code before it is read.
+    run_ms = 6000 if "--stress-compaction" in flags else 1200
+    command = (*prefix, node, "--expose-gc", *flags, script("node/known_stacks.js"), run_ms)
     return backend.record(folder, "-F", 4999, "--", *command)
 
 

@@ -343,6 +343,14 @@ static void step_builtin(const struct stepper *stepper, struct place place)
 	}
 }
 
+// From Node.js 24, V8 overwrites code that it has invalidated with traps.
+static bool is_still_code(const struct stepper *stepper)
+{
+	uint8_t first;
+
+	return v8_read(stepper->heap, stepper->ip, &first, 1) && first != V8_TRAP;
+}
+
 void v8_step(struct v8_reader *reader, const struct jit_frame *frame, struct jit_step *step)
 {
 	const uint64_t *values = frame->registers->value;
@@ -359,7 +367,7 @@ void v8_step(struct v8_reader *reader, const struct jit_frame *frame, struct jit
 		if (place.site && place.site->code.kind == V8_CODE_OPTIMIZED)
 			name_optimized(&stepper, place.site, 0);
 		cut(&stepper, WALK_LOST_REGISTER);
-	} else if (!frame->is_caller && !v8_read(stepper.heap, stepper.ip, &(uint8_t){0}, 1)) {
+	} else if (!frame->is_caller && !is_still_code(&stepper)) {
 		// Only its instructions tell whether interrupted code has a frame.
 		cut(&stepper, WALK_JIT_GONE);
 		if (place.site)

@@ -63,6 +63,16 @@ static size_t functions_at_position(struct v8_heap *heap, const struct v8_code *
 	return count;
 }
 
+// Both are arrays of bytes, unless the code has died and the collector has reused their memory. Node.js 22
+// has a type of array for each.
+static bool has_its_tables(struct v8_heap *heap, const struct v8_code *code, v8_object inlinings)
+{
+	uint32_t type = v8_type(heap, inlinings);
+
+	return type != V8_NO_TYPE && (v8_type(heap, code->positions) == type ||
+				      v8_has_type(heap, code->positions, V8_TYPE_TRUSTED_BYTES));
+}
+
 struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap *heap,
 				  const struct v8_code *code, const struct v8_name *outer, uint64_t ip,
 				  bool is_caller)
@@ -72,7 +82,7 @@ struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap
 	uint64_t offset = ip - code->start;
 	size_t count = 0;
 
-	if (v8_type(heap, inlinings) == V8_NO_TYPE || v8_type(heap, code->positions) == V8_NO_TYPE)
+	if (!has_its_tables(heap, code, inlinings))
 		return (struct v8_inlined){0};
 	if (!v8_array_length(heap, inlinings))
 		return (struct v8_inlined){.name = outer};
@@ -80,6 +90,10 @@ struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap
 		count = v8_functions_at_call(heap, code, offset, active);
 	if (!count && !v8_array_length(heap, code->positions))
 		return (struct v8_inlined){outer, .is_undescribed = true};
+	// Maglev describes every call that can run JavaScript, so this is not one, whatever its position
+	// says.
+	bool is_undescribed = code->is_maglev && is_caller && !count;
+
 	if (!count) {
 		offset = is_caller ? offset_of_call(heap, code, offset) - 1 : offset;
 		count = functions_at_position(heap, code, inlinings,
@@ -94,5 +108,5 @@ struct v8_inlined v8_name_inlined(struct v8_functions *functions, struct v8_heap
 			return (struct v8_inlined){0};
 		outer = v8_intern_name(functions, callee->location, outer);
 	}
-	return (struct v8_inlined){.name = outer};
+	return (struct v8_inlined){outer, is_undescribed};
 }

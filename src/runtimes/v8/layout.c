@@ -41,6 +41,7 @@ static const struct description {
 	{V8_TYPE_SCRIPT, .prefix = "type_Script__"},
 	{V8_TYPE_SHARED, .prefix = "type_SharedFunctionInfo__"},
 	{V8_TYPE_SHARED_WRAPPER, "type_SharedFunctionInfoWrapper__", .is_optional = true},
+	{V8_TYPE_TRUSTED_BYTES, "type_TrustedByteArray__", .is_optional = true},
 	{V8_FUNCTION_SHARED, .prefix = "class_JSFunction__shared__"},
 	{V8_SHARED_NAME, .prefix = "class_SharedFunctionInfo__name_or_scope_info__"},
 	{V8_SHARED_SCRIPT, .prefix = "class_SharedFunctionInfo__script_"},

@@ -6,6 +6,7 @@
 #include "model/arch/registers.h"
 
 enum {
+	V8_TRAP = 0xcc, // int3, which no thread is ever interrupted at.
 	V8_CLOSURE_REGISTER = REGISTER_DI,
 	V8_CALL_BYTES_MAX = 7,
 	V8_EPILOGUE_BYTES_MAX = 48,
