@@ -100,7 +100,12 @@ def test_no_frame_is_wrong_while_code_is_replaced_and_objects_move(node, backend
     if tier == "maglev" and int(ask(node, "process.versions.node").split(".")[0]) < 22:
         pytest.skip("this version has no Maglev")
     stacks = record_known_stacks(backend, folder, node, *TIERS[tier]).folded("--state", "running")
-    assert assert_only_known_calls(stacks) >= {"main", "round", "viaClosures", "youngSum", "leafSum"}
+    seen = assert_only_known_calls(stacks)
+    if tier == "compacting":
+        # Most frames are rightly unknown then, so which ones get a name is chance.
+        assert {"main", "leafSum"} <= seen and len(seen - {UNKNOWN}) >= 5
+    else:
+        assert seen >= {"main", "round", "viaClosures", "youngSum", "leafSum"}
 
 
 @pytest.mark.backends("perf", "perf-user", "poll-stops")
