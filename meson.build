@@ -4,7 +4,10 @@ project('dwell', 'c', version: '0.1.0', license: 'MIT', meson_version: '>=1.0',
 cc = meson.get_compiler('c')
 fs = import('fs')
 libbpf = dependency('libbpf', version: '>=1.1', required: get_option('bpf'))
-libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('pt'))
+libipt = dependency('', required: false)
+if host_machine.cpu_family() == 'x86_64'
+  libipt = cc.find_library('ipt', has_headers: 'intel-pt.h', required: get_option('pt'))
+endif
 
 add_project_arguments('-D_GNU_SOURCE', '-DDWELL_VERSION="@0@"'.format(meson.project_version()),
   '-DHAVE_BPF=@0@'.format(libbpf.found().to_int()), '-DHAVE_PT=@0@'.format(libipt.found().to_int()),

@@ -4,11 +4,13 @@ if libbpf.found()
   bpftool = find_program('bpftool', dirs: ['/usr/sbin'])
   # With -target bpf, clang does not look in the folder of Debian's asm/types.h.
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  sysroot = meson.get_external_property('sys_root', '/')
   foreach name : ['dwell', 'interpreters', 'requests']
     object = custom_target(input: 'program' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
       command: [clang, '-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-std=gnu11', '-O2', '-g',
                 '-Wall', '-Wextra', '-Werror',
-                '-I', meson.project_source_root() / 'src', '-idirafter', '/usr/include' / multiarch,
+                '-I', meson.project_source_root() / 'src',
+                '--sysroot=' + sysroot, '-idirafter', sysroot / 'usr/include' / multiarch,
                 '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
     # Linking drops the DWARF, which would otherwise be embedded in dwell.
     linked = custom_target(input: object, output: name + '.linked.o',

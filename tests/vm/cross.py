@@ -1,0 +1,147 @@
+"""Unpacks a Debian root for arm64 and a compiler for it, which cross builds and the arm64 guests use."""
+import argparse
+import fcntl
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from vm.debian import HOST, Apt, listed_packages, unpack
+
+CACHE = (Path(__file__).resolve().parents[2] / "build/vm").resolve()
+FOLDER = CACHE / "arm64"
+ROOT, COMPILER, TOOLS = FOLDER / "root", FOLDER / "compiler", FOLDER / "bin"
+TRIPLET = "aarch64-linux-gnu"
+COMPILERS = ["gcc", "g++"]
+BINUTILS = ["ar", "nm", "objcopy", "objdump", "readelf", "strip"]
+UNUSED = ["--exclude=./usr/share/man", "--exclude=./usr/share/locale", "--exclude=./usr/share/info"]
+
+
+def noted(name):
+    path = FOLDER / name
+    return set(path.read_text().split()) if path.exists() else set()
+
+
+def note(name, words):
+    (FOLDER / name).write_text("".join(f"{word}\n" for word in sorted(noted(name) | set(words))))
+
+
+def make_links_relative():
+    """The host's linker would follow an absolute link out of the root."""
+    for folder, folders, files in os.walk(ROOT):
+        for link in (Path(folder, name) for name in folders + files):
+            if link.is_symlink() and link.readlink().is_absolute():
+                target = os.path.relpath(ROOT / link.readlink().relative_to("/"), folder)
+                link.unlink()
+                link.symlink_to(target)
+
+
+def link_alternatives():
+    """Makes the links that the packages' installation scripts would."""
+    for name, pattern in {"awk": "mawk", "php": "php[0-9]*", "java": "../lib/jvm/java-*/bin/java"}.items():
+        link = ROOT / "usr/bin" / name
+        for target in sorted(link.parent.glob(pattern)):
+            if not link.is_symlink():
+                link.symlink_to(target.relative_to(link.parent))
+
+
+def compile_python():
+    """An emulated CPU takes a minute to compile pytest. Bytecode is the same on every architecture."""
+    subprocess.run([sys.executable, "-m", "compileall", "-qq", "-j0", "-s", ROOT, "-p", "/",
+                    *ROOT.glob("usr/lib/python3*")], check=False)
+
+
+def add_to_root(packages):
+    for name in ("bin", "sbin", "lib"):
+        (ROOT / "usr" / name).mkdir(parents=True, exist_ok=True)
+        if not (ROOT / name).is_symlink():
+            (ROOT / name).symlink_to(f"usr/{name}")
+    (FOLDER / "control").mkdir(exist_ok=True)
+    apt = Apt("arm64", CACHE)
+    missing = sorted(set(apt.with_dependencies(packages)) - noted("unpacked"))
+    with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(unpack_into_root, apt.download(missing, downloads)))
+    make_links_relative()
+    link_alternatives()
+    compile_python()
+    note("unpacked", missing)
+
+
+def unpack_into_root(archive):
+    """Also keeps the package's version and list of files, for the portable file's licences."""
+    unpack(archive, ROOT, *UNUSED)
+    subprocess.run(["dpkg-deb", "--control", archive, FOLDER / "control" / archive.name.split("_")[0]], check=True)
+
+
+def add_compiler():
+    """Debian's cross gcc cannot be installed beside gcc-multilib. It runs on the libraries of the host's gcc."""
+    COMPILER.mkdir(exist_ok=True)
+    apt = Apt(HOST, CACHE)
+    # The C library and the kernel's headers come from the root.
+    packages = [name for name in apt.with_dependencies([f"{name}-{TRIPLET}" for name in COMPILERS])
+                if name.endswith((TRIPLET, "-cross")) and not name.startswith(("libc6", "linux-libc"))]
+    with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(lambda archive: unpack(archive, COMPILER, *UNUSED), apt.download(packages, downloads)))
+
+
+def write_if_changed(path, text):
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
+
+
+def write_tools():
+    """With TOOLS first on the PATH, `gcc` builds for arm64."""
+    TOOLS.mkdir(exist_ok=True)
+    libraries = COMPILER / f"usr/lib/{platform.machine()}-linux-gnu"
+    for name in COMPILERS + BINUTILS:
+        command = [f"{COMPILER}/usr/bin/{TRIPLET}-{name}"] + [f"--sysroot={ROOT}"] * (name in COMPILERS)
+        write_if_changed(TOOLS / name, f"#!/bin/sh\nexport LD_LIBRARY_PATH={shlex.quote(str(libraries))}\n"
+                                       f'exec {shlex.join(command)} "$@"\n')
+        (TOOLS / name).chmod(0o755)
+    write_if_changed(FOLDER / "meson.ini", f"""\
+[binaries]
+c = {["ccache"] * bool(shutil.which("ccache")) + [f"{TOOLS}/gcc"]}
+ar = '{TOOLS}/ar'
+strip = '{TOOLS}/strip'
+pkgconfig = 'pkg-config'
+
+[properties]
+sys_root = '{ROOT}'
+pkg_config_libdir = ['{ROOT}/usr/lib/{TRIPLET}/pkgconfig', '{ROOT}/usr/share/pkgconfig']
+
+[host_machine]
+system = 'linux'
+cpu_family = 'aarch64'
+cpu = 'aarch64'
+endian = 'little'
+""")
+
+
+def prepare(*sections):
+    """Adds to the root what it lacks of these sections of packages.txt."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with open(FOLDER / "lock", "w") as lock, ThreadPoolExecutor() as pool:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        jobs = [] if (FOLDER / "meson.ini").exists() else [pool.submit(add_compiler)]
+        if missing := sorted(set(listed_packages(*sections)) - noted("requested")):
+            print(f"Unpacking into {ROOT}: {' '.join(missing)}", file=sys.stderr, flush=True)
+            add_to_root(missing)
+            note("requested", missing)
+        for job in jobs:
+            job.result()
+        write_tools()
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="scripts/arm64-root", description=__doc__)
+    parser.add_argument("section", nargs="+", help="of packages.txt")
+    prepare(*parser.parse_args().section)
+
+
+if __name__ == "__main__":
+    main()
