@@ -85,7 +85,7 @@ static int read_register(unw_addr_space_t peer, unw_regnum_t number, unw_word_t 
 	const struct bench *bench = context;
 
 	(void)peer, (void)writes;
-	if (number >= REGISTER_COUNT)
+	if (number >= X86_REGISTER_COUNT)
 		return -UNW_EBADREG;
 	*value = bench->sample->registers.value[number];
 	return 0;

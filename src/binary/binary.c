@@ -270,7 +270,7 @@ Elf *binary_elf(struct binary *binary)
 	return binary->missing_reason ? NULL : binary->layout.elf;
 }
 
-enum binary_architecture binary_architecture(const struct binary *binary)
+enum architecture binary_architecture(const struct binary *binary)
 {
 	return binary->layout.architecture;
 }

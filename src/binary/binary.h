@@ -3,6 +3,7 @@
 
 #include <libelf.h>
 
+#include "base/architecture.h"
 #include "base/build_id.h"
 #include "base/cleanup.h"
 #include "base/error.h"
@@ -22,8 +23,6 @@ struct segment {
 	uint32_t type, flags; // PT_ and PF_ values.
 	uint64_t file_offset, file_size, address, memory_size;
 };
-
-enum binary_architecture { BINARY_NATIVE, BINARY_NATIVE_32_BIT, BINARY_FOREIGN };
 
 // Where a binary's file, and files that belong with it, are looked for. Both must outlive the binary.
 struct binary_home {
@@ -71,7 +70,7 @@ struct binary_home binary_home(const struct binary *binary);
 // The rest finds nothing in a binary that is not loaded. What it returns lasts as long as the binary.
 // If the file is cut short meanwhile, its bytes read as zeros.
 Elf *binary_elf(struct binary *binary);
-enum binary_architecture binary_architecture(const struct binary *binary);
+enum architecture binary_architecture(const struct binary *binary);
 uint64_t binary_entry_address(const struct binary *binary);
 const struct segment *binary_segments(const struct binary *binary, size_t *count);
 // Inflated, if compressed with zlib or zstd. ".debug_x" also finds ".zdebug_x".

@@ -67,7 +67,7 @@ bool layout_read(struct layout *layout, uint8_t *bytes, size_t size, struct erro
 	layout->elf = elf_memory((char *)bytes, size);
 	if (!layout->elf || !gelf_getehdr(layout->elf, &header))
 		return fail(err, "damaged ELF header: %s", elf_errmsg(-1));
-	layout->architecture = architecture_of(header.e_machine, header.e_ident[EI_CLASS]);
+	layout->architecture = architecture_of(header.e_machine, header.e_ident);
 	layout->is_32_bit = header.e_ident[EI_CLASS] == ELFCLASS32;
 	layout->entry_address = header.e_entry;
 	read_segments(layout);

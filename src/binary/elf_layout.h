@@ -14,7 +14,7 @@ struct section_header {
 // A zeroed one is empty.
 struct layout {
 	Elf *elf;
-	enum binary_architecture architecture;
+	enum architecture architecture;
 	bool is_32_bit;
 	uint64_t entry_address;
 	struct build_id build_id;

@@ -49,7 +49,7 @@ static void read_copy(const struct perf_record *sample, struct sample_stack *sta
 	struct raw_stack *raw = &stack->raw;
 
 	sample_registers_read(sample->registers, sample->attr->sample_regs_user, &raw->registers);
-	raw->registers.is_32_bit = sample->registers_abi == PERF_SAMPLE_REGS_ABI_32;
+	raw->registers.architecture = native_architecture(sample->registers_abi == PERF_SAMPLE_REGS_ABI_32);
 	if (!sample->stack.size || !register_is_known(&raw->registers, REGISTER_SP))
 		return;
 	stack->piece = (struct stack_piece){raw->registers.value[REGISTER_SP], sample->stack.bytes,

@@ -110,7 +110,7 @@ static struct block *read_block(struct code_cache *code, const struct mapped_cod
 	const uint8_t *bytes = binary_bytes(binary, file_offset, &size);
 
 	if (!bytes || !block_read(code->reader, bytes, MIN(size, mapped->mapping.end - address),
-				  binary_architecture(binary) == BINARY_NATIVE_32_BIT, &block))
+				  binary_architecture(binary) == ARCHITECTURE_X86, &block))
 		return NULL;
 
 	struct block *kept = arena_allocate(&code->arena, sizeof(block));

@@ -226,7 +226,8 @@ bool procfs_sampler_copy_stack(struct procfs_sampler *sampler, int32_t pid, int3
 	stack->interpreted = interpreter_reader_read(sampler->interpreters, pid, tid, THREAD_IS_STILL);
 	stack->pieces = sampler->pieces;
 	stack->piece_count = 0;
-	stack->registers.is_32_bit |= layout_around(sampler, pid, sp)->is_32_bit;
+	if (layout_around(sampler, pid, sp)->is_32_bit)
+		stack->registers.architecture = ARCHITECTURE_NATIVE_32_BIT;
 	copy_range(sampler, tid, stack_extent(sampler, pid, tid, sp), stack);
 	if (!stack->piece_count || !signal_frame_find(first, sp, &frame))
 		return stack->piece_count;
@@ -255,7 +256,8 @@ static void read_user_side(struct procfs_sampler *sampler, int32_t pid, int32_t 
 {
 	struct raw_stack *stack = &sampler->stack;
 
-	stack->registers.is_32_bit = layout_around(sampler, pid, syscall->sp)->is_32_bit;
+	stack->registers.architecture =
+		native_architecture(layout_around(sampler, pid, syscall->sp)->is_32_bit);
 	if (!sampler->options.user_depth)
 		return;
 	register_set(&stack->registers, REGISTER_SP, syscall->sp);
@@ -311,11 +313,12 @@ enum procfs_sample_result procfs_sampler_read(struct procfs_sampler *sampler, in
 	if (syscall.ip)
 		read_user_side(sampler, pid, tid, &syscall);
 
-	procfs_sample->call = (struct syscall_invocation){.pid = pid,
-							  .tid = tid,
-							  .number = syscall.ip ? syscall.number : -1,
-							  .is_32_bit = sampler->stack.registers.is_32_bit,
-							  .in_progress = true};
+	procfs_sample->call = (struct syscall_invocation){
+		.pid = pid,
+		.tid = tid,
+		.number = syscall.ip ? syscall.number : -1,
+		.is_32_bit = architecture_is_32_bit(sampler->stack.registers.architecture),
+		.in_progress = true};
 	memcpy(procfs_sample->call.arguments, syscall.arguments, sizeof(syscall.arguments));
 	procfs_sample->event =
 		(struct event){.type = EVENT_WAIT_STACK,

@@ -16,8 +16,8 @@ DEFINE_AUTO(procfs_sampler)
 struct interpreter_reader *procfs_sampler_interpreters(struct procfs_sampler *sampler);
 
 // Given `stack->registers` with at least SP, fills in the pieces, `copy_is_cut`, `interpreted` and
-// `registers.is_32_bit`. The caller must check that the thread did not run meanwhile. False if nothing could
-// be read.
+// `registers.architecture`. The caller must check that the thread did not run meanwhile. False if nothing
+// could be read.
 bool procfs_sampler_copy_stack(struct procfs_sampler *sampler, int32_t pid, int32_t tid,
 			       struct raw_stack *stack);
 

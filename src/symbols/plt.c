@@ -27,7 +27,8 @@ struct plt *plt_new(struct binary *binary)
 	struct plt *plt = NEW(struct plt);
 
 	plt->binary = binary;
-	for (size_t i = 0; i < COUNT_OF(section_names) && binary_architecture(binary) != BINARY_FOREIGN; i++)
+	for (size_t i = 0; i < COUNT_OF(section_names) && binary_architecture(binary) <= ARCHITECTURE_X86;
+	     i++)
 		plt->sections[i] = binary_section(binary, section_names[i]);
 	return plt;
 }
@@ -126,7 +127,7 @@ static size_t relocation_of(struct plt *plt, struct stub stub)
 // Section headers do not tell the size of a stub reliably, so step back to the nearest one that decodes.
 static const struct relocation *find_stub(struct plt *plt, struct section section, uint64_t offset)
 {
-	bool is_32_bit = binary_architecture(plt->binary) == BINARY_NATIVE_32_BIT;
+	bool is_32_bit = binary_architecture(plt->binary) == ARCHITECTURE_X86;
 
 	if (!plt->has_relocations)
 		load_relocations(plt);

@@ -21,7 +21,7 @@ static bool read_saved(const struct application *frame, unsigned number, uint64_
 {
 	const struct registers *callee = frame->callee;
 
-	if (stack_copy_read(frame->copy, address, word_bytes(callee->is_32_bit), value))
+	if (stack_copy_read(frame->copy, address, word_bytes(callee->architecture), value))
 		return true;
 	// After an epilogue has popped a register, compilers still say that it is saved, now below SP. A copy
 	// that begins at SP lacks that slot, but the register itself holds the value again.
@@ -69,7 +69,8 @@ static bool find_cfa(struct application *frame, const struct register_rule *rule
 		return false;
 	return rule->kind == REGISTER_RULE_IS_REGISTER ||
 	       (rule->kind == REGISTER_RULE_AT_REGISTER &&
-		stack_copy_read(frame->copy, frame->cfa, word_bytes(frame->callee->is_32_bit), &frame->cfa));
+		stack_copy_read(frame->copy, frame->cfa, word_bytes(frame->callee->architecture),
+				&frame->cfa));
 }
 
 bool rules_apply(const struct rules *rules, const struct registers *callee, struct stack_copy *copy,
@@ -80,8 +81,8 @@ bool rules_apply(const struct rules *rules, const struct registers *callee, stru
 
 	if (!find_cfa(&frame, &rules->cfa))
 		return false;
-	*caller = (struct registers){.is_32_bit = callee->is_32_bit};
-	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+	*caller = (struct registers){.architecture = callee->architecture};
+	for (unsigned number = 0; number < register_count(callee->architecture); number++)
 		if (find(&frame, number, &rules->registers[number], &value))
 			register_set(caller, number, value);
 	if (rules->registers[REGISTER_SP].kind == REGISTER_RULE_SAME)

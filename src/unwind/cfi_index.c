@@ -13,7 +13,7 @@ struct cfi_entry {
 
 uint64_t cfi_index_use_header(struct cfi_index *index, struct section header)
 {
-	struct cfi_section section = {.contents = header, .is_32_bit = index->section.is_32_bit};
+	struct cfi_section section = {.contents = header, .architecture = index->section.architecture};
 	struct cursor in = cursor_over(header.bytes, header.size);
 	uint8_t version = cursor_u8(&in), address_encoding = cursor_u8(&in);
 	uint8_t count_encoding = cursor_u8(&in), table_encoding = cursor_u8(&in);

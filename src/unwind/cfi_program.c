@@ -22,7 +22,7 @@ struct program {
 
 static unsigned our_number(const struct program *program, uint64_t column)
 {
-	return register_from_dwarf(column, program->section->is_32_bit);
+	return register_from_dwarf(column, program->section->architecture);
 }
 
 static unsigned read_register(struct program *program)
@@ -208,8 +208,8 @@ bool cfi_run(const struct cfi_section *section, const struct cfi_function *funct
 	if (!run(&program, function->instructions, address))
 		return false;
 	*rules = program.now;
-	rules->flags = (section->is_32_bit ? RULE_32_BIT : 0) |
-		       (function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0);
+	rules->flags = function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0;
+	rules->architecture = section->architecture;
 	return rules->cfa.kind != REGISTER_RULE_SAME &&
 	       rules->registers[REGISTER_IP].kind != REGISTER_RULE_SAME;
 }

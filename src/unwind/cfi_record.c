@@ -16,11 +16,11 @@ struct record {
 	uint64_t common_offset;
 };
 
-static uint64_t read_number(struct cursor *in, uint8_t format, bool is_32_bit)
+static uint64_t read_number(struct cursor *in, uint8_t format, enum architecture architecture)
 {
 	switch (format) {
 	case DW_EH_PE_absptr:
-		return is_32_bit ? cursor_u32(in) : cursor_u64(in);
+		return architecture_is_32_bit(architecture) ? cursor_u32(in) : cursor_u64(in);
 	case DW_EH_PE_uleb128:
 		return cursor_uleb(in);
 	case DW_EH_PE_sleb128:
@@ -45,13 +45,13 @@ static uint64_t read_number(struct cursor *in, uint8_t format, bool is_32_bit)
 uint64_t cfi_read_pointer(const struct cfi_section *section, struct cursor *in, uint8_t encoding)
 {
 	uint64_t here = section->contents.address + in->position;
-	uint64_t value = read_number(in, encoding & FORMAT_MASK, section->is_32_bit);
+	uint64_t value = read_number(in, encoding & FORMAT_MASK, section->architecture);
 
 	if ((encoding & RELATION_MASK) == DW_EH_PE_pcrel)
 		value += here;
 	else if (encoding & RELATION_MASK)
 		cursor_fail(in);
-	return section->is_32_bit ? (uint32_t)value : value;
+	return architecture_is_32_bit(section->architecture) ? (uint32_t)value : value;
 }
 
 static bool read_record(const struct cfi_section *section, uint64_t offset, struct record *record)
@@ -87,7 +87,7 @@ static bool read_augmentation(const struct cfi_section *section, const char *let
 		else if (*letters == 'L')
 			cursor_u8(&data);
 		else if (*letters == 'P')
-			read_number(&data, cursor_u8(&data) & FORMAT_MASK, section->is_32_bit);
+			read_number(&data, cursor_u8(&data) & FORMAT_MASK, section->architecture);
 		else
 			return false;
 	}

@@ -7,7 +7,8 @@
 
 struct cfi_section {
 	struct section contents;
-	bool is_debug_frame, is_32_bit;
+	bool is_debug_frame;
+	enum architecture architecture;
 };
 
 // An FDE with its CIE. The cursors are over the section, and end where their instructions do.

@@ -27,7 +27,8 @@ static uint64_t give_up(struct evaluation *state)
 static void push(struct evaluation *state, uint64_t value)
 {
 	if (state->depth < DEPTH_MAX)
-		state->values[state->depth++] = state->registers->is_32_bit ? (uint32_t)value : value;
+		state->values[state->depth++] =
+			architecture_is_32_bit(state->registers->architecture) ? (uint32_t)value : value;
 	else
 		give_up(state);
 }
@@ -53,7 +54,7 @@ static uint64_t load(struct evaluation *state, size_t size)
 
 static uint64_t register_plus_offset(struct evaluation *state, uint64_t column)
 {
-	unsigned number = register_from_dwarf(column, state->registers->is_32_bit);
+	unsigned number = register_from_dwarf(column, state->registers->architecture);
 
 	if (!register_is_known(state->registers, number))
 		return give_up(state);
@@ -62,7 +63,7 @@ static uint64_t register_plus_offset(struct evaluation *state, uint64_t column)
 
 static int64_t as_signed(const struct evaluation *state, uint64_t value)
 {
-	return state->registers->is_32_bit ? (int32_t)value : (int64_t)value;
+	return architecture_is_32_bit(state->registers->architecture) ? (int32_t)value : (int64_t)value;
 }
 
 static uint64_t combine(struct evaluation *state, uint8_t opcode)
@@ -146,7 +147,7 @@ static uint64_t compute(struct evaluation *state, uint8_t opcode)
 	case DW_OP_pick:
 		return peek(state, cursor_u8(in));
 	case DW_OP_deref:
-		return load(state, word_bytes(state->registers->is_32_bit));
+		return load(state, word_bytes(state->registers->architecture));
 	case DW_OP_deref_size:
 		return load(state, cursor_u8(in));
 	case DW_OP_plus_uconst:

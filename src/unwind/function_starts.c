@@ -45,7 +45,7 @@ bool function_starts_find(struct function_starts *starts, struct binary *binary,
 		struct section table = binary_section(binary, ".symtab");
 
 		add_symbols(starts, table.size ? table : binary_section(binary, ".dynsym"),
-			    binary_architecture(binary) == BINARY_NATIVE_32_BIT);
+			    architecture_is_32_bit(binary_architecture(binary)));
 		vector_sort(&starts->ranges, compare_starts);
 		starts->is_read = true;
 	}

@@ -18,8 +18,9 @@ static bool has_left_its_stack(const struct binary *binary, const struct managed
 enum cached_rule_kind managed_frame_rules(const struct binary *binary, const struct managed_frame *frame,
 					  uint64_t address, bool is_caller, struct rules *rules)
 {
-	bool is_32_bit = binary_architecture(binary) == BINARY_NATIVE_32_BIT;
-	int64_t word = word_bytes(is_32_bit);
+	enum architecture architecture = binary_architecture(binary);
+	bool is_32_bit = architecture_is_32_bit(architecture);
+	int64_t word = word_bytes(architecture);
 
 	if (frame->is_root)
 		return CACHED_RULE_ROOT;
@@ -27,11 +28,11 @@ enum cached_rule_kind managed_frame_rules(const struct binary *binary, const str
 		// 32-bit code links no frames, so nothing leads back to the stack that it left.
 		if (!frame->depth_bytes || is_32_bit)
 			return CACHED_RULE_SYSTEM_STACK;
-		*rules = rules_for_frame_pointer(false);
+		*rules = rules_for_frame_pointer(architecture);
 		rules->flags |= RULE_SWITCHES_STACK;
 		return CACHED_RULE_GENERAL;
 	}
-	*rules = rules_for_frame(REGISTER_SP, frame->depth_bytes + word, is_32_bit);
+	*rules = rules_for_frame(REGISTER_SP, frame->depth_bytes + word, architecture);
 	rules_forget_others(rules);
 	if (frame->depth_bytes && !is_32_bit)
 		rules->registers[REGISTER_FP] = (struct register_rule){

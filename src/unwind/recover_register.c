@@ -84,7 +84,7 @@ static enum walk_end try_link(struct walker *walker, uint32_t count, struct regi
 			      trial_walk walk_on)
 {
 	const struct cached_rule *cached_rule = walker->frames[count - 1].cached_rule;
-	uint64_t link_bytes = 2 * (uint64_t)word_bytes(registers.is_32_bit);
+	uint64_t link_bytes = 2 * (uint64_t)word_bytes(registers.architecture);
 
 	walker->count = count;
 	// FP need not point at the link itself: in libffi's calls, the table puts it two words lower.
@@ -156,7 +156,7 @@ static enum walk_end give_up(struct walker *walker, uint32_t count)
 enum walk_end recover_frame_pointer(struct walker *walker, const struct registers *registers,
 				    trial_walk walk_on)
 {
-	unsigned word = word_bytes(registers->is_32_bit);
+	unsigned word = word_bytes(registers->architecture);
 	uint32_t count = walker->count;
 	const struct walk_frame *frame = walk_last_frame(walker);
 	uint64_t lowest = lowest_frame_pointer(frame, word), limit = end_of_copy(&walker->copy, frame->sp);
@@ -212,7 +212,7 @@ static bool is_copy(struct walker *walker, uint64_t slot, unsigned word, uint64_
 
 enum walk_end recover_cfa(struct walker *walker, const struct registers *registers, trial_walk walk_on)
 {
-	unsigned word = word_bytes(registers->is_32_bit);
+	unsigned word = word_bytes(registers->architecture);
 	uint32_t count = walker->count;
 	const struct walk_frame *frame = walk_last_frame(walker);
 	struct rules rules = *frame->cached_rule->rules;

@@ -76,7 +76,7 @@ static void open_eh_frame(struct tables *tables)
 {
 	struct cfi_index *index = &tables->eh_frame;
 
-	index->section.is_32_bit = binary_architecture(tables->binary) == BINARY_NATIVE_32_BIT;
+	index->section.architecture = binary_architecture(tables->binary);
 	uint64_t address = cfi_index_use_header(index, segment_contents(tables->binary, PT_GNU_EH_FRAME));
 
 	index->section.contents = address ? binary_bytes_at_address(tables->binary, address)
@@ -95,7 +95,7 @@ static void open_sframe(struct tables *tables)
 
 static bool open_tables(struct tables *tables)
 {
-	if (!binary_load(tables->binary) || binary_architecture(tables->binary) == BINARY_FOREIGN)
+	if (!binary_load(tables->binary) || binary_architecture(tables->binary) > ARCHITECTURE_X86)
 		return false;
 	if (!tables->are_open) {
 		open_eh_frame(tables);
@@ -125,7 +125,7 @@ static struct cfi_index *debug_frame(struct tables *tables)
 
 		tables->debug_frame.section =
 			(struct cfi_section){file ? binary_section(file, ".debug_frame") : contents, true,
-					     tables->eh_frame.section.is_32_bit};
+					     tables->eh_frame.section.architecture};
 		tables->debug_frame_is_open = true;
 	}
 	return &tables->debug_frame;
@@ -166,9 +166,10 @@ static bool is_frameless(const struct rules *rules)
 {
 	const struct register_rule *ip = &rules->registers[REGISTER_IP];
 
-	return !rules->flags && rules->cfa.kind == REGISTER_RULE_IS_REGISTER &&
-	       rules->cfa.base == REGISTER_SP && rules->cfa.offset == sizeof(uint64_t) &&
-	       ip->kind == REGISTER_RULE_AT_OFFSET && ip->offset == -rules->cfa.offset;
+	return !rules->flags && rules->architecture == ARCHITECTURE_X86_64 &&
+	       rules->cfa.kind == REGISTER_RULE_IS_REGISTER && rules->cfa.base == REGISTER_SP &&
+	       rules->cfa.offset == sizeof(uint64_t) && ip->kind == REGISTER_RULE_AT_OFFSET &&
+	       ip->offset == -rules->cfa.offset;
 }
 
 // Replaces the rules of a hand-written table that misses a function's whole frame, if the code proves it.
@@ -209,7 +210,8 @@ static bool is_simple(const struct rules *rules)
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		if (rules->registers[number].kind > REGISTER_RULE_AT_OFFSET)
 			return false;
-	return !rules->flags && cfa->kind == REGISTER_RULE_IS_REGISTER &&
+	return !rules->flags && rules->architecture == ARCHITECTURE_X86_64 &&
+	       cfa->kind == REGISTER_RULE_IS_REGISTER &&
 	       (cfa->base == REGISTER_SP || cfa->base == REGISTER_FP) &&
 	       cfa->offset == (int32_t)cfa->offset && ip->kind == REGISTER_RULE_AT_OFFSET &&
 	       ip->offset == -(int64_t)sizeof(uint64_t) &&
@@ -356,7 +358,7 @@ bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
 			: NULL;
 
 	return rules && (rules->cfa.kind != REGISTER_RULE_IS_REGISTER || rules->cfa.base != REGISTER_SP ||
-			 rules->cfa.offset > word_bytes(rules->flags & RULE_32_BIT));
+			 rules->cfa.offset > word_bytes(rules->architecture));
 }
 
 enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal)

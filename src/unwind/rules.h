@@ -31,7 +31,6 @@ struct register_rule {
 enum rule_flag {
 	RULE_INTERRUPTS = 1,     // The caller was interrupted: its IP is not a return address.
 	RULE_SWITCHES_STACK = 2, // The caller's frame may lie on another stack.
-	RULE_32_BIT = 4,
 };
 
 // Has no padding, so that equal rules can be shared. The CFA is the caller's SP, unless SP has a rule.
@@ -39,7 +38,8 @@ struct rules {
 	struct register_rule
 		cfa; // REGISTER_RULE_IS_REGISTER, REGISTER_RULE_AT_REGISTER or REGISTER_RULE_IS_EXPRESSION.
 	struct register_rule registers[REGISTER_COUNT];
-	uint64_t flags; // enum rule_flag
+	uint32_t flags;        // enum rule_flag
+	uint32_t architecture; // enum architecture
 };
 
 struct address_range {
@@ -49,36 +49,31 @@ struct address_range {
 // Whether jumps lead from one address to another.
 enum reach { REACH_NEVER = 1, REACH_PERHAPS, REACH_SURELY };
 
-static inline unsigned word_bytes(bool is_32_bit)
-{
-	return is_32_bit ? 4 : 8;
-}
-
 static inline struct register_rule register_rule_at(int64_t offset)
 {
 	return (struct register_rule){.kind = REGISTER_RULE_AT_OFFSET, .offset = offset};
 }
 
 // A frame that ends `offset` above the register `base`, with the return address in its top word.
-static inline struct rules rules_for_frame(unsigned base, int64_t offset, bool is_32_bit)
+static inline struct rules rules_for_frame(unsigned base, int64_t offset, enum architecture architecture)
 {
 	return (struct rules){.cfa = {.kind = REGISTER_RULE_IS_REGISTER, .base = base, .offset = offset},
-			      .registers[REGISTER_IP] = register_rule_at(-(int64_t)word_bytes(is_32_bit)),
-			      .flags = is_32_bit ? RULE_32_BIT : 0};
+			      .registers[REGISTER_IP] = register_rule_at(-(int64_t)word_bytes(architecture)),
+			      .architecture = architecture};
 }
 
 // For code that does not say where it saves the registers other than these three.
 static inline void rules_forget_others(struct rules *rules)
 {
-	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+	for (unsigned number = 0; number < register_count(rules->architecture); number++)
 		if (number != REGISTER_SP && number != REGISTER_FP && number != REGISTER_IP)
 			rules->registers[number].kind = REGISTER_RULE_UNDEFINED;
 }
 
-static inline struct rules rules_for_frame_pointer(bool is_32_bit)
+static inline struct rules rules_for_frame_pointer(enum architecture architecture)
 {
-	int64_t size = 2 * word_bytes(is_32_bit);
-	struct rules rules = rules_for_frame(REGISTER_FP, size, is_32_bit);
+	int64_t size = 2 * word_bytes(architecture);
+	struct rules rules = rules_for_frame(REGISTER_FP, size, architecture);
 
 	rules.registers[REGISTER_FP] = register_rule_at(-size);
 	rules_forget_others(&rules);

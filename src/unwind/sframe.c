@@ -183,7 +183,7 @@ static void read_flexible_rule(struct row *row, struct register_rule *rule)
 				       .offset = read_offset(row)};
 	if (control & CONTROL_REGISTER) {
 		rule->kind = control & CONTROL_LOAD ? REGISTER_RULE_AT_REGISTER : REGISTER_RULE_IS_REGISTER;
-		rule->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, false);
+		rule->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, ARCHITECTURE_X86_64);
 	}
 }
 
@@ -195,7 +195,7 @@ bool sframe_rules(const struct sframe *table, uint64_t address, struct rules *ru
 	if (!find_function(table, address, &function) || function.type > TYPE_FLEXIBLE ||
 	    !find_row(&function, address, &row))
 		return false;
-	*rules = rules_for_frame(row.from_sp ? REGISTER_SP : REGISTER_FP, 0, false);
+	*rules = rules_for_frame(row.from_sp ? REGISTER_SP : REGISTER_FP, 0, ARCHITECTURE_X86_64);
 	rules->registers[REGISTER_IP] = register_rule_at(table->return_address_offset);
 	rules_forget_others(rules);
 	if (!cursor_left(&row.words)) {

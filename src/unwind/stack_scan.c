@@ -14,9 +14,9 @@ enum {
 	UNLISTED_FUNCTION_BYTES = 4096,
 };
 
-static struct rules rules_for_prologue(struct prologue prologue, bool is_32_bit)
+static struct rules rules_for_prologue(struct prologue prologue, enum architecture architecture)
 {
-	struct rules rules = rules_for_frame(REGISTER_SP, (int64_t)prologue.frame_bytes, is_32_bit);
+	struct rules rules = rules_for_frame(REGISTER_SP, (int64_t)prologue.frame_bytes, architecture);
 
 	if (prologue.saves_frame_pointer)
 		rules.registers[REGISTER_FP] = register_rule_at(prologue.frame_pointer_offset);
@@ -31,7 +31,7 @@ static bool search_upwards(struct walker *walker, const struct registers *regist
 			   struct rules *rules)
 {
 	const struct walk_frame *frame = walk_last_frame(walker);
-	unsigned word = word_bytes(registers->is_32_bit);
+	unsigned word = word_bytes(registers->architecture);
 	bool is_first = true;
 
 	for (uint64_t size = word; size <= SEARCHED_FRAME_BYTES; size += word) {
@@ -51,7 +51,7 @@ static bool search_upwards(struct walker *walker, const struct registers *regist
 		     (tops_leaf && site_may_have_called(&caller, frame))))
 			prologue = (struct prologue){.frame_bytes = size};
 		if (prologue.frame_bytes == size) {
-			*rules = rules_for_prologue(prologue, registers->is_32_bit);
+			*rules = rules_for_prologue(prologue, registers->architecture);
 			return true;
 		}
 		is_first = false;
@@ -94,11 +94,11 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 		    caller.cached_rule->cfa_offset != below + 2 * (int64_t)sizeof(fp) ||
 		    !site_calls_function(&caller, frame))
 			continue;
-		*rules = rules_for_frame(REGISTER_FP, -below, false);
+		*rules = rules_for_frame(REGISTER_FP, -below, registers->architecture);
 		rules->flags = RULE_SWITCHES_STACK;
 		return true;
 	}
-	*rules = rules_for_frame(REGISTER_SP, sizeof(fp), false);
+	*rules = rules_for_frame(REGISTER_SP, sizeof(fp), registers->architecture);
 	return walk_read_caller(walker, frame->sp, sizeof(fp), &caller) &&
 	       site_calls_function(&caller, frame);
 }
@@ -107,7 +107,7 @@ bool search_finds_frame_linked(struct walker *walker, const struct registers *re
 {
 	const struct walk_frame *frame = walk_last_frame(walker);
 	uint64_t fp = registers->value[REGISTER_FP];
-	unsigned word = word_bytes(registers->is_32_bit);
+	unsigned word = word_bytes(registers->architecture);
 	struct walk_frame caller;
 
 	if (!register_is_known(registers, REGISTER_FP) || fp - frame->sp > STACK_COPY_MAX)
@@ -123,7 +123,7 @@ bool search_finds_frame_linked(struct walker *walker, const struct registers *re
 bool search_thrower(struct walker *walker, const struct registers *registers, struct rules *rules)
 {
 	const struct walk_frame *frame = walk_last_frame(walker);
-	unsigned word = word_bytes(registers->is_32_bit);
+	unsigned word = word_bytes(registers->architecture);
 	uint64_t return_address = 0, value;
 	struct registers above;
 	struct walk_frame caller;
@@ -132,7 +132,7 @@ bool search_thrower(struct walker *walker, const struct registers *registers, st
 		return false;
 	uint64_t cfa = above.value[REGISTER_SP];
 
-	*rules = rules_for_frame(REGISTER_SP, (int64_t)(cfa - frame->sp), registers->is_32_bit);
+	*rules = rules_for_frame(REGISTER_SP, (int64_t)(cfa - frame->sp), registers->architecture);
 	rules_forget_others(rules);
 	rules->registers[REGISTER_FP].kind = REGISTER_RULE_UNDEFINED;
 	for (uint64_t slot = frame->sp;

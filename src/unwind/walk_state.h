@@ -6,7 +6,7 @@
 
 struct walker {
 	enum call_graph preference;
-	struct rules frame_pointer_rules[2]; // For 64-bit and 32-bit code.
+	struct rules frame_pointer_rules[ARCHITECTURE_UNKNOWN + 1]; // By architecture.
 	struct cached_rule jit_rule, unmapped_rule;
 	struct cached_rule reader_rules[2]; // For the reader's frames: the second for those that are linked.
 	struct jit_reader *reader;          // May be NULL.

@@ -28,10 +28,10 @@ struct walker *walker_new(enum call_graph preference)
 	struct walker *walker = NEW(struct walker);
 
 	walker->preference = preference;
-	walker->frame_pointer_rules[false] = rules_for_frame_pointer(false);
-	walker->frame_pointer_rules[true] = rules_for_frame_pointer(true);
+	for (enum architecture each = 0; each <= ARCHITECTURE_UNKNOWN; each++)
+		walker->frame_pointer_rules[each] = rules_for_frame_pointer(each);
 	walker->jit_rule.is_return_site = true;
-	cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[false]);
+	cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[ARCHITECTURE_NATIVE]);
 	walker->unmapped_rule.kind = CACHED_RULE_NO_BINARY;
 	for (int is_linked = 0; is_linked < 2; is_linked++)
 		walker->reader_rules[is_linked] = (struct cached_rule){
@@ -181,7 +181,7 @@ static bool starts_coroutine(struct walker *walker, const struct registers *regi
 	struct registers caller;
 
 	return !walker->has_guessed && cached_rule->is_from_table && cached_rule->rules &&
-	       !cached_rule->rules->flags &&
+	       !cached_rule->rules->flags && !architecture_is_32_bit(registers->architecture) &&
 	       rules_apply(cached_rule->rules, registers, &walker->copy, &caller) &&
 	       (!caller.value[REGISTER_IP] || caller.value[REGISTER_IP] > USER_ADDRESS_MAX) &&
 	       site_function(frame, &function) && !site_is_in_fragment(frame) &&
@@ -202,7 +202,7 @@ static bool try_without_rules(struct walker *walker, struct registers *registers
 	if (frame->cached_rule->is_from_table || frame->cached_rule->from_fp ||
 	    !search_finds_frame_linked(walker, registers))
 		return false;
-	return try_rules(walker, &walker->frame_pointer_rules[registers->is_32_bit], registers);
+	return try_rules(walker, &walker->frame_pointer_rules[registers->architecture], registers);
 }
 
 static bool ends_here(const struct walker *walker, enum walk_end *end)
@@ -289,12 +289,12 @@ static void link_new_frame(struct walker *walker, struct registers *registers)
 
 	// Zeros lie everywhere, so an FP of 0 on top of the stack proves nothing.
 	if (register_is_known(registers, REGISTER_FP) && registers->value[REGISTER_FP] &&
-	    stack_copy_read(&walker->copy, sp, word_bytes(registers->is_32_bit), &top) &&
+	    stack_copy_read(&walker->copy, sp, word_bytes(registers->architecture), &top) &&
 	    top == registers->value[REGISTER_FP]) {
 		struct walk_frame caller;
 
-		if (stack_copy_read(&walker->copy, sp + word_bytes(registers->is_32_bit),
-				    word_bytes(registers->is_32_bit), &top) &&
+		if (stack_copy_read(&walker->copy, sp + word_bytes(registers->architecture),
+				    word_bytes(registers->architecture), &top) &&
 		    walk_locate(walker, top, true, &caller))
 			registers->value[REGISTER_FP] = sp;
 	}
@@ -313,9 +313,9 @@ static enum walk_end walk_from_leaf(struct walker *walker, struct registers regi
 	if (leaf->cached_rule->is_after_clone && known_stub_is_clone_child(&registers))
 		return WALK_ROOT;
 	if (leaf->mapping->binary && leaf->cached_rule->kind != CACHED_RULE_NO_BINARY)
-		registers.is_32_bit = binary_architecture(leaf->mapping->binary) == BINARY_NATIVE_32_BIT;
-	if (walker->jit_rule.rules != &walker->frame_pointer_rules[registers.is_32_bit])
-		cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[registers.is_32_bit]);
+		registers.architecture = binary_architecture(leaf->mapping->binary);
+	if (walker->jit_rule.rules != &walker->frame_pointer_rules[registers.architecture])
+		cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[registers.architecture]);
 	if (leaf->cached_rule == &walker->jit_rule)
 		link_new_frame(walker, &registers);
 	return walk_on(walker, registers);

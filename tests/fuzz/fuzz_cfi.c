@@ -12,7 +12,7 @@ static void unwind_at(struct cfi_index *index, uint64_t address)
 	struct stack_piece piece = {SECTION_ADDRESS, index->section.contents.bytes,
 				    index->section.contents.size};
 	struct stack_copy copy = {.pieces = &piece, .piece_count = 1};
-	struct registers callee = {.is_32_bit = index->section.is_32_bit}, caller;
+	struct registers callee = {.architecture = index->section.architecture}, caller;
 	struct cfi_function function;
 	struct rules rules;
 

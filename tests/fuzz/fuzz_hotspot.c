@@ -90,7 +90,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		jvm.fields[i] = cursor_u16(&in);
 	jvm.stub_list = cursor_u16(&in);
 	jvm.unloaded_classes = jvm.return_barrier = cursor_u16(&in);
-	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
 		register_set(&registers, i, cursor_u16(&in));
 	memory = cursor_slice(&in, cursor_left(&in));
 	if (memory.size < MEMORY_BYTES_MIN || ((flags & READS_TABLES) && !describe(&jvm)))

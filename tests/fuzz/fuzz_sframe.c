@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct stack_piece piece = {0, bytes, size};
 	struct stack_copy copy = {.pieces = &piece, .piece_count = 1};
-	struct registers callee = {.known = (1U << REGISTER_COUNT) - 1}, caller;
+	struct registers callee = {.known = all_registers(ARCHITECTURE_X86_64)}, caller;
 	struct sframe table;
 	struct rules rules;
 

@@ -85,7 +85,7 @@ static void step_frame(struct jit_reader *reader, struct cursor input, bool is_c
 	struct jit_step step = {0};
 
 	cursor_seek(&input, input.size - sizeof(registers.value));
-	for (unsigned number = 0; number < REGISTER_COUNT; number++)
+	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
 		register_set(&registers, number, cursor_u64(&input));
 	reader->operations->step(reader, &(struct jit_frame){&registers, &copy, is_caller, 1, {&mapping, 1}},
 				 &step);

@@ -99,10 +99,10 @@ bool tracee_capture(struct tracee *tracee)
 	tracee->piece.size =
 		procfs_read_memory(tracee->pid, tracee->piece.address, tracee->bytes, STACK_COPY_MAX);
 	tracee->stack = (struct raw_stack){
-		.registers = {{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
-			       r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-			      .known = (1U << REGISTER_COUNT) - 1,
-			      .is_32_bit = r.cs == CODE_SEGMENT_32_BIT},
+		.registers = {.value = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
+					r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
+			      .known = all_registers(ARCHITECTURE_X86_64),
+			      .architecture = native_architecture(r.cs == CODE_SEGMENT_32_BIT)},
 		.pieces = &tracee->piece,
 		.piece_count = 1};
 	return true;

@@ -150,7 +150,7 @@ static void follow_calls(struct comparison *state, const struct registers *befor
 	struct stack_copy copy = {.pieces = &state->tracee.piece, .piece_count = 1};
 	uint64_t sp = now->value[REGISTER_SP], old_sp = before->value[REGISTER_SP],
 		 old_ip = before->value[REGISTER_IP];
-	uint64_t word = word_bytes(now->is_32_bit), top = 0;
+	uint64_t word = word_bytes(now->architecture), top = 0;
 
 	stack_copy_read(&copy, sp, word, &top);
 	while (state->calls.count && state->calls.items[state->calls.count - 1].slot < sp)

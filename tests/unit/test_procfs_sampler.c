@@ -60,7 +60,7 @@ static void a_copy_runs_from_the_red_zone_to_the_top_or_the_limit(void **state)
 	struct raw_stack stack = copy_from(story, story->top - 800);
 
 	assert_piece(&stack, 0, story->top - 800 - RED_ZONE_BYTES, story->top);
-	assert_false(stack.copy_is_cut || stack.registers.is_32_bit);
+	assert_false(stack.copy_is_cut || architecture_is_32_bit(stack.registers.architecture));
 	stack = copy_from(story, story->bottom + 8);
 	assert_piece(&stack, 0, story->bottom, story->bottom + STACK_COPY_MAX);
 	assert_true(stack.copy_is_cut);

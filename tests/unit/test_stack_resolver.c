@@ -141,7 +141,7 @@ static void a_whole_walk_tells_the_top_of_the_stack(void **state)
 
 	assert_string_equal(resolved(scene), "leaf plain linked root");
 	assert_int_equal(resolver_stack(scene->resolver, &scene->event).top, SP + 5 * 8);
-	scene->stack.registers.known &= ~(1U << REGISTER_FP);
+	register_forget(&scene->stack.registers, REGISTER_FP);
 	assert_string_equal(resolved(scene), "leaf plain linked root");
 }
 

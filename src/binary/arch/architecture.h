@@ -1,11 +1,19 @@
-// Which ELF machine numbers are our own.
+// The architecture that an ELF header names.
 #pragma once
 
-#include "binary/binary.h"
+#include <elf.h>
 
-static inline enum binary_architecture architecture_of(unsigned machine, unsigned class)
+#include "base/architecture.h"
+
+static inline enum architecture architecture_of(unsigned machine, const unsigned char identity[EI_NIDENT])
 {
-	if (machine == EM_X86_64 && class == ELFCLASS64)
-		return BINARY_NATIVE;
-	return machine == EM_386 && class == ELFCLASS32 ? BINARY_NATIVE_32_BIT : BINARY_FOREIGN;
+	if (identity[EI_DATA] != ELFDATA2LSB)
+		return ARCHITECTURE_UNKNOWN;
+	if (identity[EI_CLASS] == ELFCLASS32)
+		return machine == EM_386   ? ARCHITECTURE_X86
+		       : machine == EM_ARM ? ARCHITECTURE_ARM
+					   : ARCHITECTURE_UNKNOWN;
+	return machine == EM_X86_64    ? ARCHITECTURE_X86_64
+	       : machine == EM_AARCH64 ? ARCHITECTURE_ARM64
+				       : ARCHITECTURE_UNKNOWN;
 }

@@ -74,7 +74,8 @@ static bool find_parts(struct binary *binary, struct go_program *program)
 	struct go_frame wrapper;
 
 	// The linker marks `deferreturn` as a wrapper, to hide it from tracebacks.
-	if (binary_architecture(binary) != BINARY_NATIVE || !go_binary_load_table(binary, &program->table) ||
+	if (binary_architecture(binary) != ARCHITECTURE_X86_64 ||
+	    !go_binary_load_table(binary, &program->table) ||
 	    !find_function(&program->table, "runtime.deferreturn", &wrapper))
 		return false;
 	program->wrapper_id = wrapper.function_id;

@@ -18,6 +18,6 @@ static inline void syscall_set_registers(struct registers *registers,
 	static const uint8_t numbers[SYSCALL_ARGUMENTS] = {REGISTER_DI,  REGISTER_SI, REGISTER_DX,
 							   REGISTER_R10, REGISTER_R8, REGISTER_R9};
 
-	for (unsigned i = 0; i < SYSCALL_ARGUMENTS && !registers->is_32_bit; i++)
+	for (unsigned i = 0; i < SYSCALL_ARGUMENTS && registers->architecture == ARCHITECTURE_X86_64; i++)
 		register_set(registers, numbers[i], arguments[i]);
 }

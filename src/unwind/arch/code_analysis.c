@@ -136,7 +136,7 @@ static bool lowers_stack(const struct instruction *instruction, uint64_t *bytes)
 
 struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address)
 {
-	unsigned word = word_bytes(is_32_bit_code(binary));
+	unsigned word = word_bytes(binary_architecture(binary));
 	struct prologue prologue = {.frame_bytes = word};
 	struct instruction next = {.next_address = function_start};
 	uint64_t bytes;
@@ -187,7 +187,7 @@ static bool may_grow_stack(const struct binary *binary, const struct instruction
 
 uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_range function)
 {
-	unsigned word = word_bytes(is_32_bit_code(binary));
+	unsigned word = word_bytes(binary_architecture(binary));
 	struct instruction next = {.next_address = function.start};
 	uint64_t total = word, bytes;
 

@@ -13,7 +13,7 @@ struct instruction {
 
 static inline bool is_32_bit_code(const struct binary *binary)
 {
-	return binary_architecture(binary) == BINARY_NATIVE_32_BIT;
+	return binary_architecture(binary) == ARCHITECTURE_X86;
 }
 
 bool instruction_decode(const struct binary *binary, uint64_t address, struct instruction *instruction);

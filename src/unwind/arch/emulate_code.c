@@ -173,7 +173,6 @@ static struct register_rule rule_of_fp(struct value fp, struct value cfa)
 static enum outcome conclude(const struct emulation *emulation, const struct path *path, struct value slot)
 {
 	struct value cfa = moved(slot, emulation->word), at_call = path->sp_at_call;
-	bool is_32_bit = is_32_bit_code(emulation->binary);
 
 	if (emulation->goal || cfa.kind != VALUE_SUM || slot.offset < 0)
 		return STOPS;
@@ -182,7 +181,7 @@ static enum outcome conclude(const struct emulation *emulation, const struct pat
 	if (at_call.kind == VALUE_SUM && at_call.base == cfa.base &&
 	    (cfa.offset - at_call.offset) % CALL_ALIGNMENT)
 		return STOPS;
-	*emulation->rules = rules_for_frame(cfa.base, cfa.offset, is_32_bit);
+	*emulation->rules = rules_for_frame(cfa.base, cfa.offset, binary_architecture(emulation->binary));
 	emulation->rules->registers[REGISTER_FP] = rule_of_fp(path->fp, cfa);
 	rules_forget_others(emulation->rules);
 	return CONCLUDES;
@@ -202,7 +201,7 @@ static enum outcome conclude_linked(const struct emulation *emulation, struct pa
 
 	if (emulation->goal || !cfa || cfa->kind != VALUE_LOADED || path->link.base != REGISTER_FP)
 		return STOPS;
-	*emulation->rules = rules_for_frame_pointer(is_32_bit_code(emulation->binary));
+	*emulation->rules = rules_for_frame_pointer(binary_architecture(emulation->binary));
 	emulation->rules->cfa = (struct register_rule){
 		.kind = REGISTER_RULE_AT_REGISTER, .base = cfa->base, .offset = cfa->offset};
 	emulation->rules->registers[REGISTER_FP] =
@@ -273,8 +272,9 @@ static enum outcome arrive(const struct emulation *emulation, const struct path 
 
 	if (base.kind != VALUE_SUM || base.base != REGISTER_SP || base.offset > 0)
 		return STOPS;
-	*emulation->rules = rules_for_frame(is_linked ? REGISTER_FP : REGISTER_SP,
-					    emulation->word - base.offset, is_32_bit_code(emulation->binary));
+	*emulation->rules =
+		rules_for_frame(is_linked ? REGISTER_FP : REGISTER_SP, emulation->word - base.offset,
+				binary_architecture(emulation->binary));
 	if (slot.kind == VALUE_SUM && slot.offset >= base.offset)
 		emulation->rules->registers[REGISTER_FP] = register_rule_at(slot.offset - emulation->word);
 	else if (!same_sum(path->fp, (struct value){VALUE_SUM, REGISTER_FP, 0}))
@@ -324,8 +324,10 @@ static enum outcome follow_instruction(struct emulation *emulation, struct path 
 static bool follow(const struct binary *binary, uint64_t address, uint64_t goal, bool after_call,
 		   struct rules *rules)
 {
-	struct emulation emulation = {
-		.binary = binary, .word = word_bytes(is_32_bit_code(binary)), .rules = rules, .goal = goal};
+	struct emulation emulation = {.binary = binary,
+				      .word = word_bytes(binary_architecture(binary)),
+				      .rules = rules,
+				      .goal = goal};
 	struct path path = {
 		.address = address, .sp = {VALUE_SUM, REGISTER_SP, 0}, .fp = {VALUE_SUM, REGISTER_FP, 0}};
 	enum outcome outcome = STOPS;

@@ -52,11 +52,13 @@ static struct rules context_rules(bool is_32_bit, int64_t context_offset)
 {
 	const uint8_t *order = is_32_bit ? CONTEXT_32 : CONTEXT_64;
 	size_t count = is_32_bit ? COUNT_OF(CONTEXT_32) : COUNT_OF(CONTEXT_64);
-	struct rules rules = rules_for_frame(REGISTER_SP, context_offset, is_32_bit);
+	struct rules rules = rules_for_frame(REGISTER_SP, context_offset,
+					     is_32_bit ? ARCHITECTURE_X86 : ARCHITECTURE_X86_64);
 
 	for (size_t i = 0; i < count; i++)
 		if (order[i] < REGISTER_COUNT)
-			rules.registers[order[i]] = register_rule_at((int64_t)(i * word_bytes(is_32_bit)));
+			rules.registers[order[i]] =
+				register_rule_at((int64_t)(i * word_bytes(rules.architecture)));
 	rules.flags |= RULE_INTERRUPTS | RULE_SWITCHES_STACK;
 	return rules;
 }

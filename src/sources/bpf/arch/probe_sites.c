@@ -113,7 +113,8 @@ bool probe_site_at_entry(const struct binary *binary, struct function_extent fun
 	struct probe_site at = *site = (struct probe_site){after_stack_check(binary, function), 0};
 	struct decoded decoded;
 
-	if (binary_architecture(binary) != BINARY_NATIVE || function.end - function.start > PART_BYTES_MAX)
+	if (binary_architecture(binary) != ARCHITECTURE_X86_64 ||
+	    function.end - function.start > PART_BYTES_MAX)
 		return false;
 	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && at.address < function.end;
 	     i++, at.address = decoded.next) {
@@ -144,7 +145,8 @@ bool probe_site_after_call(const struct binary *binary, struct function_extent f
 {
 	struct decoded decoded = {.next = function.start};
 
-	if (binary_architecture(binary) != BINARY_NATIVE || function.end - function.start > PART_BYTES_MAX)
+	if (binary_architecture(binary) != ARCHITECTURE_X86_64 ||
+	    function.end - function.start > PART_BYTES_MAX)
 		return false;
 	while (decoded.next < return_address)
 		if (!decode(binary, decoded.next, &decoded))

@@ -10,7 +10,7 @@ static inline struct registers unpack_registers(const struct saved_registers *sa
 		.value = {saved->ax, saved->dx, saved->cx, saved->bx, saved->si, saved->di, saved->bp,
 			  saved->sp, saved->r8, saved->r9, saved->r10, saved->r11, saved->r12, saved->r13,
 			  saved->r14, saved->r15, saved->ip},
-		.known = (1U << REGISTER_COUNT) - 1,
-		.is_32_bit = SAVED_IS_32_BIT(saved),
+		.known = all_registers(ARCHITECTURE_X86_64),
+		.architecture = native_architecture(SAVED_IS_32_BIT(saved)),
 	};
 }

@@ -39,8 +39,8 @@ bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context
 		(struct registers){.value = {saved.rax, saved.rdx, saved.rcx, saved.rbx, saved.rsi, saved.rdi,
 					     saved.rbp, saved.rsp, saved.r8, saved.r9, saved.r10, saved.r11,
 					     saved.r12, saved.r13, saved.r14, saved.r15, saved.rip},
-				   .known = (1U << REGISTER_COUNT) - 1,
-				   .is_32_bit = saved.cs == CODE_SEGMENT_32_BIT};
-	*stopped_in = examine_call(tid, &saved, registers->is_32_bit);
+				   .known = all_registers(ARCHITECTURE_X86_64),
+				   .architecture = native_architecture(saved.cs == CODE_SEGMENT_32_BIT)};
+	*stopped_in = examine_call(tid, &saved, architecture_is_32_bit(registers->architecture));
 	return true;
 }
