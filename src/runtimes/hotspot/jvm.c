@@ -164,7 +164,7 @@ char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symb
 {
 	bool found[JVM_FIELD_COUNT] = {false};
 
-	*jvm = (struct jvm){.memory = memory};
+	*jvm = (struct jvm){.memory = memory, .architecture = jvm->architecture};
 	read_fields(jvm, symbols, found);
 	read_sizes(jvm, symbols, found);
 	jvm->version = (uint32_t)jvm_get(jvm, 0, JVM_MAJOR_VERSION, sizeof(uint32_t));
@@ -173,6 +173,9 @@ char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symb
 	// The tables do not describe frames or encodings, so only versions that have been tested are read.
 	if (jvm->version != 11 && jvm->version != 17 && jvm->version != 21 && jvm->version != 25)
 		return format_string("dwell reads the methods of Java 11, 17, 21 and 25, but not of Java %u",
+				     jvm->version);
+	if (jvm->architecture != ARCHITECTURE_X86_64)
+		return format_string("dwell does not read the methods of Java %u on this architecture",
 				     jvm->version);
 	for (size_t i = 0; i < JVM_FIELD_COUNT; i++)
 		if (!found[i] && jvm->version >= wanted[i].first_version &&

@@ -131,6 +131,7 @@ enum jvm_flag {
 
 struct jvm {
 	struct remote_memory memory;
+	enum architecture architecture;
 	uint32_t version;
 	uint64_t fields[JVM_FIELD_COUNT];
 	bool flags[JVM_FLAG_KINDS];

@@ -102,7 +102,8 @@ struct jit_reader *hotspot_open_reader(const struct jit_target *target)
 
 	if (!interpreter_find_symbol(target->binary, "gHotSpotVMStructs", false, &table))
 		return NULL;
-	struct jit_reader *reader = hotspot_reader_new(&(struct jvm){0});
+	struct jit_reader *reader =
+		hotspot_reader_new(&(struct jvm){.architecture = binary_architecture(target->binary)});
 
 	((struct hotspot_reader *)reader)->target = *target;
 	return reader;

@@ -92,7 +92,9 @@ struct jit_reader *v8_open_reader(const struct jit_target *target)
 	bool is_known = v8_read_layout(target->binary, &layout);
 	struct v8_reader *reader = v8_reader_new(target, &layout);
 
-	if (!is_known)
+	if (binary_architecture(target->binary) != ARCHITECTURE_X86_64)
+		give_up(reader, "dwell does not know this version's code for this architecture");
+	else if (!is_known)
 		give_up(reader, "dwell does not know this build");
 	else if (!v8_builtins_are_described(target->binary))
 		give_up(reader, "its symbols were stripped");
