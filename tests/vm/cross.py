@@ -48,6 +48,8 @@ def link_alternatives():
         for target in sorted(link.parent.glob(pattern)):
             if not link.is_symlink():
                 link.symlink_to(target.relative_to(link.parent))
+    if not (ROOT / "usr/bin/go").is_symlink():  # Tests name Debian's Go by its path.
+        (ROOT / "usr/bin/go").symlink_to("../../compilers/go")
 
 
 def compile_python():

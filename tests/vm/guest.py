@@ -1,28 +1,7 @@
-"""Runs pytest inside the guest. Compiling there would take minutes, so the host builds each workload."""
-import functools
-import itertools
-import json
-import shutil
+"""Runs pytest inside the guest."""
 import sys
-import time
-from pathlib import Path
 
 import pytest
-
-import harness
-
-EXCHANGE = Path("/exchange")
-REQUEST_NUMBERS = itertools.count()
-
-
-@functools.cache
-def workload_from_host(source, flags=harness.NO_FRAME_POINTERS, compiler="gcc"):
-    name = str(next(REQUEST_NUMBERS))
-    (EXCHANGE / "draft").write_text(json.dumps([source, flags, compiler]))
-    (EXCHANGE / "draft").rename(EXCHANGE / f"{name}.request")
-    while not (EXCHANGE / f"{name}.reply").exists():
-        time.sleep(0.05)
-    return Path(shutil.copytree(EXCHANGE / f"{name}.reply", harness.PROGRAMS / name)) / Path(source).stem
 
 
 class PromptFailures:
@@ -34,12 +13,8 @@ class PromptFailures:
 
 
 def main():
-    harness.workload = workload_from_host
-    arguments = ["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v", "--no-summary"]
-    arguments += json.loads((EXCHANGE / "arguments").read_text())
-    status = int(pytest.main(arguments, plugins=[PromptFailures()]))
-    (EXCHANGE / "status").write_text(str(status))
-    return status
+    arguments = ["-p", "no:cacheprovider", "--color=no", "--tb=short", "-v", "--no-summary", *sys.argv[1:]]
+    return int(pytest.main(arguments, plugins=[PromptFailures()]))
 
 
 if __name__ == "__main__":

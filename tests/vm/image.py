@@ -1,4 +1,5 @@
 """Fetches Debian's kernels into the build folder, without installing them, and packs a first file system."""
+import fcntl
 import lzma
 import re
 import shutil
@@ -6,7 +7,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-META_PACKAGES = {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"}
+from vm import compilers, cross
+from vm.debian import HOST, Apt, unpack
+
+META_PACKAGES = {
+    "amd64": {"6.1": "linux-image-amd64", "6.12": "linux-image-6.12-amd64"},
+    "arm64": {"6.1": "linux-image-arm64", "6.12": "linux-image-6.12-arm64", "6.12-16k": "linux-image-6.12-arm64-16k"},
+}
 MODULES = ["virtio_pci", "9pnet_virtio", "9p"]
 # Of fs/, 9p needs netfs, and in older kernels fscache. tar fails on a pattern that matches nothing.
 UNPACKED = ["./boot/vmlinuz-*", "*/drivers/virtio/*", "*/net/9p/*", "*/fs/[9fn][pse]*"]
@@ -15,32 +22,35 @@ ACCOUNTS = {"passwd": "root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/nonexist
             "group": "root:x:0:\nnogroup:x:65534:\n"}
 
 
-def current_package(meta_package):
-    listing = subprocess.run(["apt-cache", "depends", meta_package], capture_output=True, text=True).stdout
-    found = re.search(r": (linux-image-\d\S+)", listing)
+def current_package(apt, meta_package):
+    found = re.search(r": (linux-image-\d\S+)", apt.run("apt-cache", "depends", meta_package))
     if not found:
         sys.exit(f"apt does not know {meta_package}; add Debian 12's security updates to its sources")
     return found[1]
 
 
-def fetch_kernel(series, cache):
+def fetch_kernel(architecture, series):
     """The folder that holds the unpacked kernel."""
-    package = current_package(META_PACKAGES[series])
-    folder, partial = cache / package, cache / f"{package}.partial"
-    if folder.exists():
-        return folder
-    print(f"Downloading {package} into {cache}", flush=True)
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    download = subprocess.run(["apt-get", "download", package], cwd=partial, capture_output=True, text=True)
-    if download.returncode:
-        sys.exit(f"{download.stderr}cannot download {package}; run `apt-get update` and try again")
-    archive, = partial.glob("*.deb")
-    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE) as unpacker:
-        subprocess.run(["tar", "-x", "--wildcards", *UNPACKED], stdin=unpacker.stdout,
-                       cwd=partial, check=True)
-    archive.unlink()
-    return partial.rename(folder)
+    cross.CACHE.mkdir(parents=True, exist_ok=True)
+    with open(cross.CACHE / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        apt = Apt(architecture, cross.CACHE)
+        package = current_package(apt, META_PACKAGES[architecture][series])
+        folder, partial = cross.CACHE / package, cross.CACHE / f"{package}.partial"
+        if folder.exists():
+            return folder
+        print(f"Downloading {package} into {cross.CACHE}", flush=True)
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        archive, = apt.download([package], partial)
+        unpack(archive, partial, "--wildcards", *UNPACKED)
+        archive.unlink()
+        return partial.rename(folder)
+
+
+def system_root(architecture):
+    """Where a guest's programs come from."""
+    return Path("/") if architecture == HOST else cross.ROOT
 
 
 def load_order(names, files, ordered):
@@ -54,10 +64,18 @@ def load_order(names, files, ordered):
     return ordered
 
 
-def pack_initramfs(kernel, staging):
-    """Returns an archive with just enough to mount the host's /usr and start the tests."""
-    for name in ("modules", "etc"):
+def pack_initramfs(architecture, kernel, staging):
+    """Returns an archive with just enough to mount the system's /usr and start the tests."""
+    for name in ("modules", "etc", "compilers"):
         (staging / name).mkdir(parents=True)
+    if architecture == HOST:
+        shutil.copy("/etc/ld.so.cache", staging / "etc")
+        shutil.copy(shutil.which("busybox"), staging)
+    else:
+        shutil.copytree(cross.ROOT / "etc", staging / "etc", symlinks=True, dirs_exist_ok=True)
+        shutil.copy(cross.ROOT / "bin/busybox", staging)
+    for name in compilers.offered(architecture):
+        (staging / "compilers" / name).symlink_to("/source/tests/vm/on-host")
     files = {path.name.split(".")[0].replace("-", "_"): path for path in kernel.rglob("*.ko*")}
     for position, (name, module) in enumerate(load_order(MODULES, files, {}).items()):
         (staging / "modules" / f"{position:02}-{name}.ko").write_bytes(module)
@@ -65,8 +83,6 @@ def pack_initramfs(kernel, staging):
         (staging / "etc" / name).write_text(text)
     for name in LINKS:
         (staging / name).symlink_to(f"usr/{name}")
-    shutil.copy("/etc/ld.so.cache", staging / "etc")
-    shutil.copy(shutil.which("busybox"), staging)
     shutil.copy(Path(__file__).with_name("init"), staging)
     archive = staging.with_suffix(".cpio")
     listing = "".join(f"{path.relative_to(staging)}\n" for path in sorted(staging.rglob("*")))
