@@ -1,4 +1,4 @@
-// Recognises the frame that the x86-64 kernel puts on an alternate signal stack.
+// Recognises the frame that the kernel puts on an alternate signal stack.
 #pragma once
 
 #include "model/event.h"

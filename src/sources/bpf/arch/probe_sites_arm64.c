@@ -1,0 +1,337 @@
+// Finds an arm64 function's entry and returns. Every instruction is four bytes, but constants may lie among
+// them, and a probe in one would corrupt the program. So only words that are surely code get a probe.
+#include "sources/bpf/probe_sites.h"
+
+#include <string.h>
+
+#include "base/id_map.h"
+
+enum {
+	INSTRUCTION_BYTES = 4,
+	PROLOGUE_INSTRUCTIONS_MAX = 32,
+	PARTS_MAX = 16, // A function, its cold part, and the few that it ends by jumping to.
+	PART_BYTES_MAX = 1 << 20,
+	EXITS_MAX = 64, // The kernel takes some tens of milliseconds to remove each probe.
+	LINK = 30,
+	SP = 31,
+	CONDITION_LOWER = 3,
+	CONDITION_LOWER_OR_SAME = 9,
+};
+
+static const uint32_t NOP = 0xd503201f, RET = 0xd65f03c0;
+
+// 0, which is no instruction, outside the file.
+static uint32_t word_at(const struct binary *binary, uint64_t address)
+{
+	struct section code = binary_bytes_at_address(binary, address);
+	uint32_t word = 0;
+
+	if (code.bytes && code.size >= sizeof(word))
+		memcpy(&word, code.bytes, sizeof(word));
+	return word;
+}
+
+static uint32_t field(uint32_t word, unsigned lowest, unsigned bits)
+{
+	return word >> lowest & ((1U << bits) - 1);
+}
+
+static int64_t signed_field(uint32_t word, unsigned lowest, unsigned bits)
+{
+	int64_t sign = INT64_C(1) << (bits - 1);
+
+	return (field(word, lowest, bits) ^ sign) - sign;
+}
+
+// `b`
+static bool is_plain_jump(uint32_t word)
+{
+	return (word & 0xfc000000) == 0x14000000;
+}
+
+// `b.cond`
+static bool is_jump_on_flags(uint32_t word)
+{
+	return (word & 0xff000010) == 0x54000000;
+}
+
+// `br`
+static bool is_indirect_jump(uint32_t word)
+{
+	return (word & 0xfffffc1f) == 0xd61f0000;
+}
+
+// `retaa` and `retab`, which the kernel can neither step nor emulate.
+static bool is_authenticating_return(uint32_t word)
+{
+	return (word & 0xfffffbff) == 0xd65f0bff;
+}
+
+// `paciasp` and `pacibsp`
+static bool signs_link(uint32_t word)
+{
+	return (word & 0xffffffbf) == 0xd503233f;
+}
+
+// `bti`
+static bool is_landing_pad(uint32_t word)
+{
+	return (word & 0xffffff3f) == 0xd503241f;
+}
+
+// `ldr` of a constant near the code.
+static bool loads_literal(uint32_t word)
+{
+	return (word & 0x3b000000) == 0x18000000;
+}
+
+// `mrs`
+static bool reads_system_register(uint32_t word)
+{
+	return (word & 0xfff00000) == 0xd5300000;
+}
+
+// Where a direct jump leads, or 0 for any other instruction.
+static uint64_t jump_target(uint32_t word, uint64_t address)
+{
+	bool tests_register = (word & 0x7e000000) == 0x34000000, tests_bit = (word & 0x7e000000) == 0x36000000;
+
+	if (is_plain_jump(word))
+		return address + signed_field(word, 0, 26) * INSTRUCTION_BYTES;
+	if (is_jump_on_flags(word) || tests_register || tests_bit)
+		return address + signed_field(word, 5, tests_bit ? 14 : 19) * INSTRUCTION_BYTES;
+	return 0;
+}
+
+// The kernel steps or emulates these. It refuses others only when a process maps the file, and silently.
+static bool is_safe_to_probe(uint32_t word)
+{
+	bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000 ||
+			(word & 0x0e000000) == 0x0e000000;
+	bool loads_or_stores = (word & 0x2a000000) == 0x28000000; // But not exclusively, nor a literal.
+
+	return computes || loads_or_stores || word == NOP || signs_link(word) || jump_target(word, 1);
+}
+
+// A load or store of one register or a pair, at a constant offset from SP.
+struct stack_access {
+	bool stores_link;
+	int64_t link_offset, sp_change;
+};
+
+static struct stack_access stack_access_of(uint32_t word)
+{
+	bool is_general = !field(word, 26, 1), is_store = !field(word, 22, 1);
+	bool is_pair = (word & 0x3a000000) == 0x28000000, is_indexed = (word & 0x3b200400) == 0x38000400;
+	bool is_scaled = (word & 0xffc00000) == 0xf9000000;
+
+	if (field(word, 5, 5) != SP || !(is_pair || is_indexed || is_scaled))
+		return (struct stack_access){0};
+
+	int64_t pair_unit = is_general ? 4 << field(word, 31, 1) : 4 << field(word, 30, 2);
+	int64_t offset = is_pair      ? signed_field(word, 15, 7) * pair_unit
+			 : is_indexed ? signed_field(word, 12, 9)
+				      : (int64_t)field(word, 10, 12) * 8;
+	bool is_second = is_pair && field(word, 10, 5) == LINK;
+
+	return (struct stack_access){
+		.stores_link = is_general && is_store && (is_second || field(word, 0, 5) == LINK),
+		.link_offset = offset + (is_second ? 8 : 0),
+		.sp_change = is_indexed || (is_pair && field(word, 23, 1)) ? offset : 0,
+	};
+}
+
+// What the instruction adds to SP, if that is a constant.
+static int64_t sp_change(uint32_t word)
+{
+	if ((word & 0xbf8003ff) != 0x910003ff) // `add` or `sub`
+		return stack_access_of(word).sp_change;
+
+	int64_t bytes = (int64_t)field(word, 10, 12) << (field(word, 22, 1) ? 12 : 0);
+
+	return field(word, 30, 1) ? -bytes : bytes;
+}
+
+// As `mov sp, x20` and `sub sp, sp, x12`.
+static bool sets_sp_from_register(uint32_t word)
+{
+	return ((word & 0xbf80001f) == 0x9100001f && field(word, 5, 5) != SP) ||
+	       (word & 0xbfe0001f) == 0x8b20001f;
+}
+
+// How far below its first SP the function saves its return address, or 0 if that cannot be told.
+static uint32_t find_link_slot(const struct binary *binary, struct function_extent function)
+{
+	int64_t sp = 0;
+
+	for (uint64_t address = function.start; address < function.end; address += INSTRUCTION_BYTES) {
+		uint32_t word = word_at(binary, address);
+		struct stack_access access = stack_access_of(word);
+
+		if (access.stores_link)
+			return sp + access.link_offset < 0 ? (uint32_t)-(sp + access.link_offset) : 0;
+		if (sets_sp_from_register(word) || sp_change(word) > 0)
+			break;
+		sp += sp_change(word);
+	}
+	return 0;
+}
+
+// Go checks for room on the stack first, and if there is none grows it and starts the function again.
+static uint64_t after_stack_check(const struct binary *binary, struct function_extent function)
+{
+	for (uint64_t address = function.start; function.is_managed && address < function.end;
+	     address += INSTRUCTION_BYTES) {
+		uint32_t word = word_at(binary, address);
+		int condition = is_jump_on_flags(word) ? (int)field(word, 0, 4) : -1;
+
+		if (condition == CONDITION_LOWER_OR_SAME)
+			return address + INSTRUCTION_BYTES;
+		if (sp_change(word) || sets_sp_from_register(word) ||
+		    (jump_target(word, address) && condition != CONDITION_LOWER))
+			break;
+	}
+	return function.start;
+}
+
+bool probe_site_at_entry(const struct binary *binary, struct function_extent function,
+			 struct probe_site *site)
+{
+	if (binary_architecture(binary) != ARCHITECTURE_ARM64 || function.start % INSTRUCTION_BYTES ||
+	    function.end - function.start > PART_BYTES_MAX)
+		return false;
+	*site = (struct probe_site){.address = after_stack_check(binary, function),
+				    .link_slot_bytes = find_link_slot(binary, function)};
+	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && site->address < function.end;
+	     i++, site->address += INSTRUCTION_BYTES) {
+		uint32_t word = word_at(binary, site->address);
+
+		if (!is_landing_pad(word) && !loads_literal(word) && !reads_system_register(word))
+			return is_safe_to_probe(word) || word == RET;
+	}
+	return false;
+}
+
+// The kernel emulates a probed `ret`, so a probe in the caller would be no cheaper.
+bool probe_site_after_call(const struct binary *binary, struct function_extent function,
+			   uint64_t return_address, struct probe_site *site)
+{
+	(void)binary, (void)function, (void)return_address, (void)site;
+	return false;
+}
+
+struct exit_search {
+	const struct binary *binary;
+	struct function_search *functions;
+	struct probe_sites *sites;
+	function_extents parts;
+	struct id_map literals, jump_targets; // By address.
+	bool has_unfit_return;
+};
+
+static void note_references(struct exit_search *search, struct function_extent part)
+{
+	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
+		uint32_t word = word_at(search->binary, address);
+
+		if (jump_target(word, address))
+			id_map_set(&search->jump_targets, jump_target(word, address), true);
+		if (!loads_literal(word))
+			continue;
+
+		uint64_t literal = address + signed_field(word, 5, 19) * INSTRUCTION_BYTES;
+		uint32_t words = 1U << field(word, 30, field(word, 26, 1) ? 2 : 1);
+
+		for (uint64_t i = 0; i < words; i++)
+			id_map_set(&search->literals, literal + i * INSTRUCTION_BYTES, true);
+	}
+}
+
+// A stub of the PLT begins with `adrp x16`, and loads x17 from there.
+static bool is_stub(const struct binary *binary, uint64_t address)
+{
+	address += is_landing_pad(word_at(binary, address)) ? INSTRUCTION_BYTES : 0;
+	return (word_at(binary, address) & 0x9f00001f) == 0x90000010 &&
+	       (word_at(binary, address + INSTRUCTION_BYTES) & 0xffc003ff) == 0xf9400211;
+}
+
+// Whether the search covers the code at this address, now or later.
+static bool follow(struct exit_search *search, uint64_t address)
+{
+	struct function_extent part;
+
+	vector_for_each (known, &search->parts)
+		if (address >= known->start && address < known->end)
+			return true;
+	if (search->parts.count == PARTS_MAX || is_stub(search->binary, address) ||
+	    !function_search_by_address(search->functions, address, &part) ||
+	    part.end - part.start > PART_BYTES_MAX || part.start % INSTRUCTION_BYTES)
+		return false;
+	vector_push(&search->parts, part);
+	return true;
+}
+
+// The instruction before stands in for it, if that takes down the frame and nothing jumps past it.
+static void add_authenticating_return(struct exit_search *search, uint64_t address)
+{
+	uint64_t before = address - INSTRUCTION_BYTES;
+	int64_t frame_bytes = sp_change(word_at(search->binary, before));
+
+	if (frame_bytes <= 0 || id_map_get(&search->jump_targets, address))
+		search->has_unfit_return = true;
+	else
+		vector_push(&search->sites->exits,
+			    (struct probe_site){.address = before, .depth_bytes = (uint32_t)frame_bytes});
+}
+
+// An indirect jump leaves the function if its frame has just been taken down, or if it goes through x16 or
+// x17, which compilers use for tail calls.
+static void search_part(struct exit_search *search, struct function_extent part)
+{
+	bool has_left_frame = false;
+
+	note_references(search, part);
+	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
+		uint32_t word = id_map_get(&search->literals, address) ? NOP : word_at(search->binary, address);
+		uint64_t target = jump_target(word, address);
+		bool leaves = target ? !follow(search, target)
+				     : is_indirect_jump(word) && (has_left_frame || field(word, 6, 4) == 8);
+		// One word in 64 of a table looks like `b`.
+		bool is_tail_call = leaves && (!target || (is_plain_jump(word) &&
+							   (has_left_frame || is_stub(search->binary, target))));
+
+		if (word == RET || is_tail_call)
+			vector_push(&search->sites->exits, (struct probe_site){.address = address});
+		else if (is_authenticating_return(word))
+			add_authenticating_return(search, address);
+		search->sites->leaves_unseen |= leaves;
+		if (word == RET || is_authenticating_return(word) || is_plain_jump(word) || is_indirect_jump(word))
+			has_left_frame = false;
+		else if (sp_change(word))
+			has_left_frame = sp_change(word) > 0;
+	}
+}
+
+bool probe_sites_find(const struct binary *binary, struct function_search *search,
+		      struct function_extent function, struct probe_sites *sites, struct error *err)
+{
+	struct exit_search exits = {.binary = binary, .functions = search, .sites = sites};
+
+	if (!probe_site_at_entry(binary, function, &sites->entry))
+		return fail(err, "it is not arm64 code that dwell can probe safely");
+	vector_push(&exits.parts, function);
+	for (size_t i = 0; i < exits.parts.count; i++)
+		search_part(&exits, exits.parts.items[i]);
+	vector_free(&exits.parts);
+	id_map_free(&exits.literals);
+	id_map_free(&exits.jump_targets);
+	if (exits.has_unfit_return)
+		return fail(err, "it returns by retaa or retab, which the kernel cannot probe; time its caller, or "
+				 "compile it with -march=armv8-a");
+	vector_for_each (site, &sites->exits)
+		if (site->address == sites->entry.address)
+			return fail(err, "it is too short, or only jumps to another binary's function");
+	if (sites->exits.count > EXITS_MAX)
+		return fail(err, "it returns in more than %d places", EXITS_MAX);
+	return sites->exits.count || fail(err, "it never returns");
+}
