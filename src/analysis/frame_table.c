@@ -17,8 +17,9 @@ static const struct family_names common_rows[] = {
 	{FAMILY_SWAP,
 	 .kernel = "do_swap_page shmem_swapin_folio swapin_readahead swap_read_folio swap_readpage"},
 	// Any other page fault.
-	{FAMILY_PAGE_FAULT, .kernel = "handle_mm_fault __handle_mm_fault exc_page_fault asm_exc_page_fault "
-				      "do_user_addr_fault do_page_fault filemap_fault handle_userfault"},
+	{FAMILY_PAGE_FAULT,
+	 .kernel = "handle_mm_fault __handle_mm_fault exc_page_fault asm_exc_page_fault "
+		   "do_user_addr_fault do_mem_abort do_page_fault filemap_fault handle_userfault"},
 	// Waiting for a child to exec or exit, or telling a parent of that.
 	{FAMILY_CHILD,
 	 .kernel = "do_wait kernel_wait4 kernel_waitid wait_for_vfork_done kernel_clone do_notify_parent",
@@ -144,13 +145,14 @@ static const struct family_names common_rows[] = {
 	{FAMILY_INTERRUPT_ENTRY,
 	 .kernel = "asm_sysvec_* asm_common_interrupt* fred_sysvec_* fred_extint* run_ksoftirqd* "
 		   "__irq_exit_rcu* irq_exit_rcu* flush_smp_call_function_queue* apic_timer_interrupt* "
-		   "ret_from_intr*"},
+		   "ret_from_intr* gic_handle_irq* do_interrupt_handler* el1_interrupt*"},
 	// Deferred work of timers and disks, which any thread may run when it next allows that. The
 	// network's is not here, as over loopback it is the sender's own.
 	{FAMILY_INTERRUPT_ENTRY,
 	 .kernel = "run_timer_softirq* hrtimer_run_softirq* blk_done_softirq* rcu_core* tasklet_action*"},
 	// After these, an interrupt is over and the thread is back at its own work, such as taking a signal.
-	{FAMILY_INTERRUPT_EXIT, .kernel = "irqentry_exit* exit_to_user_mode*"},
+	{FAMILY_INTERRUPT_EXIT,
+	 .kernel = "irqentry_exit* exit_to_user_mode* arm64_exit_to_user_mode* do_notify_resume*"},
 	// Whose interrupt it is: a disk's, the network's or a timer's.
 	{FAMILY_DISK_COMPLETION, .kernel = "blk_* bio_endio* nvme_* virtblk_* scsi_*"},
 	{FAMILY_NETWORK_COMPLETION, .kernel = "net_rx_action* net_tx_action* tcp_* sock_def_*"},

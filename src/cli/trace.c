@@ -36,7 +36,8 @@ static void select_syscalls(struct arguments *arguments, struct argp_state *stat
 	struct record_options *record = &arguments->shared->options.record;
 
 	vector_for_each (name, &arguments->shared->events)
-		if (syscall_number(*name, false) < 0 && syscall_number(*name, true) < 0)
+		if (syscall_number(*name, ARCHITECTURE_NATIVE) < 0 &&
+		    syscall_number(*name, ARCHITECTURE_NATIVE_32_BIT) < 0)
 			argp_error(state,
 				   "-e takes names of system calls, as in syscalls(2), and '%s' is not one",
 				   *name);

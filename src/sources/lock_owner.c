@@ -13,17 +13,24 @@ enum {
 	RWLOCK_WORD_MAX = 3,   // Its futex words have two bits. musl's are -1 while it is held for writing.
 };
 
-// Offsets in the C libraries' thread descriptor, `struct pthread`, which begins with its own address.
+// Offsets in the C libraries' thread descriptor, `struct pthread`. musl's begins with its own address.
 struct descriptor_layout {
-	size_t pointer_bytes;
-	size_t glibc_tid, glibc_least_size;
+	size_t glibc_tid, glibc_least_size; // The size is 0 where the layout is not known.
+	// A word that points into the descriptor itself, and the offset that it points to.
+	size_t glibc_self, glibc_self_target;
 	size_t musl_previous, musl_next, musl_tid, musl_join_word;
 };
 
-static const struct descriptor_layout layout_64 = {8, 0x2d0, 0x900, 16, 24, 48, 56};
-static const struct descriptor_layout layout_32 = {4, 0x68, 0x480, 8, 12, 24, 32};
+// On x86, glibc's descriptor has its address in its first and third words. On arm64, its table of
+// thread-specific data points to its first block.
+static const struct descriptor_layout layouts[ARCHITECTURE_UNKNOWN + 1] = {
+	[ARCHITECTURE_X86_64] = {0x2d0, 0x900, 16, 0, 16, 24, 48, 56},
+	[ARCHITECTURE_X86] = {0x68, 0x480, 8, 0, 8, 12, 24, 32},
+	[ARCHITECTURE_ARM64] = {0xd0, 0x700, 0x310, 0x110, 8, 16, 32, 40},
+	[ARCHITECTURE_ARM] = {0, 0, 0, 0, 4, 8, 16, 24},
+};
 
-enum { GLIBC_DESCRIPTOR_ALIGNMENT = 32 };
+enum { GLIBC_DESCRIPTOR_ALIGNMENT = 16 };
 
 struct mutex {
 	uint32_t word, recursions;
@@ -49,8 +56,8 @@ static int32_t mutex_owner(const struct syscall_invocation *call)
 	if (!read_target(call, call->arguments[0], &mutex, sizeof(mutex)))
 		return 0;
 
-	uint32_t kind = call->is_32_bit ? mutex.users : mutex.kind;
-	uint32_t users = call->is_32_bit ? mutex.kind : mutex.users;
+	uint32_t kind = architecture_is_32_bit(call->architecture) ? mutex.users : mutex.kind;
+	uint32_t users = architecture_is_32_bit(call->architecture) ? mutex.kind : mutex.users;
 
 	if (!users || kind & ~MUTEX_KIND_BITS || mutex.word != awaited)
 		return 0;
@@ -75,7 +82,8 @@ static void find_writer(const struct syscall_invocation *call, struct lock_owner
 					 offsetof(struct rwlock, writer_word)};
 	struct rwlock lock;
 
-	for (size_t i = 0; i < 2 && !call->is_32_bit && (uint32_t)call->arguments[2] <= RWLOCK_WORD_MAX;
+	for (size_t i = 0; i < 2 && !architecture_is_32_bit(call->architecture) &&
+			   (uint32_t)call->arguments[2] <= RWLOCK_WORD_MAX;
 	     i++) {
 		uint64_t address = call->arguments[0] - offsets[i];
 
@@ -89,7 +97,7 @@ static void find_writer(const struct syscall_invocation *call, struct lock_owner
 
 static const struct descriptor_layout *layout_of(const struct syscall_invocation *call)
 {
-	return call->is_32_bit ? &layout_32 : &layout_64;
+	return &layouts[call->architecture];
 }
 
 // These two give 0 for memory that cannot be read.
@@ -97,7 +105,7 @@ static uint64_t read_pointer(const struct syscall_invocation *call, uint64_t add
 {
 	uint64_t pointer = 0;
 
-	return read_target(call, address, &pointer, layout_of(call)->pointer_bytes) ? pointer : 0;
+	return read_target(call, address, &pointer, word_bytes(call->architecture)) ? pointer : 0;
 }
 
 static int32_t read_tid(const struct syscall_invocation *call, uint64_t address)
@@ -116,11 +124,10 @@ static int32_t glibc_joined_thread(const struct syscall_invocation *call)
 
 	if (call->arguments[1] & FUTEX_PRIVATE_FLAG)
 		return 0;
-	// A descriptor has its own address in its third word too.
 	for (uint64_t start = (word - layout->glibc_tid) & -(uint64_t)GLIBC_DESCRIPTOR_ALIGNMENT;
 	     word - start < layout->glibc_least_size; start -= GLIBC_DESCRIPTOR_ALIGNMENT)
-		if (read_pointer(call, start) == start &&
-		    read_pointer(call, start + 2 * layout->pointer_bytes) == start)
+		if (read_pointer(call, start + layout->glibc_self) == start + layout->glibc_self_target &&
+		    (layout->glibc_self_target || read_pointer(call, start) == start))
 			return read_tid(call, start + layout->glibc_tid);
 	return 0;
 }

@@ -1,5 +1,6 @@
+architecture = host_machine.cpu_family() == 'aarch64' ? 'arm64' : 'x86_64'
 sources += files(
-  'arch/signal_frame.c',
+  'arch/signal_frame_@0@.c'.format(architecture),
   'attach.c',
   'command_tracker.c',
   'cpu_topology.c',
@@ -42,7 +43,7 @@ sources += files(
   'perfdata/scheduler.c',
   'perfdata/tail_records.c',
   'perfdata/tracepoint_formats.c',
-  'poll/arch/ptrace_registers.c',
+  'poll/arch/ptrace_registers_@0@.c'.format(architecture),
   'poll/exec_and_maps.c',
   'poll/poll_thread.c',
   'poll/poller.c',

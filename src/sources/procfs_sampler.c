@@ -14,7 +14,7 @@
 #define ENDLESS_COPY_INTERVAL_NS NS_PER_S
 
 enum {
-	PAGE_BYTES = 4096,
+	PAGE_BYTES = 4096, // The smallest. A larger page that cannot be read is passed in several steps.
 	PIECES_MAX = 16,
 	MODEST_COPY_BYTES = 64 << 10,
 	KERNEL_TEXT_BYTES = 8192,
@@ -307,18 +307,19 @@ enum procfs_sample_result procfs_sampler_read(struct procfs_sampler *sampler, in
 	if (!syscall.ip && has_exited(pid, tid))
 		return PROCFS_SAMPLE_GONE;
 
-	sampler->stack = (struct raw_stack){.kernel_only = !syscall.ip};
+	sampler->stack =
+		(struct raw_stack){.registers.architecture = ARCHITECTURE_NATIVE, .kernel_only = !syscall.ip};
 	if (sampler->options.kernel_depth)
 		read_kernel_side(sampler, pid, tid);
 	if (syscall.ip)
 		read_user_side(sampler, pid, tid, &syscall);
 
-	procfs_sample->call = (struct syscall_invocation){
-		.pid = pid,
-		.tid = tid,
-		.number = syscall.ip ? syscall.number : -1,
-		.is_32_bit = architecture_is_32_bit(sampler->stack.registers.architecture),
-		.in_progress = true};
+	procfs_sample->call =
+		(struct syscall_invocation){.pid = pid,
+					    .tid = tid,
+					    .number = syscall.ip ? syscall.number : -1,
+					    .architecture = sampler->stack.registers.architecture,
+					    .in_progress = true};
 	memcpy(procfs_sample->call.arguments, syscall.arguments, sizeof(syscall.arguments));
 	procfs_sample->event =
 		(struct event){.type = EVENT_WAIT_STACK,

@@ -22,9 +22,9 @@ bool syscall_is_wanted(const struct record_options *options, const char *name)
 	return name && !options->syscall_name_count;
 }
 
-bool syscall_is_exec(int64_t number, bool is_32_bit)
+bool syscall_is_exec(int64_t number, enum architecture architecture)
 {
-	return starts_with(syscall_name(number, is_32_bit) ?: "", "execve");
+	return starts_with(syscall_name(number, architecture) ?: "", "execve");
 }
 
 static bool is_futex(const char *name)
@@ -34,8 +34,8 @@ static bool is_futex(const char *name)
 
 struct wait_cause syscall_wait_cause(const struct syscall_invocation *call)
 {
-	struct wait_cause cause = {.syscall = syscall_name(call->number, call->is_32_bit)};
-	const char *signature = syscall_signature(call->number, call->is_32_bit);
+	struct wait_cause cause = {.syscall = syscall_name(call->number, call->architecture)};
+	const char *signature = syscall_signature(call->number, call->architecture);
 	struct procfs_descriptor descriptor;
 
 	if (cause.syscall && is_futex(cause.syscall))
@@ -75,7 +75,7 @@ static bool leads_to_inode(const struct syscall_invocation *call, int fd)
 
 static void write_descriptor(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
-	bool was_copied = syscall_shape(call->number, call->is_32_bit).descriptor == (int)index;
+	bool was_copied = syscall_shape(call->number, call->architecture).descriptor == (int)index;
 	int fd = (int)call->arguments[index];
 	char name[32], path[SYSCALL_STRING_BYTES];
 
@@ -107,7 +107,7 @@ static void write_quoted(FILE *out, const char *text, size_t length)
 
 static bool write_string(FILE *out, const struct syscall_invocation *call, unsigned index)
 {
-	struct syscall_shape shape = syscall_shape(call->number, call->is_32_bit);
+	struct syscall_shape shape = syscall_shape(call->number, call->architecture);
 	char bytes[SYSCALL_STRING_BYTES] = "";
 	const char *text = NULL;
 
@@ -130,7 +130,8 @@ static bool write_timespec(FILE *out, const struct syscall_invocation *call, uns
 {
 	struct timespec time;
 
-	if (call->is_32_bit || read_argument(call, index, &time, sizeof(time)) != sizeof(time))
+	if (architecture_is_32_bit(call->architecture) ||
+	    read_argument(call, index, &time, sizeof(time)) != sizeof(time))
 		return false;
 	fprintf(out, "{%lld.%09ld}", (long long)time.tv_sec, time.tv_nsec);
 	return true;
@@ -186,7 +187,8 @@ static bool write_referent(FILE *out, const struct syscall_invocation *call, uns
 static void write_argument(FILE *out, const struct syscall_invocation *call, unsigned index,
 			   enum argument_type type)
 {
-	uint64_t value = call->is_32_bit ? (uint32_t)call->arguments[index] : call->arguments[index];
+	uint64_t value = architecture_is_32_bit(call->architecture) ? (uint32_t)call->arguments[index]
+								    : call->arguments[index];
 
 	switch (type) {
 	case ARGUMENT_ADDRESS:
@@ -202,7 +204,8 @@ static void write_argument(FILE *out, const struct syscall_invocation *call, uns
 	case ARGUMENT_INT:
 	case ARGUMENT_LONG:
 		fprintf(out, "%" PRId64,
-			type == ARGUMENT_INT || call->is_32_bit ? (int32_t)value : (int64_t)value);
+			type == ARGUMENT_INT || architecture_is_32_bit(call->architecture) ? (int32_t)value
+											   : (int64_t)value);
 		break;
 	case ARGUMENT_SIZE:
 		fprintf(out, "%" PRIu64, value);
@@ -257,7 +260,7 @@ static unsigned argument_count(const struct syscall_invocation *call, const char
 
 void syscall_describe(const struct syscall_invocation *call, char text[SYSCALL_TEXT_BYTES])
 {
-	const char *signature = syscall_signature(call->number, call->is_32_bit);
+	const char *signature = syscall_signature(call->number, call->architecture);
 	unsigned count = call->number < 0 ? 0 : argument_count(call, signature);
 
 	text[0] = text[SYSCALL_TEXT_BYTES - 1] = '\0';

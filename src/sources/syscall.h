@@ -14,13 +14,13 @@ enum {
 };
 
 // Lasts as long as the program. "syscall_N" for an unknown number, and NULL for a negative one.
-const char *syscall_name(int64_t number, bool is_32_bit);
+const char *syscall_name(int64_t number, enum architecture architecture);
 // -1 where there is no such call.
-int syscall_number(const char *name, bool is_32_bit);
+int syscall_number(const char *name, enum architecture architecture);
 // Whether the user asked for calls of this name, which may be NULL.
 bool syscall_is_wanted(const struct record_options *options, const char *name);
 
-bool syscall_is_exec(int64_t number, bool is_32_bit);
+bool syscall_is_exec(int64_t number, enum architecture architecture);
 
 // Which arguments are worth copying while the call is in progress: an index, or -1.
 struct syscall_shape {
@@ -28,14 +28,14 @@ struct syscall_shape {
 	int8_t descriptor; // The first one. It may hold AT_FDCWD.
 };
 
-struct syscall_shape syscall_shape(int64_t number, bool is_32_bit);
+struct syscall_shape syscall_shape(int64_t number, enum architecture architecture);
 
-enum call_wait syscall_waits_for(int64_t number, bool is_32_bit);
+enum call_wait syscall_waits_for(int64_t number, enum architecture architecture);
 
 struct syscall_invocation {
 	int32_t pid, tid;
 	int64_t number;
-	bool is_32_bit;
+	enum architecture architecture;
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 
 	// The thread is in the call now, so its memory and descriptors can be read for the arguments'

@@ -72,20 +72,20 @@ static const char *find_signature(const char *name)
 }
 
 // Each call is looked up once, when any thread first asks for it.
-static struct description describe(int64_t number, bool is_32_bit)
+static struct description describe(int64_t number, enum architecture architecture)
 {
-	static struct description known[2][SYSCALL_NUMBER_LIMIT];
+	static struct description known[ARCHITECTURE_UNKNOWN][SYSCALL_NUMBER_LIMIT];
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-	if (number < 0 || number >= SYSCALL_NUMBER_LIMIT)
+	if (number < 0 || number >= SYSCALL_NUMBER_LIMIT || architecture == ARCHITECTURE_UNKNOWN)
 		return (struct description){number < 0 ? NULL : "syscall_unknown", unknown_signature};
 
-	struct description *entry = &known[is_32_bit][number];
+	struct description *entry = &known[architecture][number];
 
 	pthread_mutex_lock(&lock);
 	if (!entry->name) {
 		const char *name =
-			seccomp_syscall_resolve_num_arch(syscall_architecture(is_32_bit), (int)number);
+			seccomp_syscall_resolve_num_arch(seccomp_architecture(architecture), (int)number);
 
 		entry->name = name ? name : format_string("syscall_%d", (int)number);
 		entry->signature = find_signature(entry->name);
@@ -94,28 +94,28 @@ static struct description describe(int64_t number, bool is_32_bit)
 	return *entry;
 }
 
-const char *syscall_name(int64_t number, bool is_32_bit)
+const char *syscall_name(int64_t number, enum architecture architecture)
 {
-	return describe(number, is_32_bit).name;
+	return describe(number, architecture).name;
 }
 
-const char *syscall_signature(int64_t number, bool is_32_bit)
+const char *syscall_signature(int64_t number, enum architecture architecture)
 {
-	return describe(number, is_32_bit).signature;
+	return describe(number, architecture).signature;
 }
 
 // libseccomp's own look-up gives made-up numbers for the calls that 32-bit code can also multiplex.
-int syscall_number(const char *name, bool is_32_bit)
+int syscall_number(const char *name, enum architecture architecture)
 {
 	for (int number = 0; number < SYSCALL_NUMBER_LIMIT; number++)
-		if (!strcasecmp(syscall_name(number, is_32_bit), name))
+		if (!strcasecmp(syscall_name(number, architecture), name))
 			return number;
 	return -1;
 }
 
-struct syscall_shape syscall_shape(int64_t number, bool is_32_bit)
+struct syscall_shape syscall_shape(int64_t number, enum architecture architecture)
 {
-	const char *signature = syscall_signature(number, is_32_bit);
+	const char *signature = syscall_signature(number, architecture);
 	struct syscall_shape shape = {.strings = {-1, -1}, .descriptor = -1};
 	unsigned strings = 0;
 
@@ -128,7 +128,7 @@ struct syscall_shape syscall_shape(int64_t number, bool is_32_bit)
 	return shape;
 }
 
-enum call_wait syscall_waits_for(int64_t number, bool is_32_bit)
+enum call_wait syscall_waits_for(int64_t number, enum architecture architecture)
 {
 	// By the beginning of the name; the first match counts. A restarted call may be a poll. Those that
 	// wait for no descriptor here take two, and nothing tells which one they wait for.
@@ -155,7 +155,7 @@ enum call_wait syscall_waits_for(int64_t number, bool is_32_bit)
 		{"tee", CALL_WAITS_FOR_NO_DESCRIPTOR},
 		{"copy_file_range", CALL_WAITS_FOR_NO_DESCRIPTOR},
 	};
-	struct description call = describe(number, is_32_bit);
+	struct description call = describe(number, architecture);
 
 	for (size_t i = 0; call.name && i < COUNT_OF(waits); i++)
 		if (starts_with(call.name, waits[i].prefix))

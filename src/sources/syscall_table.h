@@ -1,8 +1,9 @@
 // What each system call's arguments mean. Only the syscall*.c files use this.
 #pragma once
 
-#include <stdbool.h>
 #include <stdint.h>
+
+#include "base/architecture.h"
 
 // A signature has one of these letters for each argument.
 enum argument_type {
@@ -30,4 +31,4 @@ enum argument_type {
 };
 
 // For a call that is not listed, six numbers in hexadecimal.
-const char *syscall_signature(int64_t number, bool is_32_bit);
+const char *syscall_signature(int64_t number, enum architecture architecture);

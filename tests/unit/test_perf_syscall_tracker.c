@@ -48,8 +48,10 @@ static int tear_down(void **state)
 
 static void enter(struct scene *scene, uint64_t time_ns, const char *name)
 {
-	syscall_tracker_enter(scene->thread, time_ns,
-			      &(struct syscall_invocation){.number = syscall_number(name, false)});
+	syscall_tracker_enter(
+		scene->thread, time_ns,
+		&(struct syscall_invocation){.architecture = ARCHITECTURE_NATIVE,
+					     .number = syscall_number(name, ARCHITECTURE_NATIVE)});
 }
 
 static void only_a_slow_call_is_reported_with_its_states(void **state)
@@ -109,8 +111,10 @@ static void a_reading_of_a_later_wait_makes_no_call(void **state)
 
 	scene->syscalls.traced = false;
 	thread_table_set_state(&scene->threads, scene->thread, 10, STATE_BLOCKED);
-	syscall_tracker_seen_blocked(&scene->syscalls, scene->thread,
-				     &(struct syscall_invocation){.number = syscall_number("pause", false)});
+	syscall_tracker_seen_blocked(
+		&scene->syscalls, scene->thread,
+		&(struct syscall_invocation){.architecture = ARCHITECTURE_NATIVE,
+					     .number = syscall_number("pause", ARCHITECTURE_NATIVE)});
 	syscall_tracker_resume(&scene->syscalls, scene->thread,
 			       500); // Long before the procfs sample, which was taken just now.
 	assert_int_equal(scene->events.count, 0);
@@ -121,7 +125,8 @@ static struct syscall_invocation own_unlinkat(int fd, const char *path)
 {
 	return (struct syscall_invocation){.pid = getpid(),
 					   .tid = getpid(),
-					   .number = syscall_number("unlinkat", false),
+					   .architecture = ARCHITECTURE_NATIVE,
+					   .number = syscall_number("unlinkat", ARCHITECTURE_NATIVE),
 					   .arguments = {fd, (uintptr_t)path},
 					   .in_progress = true};
 }
@@ -137,7 +142,9 @@ static void a_call_does_not_take_the_description_of_the_one_before(void **state)
 	syscall_tracker_exit(&scene->syscalls, scene->thread, 500, 0);
 	syscall_tracker_enter(
 		scene->thread, 600,
-		&(struct syscall_invocation){.number = syscall_number("close", false), .arguments = {77}});
+		&(struct syscall_invocation){.architecture = ARCHITECTURE_NATIVE,
+					     .number = syscall_number("close", ARCHITECTURE_NATIVE),
+					     .arguments = {77}});
 	syscall_tracker_exit(&scene->syscalls, scene->thread, monotonic_ns(), 0);
 	assert_int_equal(scene->events.count, 2);
 	assert_string_equal(scene->arguments, "77");

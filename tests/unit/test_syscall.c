@@ -17,6 +17,7 @@
 	((struct syscall_invocation){.pid = getpid(),                                                        \
 				     .tid = getpid(),                                                        \
 				     .number = SYS_##name,                                                   \
+				     .architecture = ARCHITECTURE_NATIVE,                                    \
 				     .arguments = {__VA_ARGS__},                                             \
 				     .in_progress = true})
 #define AT(pointer) ((uintptr_t)(pointer))
@@ -32,15 +33,15 @@ static const char *text_of(struct syscall_invocation call)
 static void numbers_and_names_agree(void **state)
 {
 	(void)state;
-	assert_string_equal(syscall_name(SYS_fdatasync, false), "fdatasync");
-	assert_string_equal(syscall_name(3, true), "read");
-	assert_string_equal(syscall_name(1000, false), "syscall_1000");
-	assert_string_equal(syscall_name(INT64_MAX, false), "syscall_unknown");
-	assert_null(syscall_name(-1, false));
-	assert_int_equal(syscall_number("connect", true), 362);
-	assert_int_equal(syscall_number("socketcall", false), -1);
+	assert_string_equal(syscall_name(SYS_fdatasync, ARCHITECTURE_NATIVE), "fdatasync");
+	assert_string_equal(syscall_name(3, ARCHITECTURE_X86), "read");
+	assert_string_equal(syscall_name(1000, ARCHITECTURE_NATIVE), "syscall_1000");
+	assert_string_equal(syscall_name(INT64_MAX, ARCHITECTURE_NATIVE), "syscall_unknown");
+	assert_null(syscall_name(-1, ARCHITECTURE_NATIVE));
+	assert_int_equal(syscall_number("connect", ARCHITECTURE_X86), 362);
+	assert_int_equal(syscall_number("socketcall", ARCHITECTURE_NATIVE), -1);
 
-	struct syscall_shape shape = syscall_shape(SYS_renameat, false);
+	struct syscall_shape shape = syscall_shape(SYS_renameat, ARCHITECTURE_NATIVE);
 
 	assert_true(shape.descriptor == 0 && shape.strings[0] == 1 && shape.strings[1] == 3);
 }

@@ -69,8 +69,11 @@ static void an_epoll_set_that_may_be_large_is_left_unread(void **state)
 	enum { HIGH_DESCRIPTOR = 1024 };
 	AUTO_CLOSE int epoll = epoll_create1(EPOLL_CLOEXEC);
 	AUTO_CLOSE int watched = eventfd(0, EFD_CLOEXEC);
-	struct syscall_invocation call = {
-		.pid = getpid(), .tid = getpid(), .number = SYS_epoll_pwait, .arguments = {epoll}};
+	struct syscall_invocation call = {.pid = getpid(),
+					  .tid = getpid(),
+					  .architecture = ARCHITECTURE_NATIVE,
+					  .number = SYS_epoll_pwait,
+					  .arguments = {epoll}};
 	struct pollfd set[POLLED_DESCRIPTORS_MAX];
 	struct rlimit limit;
 

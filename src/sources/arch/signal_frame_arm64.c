@@ -14,9 +14,10 @@ bool signal_frame_find(const struct stack_piece *piece, uint64_t sp, struct sign
 {
 	struct signal_context context;
 
-	for (size_t offset = -piece->address % SIGNAL_CONTEXT_ALIGNMENT; offset + sizeof(context) <= piece->size;
-	     offset += SIGNAL_CONTEXT_ALIGNMENT) {
-		memcpy(&context.first_record, piece->bytes + offset + offsetof(struct signal_context, first_record),
+	for (size_t offset = -piece->address % SIGNAL_CONTEXT_ALIGNMENT;
+	     offset + sizeof(context) <= piece->size; offset += SIGNAL_CONTEXT_ALIGNMENT) {
+		memcpy(&context.first_record,
+		       piece->bytes + offset + offsetof(struct signal_context, first_record),
 		       sizeof(context.first_record));
 		if (context.first_record != FLOATING_POINT_RECORD || piece->address + offset < sp)
 			continue;

@@ -1,4 +1,4 @@
-// Where x86 keeps a system call's arguments, and libseccomp's names for its two calling conventions.
+// Where each architecture keeps a system call's arguments, and libseccomp's name for it.
 #pragma once
 
 #include <seccomp.h>
@@ -6,9 +6,14 @@
 #include "model/arch/registers.h"
 #include "os/procfs_parse.h"
 
-static inline uint32_t syscall_architecture(bool is_32_bit)
+static inline uint32_t seccomp_architecture(enum architecture architecture)
 {
-	return is_32_bit ? SCMP_ARCH_X86 : SCMP_ARCH_X86_64;
+	static const uint32_t names[ARCHITECTURE_UNKNOWN] = {[ARCHITECTURE_X86_64] = SCMP_ARCH_X86_64,
+							     [ARCHITECTURE_X86] = SCMP_ARCH_X86,
+							     [ARCHITECTURE_ARM64] = SCMP_ARCH_AARCH64,
+							     [ARCHITECTURE_ARM] = SCMP_ARCH_ARM};
+
+	return names[architecture];
 }
 
 // The arguments are registers too, and some code keeps its return address in one, as vfork() does.
@@ -20,4 +25,6 @@ static inline void syscall_set_registers(struct registers *registers,
 
 	for (unsigned i = 0; i < SYSCALL_ARGUMENTS && registers->architecture == ARCHITECTURE_X86_64; i++)
 		register_set(registers, numbers[i], arguments[i]);
+	for (unsigned i = 0; i < SYSCALL_ARGUMENTS && registers->architecture == ARCHITECTURE_ARM64; i++)
+		register_set(registers, arm64_register(i), arguments[i]);
 }

@@ -120,7 +120,7 @@ static struct syscall_invocation call_in(const struct record_head *head,
 	struct syscall_invocation call = {.pid = head->pid,
 					  .tid = head->tid,
 					  .number = registers->syscall,
-					  .is_32_bit = SAVED_IS_32_BIT(registers)};
+					  .architecture = native_architecture(SAVED_IS_32_BIT(registers))};
 
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 		call.arguments[i] = saved_argument(registers, i);
@@ -178,7 +178,7 @@ static void emit_syscall(struct decoder *decoder, struct event event, const stru
 		return;
 	}
 	event.type = EVENT_SYSCALL;
-	syscall->name = syscall_name(call->number, call->is_32_bit);
+	syscall->name = syscall_name(call->number, call->architecture);
 	syscall->duration_ns = event.time_ns - entry->time_ns;
 	syscall->began_earlier = entry->number < 0;
 	syscall->state_ns[STATE_BLOCKED] =
@@ -265,7 +265,7 @@ static void decode_syscall(struct decoder *decoder, const struct syscall_record 
 	event.syscall.result = SAVED_RESULT(&record->stack.capture.registers);
 	event.text = arguments;
 	// After an exec, the registers and the stack are the new program's, and say nothing of the call.
-	if (event.syscall.result || !syscall_is_exec(call.number, call.is_32_bit)) {
+	if (event.syscall.result || !syscall_is_exec(call.number, call.architecture)) {
 		syscall_describe(&call, arguments);
 	} else {
 		event.stack = &earlier_stack;
@@ -388,7 +388,7 @@ static void decode_unfinished_syscall(struct decoder *decoder, const struct slee
 	char arguments[SYSCALL_TEXT_BYTES];
 
 	if (!thread->call.time_ns ||
-	    !syscall_is_wanted(decoder->options, syscall_name(call.number, call.is_32_bit)) ||
+	    !syscall_is_wanted(decoder->options, syscall_name(call.number, call.architecture)) ||
 	    saturating_sub(thread->head.time_ns, thread->call.time_ns) <
 		    MAX(decoder->options->syscall_threshold_ns, 1))
 		return;

@@ -103,13 +103,13 @@ bool bpf_interpreters_are_awaited(const struct bpf_interpreters *interpreters)
 static void add_code_segment(struct bpf_interpreters *interpreters, struct loaded_interpreter loaded,
 			     uint32_t index)
 {
+	uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE);
 	size_t count;
 	const struct segment *segments = binary_segments(loaded.binary, &count);
 
 	for (const struct segment *segment = segments; segment < segments + count; segment++) {
-		struct interpreter_code code = {segment->address & -(uint64_t)RECORD_PAGE_BYTES, index};
-		uint64_t size =
-			roundup(segment->address + segment->file_size, RECORD_PAGE_BYTES) - code.start;
+		struct interpreter_code code = {segment->address & -page_bytes, index};
+		uint64_t size = roundup(segment->address + segment->file_size, page_bytes) - code.start;
 
 		if (segment->type == PT_LOAD &&
 		    loaded.interpreter->loop.start - segment->address < segment->file_size)

@@ -50,7 +50,7 @@ static size_t ring_bytes(const struct record_options *options)
 	size_t wanted = options->buffer_bytes
 				?: MIN((size_t)RING_BYTES_USUAL * howmany(get_nprocs(), CPUS_A_USUAL_RING),
 				       RING_BYTES_MOST);
-	size_t size = RING_BYTES_LEAST;
+	size_t size = MAX(RING_BYTES_LEAST, (size_t)sysconf(_SC_PAGESIZE));
 
 	while (size < wanted)
 		size *= 2;
@@ -93,31 +93,31 @@ static bool set_settings(struct settings *settings, const struct record_options 
 		 cgroup_hierarchy_id(target->cgroup, &settings->cgroup_hierarchy, err)));
 }
 
-static void set_syscall_rules(struct syscall_rule *rules, bool is_32_bit,
+static void set_syscall_rules(struct syscall_rule *rules, enum architecture architecture,
 			      const struct record_options *options)
 {
 	for (int number = 0; number < RECORD_SYSCALLS; number++) {
-		struct syscall_shape shape = syscall_shape(number, is_32_bit);
+		struct syscall_shape shape = syscall_shape(number, architecture);
 
 		rules[number] = (struct syscall_rule){
 			.wanted = !options->syscall_name_count,
-			.is_exec = syscall_is_exec(number, is_32_bit),
+			.is_exec = syscall_is_exec(number, architecture),
 			.strings = {shape.strings[0], shape.strings[1]},
 			.descriptor = shape.descriptor,
 		};
 	}
 	for (size_t i = 0; i < options->syscall_name_count; i++) {
-		int number = syscall_number(options->syscall_names[i], is_32_bit);
+		int number = syscall_number(options->syscall_names[i], architecture);
 
 		if (number >= 0 && number < RECORD_SYSCALLS)
 			rules[number].wanted = true;
 	}
 }
 
-static void set_call_waits(uint8_t *waits, bool is_32_bit)
+static void set_call_waits(uint8_t *waits, enum architecture architecture)
 {
 	for (int number = 0; number < RECORD_SYSCALLS; number++)
-		waits[number] = syscall_waits_for(number, is_32_bit);
+		waits[number] = syscall_waits_for(number, architecture);
 }
 
 static bool any_tracepoint(const struct perf_event_attr *attrs, size_t count)
@@ -137,9 +137,10 @@ static bool load(struct dwell_bpf *object, const struct record_options *options,
 		return false;
 	object->bss->controls.wait_threshold_ns = options->wait_threshold_ns;
 	for (int is_32_bit = 0; options->syscalls && is_32_bit < 2; is_32_bit++)
-		set_syscall_rules(object->data->syscall_rules[is_32_bit], is_32_bit, options);
+		set_syscall_rules(object->data->syscall_rules[is_32_bit], native_architecture(is_32_bit),
+				  options);
 	for (int is_32_bit = 0; is_32_bit < 2; is_32_bit++)
-		set_call_waits(object->data->call_waits[is_32_bit], is_32_bit);
+		set_call_waits(object->data->call_waits[is_32_bit], native_architecture(is_32_bit));
 	bpf_map__set_max_entries(object->maps.ring, settings->ring_bytes);
 	bpf_map__set_max_entries(object->maps.targets, options->target.tree_root_count
 							       ? TREE_PROCESSES_MAX

@@ -7,7 +7,8 @@ if libbpf.found()
   sysroot = meson.get_external_property('sys_root', '/')
   foreach name : ['dwell', 'interpreters', 'requests']
     object = custom_target(input: 'program' / name + '.bpf.c', output: name + '.bpf.o', depfile: name + '.bpf.d',
-      command: [clang, '-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_x86', '-std=gnu11', '-O2', '-g',
+      command: [clang, '-target', 'bpf', '-mcpu=v3', '-D__TARGET_ARCH_' + (architecture == 'arm64' ? 'arm64' : 'x86'),
+                '-std=gnu11', '-O2', '-g',
                 '-Wall', '-Wextra', '-Werror',
                 '-I', meson.project_source_root() / 'src',
                 '--sysroot=' + sysroot, '-idirafter', sysroot / 'usr/include' / multiarch,
@@ -19,7 +20,7 @@ if libbpf.found()
       command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'])
   endforeach
   sources += files(
-    'arch/probe_sites.c',
+    'arch/probe_sites_@0@.c'.format(architecture),
     'caller_probes.c',
     'decode_records.c',
     'decode_targets.c',

@@ -5,7 +5,9 @@
 
 struct probe_site {
 	uint64_t address;     // An ELF address.
-	uint32_t depth_bytes; // From SP there, up to the return address.
+	uint32_t depth_bytes; // From SP there, up to SP at the function's entry.
+	// For an entry, where calls use a link register: how far below that SP it is saved. 0 if unknown.
+	uint32_t link_slot_bytes;
 };
 
 struct probe_sites {

@@ -72,7 +72,8 @@ bool probed_file_attach(const struct probed_file *file, struct bpf_program *prog
 			bool is_managed, probe_list *probes, struct error *err)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options,
-		    .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0));
+		    .bpf_cookie = site.depth_bytes | (is_managed ? PROBE_IN_GOROUTINE : 0) |
+				  (uint64_t)site.link_slot_bytes << PROBE_LINK_SLOT_SHIFT);
 	AUTO_FREE char *path = format_string("/proc/self/fd/%d", file->fd);
 	uint64_t file_offset;
 

@@ -65,4 +65,5 @@ struct request_sweep {
 };
 
 // A function probe's attach cookie: this bit, and how far SP is below its value at the function's entry.
-enum { PROBE_IN_GOROUTINE = 1 << 30 };
+// Its upper half is probe_site.link_slot_bytes.
+enum { PROBE_IN_GOROUTINE = 1 << 30, PROBE_LINK_SLOT_SHIFT = 32 };

@@ -161,6 +161,7 @@ static void size_rings(struct plan *plan)
 {
 	size_t cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
 	size_t budget = MIN(rings_affordable_bytes(cpu_count), ALL_RINGS_BYTES_MAX / cpu_count);
+	size_t page_bytes = (size_t)sysconf(_SC_PAGESIZE);
 	size_t *bytes = plan->ring_bytes, chosen = plan->options->buffer_bytes;
 
 	vector_for_each (planned, &plan->events)
@@ -169,10 +170,10 @@ static void size_rings(struct plan *plan)
 		size_t total = 0, *largest = bytes;
 
 		for (size_t *ring_kind = bytes; ring_kind < bytes + RING_KIND_COUNT; ring_kind++) {
-			total += *ring_kind ? *ring_kind + (size_t)sysconf(_SC_PAGESIZE) : 0;
+			total += *ring_kind ? *ring_kind + page_bytes : 0;
 			largest = *ring_kind > *largest ? ring_kind : largest;
 		}
-		if (total <= budget || *largest <= RING_BYTES_MIN)
+		if (total <= budget || *largest <= MAX(RING_BYTES_MIN, page_bytes))
 			return;
 		*largest /= 2;
 	}

@@ -224,10 +224,11 @@ static void take_call_edge(struct record_dispatch *dispatch, struct tracked_thre
 
 	cursor_seek(&in, planned->field_offset);
 
-	struct syscall_invocation call = {.pid = thread->pid,
-					  .tid = thread->tid,
-					  .number = (int64_t)cursor_u64(&in),
-					  .is_32_bit = record->registers_abi == PERF_SAMPLE_REGS_ABI_32};
+	struct syscall_invocation call = {
+		.pid = thread->pid,
+		.tid = thread->tid,
+		.number = (int64_t)cursor_u64(&in),
+		.architecture = native_architecture(record->registers_abi == PERF_SAMPLE_REGS_ABI_32)};
 
 	// The number is followed by the result or the arguments.
 	if (planned->kind == PLAN_SYSCALL_EXITS) {

@@ -69,7 +69,7 @@ static void report(const struct syscall_tracker *syscalls, struct tracked_thread
 		.time_ns = time_ns,
 		.text = state->text,
 		.stack = has_stack ? &stack : NULL,
-		.syscall = {.name = syscall_name(state->call.number, state->call.is_32_bit),
+		.syscall = {.name = syscall_name(state->call.number, state->call.architecture),
 			    .result = result,
 			    .duration_ns = saturating_sub(time_ns, state->start_ns),
 			    .began_earlier = state->began_earlier,

@@ -14,7 +14,7 @@ struct syscall_tracker {
 	uint64_t blind_until_ns; // Entries and exits before this may have been lost.
 };
 
-// `call` has the number, the arguments and `is_32_bit`.
+// `call` has the number, the arguments and `architecture`.
 void syscall_tracker_enter(struct tracked_thread *thread, uint64_t time_ns,
 			   const struct syscall_invocation *call);
 void syscall_tracker_exit(const struct syscall_tracker *syscalls, struct tracked_thread *thread,

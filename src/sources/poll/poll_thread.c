@@ -241,6 +241,10 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 
 	if (now_ns < thread->next_stop_ns || is_starved || is_new || !has_user_stack || !poller->may_read)
 		return;
+	if (!stop_is_harmless(native_architecture(stat->stack_start && stat->stack_start <= UINT32_MAX))) {
+		poller_note(poller, "running threads of 32-bit arm programs have no stacks");
+		return;
+	}
 	thread->next_stop_ns = now_ns + poller_jitter(poller, interval_ns);
 	thread->running_at_stop_ns = running_ns;
 	if (stops_request(&poller->stops, account->pid, account->tid))

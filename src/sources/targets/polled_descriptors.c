@@ -12,7 +12,7 @@ static size_t read_poll_set(const struct syscall_invocation *call, struct pollfd
 	size_t count = MIN((uint32_t)call->arguments[1], POLLED_DESCRIPTORS_MAX);
 
 	// A restarted call may have been a sleep, with other arguments.
-	if (!strcmp(syscall_name(call->number, call->is_32_bit), "restart_syscall"))
+	if (!strcmp(syscall_name(call->number, call->architecture), "restart_syscall"))
 		return 0;
 	return procfs_read_memory(call->tid, call->arguments[0], set, count * sizeof(*set)) / sizeof(*set);
 }
@@ -69,7 +69,7 @@ static size_t read_epoll_set(const struct syscall_invocation *call, struct pollf
 
 size_t polled_descriptors_read(const struct syscall_invocation *call, struct pollfd *set)
 {
-	switch (syscall_waits_for(call->number, call->is_32_bit)) {
+	switch (syscall_waits_for(call->number, call->architecture)) {
 	case CALL_WAITS_IN_POLL:
 		return read_poll_set(call, set);
 	case CALL_WAITS_IN_SELECT:

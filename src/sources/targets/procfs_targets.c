@@ -84,7 +84,7 @@ static void find_pipe(struct procfs_targets *targets, int access)
 // False if the call is not waiting for a lock. A range that cannot be told counts as the whole file.
 static bool read_lock_request(const struct syscall_invocation *call, struct wanted_descriptor *wanted)
 {
-	enum call_wait wait = syscall_waits_for(call->number, call->is_32_bit);
+	enum call_wait wait = syscall_waits_for(call->number, call->architecture);
 	struct flock request;
 
 	wanted->last_byte = UINT64_MAX;
@@ -96,7 +96,7 @@ static bool read_lock_request(const struct syscall_invocation *call, struct want
 	if (wait != CALL_WAITS_IN_FCNTL || !is_waiting_lock_command((uint32_t)call->arguments[1]))
 		return false;
 	wanted->lock = RANGE_LOCK;
-	if (call->is_32_bit ||
+	if (architecture_is_32_bit(call->architecture) ||
 	    procfs_read_memory(call->tid, call->arguments[2], &request, sizeof(request)) != sizeof(request))
 		return true;
 	wanted->is_shared = request.l_type == F_RDLCK;
@@ -213,7 +213,7 @@ static void find_in_sendfile(struct procfs_targets *targets)
 const struct raw_target *procfs_targets_find(struct procfs_targets *targets,
 					     const struct syscall_invocation *call)
 {
-	enum call_wait wait = syscall_waits_for(call->number, call->is_32_bit);
+	enum call_wait wait = syscall_waits_for(call->number, call->architecture);
 
 	targets->found = (struct raw_target){0};
 	if (!wait)

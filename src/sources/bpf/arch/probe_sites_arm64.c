@@ -94,7 +94,8 @@ static bool reads_system_register(uint32_t word)
 // Where a direct jump leads, or 0 for any other instruction.
 static uint64_t jump_target(uint32_t word, uint64_t address)
 {
-	bool tests_register = (word & 0x7e000000) == 0x34000000, tests_bit = (word & 0x7e000000) == 0x36000000;
+	bool tests_register = (word & 0x7e000000) == 0x34000000,
+	     tests_bit = (word & 0x7e000000) == 0x36000000;
 
 	if (is_plain_jump(word))
 		return address + signed_field(word, 0, 26) * INSTRUCTION_BYTES;
@@ -169,7 +170,7 @@ static uint32_t find_link_slot(const struct binary *binary, struct function_exte
 		struct stack_access access = stack_access_of(word);
 
 		if (access.stores_link)
-			return sp + access.link_offset < 0 ? (uint32_t)-(sp + access.link_offset) : 0;
+			return sp + access.link_offset < 0 ? (uint32_t) - (sp + access.link_offset) : 0;
 		if (sets_sp_from_register(word) || sp_change(word) > 0)
 			break;
 		sp += sp_change(word);
@@ -292,20 +293,23 @@ static void search_part(struct exit_search *search, struct function_extent part)
 
 	note_references(search, part);
 	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
-		uint32_t word = id_map_get(&search->literals, address) ? NOP : word_at(search->binary, address);
+		uint32_t word =
+			id_map_get(&search->literals, address) ? NOP : word_at(search->binary, address);
 		uint64_t target = jump_target(word, address);
 		bool leaves = target ? !follow(search, target)
 				     : is_indirect_jump(word) && (has_left_frame || field(word, 6, 4) == 8);
 		// One word in 64 of a table looks like `b`.
-		bool is_tail_call = leaves && (!target || (is_plain_jump(word) &&
-							   (has_left_frame || is_stub(search->binary, target))));
+		bool is_tail_call =
+			leaves && (!target || (is_plain_jump(word) &&
+					       (has_left_frame || is_stub(search->binary, target))));
 
 		if (word == RET || is_tail_call)
 			vector_push(&search->sites->exits, (struct probe_site){.address = address});
 		else if (is_authenticating_return(word))
 			add_authenticating_return(search, address);
 		search->sites->leaves_unseen |= leaves;
-		if (word == RET || is_authenticating_return(word) || is_plain_jump(word) || is_indirect_jump(word))
+		if (word == RET || is_authenticating_return(word) || is_plain_jump(word) ||
+		    is_indirect_jump(word))
 			has_left_frame = false;
 		else if (sp_change(word))
 			has_left_frame = sp_change(word) > 0;
@@ -326,8 +330,10 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 	id_map_free(&exits.literals);
 	id_map_free(&exits.jump_targets);
 	if (exits.has_unfit_return)
-		return fail(err, "it returns by retaa or retab, which the kernel cannot probe; time its caller, or "
-				 "compile it with -march=armv8-a");
+		return fail(
+			err,
+			"it returns by retaa or retab, which the kernel cannot probe; time its caller, or "
+			"compile it with -march=armv8-a");
 	vector_for_each (site, &sites->exits)
 		if (site->address == sites->entry.address)
 			return fail(err, "it is too short, or only jumps to another binary's function");

@@ -110,7 +110,7 @@ static bool is_jumped_into(const struct binary *binary, struct function_extent f
 bool probe_site_at_entry(const struct binary *binary, struct function_extent function,
 			 struct probe_site *site)
 {
-	struct probe_site at = *site = (struct probe_site){after_stack_check(binary, function), 0};
+	struct probe_site at = *site = (struct probe_site){.address = after_stack_check(binary, function)};
 	struct decoded decoded;
 
 	if (binary_architecture(binary) != ARCHITECTURE_X86_64 ||
@@ -153,7 +153,7 @@ bool probe_site_after_call(const struct binary *binary, struct function_extent f
 			return false;
 	if (decoded.next != return_address || decoded.instruction.meta.category != ZYDIS_CATEGORY_CALL)
 		return false;
-	*site = (struct probe_site){return_address, 0};
+	*site = (struct probe_site){.address = return_address};
 	for (uint64_t address = return_address;
 	     address < MIN(function.end, return_address + AFTER_CALL_BYTES_MAX) &&
 	     decode(binary, address, &decoded);
@@ -221,7 +221,7 @@ static void search_run(struct exit_search *search, uint64_t address)
 
 		id_map_set(&search->seen, address, true);
 		if (category == ZYDIS_CATEGORY_RET || (leaves && category == ZYDIS_CATEGORY_UNCOND_BR))
-			vector_push(&search->sites->exits, (struct probe_site){address, 0});
+			vector_push(&search->sites->exits, (struct probe_site){.address = address});
 		else if (is_jump(&decoded) && decoded.target && !leaves)
 			vector_push(&search->pending, decoded.target);
 		search->sites->leaves_unseen |= leaves;

@@ -5,8 +5,8 @@
 // Loops have two levels, since the verifier steps through every turn of one.
 #pragma once
 
-#include "sources/bpf/program/arch/stack_bounds.h"
 #include "sources/bpf/program/sockets.h"
+#include "sources/bpf/program/stack_bounds.h"
 
 #include <linux/magic.h>
 
@@ -322,18 +322,19 @@ INLINE void search_fault(struct search *search)
 // A function of its own, so that the registers are off the stack during the search.
 __noinline int read_call(struct search *search)
 {
-	struct saved_registers registers;
+	struct user_state registers = {0};
 
-	if (!search || bpf_probe_read_kernel(&registers, sizeof(registers), (void *)search->stack_top))
+	if (!search)
 		return 0;
-	uint64_t number = registers.syscall;
+	read_user_state(search->stack_top, &registers);
+	uint64_t number = (uint32_t)registers.syscall;
 
 	search->is_in_call = registers.syscall >= 0;
-	search->arguments[0] = saved_argument(&registers, 0);
-	search->arguments[1] = saved_argument(&registers, 1);
+	search->arguments[0] = registers.arguments[0];
+	search->arguments[1] = registers.arguments[1];
 	barrier_var(number);
-	if (number < RECORD_SYSCALLS && SAVED_IS_IN_CALL(&registers))
-		search->call = SAVED_IS_32_BIT(&registers) ? call_waits[1][number] : call_waits[0][number];
+	if (number < RECORD_SYSCALLS && registers.is_in_call)
+		search->call = registers.is_32_bit ? call_waits[1][number] : call_waits[0][number];
 	return 0;
 }
 

@@ -3,7 +3,7 @@
 // Functions that are not static are verified once, however often they are called.
 #pragma once
 
-#include "sources/bpf/program/arch/stack_bounds.h"
+#include "sources/bpf/program/stack_bounds.h"
 
 enum {
 	COPY_BYTES_MAX = 1 << 20,
@@ -156,9 +156,9 @@ INLINE bool has_user_side(struct task_struct *task, const struct thread *thread)
 }
 
 // Calls that replace the user stack, or never return, cannot wait for their exit.
-INLINE bool can_defer(const struct thread *thread, const struct saved_registers *registers)
+INLINE bool can_defer(const struct thread *thread, const struct user_state *registers)
 {
-	return settings.defer && SAVED_IS_IN_CALL(registers) && !thread->result_looks_pending &&
+	return settings.defer && registers->is_in_call && !thread->result_looks_pending &&
 	       call_keeps_stack(registers);
 }
 
@@ -170,13 +170,13 @@ INLINE bool cookie_fits(const struct thread *thread, uint64_t sp, uint64_t ip)
 
 // Looking costs other programs a page fault or two, so after a few misses it is only done now and then.
 INLINE uint64_t find_go_thread(struct task_struct *task, struct thread *thread,
-			       const struct saved_registers *registers)
+			       const struct user_state *registers)
 {
 	enum { EAGER_LOOKS = 16, LOOK_INTERVAL = 32 };
 
 	if (thread->go_misses < EAGER_LOOKS || thread->go_misses % LOOK_INTERVAL == 0)
 		thread->go_thread =
-			go_thread(thread_pointer(task), go_register(registers)) ?: thread->go_thread;
+			go_thread(thread_pointer(task), registers->goroutine) ?: thread->go_thread;
 	thread->go_misses = thread->go_thread ? 0 : thread->go_misses + 1;
 	return thread->go_thread;
 }
@@ -186,7 +186,6 @@ __noinline int copy_user_side(uint64_t now_ns, int may_defer)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
-	struct saved_registers registers;
 	int outcome = 0;
 
 	if (!thread)
@@ -195,7 +194,7 @@ __noinline int copy_user_side(uint64_t now_ns, int may_defer)
 		return USER_NONEXISTENT;
 	if (!settings.user_stacks)
 		return USER_ABSENT;
-	read_registers(task, &registers);
+	struct user_state registers = user_state_of(task);
 	if (may_defer && can_defer(thread, &registers)) {
 		if (!thread->open_cookie || !cookie_fits(thread, registers.sp, registers.ip))
 			thread->open_cookie = ++thread->cookies;

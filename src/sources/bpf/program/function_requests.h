@@ -3,8 +3,8 @@
 // probes are of no use: they replace the return address, which crashes Go and breaks exceptions.
 #pragma once
 
-#include "sources/bpf/program/arch/stack_bounds.h"
 #include "sources/bpf/program/request_ring.h"
+#include "sources/bpf/program/stack_bounds.h"
 
 struct caller {
 	uint64_t goroutine; // Its `g`, or 0.
@@ -12,11 +12,11 @@ struct caller {
 };
 
 struct open_call {
-	// How far down the stack its return address is, and what that is. A goroutine's stack moves as it
-	// grows.
-	uint64_t depth, return_address;
-	uint64_t may_end_unseen;      // It began with no probe on its return or at its caller.
-	struct timed_request request; // Its start is 0 between calls.
+	// How far down the stack SP was at its entry. A goroutine's stack moves as it grows.
+	uint64_t depth;
+	uint64_t return_address, return_depth; // The second is where it keeps that, or 0 if unknown.
+	uint64_t may_end_unseen;               // It began with no probe on its return or at its caller.
+	struct timed_request request;          // Its start is 0 between calls.
 };
 
 struct {
@@ -68,6 +68,36 @@ INLINE bool is_caller_probed(const struct open_call *call, uint64_t entry, const
 	return false;
 }
 
+#ifdef __TARGET_ARCH_arm64
+// Pointer authentication signs an address in the bits above these.
+static const uint64_t RETURN_ADDRESS_MASK = (1ULL << 48) - 1;
+
+INLINE void note_return_address(struct open_call *call, struct saved_registers *registers, uint64_t top)
+{
+	uint64_t slot_bytes = bpf_get_attach_cookie(registers) >> PROBE_LINK_SLOT_SHIFT;
+
+	(void)top;
+	call->return_address = registers->x[30] & RETURN_ADDRESS_MASK;
+	call->return_depth = slot_bytes ? call->depth + slot_bytes : 0;
+}
+#else
+static const uint64_t RETURN_ADDRESS_MASK = ~0ULL;
+
+INLINE void note_return_address(struct open_call *call, struct saved_registers *registers, uint64_t top)
+{
+	(void)registers;
+	call->return_address = read_word(top - call->depth);
+	call->return_depth = call->depth;
+}
+#endif
+
+// A call that was left by a longjmp or a panic has most likely had its return address overwritten.
+INLINE bool is_still_on_stack(const struct open_call *call, uint64_t top)
+{
+	return !call->return_depth ||
+	       (read_word(top - call->return_depth) & RETURN_ADDRESS_MASK) == call->return_address;
+}
+
 static const struct open_call no_call;
 
 SEC("uprobe")
@@ -89,13 +119,13 @@ int on_entry(struct saved_registers *registers)
 		return 1;
 	}
 	if (call->request.record.start_ns) {
-		if (hit.depth > call->depth && read_word(hit.top - call->depth) == call->return_address)
+		if (hit.depth > call->depth && is_still_on_stack(call, hit.top))
 			return 1; // It is recursing.
 		__sync_fetch_and_add(
 			call->may_end_unseen ? &request_tallies.unseen : &request_tallies.abandoned, 1);
 	}
 	call->depth = hit.depth;
-	call->return_address = read_word(hit.top - hit.depth);
+	note_return_address(call, registers, hit.top);
 	call->may_end_unseen =
 		!is_caller_probed(call, registers->ip, thread) && caller_controls.returns_are_unprobed;
 	begin_request(&call->request, thread, bpf_ktime_get_ns());

@@ -74,13 +74,12 @@ WALK_INLINE bool walk_read(struct walk_context *walk, void *out, uint32_t size, 
 	return address >= LOWEST_ADDRESS && bpf_probe_read_user(out, size, (void *)address) == 0;
 }
 
-// On x86-64, a pthread_t is the thread pointer.
 WALK_INLINE bool walk_is_own_thread(struct walk_context *walk, uint64_t state, uint64_t handle)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	(void)walk, (void)state;
-	return handle ? handle == thread_pointer(task) : task->pid == task->group_leader->pid;
+	return handle ? is_handle_of(task, handle) : task->pid == task->group_leader->pid;
 }
 
 WALK_INLINE uint64_t *sent_slot(uint64_t key)
@@ -222,7 +221,7 @@ WALK_INLINE bool look_for_interpreter(struct task_struct *task, int32_t pid,
 	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
 	uint64_t bias = process->bias, interpreter = process->interpreter;
 
-	if (process->looks++ >= LOOKS_MAX || (int64_t)kernel_word((uint64_t)&saved->syscall) >= 0)
+	if (process->looks++ >= LOOKS_MAX || (int32_t)kernel_word((uint64_t)&saved->syscall) >= 0)
 		return false;
 	bpf_find_vma(task, kernel_word((uint64_t)&saved->ip), match_mapping, process, 0);
 	bpf_map_update_elem(&processes, &pid, process, BPF_ANY);

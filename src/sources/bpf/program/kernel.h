@@ -89,7 +89,16 @@ struct mm_struct {
 };
 
 struct thread_struct {
+#ifdef __TARGET_ARCH_arm64
+	struct {
+		unsigned long sp;
+	} cpu_context;
+	struct {
+		unsigned long tp_value;
+	} uw;
+#else
 	unsigned long fsbase, sp;
+#endif
 };
 
 struct qstr {
@@ -180,6 +189,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
+	int *clear_child_tid;
 	char comm[16];
 	struct files_struct *files;
 	unsigned long sas_ss_sp, sas_ss_size;

@@ -8,7 +8,7 @@ enum { RUNNING_THINNING_MOST = 4 };
 
 // The context of a perf_event program.
 struct overflow {
-	struct saved_registers registers;
+	uint64_t registers[SAMPLED_REGISTER_WORDS];
 	uint64_t period;
 };
 

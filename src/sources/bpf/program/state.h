@@ -27,7 +27,7 @@ struct thread {
 	bool followed;             // False while it is being set up, and after its end.
 	bool wants_stack;          // On resuming.
 	bool woken_early;          // By another CPU, while it was still on its way off this one.
-	bool result_looks_pending; // The last call really returned RESULT_PENDING.
+	bool result_looks_pending; // By its registers, the last call would seem to go on.
 	uint64_t since_ns, state_ns[MEASURED_STATES];
 	uint64_t swept_since_ns; // A wait that began then was shown to the reader, so must be reported whole.
 	struct sum runnable_sum, blocked_sum;

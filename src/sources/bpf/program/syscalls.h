@@ -38,22 +38,15 @@ __noinline int report_syscall(uint32_t type, uint64_t now_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct thread *thread = followed(task);
-	// Not all of the registers: with those of the copy, they would pass the 512 bytes that a program's
-	// stack may take.
-	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
-	struct {
-		uint64_t syscall, cs;
-	} registers;
 
 	if (!thread)
 		return false;
-	bpf_probe_read_kernel(&registers.syscall, sizeof(registers.syscall), &saved->syscall);
-	bpf_probe_read_kernel(&registers.cs, sizeof(registers.cs), &saved->cs);
-	uint64_t number = thread->call.number < 0 ? registers.syscall : (uint64_t)thread->call.number;
+	struct user_state registers = user_state_of(task);
+	uint64_t number = (uint32_t)(thread->call.number < 0 ? registers.syscall : thread->call.number);
+	barrier_var(number);
 	if (number >= RECORD_SYSCALLS)
 		return false;
-	struct syscall_rule rule =
-		SAVED_IS_32_BIT(&registers) ? syscall_rules[1][number] : syscall_rules[0][number];
+	struct syscall_rule rule = registers.is_32_bit ? syscall_rules[1][number] : syscall_rules[0][number];
 	if (!rule.wanted || (type == RECORD_EXEC_BEGUN && !rule.is_exec))
 		return false;
 	struct syscall_record *record = (void *)capture(NULL, false, type, sizeof(*record), thread, now_ns,
@@ -89,6 +82,7 @@ int BPF_PROG(on_call, void *registers, long number)
 	thread->call.runnable_ns = thread->state_ns[RUNNABLE];
 	thread->call.blocked_ns = thread->state_ns[BLOCKED];
 	thread->call.number = number;
+	thread->result_looks_pending = false;
 	// Whether it will be slow is not known yet, but its arguments and stack will be gone by then.
 	if (may_be_exec(number) && !controls.stopped) {
 		thread->open_cookie = ++thread->cookies;
@@ -111,10 +105,10 @@ int BPF_PROG(on_return, void *registers, long result)
 	struct thread *thread = followed(bpf_get_current_task_btf());
 	bool stack_taken = false;
 
-	(void)ctx, (void)registers;
+	(void)ctx;
 	if (!thread)
 		return 0;
-	thread->result_looks_pending = result == RESULT_PENDING;
+	thread->result_looks_pending = result_looks_pending(registers, result);
 	if (thread->open_cookie && !returns_to_cookies_stack(thread))
 		thread->open_cookie = 0;
 	if (settings.syscalls && thread->call.time_ns) {

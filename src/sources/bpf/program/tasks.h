@@ -135,18 +135,6 @@ INLINE struct thread *create_thread(struct task_struct *task, uint64_t now_ns)
 	return thread;
 }
 
-// Reads only two of the registers, as a sweep has no room on its stack for all.
-INLINE bool is_in_call(struct task_struct *task)
-{
-	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
-	struct {
-		int64_t syscall, ax;
-	} registers = {(int64_t)kernel_word((uint64_t)&saved->syscall),
-		       (int64_t)kernel_word((uint64_t)&saved->ax)};
-
-	return SAVED_IS_IN_CALL(&registers);
-}
-
 // Follows a thread that exists already. If it switches just now, its next switch puts the state right.
 INLINE struct thread *adopt(struct task_struct *task, uint64_t now_ns)
 {
@@ -154,7 +142,7 @@ INLINE struct thread *adopt(struct task_struct *task, uint64_t now_ns)
 
 	if (!thread)
 		return NULL;
-	if (settings.syscalls && has_user_side(task, thread) && is_in_call(task))
+	if (settings.syscalls && has_user_side(task, thread) && user_state_of(task).is_in_call)
 		thread->call = (struct syscall_entry){.time_ns = now_ns, .number = -1};
 	thread->parent_pid = thread->parent_tid = pid_of(BPF_CORE_READ(task, real_parent));
 	bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu); // Its size varies between kernels.

@@ -14,10 +14,11 @@ enum {
 	RESTART_UNLESS_HANDLED = 514, // ERESTARTNOHAND: still EINTR if a real signal's handler runs.
 };
 
-static enum stop_context examine_call(int32_t tid, const struct user_regs_struct *saved, bool is_32_bit)
+static enum stop_context examine_call(int32_t tid, const struct user_regs_struct *saved,
+				      enum architecture architecture)
 {
-	const char *name = syscall_name((int32_t)saved->orig_rax, is_32_bit);
-	int64_t result = is_32_bit ? (int32_t)saved->rax : (int64_t)saved->rax;
+	const char *name = syscall_name((int32_t)saved->orig_rax, architecture);
+	int64_t result = architecture_is_32_bit(architecture) ? (int32_t)saved->rax : (int64_t)saved->rax;
 
 	if (!name)
 		return STOP_IN_USER_CODE;
@@ -29,10 +30,11 @@ static enum stop_context examine_call(int32_t tid, const struct user_regs_struct
 	return STOP_IN_WAIT;
 }
 
-bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context *stopped_in)
+bool stopped_examine(int32_t tid, int signal, struct registers *registers, enum stop_context *stopped_in)
 {
 	struct user_regs_struct saved;
 
+	(void)signal; // The kernel itself lets a handler end the call.
 	if (ptrace(PTRACE_GETREGS, tid, NULL, &saved) != 0)
 		return false;
 	*registers =
@@ -41,6 +43,6 @@ bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context
 					     saved.r12, saved.r13, saved.r14, saved.r15, saved.rip},
 				   .known = all_registers(ARCHITECTURE_X86_64),
 				   .architecture = native_architecture(saved.cs == CODE_SEGMENT_32_BIT)};
-	*stopped_in = examine_call(tid, &saved, architecture_is_32_bit(registers->architecture));
+	*stopped_in = examine_call(tid, &saved, registers->architecture);
 	return true;
 }
