@@ -1,6 +1,7 @@
 """Names, inlines and lines for the addresses of binaries, against binutils, elfutils and Go's own DWARF."""
 import json
 import os
+import platform
 import random
 import re
 import shutil
@@ -74,9 +75,9 @@ def disputed(tool, program, owners):
 
 
 def test_agrees_with_elfutils_on_10000_addresses_of_the_cpp_library():
-    program = Path("/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6")
+    program = Path(f"/usr/lib/{platform.machine()}-linux-gnu/debug/libstdc++.so.6")
     if not program.exists():
-        pytest.skip("libstdc++6-12-dbg is not installed")
+        pytest.skip("the debug build of libstdc++ is not installed")
     # Where several units claim one copy of an inline function, elfutils may not take the one that was linked.
     doubtful = disputed("eu-addr2line", program, sample_addresses(program))
     assert len(doubtful) < 50

@@ -4,6 +4,7 @@ import re
 import shutil
 import struct
 import subprocess
+import sysconfig
 
 import pytest
 
@@ -164,8 +165,8 @@ def test_an_interpreter_that_a_program_loads_inside_a_pid_namespace(backend, fol
     inside = ("unshare", "--user", "--map-root-user", "--pid", "--fork")
     if subprocess.run([*inside, "true"], **backend.user).returncode:
         pytest.skip("this user cannot make a PID namespace")
-    recording = backend.record(folder, "--", *inside, workload("embeds_python.c"), "libpython3.11.so.1.0",
-                               script("python/contention.py"))
+    recording = backend.record(folder, "--", *inside, workload("embeds_python.c"),
+                               sysconfig.get_config_var("INSTSONAME"), script("python/contention.py"))
     stacks = recording.folded()
     assert weight_under(stacks, "refresh_cache") > 0 and weight_under(stacks, "handle_request") > 0
 
