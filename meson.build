@@ -18,7 +18,12 @@ if get_option('fuzz')
 endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
-             cc.find_library('Zydis', static: get_option('portable')), cc.find_library('ncursesw'), cc.find_library('tinfo')]
+             cc.find_library('ncursesw'), cc.find_library('tinfo')]
+if get_option('portable') # scripts/package-portable builds this archive.
+  libraries += cc.find_library('Zydis', static: true, dirs: meson.project_build_root() / 'zydis')
+else
+  libraries += cc.find_library('Zydis')
+endif
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
                 'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')

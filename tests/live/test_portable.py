@@ -1,13 +1,15 @@
 """The portable file, in a root that holds only BusyBox. It stops linking if a new library has no static build."""
 import json
 import os
+import platform
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import NO_FRAME_POINTERS, ROOT, dwell, workload
+from backends import IS_EMULATED
+from harness import BUILD, NO_FRAME_POINTERS, ROOT, dwell, workload
 
 NOBODY = "65534"
 USERS = ["0", NOBODY]
@@ -15,6 +17,9 @@ USERS = ["0", NOBODY]
 
 @pytest.fixture(scope="module")
 def portable():
+    if IS_EMULATED:
+        built = sorted(BUILD.glob(f"portable/dwell-*-{platform.machine()}"))
+        return built[-1] if built else pytest.skip("a guest cannot build it; run `./dev package --portable` first")
     done = subprocess.run([ROOT / "scripts/package-portable"], capture_output=True, text=True)
     if done.returncode and "Failed to fetch" in done.stderr:
         pytest.skip("Debian's source packages cannot be downloaded")

@@ -11,24 +11,31 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from vm.debian import HOST, Apt, listed_packages, unpack
+from vm.debian import HOST, Apt, checked, listed_packages, unpack
 
 CACHE = (Path(__file__).resolve().parents[2] / "build/vm").resolve()
 FOLDER = CACHE / "arm64"
 ROOT, COMPILER, TOOLS = FOLDER / "root", FOLDER / "compiler", FOLDER / "bin"
+# What is unpacked, in the form that `dpkg-query --admindir` reads.
+DATABASE = FOLDER / "dpkg"
 TRIPLET = "aarch64-linux-gnu"
 COMPILERS = ["gcc", "g++"]
 BINUTILS = ["ar", "nm", "objcopy", "objdump", "readelf", "strip"]
 UNUSED = ["--exclude=./usr/share/man", "--exclude=./usr/share/locale", "--exclude=./usr/share/info"]
 
 
-def noted(name):
-    path = FOLDER / name
-    return set(path.read_text().split()) if path.exists() else set()
+def unpack_missing(apt, packages, folder):
+    def unpack_one(archive):
+        paths = unpack(archive, folder, *UNUSED)
+        entry = DATABASE / "info" / archive.name.split("_")[0]
+        entry.with_name(f"{entry.name}.list").write_text("".join(f"{path}\n" for path in paths))
+        fields = checked(["dpkg-deb", "--field", archive, "Package", "Version", "Source", "Architecture",
+                          "Maintainer", "Description"])
+        entry.with_name(f"{entry.name}.status").write_text(f"{fields}Status: install ok installed\n\n")
 
-
-def note(name, words):
-    (FOLDER / name).write_text("".join(f"{word}\n" for word in sorted(noted(name) | set(words))))
+    missing = [name for name in packages if not (DATABASE / "info" / f"{name}.status").exists()]
+    with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(unpack_one, apt.download(missing, downloads)))
 
 
 def make_links_relative():
@@ -63,21 +70,11 @@ def add_to_root(packages):
         (ROOT / "usr" / name).mkdir(parents=True, exist_ok=True)
         if not (ROOT / name).is_symlink():
             (ROOT / name).symlink_to(f"usr/{name}")
-    (FOLDER / "control").mkdir(exist_ok=True)
     apt = Apt("arm64", CACHE)
-    missing = sorted(set(apt.with_dependencies(packages)) - noted("unpacked"))
-    with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(unpack_into_root, apt.download(missing, downloads)))
+    unpack_missing(apt, apt.with_dependencies(packages), ROOT)
     make_links_relative()
     link_alternatives()
     compile_python()
-    note("unpacked", missing)
-
-
-def unpack_into_root(archive):
-    """Also keeps the package's version and list of files, for the portable file's licences."""
-    unpack(archive, ROOT, *UNUSED)
-    subprocess.run(["dpkg-deb", "--control", archive, FOLDER / "control" / archive.name.split("_")[0]], check=True)
 
 
 def add_compiler():
@@ -87,8 +84,7 @@ def add_compiler():
     # The C library and the kernel's headers come from the root.
     packages = [name for name in apt.with_dependencies([f"{name}-{TRIPLET}" for name in COMPILERS])
                 if name.endswith((TRIPLET, "-cross")) and not name.startswith(("libc6", "linux-libc"))]
-    with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
-        list(pool.map(lambda archive: unpack(archive, COMPILER, *UNUSED), apt.download(packages, downloads)))
+    unpack_missing(apt, packages, COMPILER)
 
 
 def write_if_changed(path, text):
@@ -126,16 +122,19 @@ endian = 'little'
 
 def prepare(*sections):
     """Adds to the root what it lacks of these sections of packages.txt."""
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    with open(FOLDER / "lock", "w") as lock, ThreadPoolExecutor() as pool:
+    (DATABASE / "info").mkdir(parents=True, exist_ok=True)
+    requested = FOLDER / "requested"
+    with open(CACHE / "lock", "w") as lock, ThreadPoolExecutor() as pool:
         fcntl.flock(lock, fcntl.LOCK_EX)
         jobs = [] if (FOLDER / "meson.ini").exists() else [pool.submit(add_compiler)]
-        if missing := sorted(set(listed_packages(*sections)) - noted("requested")):
-            print(f"Unpacking into {ROOT}: {' '.join(missing)}", file=sys.stderr, flush=True)
-            add_to_root(missing)
-            note("requested", missing)
+        present = set(requested.read_text().split()) if requested.exists() else set()
+        if missing := set(listed_packages(*sections)) - present:
+            print(f"Unpacking into {ROOT}: {' '.join(sorted(missing))}", file=sys.stderr, flush=True)
+            add_to_root(sorted(missing))
+            requested.write_text("\n".join(sorted(present | missing)))
         for job in jobs:
             job.result()
+        write_if_changed(DATABASE / "status", "".join(map(Path.read_text, sorted(DATABASE.glob("info/*.status")))))
         write_tools()
 
 

@@ -34,8 +34,8 @@ class Apt:
                     "APT::Sandbox::User": getpass.getuser(), "APT::Install-Recommends": "false",
                     "Acquire::Retries": 3, "Acquire::Languages": "none", "Dir::State::status": "/dev/null",
                     "Dir::State": self.folder, "Dir::Cache": self.folder, "Dir::Cache::pkgcache": "pkgcache.bin",
-                    "Dir::Etc::sourcelist": self.folder / "sources.list", "Dir::Etc::sourceparts": "-",
-                    "Dir::Etc::preferencesparts": "-"}
+                    "Dir::Etc::sourcelist": self.folder / "sources.list", "Dir::Etc::sourceparts": "/dev/null",
+                    "Dir::Etc::preferencesparts": "/dev/null"}
         self.options = [f"-o{name}={value}" for name, value in settings.items()]
         updated = self.folder / "updated"
         if not updated.exists() or time.time() - updated.stat().st_mtime > LISTS_SECONDS_MAX:
@@ -65,8 +65,10 @@ class Apt:
 
 
 def unpack(archive, folder, *tar_options):
+    """Returns the paths that were unpacked, each from the folder with a leading slash."""
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE) as reader:
-        subprocess.run(["tar", "-x", "--keep-directory-symlink", "--no-same-owner", *tar_options],
-                       stdin=reader.stdout, cwd=folder, check=True)
+        listing = subprocess.check_output(["tar", "-xv", "--keep-directory-symlink", "--no-same-owner", *tar_options],
+                                          stdin=reader.stdout, cwd=folder, text=True)
     if reader.returncode:
         sys.exit(f"cannot read {archive}")
+    return [path.removeprefix(".").rstrip("/") for path in listing.splitlines() if path != "./"]
