@@ -1,4 +1,4 @@
-"""Downloads and unpacks Debian's packages of any architecture. The machine's own lists and packages stay as they are."""
+"""Downloads and unpacks Debian's packages of any architecture, without changing the machine's own."""
 import getpass
 import platform
 import re
