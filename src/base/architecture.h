@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+// Recordings store these numbers.
 enum architecture {
 	ARCHITECTURE_X86_64,
 	ARCHITECTURE_X86,
@@ -22,9 +23,24 @@ enum architecture {
 #error "dwell runs on x86-64 and arm64"
 #endif
 
+static inline const char *architecture_name(enum architecture architecture)
+{
+	static const char *const names[] = {"x86-64", "x86", "arm64", "arm", "unknown"};
+
+	return names[architecture];
+}
+
 static inline bool architecture_is_32_bit(enum architecture architecture)
 {
 	return architecture == ARCHITECTURE_X86 || architecture == ARCHITECTURE_ARM;
+}
+
+// That of a 32-bit process on such a machine.
+static inline enum architecture architecture_narrowed(enum architecture machine)
+{
+	return machine == ARCHITECTURE_X86_64  ? ARCHITECTURE_X86
+	       : machine == ARCHITECTURE_ARM64 ? ARCHITECTURE_ARM
+					       : machine;
 }
 
 static inline enum architecture native_architecture(bool is_32_bit)

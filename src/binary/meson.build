@@ -6,6 +6,7 @@ sources += files(
   'compressed_sections.c',
   'copied_code.c',
   'debug_file.c',
+  'dynamic_symbols.c',
   'elf_layout.c',
   'elf_notes.c',
   'file_image.c',

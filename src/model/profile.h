@@ -2,6 +2,7 @@
 // Times are on the recording's own clock; `info.start_ns` is where it begins.
 #pragma once
 
+#include "base/architecture.h"
 #include "model/catalog.h"
 #include "model/request_flags.h"
 
@@ -92,8 +93,9 @@ struct counter {
 
 struct profile_info {
 	string_id backend, command, host, kernel_release;
-	string_id boot_id; // Kernel addresses can be named later only in the same boot.
-	string_id trigger; // Sentences on what made the flight recorder write it, or 0.
+	string_id boot_id;              // Kernel addresses can be named later only in the same boot.
+	string_id trigger;              // Sentences on what made the flight recorder write it, or 0.
+	enum architecture architecture; // Of the machine.
 	uint64_t start_ns, end_ns;
 	uint64_t start_unix_ns; // 0 where unknown.
 	uint64_t period_ns, wait_threshold_ns;

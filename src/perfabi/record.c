@@ -5,7 +5,7 @@ enum { WORD = sizeof(uint64_t) };
 
 #define TIME_FORMATS (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
-static size_t word_bytes(uint64_t bits)
+static size_t bytes_of_words(uint64_t bits)
 {
 	return WORD * (size_t)__builtin_popcountll(bits);
 }
@@ -35,9 +35,10 @@ uint64_t perf_record_id(const struct perf_event_attr *any, const struct perf_eve
 	if (header->type == PERF_RECORD_SAMPLE) {
 		uint64_t before = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR;
 
-		cursor_take(&in, fixed_place ? 0 : word_bytes(type & before));
+		cursor_take(&in, fixed_place ? 0 : bytes_of_words(type & before));
 	} else if (any->sample_id_all) {
-		size_t after = fixed_place ? 0 : word_bytes(type & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
+		size_t after =
+			fixed_place ? 0 : bytes_of_words(type & (PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU));
 
 		cursor_take(&in, cursor_left(&in) - after - WORD);
 	} else {
@@ -55,7 +56,7 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const struct perf_
 		before |= PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP;
 	else
 		cursor_take(&in, cursor_left(&in) - attr_sample_id_bytes(attr));
-	cursor_take(&in, word_bytes(attr->sample_type & before));
+	cursor_take(&in, bytes_of_words(attr->sample_type & before));
 	return attr->sample_type & PERF_SAMPLE_TIME ? cursor_u64(&in) : 0;
 }
 
@@ -80,8 +81,8 @@ static void take_identity(struct cursor *in, uint64_t type, struct perf_record *
 
 static struct cursor take_values(struct cursor *in, uint64_t format)
 {
-	size_t value_bytes = WORD + word_bytes(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
-	size_t time_bytes = word_bytes(format & TIME_FORMATS);
+	size_t value_bytes = WORD + bytes_of_words(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
+	size_t time_bytes = bytes_of_words(format & TIME_FORMATS);
 
 	if (!(format & PERF_FORMAT_GROUP))
 		return cursor_slice(in, value_bytes + time_bytes);
@@ -101,9 +102,9 @@ bool perf_record_next_value(struct perf_record *record, struct perf_value *value
 		return false;
 	value->count = cursor_u64(in);
 	if (!(format & PERF_FORMAT_GROUP))
-		cursor_take(in, word_bytes(format & TIME_FORMATS));
+		cursor_take(in, bytes_of_words(format & TIME_FORMATS));
 	value->id = format & PERF_FORMAT_ID ? cursor_u64(in) : record->id;
-	cursor_take(in, word_bytes(format & PERF_FORMAT_LOST));
+	cursor_take(in, bytes_of_words(format & PERF_FORMAT_LOST));
 	return !in->failed;
 }
 
@@ -132,7 +133,7 @@ static struct cursor take_branches(struct cursor *in, uint64_t branch_type)
 static struct cursor take_registers(struct cursor *in, uint64_t mask, uint64_t *abi)
 {
 	*abi = cursor_u64(in);
-	return cursor_slice(in, *abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : word_bytes(mask));
+	return cursor_slice(in, *abi == PERF_SAMPLE_REGS_ABI_NONE ? 0 : bytes_of_words(mask));
 }
 
 static void take_stack(struct cursor *in, struct perf_record *record)
@@ -153,11 +154,11 @@ static struct cursor take_aux(struct cursor *in, const struct perf_event_attr *a
 	uint64_t type = attr->sample_type, abi;
 
 	cursor_take(in, type & (PERF_SAMPLE_WEIGHT_TYPE) ? WORD : 0);
-	cursor_take(in, word_bytes(type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)));
+	cursor_take(in, bytes_of_words(type & (PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION)));
 	if (type & PERF_SAMPLE_REGS_INTR)
 		take_registers(in, attr->sample_regs_intr, &abi);
-	cursor_take(in, word_bytes(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
-					   PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)));
+	cursor_take(in, bytes_of_words(type & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
+					       PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)));
 	return cursor_slice(in, cursor_u64(in));
 }
 
@@ -206,8 +207,13 @@ bool perf_record_decode(const struct perf_event_attr *attr, const struct perf_ev
 {
 	struct cursor in = after_header(header);
 
-	*record = (struct perf_record){
-		.attr = attr, .type = header->type, .misc = header->misc, .pid = -1, .tid = -1, .cpu = -1};
+	*record = (struct perf_record){.attr = attr,
+				       .type = header->type,
+				       .misc = header->misc,
+				       .machine = ARCHITECTURE_NATIVE,
+				       .pid = -1,
+				       .tid = -1,
+				       .cpu = -1};
 	if (header->type == PERF_RECORD_SAMPLE)
 		take_sample(&in, record);
 	else

@@ -2,6 +2,7 @@
 // A record must be whole (`header->size` bytes in one piece) and aligned to 8 bytes.
 #pragma once
 
+#include "base/architecture.h"
 #include "base/cursor.h"
 #include "perfabi/attr.h"
 
@@ -10,6 +11,7 @@ struct perf_record {
 	const struct perf_event_attr *attr;
 	uint32_t type;
 	uint16_t misc;
+	enum architecture machine; // This one's, unless the reader of a file changes it.
 
 	// From a sample, or from another record's sample_id.
 	int32_t pid, tid, cpu;

@@ -48,8 +48,10 @@ static void read_copy(const struct perf_record *sample, struct sample_stack *sta
 {
 	struct raw_stack *raw = &stack->raw;
 
+	raw->registers.architecture = sample->registers_abi == PERF_SAMPLE_REGS_ABI_32
+					      ? architecture_narrowed(sample->machine)
+					      : sample->machine;
 	sample_registers_read(sample->registers, sample->attr->sample_regs_user, &raw->registers);
-	raw->registers.architecture = native_architecture(sample->registers_abi == PERF_SAMPLE_REGS_ABI_32);
 	if (!sample->stack.size || !register_is_known(&raw->registers, REGISTER_SP))
 		return;
 	stack->piece = (struct stack_piece){raw->registers.value[REGISTER_SP], sample->stack.bytes,

@@ -85,6 +85,7 @@ static void describe_source(struct session *session)
 	info->command = catalog_string(catalog, source->command);
 	info->host = catalog_string(catalog, source->host);
 	info->kernel_release = catalog_string(catalog, source->kernel_release);
+	info->architecture = source->architecture;
 	info->start_unix_ns = source->start_unix_ns;
 }
 
@@ -96,6 +97,7 @@ static void describe_this_machine(struct catalog *catalog, struct profile_info *
 	if (boot_id)
 		boot_id[strcspn(boot_id, "\n")] = '\0';
 	info->boot_id = catalog_string(catalog, boot_id);
+	info->architecture = ARCHITECTURE_NATIVE;
 	if (uname(&names) == 0) {
 		info->host = catalog_string(catalog, names.nodename);
 		info->kernel_release = catalog_string(catalog, names.release);

@@ -342,7 +342,7 @@ static struct walk walk_user_side(struct resolver *resolver, const struct event 
 	if (walk.may_have_jit)
 		jit_walks_check(&resolver->jit_walks, event->pid, recorded_command(resolver),
 				resolver->walker, &walk);
-	if (source && source->foreign_architecture && !stack->chain_end)
+	if (source && source->architecture == ARCHITECTURE_UNKNOWN && !stack->chain_end)
 		walk.end = stack->user_count > 1 ? WALK_CHAIN_ENDED : WALK_UNSUPPORTED;
 	maps_repair_cut_stale(resolver->repair, event->pid, &walk);
 	return walk;

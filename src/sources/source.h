@@ -38,8 +38,8 @@ struct source_info {
 	uint64_t start_unix_ns;
 	uint64_t input_bytes; // As stored; of a pipe, so far. They set session/input_limits.h's limits.
 	uint64_t own_work;    // Work that gave no events. The session takes it off as it charges for it.
-	bool foreign_architecture;
-	bool cut; // The file ends early.
+	enum architecture architecture; // Of the machine that made a file.
+	bool cut;                       // The file ends early.
 };
 
 enum pump_result { PUMP_MORE, PUMP_DONE, PUMP_FAILED };

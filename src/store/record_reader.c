@@ -154,6 +154,7 @@ static bool read_info(struct rows *rows, const uint64_t *row)
 	info->kernel_release = row[INFO_KERNEL_RELEASE];
 	info->boot_id = row[INFO_BOOT_ID];
 	info->trigger = row[INFO_TRIGGER];
+	info->architecture = MIN(row[INFO_ARCHITECTURE], ARCHITECTURE_UNKNOWN);
 	info->start_ns = row[INFO_START];
 	info->end_ns = MAX(row[INFO_START], row[INFO_END]);
 	info->start_unix_ns = row[INFO_START_UNIX];

@@ -246,12 +246,26 @@ static void write_info(struct store_writer *writer)
 	const struct profile_info *info = writer->info;
 
 	begin_table(writer, RECORD_INFO, INFO_COLUMNS, 0);
-	add_row(writer, (uint64_t[INFO_COLUMNS]){
-				info->backend, info->command, info->host, info->kernel_release, info->boot_id,
-				info->start_ns, info->end_ns, info->start_unix_ns, info->period_ns,
-				info->wait_threshold_ns, info->stacks, info->complete_stacks,
-				info->user_captures, info->lost_records, info->has_wall_time,
-				info->has_wakers, info->children_left_out, info->abilities, info->trigger});
+	add_row(writer, (uint64_t[INFO_COLUMNS]){info->backend,
+						 info->command,
+						 info->host,
+						 info->kernel_release,
+						 info->boot_id,
+						 info->start_ns,
+						 info->end_ns,
+						 info->start_unix_ns,
+						 info->period_ns,
+						 info->wait_threshold_ns,
+						 info->stacks,
+						 info->complete_stacks,
+						 info->user_captures,
+						 info->lost_records,
+						 info->has_wall_time,
+						 info->has_wakers,
+						 info->children_left_out,
+						 info->abilities,
+						 info->trigger,
+						 info->architecture});
 	begin_table(writer, RECORD_COUNTERS, COUNTER_COLUMNS, 0);
 	for (size_t i = 0; i < info->counters.count; i++)
 		add_row(writer, (uint64_t[COUNTER_COLUMNS]){i, info->counters.items[i].name,

@@ -27,7 +27,7 @@ struct plt *plt_new(struct binary *binary)
 	struct plt *plt = NEW(struct plt);
 
 	plt->binary = binary;
-	for (size_t i = 0; i < COUNT_OF(section_names) && binary_architecture(binary) <= ARCHITECTURE_X86;
+	for (size_t i = 0; i < COUNT_OF(section_names) && binary_architecture(binary) <= ARCHITECTURE_ARM64;
 	     i++)
 		plt->sections[i] = binary_section(binary, section_names[i]);
 	return plt;
@@ -78,7 +78,7 @@ static void load_section(struct plt *plt, Elf_Data *data, const GElf_Shdr *heade
 
 		// Most relocations are of data, and have an addend that is no function's.
 		if (!symbol && !is_indexed &&
-		    !stub_is_chosen_at_start(GELF_R_TYPE(entry.r_info), data->d_type == ELF_T_REL))
+		    !stub_is_chosen_at_start(GELF_R_TYPE(entry.r_info), binary_architecture(plt->binary)))
 			continue;
 		vector_push(&plt->relocations, (struct relocation){symbol, entry.r_addend});
 		id_map_set(&plt->by_slot, entry.r_offset, plt->relocations.count);
@@ -109,7 +109,7 @@ static uint64_t got_base(const struct plt *plt)
 	struct cursor code = cursor_over(plt->sections[0].bytes, plt->sections[0].size);
 
 	cursor_seek(&code, code.size - STUB_USUAL_BYTES);
-	struct stub last = stub_decode(code, 0, true);
+	struct stub last = stub_decode(code, 0, ARCHITECTURE_X86);
 	if (usual && (last.kind != STUB_THROUGH_GOT || id_map_get(&plt->by_slot, usual + last.value)))
 		return usual;
 	return binary_section(plt->binary, ".got").address;
@@ -127,7 +127,7 @@ static size_t relocation_of(struct plt *plt, struct stub stub)
 // Section headers do not tell the size of a stub reliably, so step back to the nearest one that decodes.
 static const struct relocation *find_stub(struct plt *plt, struct section section, uint64_t offset)
 {
-	bool is_32_bit = binary_architecture(plt->binary) == ARCHITECTURE_X86;
+	enum architecture architecture = binary_architecture(plt->binary);
 
 	if (!plt->has_relocations)
 		load_relocations(plt);
@@ -135,7 +135,8 @@ static const struct relocation *find_stub(struct plt *plt, struct section sectio
 	     back += STUB_ALIGNMENT) {
 		uint64_t start = offset - back;
 		struct cursor code = cursor_over(section.bytes + start, section.size - start);
-		size_t position = relocation_of(plt, stub_decode(code, section.address + start, is_32_bit));
+		size_t position =
+			relocation_of(plt, stub_decode(code, section.address + start, architecture));
 
 		if (position)
 			return &plt->relocations.items[position - 1];

@@ -8,7 +8,8 @@
 static void name_jump_target(struct symbol_table *table, struct binary *binary, struct indexed_range range)
 {
 	struct section code = binary_bytes_at_address(binary, range.start);
-	struct stub stub = stub_decode(cursor_over(code.bytes, code.size), range.start, false);
+	struct stub stub =
+		stub_decode(cursor_over(code.bytes, code.size), range.start, binary_architecture(binary));
 
 	if (stub.kind == STUB_JUMP)
 		symbol_table_add(table, stub.value, binary_function_size(binary, stub.value),

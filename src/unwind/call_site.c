@@ -1,7 +1,7 @@
 // Reads the code at and before a frame's IP.
 #include "unwind/call_site.h"
 
-#include "unwind/arch/code_analysis.h"
+#include "unwind/arch/code_reader.h"
 
 struct site site_of(const struct walk_frame *frame)
 {
@@ -21,7 +21,7 @@ struct site site_called_by(const struct walk_frame *caller)
 	uint64_t target;
 
 	if (!site.binary || caller->cached_rule->is_not_called ||
-	    !code_follows_call(site.binary, site.address, &target) || !target)
+	    !code_reader_of(site.binary)->follows_call(site.binary, site.address, &target) || !target)
 		return (struct site){0};
 	return (struct site){site.binary, target};
 }

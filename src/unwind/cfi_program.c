@@ -8,6 +8,7 @@
 enum {
 	REMEMBERED_MAX = 16, // Compilers never nest DW_CFA_remember_state; this allows for assembly.
 	OPERAND_MASK = 0x3f,
+	CFA_AARCH64_NEGATE_RA_STATE_WITH_PC = 0x2c, // Newer than <dwarf.h>.
 };
 
 struct program {
@@ -130,6 +131,9 @@ static void run_extended(struct program *program, uint8_t opcode)
 	struct cursor *in = &program->in;
 
 	switch (opcode) {
+	// The walker strips the signature from every return address, so it need not know which have one.
+	case DW_CFA_AARCH64_negate_ra_state:
+	case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:
 		break;
 	case DW_CFA_GNU_args_size:
@@ -192,6 +196,18 @@ static bool run(struct program *program, struct cursor instructions, uint64_t ad
 	return !program->in.failed;
 }
 
+// The table gives the return address as the caller's value of some register, on arm64 usually the link
+// register.
+static void take_return_address(struct rules *rules, unsigned column)
+{
+	struct register_rule rule = rules->registers[column];
+
+	rules->registers[REGISTER_IP] = rule.kind == REGISTER_RULE_SAME ? register_rule_in(column) : rule;
+	// The call itself overwrote the link register.
+	if (!(rules->flags & RULE_INTERRUPTS))
+		rules->registers[REGISTER_LINK] = (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
+}
+
 bool cfi_run(const struct cfi_section *section, const struct cfi_function *function, uint64_t address,
 	     struct rules *rules)
 {
@@ -200,8 +216,9 @@ bool cfi_run(const struct cfi_section *section, const struct cfi_function *funct
 				  .function = function,
 				  .location = function->range.start,
 				  .remembered = remembered};
+	unsigned column = our_number(&program, function->return_column);
 
-	if (our_number(&program, function->return_column) != REGISTER_IP ||
+	if ((has_link_register(section->architecture) ? column == REGISTER_COUNT : column != REGISTER_IP) ||
 	    !run(&program, function->common_instructions, address))
 		return false;
 	program.initial = program.now;
@@ -210,6 +227,8 @@ bool cfi_run(const struct cfi_section *section, const struct cfi_function *funct
 	*rules = program.now;
 	rules->flags = function->is_signal_frame ? RULE_INTERRUPTS | RULE_SWITCHES_STACK : 0;
 	rules->architecture = section->architecture;
+	if (column != REGISTER_IP)
+		take_return_address(rules, column);
 	return rules->cfa.kind != REGISTER_RULE_SAME &&
 	       rules->registers[REGISTER_IP].kind != REGISTER_RULE_SAME;
 }

@@ -88,7 +88,8 @@ static bool read_augmentation(const struct cfi_section *section, const char *let
 			cursor_u8(&data);
 		else if (*letters == 'P')
 			read_number(&data, cursor_u8(&data) & FORMAT_MASK, section->architecture);
-		else
+		// On arm64, B names the key that signs return addresses, and G marks a tagged stack.
+		else if (*letters != 'B' && *letters != 'G')
 			return false;
 	}
 	return !data.failed;

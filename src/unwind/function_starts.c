@@ -39,7 +39,7 @@ static int compare_with_range(const void *key, const void *item)
 }
 
 bool function_starts_find(struct function_starts *starts, struct binary *binary, uint64_t address,
-			  uint64_t *start)
+			  struct address_range *range)
 {
 	if (!starts->is_read) {
 		struct section table = binary_section(binary, ".symtab");
@@ -55,7 +55,7 @@ bool function_starts_find(struct function_starts *starts, struct binary *binary,
 						    sizeof(*found), compare_with_range);
 
 	if (found)
-		*start = found->start;
+		*range = *found;
 	return found;
 }
 

@@ -12,5 +12,5 @@ struct function_starts {
 };
 
 bool function_starts_find(struct function_starts *starts, struct binary *binary, uint64_t address,
-			  uint64_t *start);
+			  struct address_range *range);
 void function_starts_free(struct function_starts *starts);

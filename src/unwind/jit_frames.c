@@ -53,7 +53,7 @@ enum jit_step_kind jit_frames_step(struct walker *walker, struct registers *regi
 
 void jit_frames_name_entry(struct walker *walker, struct walk_frame *frame)
 {
-	struct registers registers = {0};
+	struct registers registers = {.architecture = ARCHITECTURE_NATIVE};
 
 	register_set(&registers, REGISTER_IP, frame->ip);
 	ask_reader(walker, frame, &registers);

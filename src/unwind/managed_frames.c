@@ -1,7 +1,7 @@
 // Turns a managed frame's depth into rules, minding the functions that switch stacks.
 #include "unwind/managed_frames.h"
 
-#include "unwind/arch/code_analysis.h"
+#include "unwind/arch/x86/reader.h"
 
 static bool has_left_its_stack(const struct binary *binary, const struct managed_frame *frame,
 			       uint64_t address, bool is_caller)
@@ -10,9 +10,9 @@ static bool has_left_its_stack(const struct binary *binary, const struct managed
 
 	if (!frame->writes_sp || is_caller)
 		return frame->writes_sp;
-	if (!code_has_set_frame_pointer(binary, frame->function_address, address) && frame->depth_bytes)
+	if (!x86_has_set_frame_pointer(binary, frame->function_address, address) && frame->depth_bytes)
 		return false;
-	return !code_follow_to_return(binary, address, false, &rules) || rules.cfa.base != REGISTER_SP;
+	return !x86_follow_to_return(binary, address, false, &rules) || rules.cfa.base != REGISTER_SP;
 }
 
 enum cached_rule_kind managed_frame_rules(const struct binary *binary, const struct managed_frame *frame,

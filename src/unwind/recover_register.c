@@ -4,7 +4,7 @@
 
 #include "base/number.h"
 #include "unwind/apply_rules.h"
-#include "unwind/arch/code_analysis.h"
+#include "unwind/arch/code_reader.h"
 #include "unwind/call_site.h"
 
 enum {
@@ -36,17 +36,28 @@ static bool is_credible_link(struct walker *walker, const struct walk_frame *fra
 	       site_may_have_called(caller, frame);
 }
 
+// From a frame's link up to its CFA. On x86 the link is the top of the frame.
+static uint64_t record_depth(const struct cached_rule *cached_rule, unsigned word)
+{
+	const struct rules *rules = cached_rule->rules;
+
+	return rules && has_link_register(rules->architecture) && rules_save_record(rules)
+		       ? -(uint64_t)rules->registers[REGISTER_FP].offset
+		       : 2 * (uint64_t)word;
+}
+
 // Where FP is if the function has used no more stack than its prologue takes.
-static uint64_t lowest_frame_pointer(const struct walk_frame *frame, unsigned word)
+static uint64_t lowest_frame_pointer(const struct walk_frame *frame)
 {
 	struct address_range function;
 	struct site here = site_of(frame);
 
 	if (!site_function(frame, &function) || site_is_in_fragment(frame))
 		return frame->sp;
-	return frame->sp +
-	       saturating_sub(code_read_prologue(here.binary, function.start, here.address).frame_bytes,
-			      2 * word);
+	struct prologue prologue =
+		code_reader_of(here.binary)->read_prologue(here.binary, function.start, here.address);
+
+	return frame->sp + saturating_sub(prologue.frame_bytes, (uint64_t)-prologue.record_offset);
 }
 
 // Whether the function's frame can be large enough to reach `fp`. A link further up belongs to an outer
@@ -71,11 +82,10 @@ static uint64_t end_of_copy(const struct stack_copy *copy, uint64_t address)
 	return end;
 }
 
-// A trial fails, as WALK_NO_RULE, if one of its callers' calls cannot lead to the frame below it.
-static enum walk_end finish_trial(struct walker *walker, uint32_t count, const struct registers *registers,
-				  trial_walk walk_on)
+enum walk_end finish_trial(struct walker *walker, uint32_t count, const struct registers *registers,
+			   trial_walk walk_on)
 {
-	enum walk_end end = walk_on(walker, *registers);
+	enum walk_end end = walk_on(walker, registers);
 
 	return calls_agree(walker, count) && end != WALK_LOST_REGISTER ? end : WALK_NO_RULE;
 }
@@ -84,12 +94,12 @@ static enum walk_end try_link(struct walker *walker, uint32_t count, struct regi
 			      trial_walk walk_on)
 {
 	const struct cached_rule *cached_rule = walker->frames[count - 1].cached_rule;
-	uint64_t link_bytes = 2 * (uint64_t)word_bytes(registers.architecture);
 
 	walker->count = count;
 	// FP need not point at the link itself: in libffi's calls, the table puts it two words lower.
 	if (cached_rule->from_fp)
-		fp += link_bytes - (uint64_t)cached_rule->rules->cfa.offset;
+		fp += record_depth(cached_rule, word_bytes(registers.architecture)) -
+		      (uint64_t)cached_rule->rules->cfa.offset;
 	register_set(&registers, REGISTER_FP, fp);
 	return finish_trial(walker, count, &registers, walk_on);
 }
@@ -106,7 +116,8 @@ static bool leads_back_to(const struct walker *walker, const struct walk_frame *
 	for (const struct walk_frame *outer = frame + 1; outer + 1 < walker->frames + walker->count; outer++)
 		if (outer->mapping == frame->mapping && site_function(outer, &other) &&
 		    other.start == function.start)
-			return lowest_frame_pointer(outer, word) + 2 * word == outer[1].sp;
+			return lowest_frame_pointer(outer) + record_depth(outer->cached_rule, word) ==
+			       outer[1].sp;
 	return false;
 }
 
@@ -141,7 +152,7 @@ static bool has_outer_rival(struct walker *walker, const struct walk_frame *fram
 	return false;
 }
 
-static enum walk_end give_up(struct walker *walker, uint32_t count)
+enum walk_end give_up(struct walker *walker, uint32_t count)
 {
 	walker->count = count;
 	if (walker->copy_is_cut)
@@ -159,7 +170,7 @@ enum walk_end recover_frame_pointer(struct walker *walker, const struct register
 	unsigned word = word_bytes(registers->architecture);
 	uint32_t count = walker->count;
 	const struct walk_frame *frame = walk_last_frame(walker);
-	uint64_t lowest = lowest_frame_pointer(frame, word), limit = end_of_copy(&walker->copy, frame->sp);
+	uint64_t lowest = lowest_frame_pointer(frame), limit = end_of_copy(&walker->copy, frame->sp);
 	uint64_t guess = 0, last_tried = 0;
 	bool may_guess = true;
 	struct walk_frame caller;
@@ -217,10 +228,15 @@ enum walk_end recover_cfa(struct walker *walker, const struct registers *registe
 	const struct walk_frame *frame = walk_last_frame(walker);
 	struct rules rules = *frame->cached_rule->rules;
 
+	if (rules.registers[REGISTER_IP].kind != REGISTER_RULE_AT_OFFSET &&
+	    has_link_register(rules.architecture))
+		return give_up(walker, count);
+	uint64_t depth = record_depth(frame->cached_rule, word) - word; // Of the return address.
+
 	for (int64_t size = word; size <= REALIGNED_FRAME_BYTES && walker->trials_left; size += word) {
 		struct walk_frame caller;
 		struct registers found;
-		uint64_t slot = frame->sp + (uint64_t)size - word;
+		uint64_t slot = frame->sp + (uint64_t)size - depth;
 
 		if (!walk_read_caller(walker, slot, word, &caller) ||
 		    site_call_reaches(&caller, frame) != REACH_SURELY ||

@@ -3,9 +3,7 @@
 
 #include "base/intern.h"
 #include "binary/debug_file.h"
-#include "unwind/arch/code_analysis.h"
-#include "unwind/arch/context_switch.h"
-#include "unwind/arch/known_stubs.h"
+#include "unwind/arch/code_reader.h"
 #include "unwind/cfi_index.h"
 #include "unwind/cfi_program.h"
 #include "unwind/function_starts.h"
@@ -90,12 +88,12 @@ static void open_sframe(struct tables *tables)
 	if (!contents.size)
 		contents = segment_contents(tables->binary, SEGMENT_SFRAME);
 	if (contents.size)
-		sframe_open(&tables->sframe, contents, &tables->refusal);
+		sframe_open(&tables->sframe, contents, binary_architecture(tables->binary), &tables->refusal);
 }
 
 static bool open_tables(struct tables *tables)
 {
-	if (!binary_load(tables->binary) || binary_architecture(tables->binary) > ARCHITECTURE_X86)
+	if (!binary_load(tables->binary) || !code_is_readable(tables->binary))
 		return false;
 	if (!tables->are_open) {
 		open_eh_frame(tables);
@@ -155,35 +153,27 @@ static bool rules_from_tables(struct tables *tables, uint64_t address, struct ru
 
 static bool rules_from_code(struct tables *tables, uint64_t address, bool is_caller, struct rules *rules)
 {
-	uint64_t start;
+	const struct code_reader *code = code_reader_of(tables->binary);
+	struct address_range function;
 
-	return code_follow_to_return(tables->binary, address, is_caller, rules) ||
-	       (function_starts_find(&tables->starts, tables->binary, address - is_caller, &start) &&
-		code_follow_from_start(tables->binary, start, address, rules));
+	return code->follow_to_return(tables->binary, address, is_caller, rules) ||
+	       (function_starts_find(&tables->starts, tables->binary, address - is_caller, &function) &&
+		code->follow_from_start(tables->binary, function.start, address, rules));
 }
 
-static bool is_frameless(const struct rules *rules)
-{
-	const struct register_rule *ip = &rules->registers[REGISTER_IP];
-
-	return !rules->flags && rules->architecture == ARCHITECTURE_X86_64 &&
-	       rules->cfa.kind == REGISTER_RULE_IS_REGISTER && rules->cfa.base == REGISTER_SP &&
-	       rules->cfa.offset == sizeof(uint64_t) && ip->kind == REGISTER_RULE_AT_OFFSET &&
-	       ip->offset == -rules->cfa.offset;
-}
-
-// Replaces the rules of a hand-written table that misses a function's whole frame, if the code proves it.
+// Replaces a leaf's rules where the code proves its table wrong.
 static bool correct_table(struct tables *tables, uint64_t address, struct rules *rules)
 {
 	struct address_range function;
-	struct rules found, listed;
+	struct rules found = *rules, listed;
 
-	if (!is_frameless(rules) ||
-	    !unwind_function_range(tables->binary, address, &function.start, &function.end))
+	if (!unwind_function_range(tables->binary, address, &function.start, &function.end))
 		return false;
-	uint64_t moved_at = code_follow_kept_sp(tables->binary, function, address, &found);
+	uint64_t checked =
+		code_reader_of(tables->binary)->correct_rules(tables->binary, function, address, &found);
 
-	if (!moved_at || !rules_from_tables(tables, moved_at, &listed) || !is_frameless(&listed))
+	if (!checked || !rules_from_tables(tables, checked, &listed) ||
+	    memcmp(&listed, rules, sizeof(listed)) != 0)
 		return false;
 	*rules = found;
 	return true;
@@ -192,14 +182,20 @@ static bool correct_table(struct tables *tables, uint64_t address, struct rules 
 static bool is_switching_context(struct tables *tables, uint64_t address, bool is_caller,
 				 const struct rules *rules)
 {
-	bool is_throw = context_rules_are_of_throw(rules);
+	const struct code_reader *code = code_reader_of(tables->binary);
+	bool is_throw = code->rules_are_of_throw(rules);
 	struct address_range function;
 
-	if ((!is_throw && (is_caller || !is_frameless(rules))) ||
+	if ((!is_throw && (is_caller || !rules_are_frameless(rules))) ||
 	    !unwind_function_range(tables->binary, address - is_caller, &function.start, &function.end))
 		return false;
-	return is_throw ? context_throw_is_landing(tables->binary, function, address)
-			: context_is_being_loaded(tables->binary, function, address);
+	return is_throw ? code->throw_is_landing(tables->binary, function, address)
+			: code->context_is_being_loaded(tables->binary, function, address);
+}
+
+static bool is_saved_nearby(const struct register_rule *rule)
+{
+	return rule->kind == REGISTER_RULE_AT_OFFSET && rule->offset < 0 && rule->offset >= INT16_MIN;
 }
 
 static bool is_simple(const struct rules *rules)
@@ -210,14 +206,15 @@ static bool is_simple(const struct rules *rules)
 	for (unsigned number = 0; number < REGISTER_COUNT; number++)
 		if (rules->registers[number].kind > REGISTER_RULE_AT_OFFSET)
 			return false;
-	return !rules->flags && rules->architecture == ARCHITECTURE_X86_64 &&
+	return !rules->flags && !architecture_is_32_bit(rules->architecture) &&
 	       cfa->kind == REGISTER_RULE_IS_REGISTER &&
 	       (cfa->base == REGISTER_SP || cfa->base == REGISTER_FP) &&
-	       cfa->offset == (int32_t)cfa->offset && ip->kind == REGISTER_RULE_AT_OFFSET &&
-	       ip->offset == -(int64_t)sizeof(uint64_t) &&
+	       (uint64_t)cfa->offset ==
+		       (uint16_t)((uint64_t)cfa->offset / sizeof(uint64_t)) * sizeof(uint64_t) &&
+	       is_saved_nearby(ip) &&
+	       (has_link_register(rules->architecture) || ip->offset == -(int64_t)sizeof(uint64_t)) &&
 	       rules->registers[REGISTER_SP].kind == REGISTER_RULE_SAME &&
-	       (fp->kind == REGISTER_RULE_SAME ||
-		(fp->kind == REGISTER_RULE_AT_OFFSET && fp->offset < 0 && fp->offset >= INT16_MIN));
+	       (fp->kind == REGISTER_RULE_SAME || is_saved_nearby(fp));
 }
 
 void cached_rule_set(struct cached_rule *cached_rule, const struct rules *rules)
@@ -229,7 +226,8 @@ void cached_rule_set(struct cached_rule *cached_rule, const struct rules *rules)
 	cached_rule->from_fp = rules->cfa.kind == REGISTER_RULE_IS_REGISTER && rules->cfa.base == REGISTER_FP;
 	if (cached_rule->kind != CACHED_RULE_SIMPLE)
 		return;
-	cached_rule->cfa_offset = (int32_t)rules->cfa.offset;
+	cached_rule->cfa_words = (uint16_t)((uint64_t)rules->cfa.offset / sizeof(uint64_t));
+	cached_rule->ip_offset = (int16_t)rules->registers[REGISTER_IP].offset;
 	cached_rule->fp_offset = (int16_t)rules->registers[REGISTER_FP].offset;
 }
 
@@ -242,8 +240,8 @@ static void share_rules(struct tables *tables, struct cached_rule *cached_rule, 
 
 static bool is_root(const struct binary *binary, uint64_t address, bool is_caller)
 {
-	return known_stub_is_process_start(binary, address - is_caller) ||
-	       known_stub_is_thread_start(binary, address);
+	return code_reader_of(binary)->is_process_start(binary, address - is_caller) ||
+	       code_reader_of(binary)->is_thread_start(binary, address);
 }
 
 // For an address that no call precedes: whether a coroutine library put it on a new stack, as the return
@@ -252,11 +250,11 @@ static bool is_coroutine_exit(struct tables *tables, uint64_t address, bool is_c
 {
 	struct rules rules;
 
-	if (known_stub_is_context_start(tables->binary, address))
+	if (code_reader_of(tables->binary)->is_context_start(tables->binary, address))
 		return true;
-	if (!is_caller || known_stub_is_process_start(tables->binary, address))
+	if (!is_caller || code_reader_of(tables->binary)->is_process_start(tables->binary, address))
 		return false;
-	return known_stub_is_dead_end(tables->binary, address) ||
+	return code_reader_of(tables->binary)->is_dead_end(tables->binary, address) ||
 	       (rules_from_tables(tables, address, &rules) &&
 		rules.registers[REGISTER_IP].kind == REGISTER_RULE_UNDEFINED);
 }
@@ -280,13 +278,14 @@ static bool compile_managed(struct tables *tables, uint64_t address, bool is_cal
 static void compile(struct tables *tables, uint64_t address, bool is_caller, struct cached_rule *cached_rule)
 {
 	const struct binary *binary = tables->binary;
+	const struct code_reader *code = code_reader_of(binary);
 	struct rules rules;
 	uint64_t target;
 
-	cached_rule->is_return_site = is_caller && code_follows_call(binary, address, &target);
-	cached_rule->is_after_clone = !is_caller && known_stub_is_after_clone(binary, address);
+	cached_rule->is_return_site = is_caller && code->follows_call(binary, address, &target);
+	cached_rule->is_after_clone = !is_caller && code->is_after_clone(binary, address);
 	cached_rule->kind = CACHED_RULE_UNKNOWN;
-	if (known_stub_is_signal_return(binary, address, &rules) && !cached_rule->is_return_site) {
+	if (code->is_signal_return(binary, address, &rules) && !cached_rule->is_return_site) {
 		cached_rule->is_return_site = cached_rule->is_not_called = cached_rule->is_from_table = true;
 		share_rules(tables, cached_rule, &rules);
 	} else if (!cached_rule->is_return_site && is_coroutine_exit(tables, address, is_caller)) {
@@ -304,7 +303,7 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 			cached_rule->kind = is_caller ? CACHED_RULE_LANDING : CACHED_RULE_CONTEXT_SWITCH;
 			cached_rule->from_fp = false;
 		}
-	} else if (!is_caller && context_is_switched_at(binary, address)) {
+	} else if (!is_caller && code->context_is_switched_at(binary, address)) {
 		cached_rule->kind = CACHED_RULE_CONTEXT_SWITCH;
 	} else if ((cached_rule->is_return_site || !is_caller) &&
 		   rules_from_code(tables, address, is_caller, &rules)) {
@@ -349,6 +348,12 @@ bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *st
 	return true;
 }
 
+bool tables_function_range(struct binary *binary, uint64_t address, struct address_range *range)
+{
+	return unwind_function_range(binary, address, &range->start, &range->end) ||
+	       function_starts_find(&find_or_make(binary)->starts, binary, address, range);
+}
+
 bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
 {
 	uint64_t file_offset;
@@ -358,7 +363,7 @@ bool tables_starts_inside_frame(struct binary *binary, uint64_t start)
 			: NULL;
 
 	return rules && (rules->cfa.kind != REGISTER_RULE_IS_REGISTER || rules->cfa.base != REGISTER_SP ||
-			 rules->cfa.offset > word_bytes(rules->architecture));
+			 rules->cfa.offset > pushed_by_call(rules->architecture));
 }
 
 enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal)
@@ -367,7 +372,7 @@ enum reach tables_reach(struct binary *binary, uint64_t start, struct address_ra
 	uint64_t key = start << 32 ^ goal.start;
 
 	if (!id_map_get(answers, key))
-		id_map_set(answers, key, code_reach(binary, start, goal));
+		id_map_set(answers, key, code_reader_of(binary)->reach(binary, start, goal));
 	return (enum reach)id_map_get(answers, key);
 }
 
@@ -378,7 +383,7 @@ bool tables_never_returns(struct binary *binary, struct address_range function)
 
 	if (!id_map_get(answers, function.start))
 		id_map_set(answers, function.start,
-			   code_never_returns(binary, function) ? NEVER_RETURNS : RETURNS);
+			   code_reader_of(binary)->never_returns(binary, function) ? NEVER_RETURNS : RETURNS);
 	return id_map_get(answers, function.start) == NEVER_RETURNS;
 }
 
@@ -387,7 +392,8 @@ uint64_t tables_largest_frame_bytes(struct binary *binary, struct address_range 
 	struct id_map *answers = &find_or_make(binary)->largest_frames;
 
 	if (!id_map_get(answers, function.start))
-		id_map_set(answers, function.start, code_largest_frame_bytes(binary, function));
+		id_map_set(answers, function.start,
+			   code_reader_of(binary)->largest_frame_bytes(binary, function));
 	return id_map_get(answers, function.start);
 }
 

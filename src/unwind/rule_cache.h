@@ -22,7 +22,8 @@ enum cached_rule_kind {
 
 // How to get from one address to its caller.
 struct cached_rule {
-	int32_t cfa_offset;
+	uint16_t cfa_words;      // From SP or FP to the CFA, in 8-byte words.
+	int16_t ip_offset;       // From the CFA to the return address.
 	int16_t fp_offset;       // From the CFA to the caller's FP; 0 where FP is left alone.
 	uint8_t kind;            // enum cached_rule_kind
 	bool from_fp : 1;        // The CFA counts from FP, not SP.
@@ -80,13 +81,15 @@ void cached_rule_set(struct cached_rule *cached_rule, const struct rules *rules)
 
 // The ELF addresses that the table entry for `address` covers.
 bool unwind_function_range(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end);
-// Whether the tables say that more than a return address is on the stack at a table entry's start.
+// The same, or where there is no entry, those of the function's symbol.
+bool tables_function_range(struct binary *binary, uint64_t address, struct address_range *range);
+// Whether the tables say that more is on the stack at a table entry's start than a call puts there.
 bool tables_starts_inside_frame(struct binary *binary, uint64_t start);
-// code_reach(), remembered.
+// The code reader's reach(), remembered.
 enum reach tables_reach(struct binary *binary, uint64_t start, struct address_range goal);
-// code_never_returns(), remembered.
+// The code reader's never_returns(), remembered.
 bool tables_never_returns(struct binary *binary, struct address_range function);
-// code_largest_frame_bytes(), remembered.
+// The code reader's largest_frame_bytes(), remembered.
 uint64_t tables_largest_frame_bytes(struct binary *binary, struct address_range function);
 // Why a table that was wanted could not be used, or NULL.
 const char *tables_complaint(struct binary *binary);

@@ -6,6 +6,8 @@
 enum {
 	MAGIC = 0xdee2,
 	VERSION_MAX = 3,
+	ABI_ARM64 = 2,
+	ABI_X86_64 = 3,
 	FLAG_SORTED = 1,
 	FLAG_START_IS_RELATIVE = 4, // To its own field, not to the section.
 
@@ -45,11 +47,13 @@ static struct cursor part_of(struct cursor body, uint64_t offset, uint64_t size)
 	return cursor_slice(&body, size);
 }
 
-bool sframe_open(struct sframe *table, struct section section, struct error *err)
+bool sframe_open(struct sframe *table, struct section section, enum architecture architecture,
+		 struct error *err)
 {
 	struct cursor in = cursor_over(section.bytes, section.size);
 	uint16_t magic = cursor_u16(&in);
-	struct sframe read = {.address = section.address, .version = cursor_u8(&in)};
+	struct sframe read = {
+		.address = section.address, .version = cursor_u8(&in), .architecture = architecture};
 
 	read.flags = cursor_u8(&in);
 	uint8_t abi = cursor_u8(&in);
@@ -69,7 +73,7 @@ bool sframe_open(struct sframe *table, struct section section, struct error *err
 	if (!read.version || read.version > VERSION_MAX)
 		return fail(err, "SFrame version %u is not supported, only 1 to %d", read.version,
 			    VERSION_MAX);
-	if (abi != SFRAME_NATIVE_ABI)
+	if (abi != (architecture == ARCHITECTURE_ARM64 ? ABI_ARM64 : ABI_X86_64))
 		return fail(err, "SFrame for ABI %u is not supported", abi);
 	if (!(read.flags & FLAG_SORTED))
 		return fail(err, ".sframe is not sorted; link with GNU ld, which merges it");
@@ -172,7 +176,7 @@ static bool find_row(struct function *function, uint64_t address, struct row *ro
 }
 
 // Leaves the rule as it is where the row has nothing, or only padding, for it.
-static void read_flexible_rule(struct row *row, struct register_rule *rule)
+static void read_flexible_rule(const struct sframe *table, struct row *row, struct register_rule *rule)
 {
 	uint32_t control = cursor_left(&row->words) ? read_unsigned(&row->words, row->word_width) : 0;
 
@@ -183,7 +187,7 @@ static void read_flexible_rule(struct row *row, struct register_rule *rule)
 				       .offset = read_offset(row)};
 	if (control & CONTROL_REGISTER) {
 		rule->kind = control & CONTROL_LOAD ? REGISTER_RULE_AT_REGISTER : REGISTER_RULE_IS_REGISTER;
-		rule->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, ARCHITECTURE_X86_64);
+		rule->base = register_from_dwarf(control >> CONTROL_NUMBER_SHIFT, table->architecture);
 	}
 }
 
@@ -195,17 +199,21 @@ bool sframe_rules(const struct sframe *table, uint64_t address, struct rules *ru
 	if (!find_function(table, address, &function) || function.type > TYPE_FLEXIBLE ||
 	    !find_row(&function, address, &row))
 		return false;
-	*rules = rules_for_frame(row.from_sp ? REGISTER_SP : REGISTER_FP, 0, ARCHITECTURE_X86_64);
-	rules->registers[REGISTER_IP] = register_rule_at(table->return_address_offset);
+	*rules = rules_for_frame(row.from_sp ? REGISTER_SP : REGISTER_FP, 0, table->architecture);
+	rules->registers[REGISTER_IP] = has_link_register(table->architecture)
+						? register_rule_in(REGISTER_LINK)
+						: register_rule_at(table->return_address_offset);
 	rules_forget_others(rules);
 	if (!cursor_left(&row.words)) {
 		rules->registers[REGISTER_IP] = (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
 	} else if (function.type == TYPE_FLEXIBLE) {
-		read_flexible_rule(&row, &rules->cfa);
-		read_flexible_rule(&row, &rules->registers[REGISTER_IP]);
-		read_flexible_rule(&row, &rules->registers[REGISTER_FP]);
+		read_flexible_rule(table, &row, &rules->cfa);
+		read_flexible_rule(table, &row, &rules->registers[REGISTER_IP]);
+		read_flexible_rule(table, &row, &rules->registers[REGISTER_FP]);
 	} else {
 		rules->cfa.offset = read_offset(&row);
+		if (has_link_register(table->architecture) && cursor_left(&row.words))
+			rules->registers[REGISTER_IP] = register_rule_at(read_offset(&row));
 		if (cursor_left(&row.words))
 			rules->registers[REGISTER_FP] = register_rule_at(read_offset(&row));
 	}

@@ -11,9 +11,11 @@ struct sframe {
 	uint64_t address, functions_address;
 	uint32_t function_count;
 	uint8_t version, flags;
-	int8_t return_address_offset;
+	int8_t return_address_offset; // On x86-64, where it is fixed.
+	enum architecture architecture;
 };
 
-bool sframe_open(struct sframe *table, struct section section, struct error *err);
+bool sframe_open(struct sframe *table, struct section section, enum architecture architecture,
+		 struct error *err);
 bool sframe_function_range(const struct sframe *table, uint64_t address, struct address_range *range);
 bool sframe_rules(const struct sframe *table, uint64_t address, struct rules *rules);

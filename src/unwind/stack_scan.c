@@ -2,7 +2,7 @@
 #include "unwind/stack_scan.h"
 
 #include "unwind/apply_rules.h"
-#include "unwind/arch/code_analysis.h"
+#include "unwind/arch/code_reader.h"
 #include "unwind/call_site.h"
 
 enum {
@@ -45,7 +45,8 @@ static bool search_upwards(struct walker *walker, const struct registers *regist
 		struct prologue prologue = {0};
 
 		if (callee.binary == here.binary && here.address - callee.address < UNLISTED_FUNCTION_BYTES)
-			prologue = code_read_prologue(here.binary, callee.address, here.address);
+			prologue = code_reader_of(here.binary)
+					   ->read_prologue(here.binary, callee.address, here.address);
 		if (prologue.frame_bytes != size && is_first &&
 		    (caller.cached_rule->kind == CACHED_RULE_ROOT ||
 		     (tops_leaf && site_may_have_called(&caller, frame))))
@@ -69,13 +70,16 @@ bool search_caller_by_code(struct walker *walker, const struct registers *regist
 	// In an epilogue, SP says all even though the rules still count from FP.
 	if (frame->cached_rule->from_fp)
 		return !frame->is_caller && !register_is_known(registers, REGISTER_FP) &&
-		       code_follow_to_return(here.binary, here.address, false, rules) &&
+		       code_reader_of(here.binary)
+			       ->follow_to_return(here.binary, here.address, false, rules) &&
 		       rules->cfa.base == REGISTER_SP;
 	// Hand-written tables often miss a push.
 	if (frame->cached_rule->is_from_table)
 		return !(frame->cached_rule->rules->flags & RULE_INTERRUPTS) &&
-		       code_follow_to_return(here.binary, here.address, frame->is_caller, rules);
-	return search_upwards(walker, registers, here, rules);
+		       code_reader_of(here.binary)
+			       ->follow_to_return(here.binary, here.address, frame->is_caller, rules);
+	// Where calls push nothing, the place of a return address says nothing of the frame's size.
+	return !has_link_register(registers->architecture) && search_upwards(walker, registers, here, rules);
 }
 
 // A function without a frame has left FP as its caller set it, even if it has moved SP to another stack. Its
@@ -91,7 +95,7 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 	     below += sizeof(fp)) {
 		if (!walk_read_caller(walker, fp - (uint64_t)below - sizeof(fp), sizeof(fp), &caller) ||
 		    caller.cached_rule->kind != CACHED_RULE_SIMPLE ||
-		    caller.cached_rule->cfa_offset != below + 2 * (int64_t)sizeof(fp) ||
+		    caller.cached_rule->cfa_words * (int64_t)sizeof(fp) != below + 2 * (int64_t)sizeof(fp) ||
 		    !site_calls_function(&caller, frame))
 			continue;
 		*rules = rules_for_frame(REGISTER_FP, -below, registers->architecture);
@@ -111,6 +115,9 @@ bool search_finds_frame_linked(struct walker *walker, const struct registers *re
 	struct walk_frame caller;
 
 	if (!register_is_known(registers, REGISTER_FP) || fp - frame->sp > STACK_COPY_MAX)
+		return false;
+	// A leaf that keeps its return address in the link register would have its caller skipped.
+	if (has_link_register(registers->architecture) && !frame->is_caller)
 		return false;
 	for (uint64_t slot = frame->sp; slot < fp; slot += word)
 		if (walk_read_caller(walker, slot, word, &caller) && caller.mapping->binary)

@@ -13,6 +13,7 @@ struct walker {
 	uint64_t time_ns;
 
 	struct address_space space;
+	uint64_t address_mask;         // Clears the bits in which arm64 signs a return address.
 	const struct mapping *mapping; // The last one looked up, with its cached rules.
 	struct rule_cache *cached_rules;
 	struct stack_copy copy;
@@ -30,6 +31,16 @@ enum {
 	SEARCHED_SLOTS_MAX = STACK_COPY_MAX / 4, // The largest copy twice over, in 8-byte words.
 };
 
+// The signature lies above the bits of an address, whose number depends on how the kernel was built. The vDSO
+// and libraries lie at the top of the address space, so they show it.
+static inline uint64_t unsigned_address_mask(struct address_space space)
+{
+	enum { ADDRESS_BITS_MIN = 39 }; // Three levels of 4 KiB pages, as on small devices.
+	uint64_t highest = space.count ? space.mappings[space.count - 1].end - 1 : 0;
+
+	return UINT64_MAX >> __builtin_clzll(highest | UINT64_C(1) << (ADDRESS_BITS_MIN - 1));
+}
+
 // Drops the last walk's frames.
 static inline void walk_begin(struct walker *walker, struct address_space space,
 			      const struct raw_stack *stack)
@@ -37,6 +48,8 @@ static inline void walk_begin(struct walker *walker, struct address_space space,
 	static const struct mapping no_mapping;
 
 	walker->space = space;
+	walker->address_mask =
+		has_link_register(stack->registers.architecture) ? unsigned_address_mask(space) : UINT64_MAX;
 	walker->mapping = &no_mapping;
 	walker->copy = (struct stack_copy){.pieces = stack->pieces, .piece_count = stack->piece_count};
 	walker->copy_is_cut = stack->copy_is_cut;
@@ -104,7 +117,8 @@ static inline bool walk_read_caller(struct walker *walker, uint64_t slot, unsign
 	if (!walker->slots_left)
 		return false;
 	walker->slots_left--;
-	return stack_copy_read(&walker->copy, slot, word, &value) && walk_locate(walker, value, true, caller);
+	return stack_copy_read(&walker->copy, slot, word, &value) &&
+	       walk_locate(walker, value & walker->address_mask, true, caller);
 }
 
 static inline const struct walk_frame *walk_last_frame(const struct walker *walker)

@@ -4,10 +4,10 @@
 #include "base/memory.h"
 #include "base/number.h"
 #include "unwind/apply_rules.h"
-#include "unwind/arch/known_stubs.h"
+#include "unwind/arch/code_reader.h"
 #include "unwind/call_site.h"
 #include "unwind/jit_frames.h"
-#include "unwind/recover_register.h"
+#include "unwind/recover_link.h"
 #include "unwind/stack_scan.h"
 
 enum {
@@ -68,8 +68,10 @@ static inline bool locate_caller(struct walker *walker, uint64_t ip, struct walk
 	return cached_rule->is_return_site;
 }
 
-// Follows only SP, FP and IP, and stops at the first frame that takes more.
-static void apply_simple_rules(struct walker *walker, uint64_t fp)
+// Follows only SP, FP and IP, and stops at the first frame that takes more. It is compiled once for each
+// value of `is_pushed`, which says that return addresses are unsigned and at the top of their frames.
+static inline __attribute__((always_inline)) void apply_simple_rules(struct walker *walker, uint64_t fp,
+								     bool is_pushed)
 {
 	struct walk_frame *frame = &walker->frames[walker->count - 1],
 			  *last = &walker->frames[USER_DEPTH_MAX - 1];
@@ -77,20 +79,33 @@ static void apply_simple_rules(struct walker *walker, uint64_t fp)
 
 	while (frame->cached_rule->kind == CACHED_RULE_SIMPLE && frame < last) {
 		const struct cached_rule *cached_rule = frame->cached_rule;
-		uint64_t cfa = (cached_rule->from_fp ? fp : sp) + (uint64_t)cached_rule->cfa_offset,
+		uint64_t cfa = (cached_rule->from_fp ? fp : sp) + cached_rule->cfa_words * sizeof(sp),
 			 caller_fp = fp;
+		uint64_t slot = is_pushed ? cfa - sizeof(ip) : cfa + (uint64_t)cached_rule->ip_offset;
 
-		if (cfa <= sp || !stack_copy_read(&walker->copy, cfa - sizeof(ip), sizeof(ip), &ip) ||
+		if (cfa <= sp || !stack_copy_read(&walker->copy, slot, sizeof(ip), &ip) ||
 		    (cached_rule->fp_offset &&
 		     !stack_copy_read(&walker->copy, cfa + (uint64_t)cached_rule->fp_offset, sizeof(fp),
 				      &caller_fp)) ||
-		    !locate_caller(walker, ip, frame))
+		    !locate_caller(walker, is_pushed ? ip : ip & walker->address_mask, frame))
 			break;
 		frame++;
 		frame->sp = sp = cfa;
 		fp = caller_fp;
 	}
 	walker->count = (uint32_t)(frame - walker->frames) + 1;
+}
+
+// Walks on from the last frame, whose registers these are, for as long as rules are simple.
+static void walk_simple_frames(struct walker *walker, const struct registers *registers)
+{
+	// An unknown FP is passed as 0, so the loop stops at the first frame that needs it.
+	uint64_t fp = register_is_known(registers, REGISTER_FP) ? registers->value[REGISTER_FP] : 0;
+
+	if (has_link_register(registers->architecture))
+		apply_simple_rules(walker, fp, false);
+	else
+		apply_simple_rules(walker, fp, true);
 }
 
 // The fast loop tracks only SP, FP and IP. This replays its frames from `first` on, to get the other
@@ -104,6 +119,24 @@ static void restore_saved_registers(struct walker *walker, uint32_t first, struc
 		if (rules_apply(frame->cached_rule->rules, registers, &walker->copy, &caller))
 			*registers = caller;
 	}
+	registers->value[REGISTER_IP] &= walker->address_mask;
+}
+
+// A frame record gives the caller's FP, but only a bound on its SP. A caller whose rules count from SP has
+// its own record at FP, and so its SP is a known distance below.
+static void raise_to_frame_record(struct walker *walker, struct registers *registers)
+{
+	struct walk_frame *frame = &walker->frames[walker->count - 1];
+	const struct rules *rules = frame->cached_rule->rules;
+
+	if (!rules || rules->cfa.kind != REGISTER_RULE_IS_REGISTER || rules->cfa.base != REGISTER_SP ||
+	    !rules_save_record(rules) || !register_is_known(registers, REGISTER_FP))
+		return;
+	uint64_t sp = registers->value[REGISTER_FP] - (uint64_t)rules->cfa.offset -
+		      (uint64_t)rules->registers[REGISTER_FP].offset;
+
+	if (sp - frame->sp <= STACK_COPY_MAX)
+		frame->sp = registers->value[REGISTER_SP] = sp;
 }
 
 static bool try_rules(struct walker *walker, const struct rules *rules, struct registers *registers)
@@ -113,7 +146,8 @@ static bool try_rules(struct walker *walker, const struct rules *rules, struct r
 
 	if (!rules_apply(rules, registers, &walker->copy, &caller))
 		return false;
-	// SP must rise, or a walk could loop. The exception is vfork, which keeps its return address in a
+	caller.value[REGISTER_IP] &= walker->address_mask;
+	// SP must rise, or a walk could loop. The exception is a leaf that keeps its return address in a
 	// register.
 	bool advances = caller.value[REGISTER_SP] > sp ||
 			(caller.value[REGISTER_SP] == sp &&
@@ -125,6 +159,8 @@ static bool try_rules(struct walker *walker, const struct rules *rules, struct r
 		return false;
 	walker->has_left_stack |= (rules->flags & RULE_SWITCHES_STACK) != 0;
 	*registers = caller;
+	if (rules->flags & RULE_LOWEST_CFA)
+		raise_to_frame_record(walker, registers);
 	return true;
 }
 
@@ -159,6 +195,17 @@ static bool needs_lost_frame_pointer(const struct cached_rule *cached_rule, cons
 		(cached_rule->rules && cached_rule->rules->cfa.kind != REGISTER_RULE_IS_REGISTER));
 }
 
+static bool has_lost_link_register(const struct walker *walker, const struct registers *registers)
+{
+	const struct walk_frame *frame = walk_last_frame(walker);
+	const struct rules *rules = frame->cached_rule->rules;
+
+	return rules && !frame->is_caller &&
+	       rules->registers[REGISTER_IP].kind == REGISTER_RULE_IS_REGISTER &&
+	       rules->registers[REGISTER_IP].base == REGISTER_LINK &&
+	       !register_is_known(registers, REGISTER_LINK);
+}
+
 static bool has_lost_cfa(const struct walker *walker, const struct cached_rule *cached_rule,
 			 const struct registers *registers)
 {
@@ -183,9 +230,24 @@ static bool starts_coroutine(struct walker *walker, const struct registers *regi
 	return !walker->has_guessed && cached_rule->is_from_table && cached_rule->rules &&
 	       !cached_rule->rules->flags && !architecture_is_32_bit(registers->architecture) &&
 	       rules_apply(cached_rule->rules, registers, &walker->copy, &caller) &&
-	       (!caller.value[REGISTER_IP] || caller.value[REGISTER_IP] > USER_ADDRESS_MAX) &&
+	       (!(caller.value[REGISTER_IP] & walker->address_mask) ||
+		caller.value[REGISTER_IP] > USER_ADDRESS_MAX) &&
 	       site_function(frame, &function) && !site_is_in_fragment(frame) &&
 	       tables_never_returns(frame->mapping->binary, function);
+}
+
+// arm64's ABI ends the chain of frame records with one of zeros. That is all that marks musl's main thread's
+// root, as its entry code only jumps.
+static bool ends_frame_records(struct walker *walker, const struct registers *registers)
+{
+	struct registers caller;
+
+	return has_link_register(registers->architecture) && !walker->has_guessed &&
+	       !walk_last_frame(walker)->cached_rule->is_from_table &&
+	       walk_last_frame(walker)->mapping->binary && search_finds_frame_linked(walker, registers) &&
+	       rules_apply(&walker->frame_pointer_rules[registers->architecture], registers, &walker->copy,
+			   &caller) &&
+	       !caller.value[REGISTER_FP] && !(caller.value[REGISTER_IP] & walker->address_mask);
 }
 
 // What is left to try where the cached rule's own rules led nowhere. True if that found the caller.
@@ -229,17 +291,19 @@ static bool ends_here(const struct walker *walker, enum walk_end *end)
 }
 
 // Goes on from the last frame, whose registers these are, to the end.
-static enum walk_end walk_on(struct walker *walker, struct registers registers)
+static enum walk_end walk_on(struct walker *walker, const struct registers *start)
 {
-	for (enum walk_end end;;) {
+	struct registers registers;
+
+	for (enum walk_end end;; start = &registers) {
 		uint32_t first = walker->count - 1;
 
-		// An unknown FP is passed as 0, so the fast loop stops at the first frame that needs it.
-		apply_simple_rules(walker, register_is_known(&registers, REGISTER_FP)
-						   ? registers.value[REGISTER_FP]
-						   : 0);
+		walk_simple_frames(walker, start);
 		if (ends_here(walker, &end))
 			return end;
+		// Most walks end above, and never need their own copy.
+		if (start != &registers)
+			registers = *start;
 		restore_saved_registers(walker, first, &registers);
 		if (walk_last_frame(walker)->cached_rule->kind == CACHED_RULE_JIT_READER) {
 			if (jit_frames_step(walker, &registers, &end) != JIT_STEP_CUT)
@@ -261,6 +325,10 @@ static enum walk_end walk_on(struct walker *walker, struct registers registers)
 		}
 		if (cached_rule->rules && try_rules(walker, cached_rule->rules, &registers))
 			continue;
+		if (has_lost_link_register(walker, &registers)) {
+			walker->has_guessed = true;
+			return recover_link_register(walker, &registers, walk_on);
+		}
 		if (has_lost_cfa(walker, cached_rule, &registers)) {
 			walker->has_guessed = true;
 			return recover_cfa(walker, &registers, walk_on);
@@ -268,7 +336,7 @@ static enum walk_end walk_on(struct walker *walker, struct registers registers)
 		end = reason_for_stop(walker, cached_rule);
 		if (end != WALK_NO_RULE)
 			return end;
-		if (starts_coroutine(walker, &registers)) {
+		if (starts_coroutine(walker, &registers) || ends_frame_records(walker, &registers)) {
 			walker->has_left_stack = true;
 			return WALK_ROOT;
 		}
@@ -295,30 +363,41 @@ static void link_new_frame(struct walker *walker, struct registers *registers)
 
 		if (stack_copy_read(&walker->copy, sp + word_bytes(registers->architecture),
 				    word_bytes(registers->architecture), &top) &&
-		    walk_locate(walker, top, true, &caller))
+		    walk_locate(walker, top & walker->address_mask, true, &caller))
 			registers->value[REGISTER_FP] = sp;
 	}
 }
 
-static enum walk_end walk_from_leaf(struct walker *walker, struct registers registers)
+static enum walk_end walk_from_leaf(struct walker *walker, const struct registers *registers)
 {
 	struct walk_frame *leaf = &walker->frames[0];
+	enum architecture architecture = registers->architecture;
 
-	if (!walk_enter(walker, &registers, false)) {
-		*leaf = (struct walk_frame){.ip = registers.value[REGISTER_IP],
+	if (!walk_enter(walker, registers, false)) {
+		*leaf = (struct walk_frame){.ip = registers->value[REGISTER_IP],
 					    .cached_rule = &walker->unmapped_rule};
 		walker->count = 1;
 		return WALK_NO_BINARY;
 	}
-	if (leaf->cached_rule->is_after_clone && known_stub_is_clone_child(&registers))
+	struct binary *binary = leaf->mapping->binary;
+
+	if (leaf->cached_rule->is_after_clone && code_reader_of(binary)->is_clone_child(registers))
 		return WALK_ROOT;
-	if (leaf->mapping->binary && leaf->cached_rule->kind != CACHED_RULE_NO_BINARY)
-		registers.architecture = binary_architecture(leaf->mapping->binary);
-	if (walker->jit_rule.rules != &walker->frame_pointer_rules[registers.architecture])
-		cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[registers.architecture]);
+	if (binary && leaf->cached_rule->kind != CACHED_RULE_NO_BINARY)
+		architecture = binary_architecture(binary);
+	// A file of another architecture lies at the recorded path, so it is not the one that ran.
+	if (has_link_register(architecture) != has_link_register(registers->architecture))
+		return WALK_NO_BINARY;
+	if (walker->jit_rule.rules != &walker->frame_pointer_rules[architecture])
+		cached_rule_set(&walker->jit_rule, &walker->frame_pointer_rules[architecture]);
+	if (architecture == registers->architecture && leaf->cached_rule != &walker->jit_rule)
+		return walk_on(walker, registers);
+	struct registers corrected = *registers;
+
+	corrected.architecture = architecture;
 	if (leaf->cached_rule == &walker->jit_rule)
-		link_new_frame(walker, &registers);
-	return walk_on(walker, registers);
+		link_new_frame(walker, &corrected);
+	return walk_on(walker, &corrected);
 }
 
 // A frame can be read only after the one before it, so a copy that is not in the CPU's cache would cost a
@@ -351,7 +430,7 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	if (stack->piece_count)
 		prefetch(walker, &stack->pieces[0]);
 	walk_begin(walker, space, stack);
-	enum walk_end end = walk_from_leaf(walker, stack->registers);
+	enum walk_end end = walk_from_leaf(walker, &stack->registers);
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// The top is reported only for a thread's own stack. A coroutine's may be freed or moved at any time.
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&

@@ -1,17 +1,17 @@
-// A ptraced x86-64 or i386 program.
+// A ptraced program.
 #include "support/tracee.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 
 #include "base/number.h"
 #include "model/options.h"
 #include "os/procfs.h"
-
-enum { CODE_SEGMENT_32_BIT = 0x23 };
 
 static bool wait_for_stop(struct tracee *tracee, int *status)
 {
@@ -88,23 +88,49 @@ static void read_mappings(struct tracee *tracee)
 							     map.device, map.inode, .path = map.path});
 }
 
+static struct registers unpack(const struct user_regs_struct *r)
+{
+#ifdef __aarch64__
+	struct registers registers = {.architecture = ARCHITECTURE_ARM64};
+
+	for (unsigned number = 0; number < ARM64_SP; number++)
+		register_set(&registers, arm64_register(number), r->regs[number]);
+	register_set(&registers, REGISTER_SP, r->sp);
+	register_set(&registers, REGISTER_IP, r->pc);
+	return registers;
+#else
+	enum { CODE_SEGMENT_32_BIT = 0x23 };
+
+	return (struct registers){.value = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+					    r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
+					    r->rip},
+				  .known = all_registers(ARCHITECTURE_X86_64),
+				  .architecture = native_architecture(r->cs == CODE_SEGMENT_32_BIT)};
+#endif
+}
+
+static bool read_registers(int32_t pid, struct user_regs_struct *saved)
+{
+#ifdef __aarch64__
+	return ptrace(PTRACE_GETREGSET, pid, NT_PRSTATUS, &(struct iovec){saved, sizeof(*saved)}) == 0;
+#else
+	return ptrace(PTRACE_GETREGS, pid, 0, saved) == 0;
+#endif
+}
+
 bool tracee_capture(struct tracee *tracee)
 {
-	struct user_regs_struct r;
+	struct user_regs_struct saved;
 
-	if (ptrace(PTRACE_GETREGS, tracee->pid, 0, &r) != 0)
+	if (!read_registers(tracee->pid, &saved))
 		return false;
 	read_mappings(tracee);
-	tracee->piece = (struct stack_piece){r.rsp - RED_ZONE_BYTES, tracee->bytes, 0};
+	tracee->stack =
+		(struct raw_stack){.registers = unpack(&saved), .pieces = &tracee->piece, .piece_count = 1};
+	tracee->piece = (struct stack_piece){tracee->stack.registers.value[REGISTER_SP] - RED_ZONE_BYTES,
+					     tracee->bytes, 0};
 	tracee->piece.size =
 		procfs_read_memory(tracee->pid, tracee->piece.address, tracee->bytes, STACK_COPY_MAX);
-	tracee->stack = (struct raw_stack){
-		.registers = {.value = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
-					r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-			      .known = all_registers(ARCHITECTURE_X86_64),
-			      .architecture = native_architecture(r.cs == CODE_SEGMENT_32_BIT)},
-		.pieces = &tracee->piece,
-		.piece_count = 1};
 	return true;
 }
 

@@ -12,9 +12,11 @@
 #include "base/json.h"
 #include "base/number.h"
 #include "base/vector.h"
+#include "binary/arch/arm64_instruction.h"
 #include "model/stack_copy.h"
+#include "os/procfs.h"
 #include "support/tracee.h"
-#include "unwind/walker.h"
+#include "unwind/call_site.h"
 
 enum { RUN_US_MAX = 400, STEPS_AFTER_STOP = 12, STEP_GAP_MAX = 6, CALL_BYTES_MAX = 8, SHOWN_MAX = 12 };
 
@@ -62,6 +64,17 @@ static void show(const struct comparison *state, struct walk walk, const char *v
 	fputc('\n', stderr);
 }
 
+// Where a lost link register leaves a choice of calls, the leaf's caller is given by its function's start.
+static bool is_at(const struct walk_frame *frame, uint64_t ip, uint32_t depth)
+{
+	struct site site = depth == 1 && !frame->is_caller ? site_of(frame) : (struct site){0};
+	struct address_range function;
+
+	return frame->ip == ip ||
+	       (site.binary && tables_function_range(site.binary, site.address, &function) &&
+		function.start == site.address && ip - frame->ip <= function.end - function.start);
+}
+
 static bool is_wrong(const struct comparison *state, struct walk walk, struct tally *tally)
 {
 	for (uint32_t i = 0; i < walk.count; i++, tally->frames++) {
@@ -69,7 +82,7 @@ static bool is_wrong(const struct comparison *state, struct walk walk, struct ta
 		if (!state->truth_is_exact &&
 		    (i == state->truth.count || (i && !walk.frames[i - 1].cached_rule->is_from_table)))
 			return false;
-		if (i == state->truth.count || walk.frames[i].ip != state->truth.items[i])
+		if (i == state->truth.count || !is_at(&walk.frames[i], state->truth.items[i], i))
 			return true;
 	}
 	return false;
@@ -144,6 +157,41 @@ static void compare_with_peer(struct comparison *state, unsigned seed, uint64_t 
 	}
 }
 
+static enum arm64_flow flow_at(const struct comparison *state, uint64_t address)
+{
+	uint32_t instruction = 0;
+	uint64_t target;
+
+	procfs_read_memory(state->tracee.pid, address, &instruction, sizeof(instruction));
+	return arm64_flow_of(instruction, address, &target);
+}
+
+// A call sets the link register to the next instruction, and a return arrives at the last such address with
+// the same SP. A throw arrives at the SP of a call further out. A signal's handler starts with its trampoline
+// in that register.
+static void follow_linked_calls(struct comparison *state, const struct registers *before, bool was_signalled)
+{
+	const struct registers *now = &state->tracee.stack.registers;
+	uint64_t sp = now->value[REGISTER_SP], ip = now->value[REGISTER_IP], link = now->value[REGISTER_LINK];
+	uint64_t old_sp = before->value[REGISTER_SP], old_ip = before->value[REGISTER_IP];
+
+	if (was_signalled && old_sp > sp + RED_ZONE_BYTES) {
+		vector_push(&state->calls, (struct call){old_ip, old_sp});
+		vector_push(&state->calls, (struct call){link, sp});
+	} else if (flow_at(state, old_ip) == ARM64_CALL || flow_at(state, old_ip) == ARM64_INDIRECT_CALL) {
+		vector_push(&state->calls, (struct call){link, sp});
+	} else if (ip != old_ip + ARM64_INSTRUCTION_BYTES && state->calls.count) {
+		const struct call *last = &state->calls.items[state->calls.count - 1];
+
+		if (last->slot < sp || (last->slot == sp && (flow_at(state, old_ip) == ARM64_RETURN ||
+							     last->return_address == ip)))
+			do
+				state->calls.count--;
+			while (state->calls.count && state->calls.items[state->calls.count - 1].slot <= sp &&
+			       last->slot < sp);
+	}
+}
+
 static void follow_calls(struct comparison *state, const struct registers *before, bool was_signalled)
 {
 	const struct registers *now = &state->tracee.stack.registers;
@@ -176,7 +224,9 @@ static void skip_to_signal(struct comparison *state)
 				       &state->tracee.stack);
 
 	for (uint32_t i = walk.count; i-- > 1;)
-		vector_push(&state->calls, (struct call){walk.frames[i].ip, walk.frames[i].sp - 1});
+		vector_push(&state->calls,
+			    (struct call){walk.frames[i].ip,
+					  walk.frames[i].sp - !has_link_register(ARCHITECTURE_NATIVE)});
 }
 
 static void compare_with_calls(struct comparison *state, bool from_signal, uint64_t points)
@@ -190,7 +240,10 @@ static void compare_with_calls(struct comparison *state, bool from_signal, uint6
 
 		if (!tracee_step(&state->tracee) || !tracee_capture(&state->tracee))
 			return;
-		follow_calls(state, &before, is_signalled);
+		if (has_link_register(before.architecture))
+			follow_linked_calls(state, &before, is_signalled);
+		else
+			follow_calls(state, &before, is_signalled);
 		state->truth.count = 0;
 		vector_push(&state->truth, state->tracee.stack.registers.value[REGISTER_IP]);
 		for (size_t i = state->calls.count; i--;)

@@ -6,11 +6,10 @@
 
 #include "binary/binary.h"
 
-enum {
-	ARM64_INSTRUCTION_BYTES = 4,
-	ARM64_NOP = 0xd503201f,
-	ARM64_SVC = 0xd4000001, // svc #0: a system call.
-};
+enum { ARM64_INSTRUCTION_BYTES = 4 };
+
+#define ARM64_NOP 0xd503201fU
+#define ARM64_SVC 0xd4000001U // svc #0: a system call.
 
 // False where the binary has no instruction at the ELF address.
 static inline bool arm64_fetch(const struct binary *binary, uint64_t address, uint32_t *instruction)

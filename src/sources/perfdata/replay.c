@@ -45,8 +45,8 @@ static void settle_recording(struct replay *replay, uint64_t time_ns)
 	info->command = description->command;
 	info->host = description->host;
 	info->kernel_release = description->kernel_release;
-	info->foreign_architecture =
-		description->machine && !sample_registers_fit_machine(description->machine);
+	info->architecture = description->machine ? sample_registers_architecture(description->machine)
+						  : ARCHITECTURE_NATIVE;
 	replay->wall_time = roles_assign(description, info, &note);
 	replay->scheduler.kind = replay->wall_time;
 	replay->scheduler.sink = replay->off_cpu.sink = replay->sink;
@@ -176,7 +176,8 @@ void replay_record(struct replay *replay, const struct perf_event_header *header
 	}
 	if (replay->trace)
 		trace_observe(replay->trace, &record);
-	if (replay->info->foreign_architecture)
+	record.machine = replay->info->architecture;
+	if (record.machine == ARCHITECTURE_UNKNOWN)
 		record.registers = record.stack = (struct cursor){0};
 	if (origin->role == ROLE_OFF_CPU && record.raw.size)
 		off_cpu_unpack(&replay->off_cpu, &record);

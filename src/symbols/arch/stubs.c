@@ -1,7 +1,9 @@
-// The x86 stubs of GNU ld, gold, lld and mold: lazy, bound at once, with IBT, and with retpolines.
+// The stubs of GNU ld, gold, lld and mold: lazy, bound at once, with IBT or BTI, and with retpolines.
 #include "symbols/arch/stubs.h"
 
 #include <elf.h>
+
+#include "binary/arch/arm64_stub.h"
 
 static bool take(struct cursor *code, const char *opcode)
 {
@@ -18,7 +20,7 @@ static uint64_t relative_target(struct cursor *code, uint64_t address)
 	return address + code->position + distance;
 }
 
-static struct stub decode(struct cursor *code, uint64_t address, bool is_32_bit)
+static struct stub decode_x86(struct cursor *code, uint64_t address, bool is_32_bit)
 {
 	if (!take(code, "\xf3\x0f\x1e\xfa")) // endbr64
 		take(code, "\xf3\x0f\x1e\xfb");
@@ -44,14 +46,35 @@ static struct stub decode(struct cursor *code, uint64_t address, bool is_32_bit)
 	return (struct stub){STUB_NONE, 0};
 }
 
-struct stub stub_decode(struct cursor code, uint64_t address, bool is_32_bit)
+static struct stub decode_arm64(struct cursor *code, uint64_t address)
 {
-	struct stub stub = decode(&code, address, is_32_bit);
+	uint32_t first = cursor_u32(code);
+	uint64_t target;
+
+	if (first == ARM64_BTI_C) {
+		first = cursor_u32(code);
+		address += ARM64_INSTRUCTION_BYTES;
+	}
+	if (arm64_flow_of(first, address, &target) == ARM64_JUMP)
+		return (struct stub){STUB_JUMP, target};
+	uint64_t slot = arm64_slot_loaded_by(first, cursor_u32(code), address);
+
+	return (struct stub){slot ? STUB_THROUGH_SLOT : STUB_NONE, slot};
+}
+
+struct stub stub_decode(struct cursor code, uint64_t address, enum architecture architecture)
+{
+	struct stub stub = architecture == ARCHITECTURE_ARM64
+				   ? decode_arm64(&code, address)
+				   : decode_x86(&code, address, architecture_is_32_bit(architecture));
 
 	return code.failed ? (struct stub){STUB_NONE, 0} : stub;
 }
 
-bool stub_is_chosen_at_start(uint32_t relocation_type, bool is_32_bit)
+bool stub_is_chosen_at_start(uint32_t relocation_type, enum architecture architecture)
 {
-	return relocation_type == (is_32_bit ? R_386_IRELATIVE : R_X86_64_IRELATIVE);
+	if (architecture == ARCHITECTURE_ARM64)
+		return relocation_type == R_AARCH64_IRELATIVE;
+	return relocation_type ==
+	       (architecture_is_32_bit(architecture) ? R_386_IRELATIVE : R_X86_64_IRELATIVE);
 }

@@ -1,9 +1,10 @@
 // Decodes the few instructions that linkers and the vDSO use to pass a call on.
 #pragma once
 
+#include "base/architecture.h"
 #include "base/cursor.h"
 
-// A stub has 8 bytes in .plt.got, 16 in most PLTs, and 32 with retpolines.
+// A stub has 8 bytes in .plt.got, 16 in most PLTs, 24 with arm64's authentication, and 32 with retpolines.
 enum { STUB_ALIGNMENT = 8, STUB_USUAL_BYTES = 16, STUB_BYTES_MAX = 32 };
 
 enum stub_kind {
@@ -20,6 +21,6 @@ struct stub {
 };
 
 // `code` starts at `address`.
-struct stub stub_decode(struct cursor code, uint64_t address, bool is_32_bit);
+struct stub stub_decode(struct cursor code, uint64_t address, enum architecture architecture);
 // Whether a relocation of this type fills its slot with what a function of the binary returns.
-bool stub_is_chosen_at_start(uint32_t relocation_type, bool is_32_bit);
+bool stub_is_chosen_at_start(uint32_t relocation_type, enum architecture architecture);

@@ -4,8 +4,6 @@
 #include "base/number.h"
 #include "model/arch/registers.h"
 
-enum { SFRAME_NATIVE_ABI = 3 };
-
 // REGISTER_COUNT for one that unwinding does not follow.
 static inline unsigned register_from_dwarf(uint64_t number, enum architecture architecture)
 {

@@ -48,6 +48,7 @@ static void write_header(struct writer *writer)
 	write_text(writer, "backend", info->backend);
 	write_text(writer, "command", info->command);
 	write_text(writer, "host", info->host);
+	json_string(json, "architecture", architecture_name(info->architecture));
 	if (info->start_unix_ns)
 		json_unsigned(json, "start_unix_ns", info->start_unix_ns);
 	json_unsigned(json, "files", info->merged_files ?: 1);

@@ -1,7 +1,7 @@
 // Unwinds a function that copies SP to another register at its start, and returns through that copy.
 #include "base/number.h"
-#include "unwind/arch/code_analysis.h"
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
+#include "unwind/arch/x86/reader.h"
 
 // Bounds the decoding. OpenSSL's bn_gather5, the case that needs this, is well within it.
 enum { FUNCTION_BYTES_MAX = 4096 };
@@ -52,20 +52,20 @@ static bool runs_other_code(const struct instruction *instruction, struct addres
 	       category == ZYDIS_CATEGORY_INTERRUPT;
 }
 
-uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range function, uint64_t address,
-			     struct rules *rules)
+uint64_t x86_correct_rules(const struct binary *binary, struct address_range function, uint64_t address,
+			   struct rules *rules)
 {
 	struct instruction at;
 	unsigned sp_copy = find_sp_copy(binary, function.start, &at);
 	uint64_t moved_at = 0;
 	bool restores = false;
 
-	if (sp_copy == REGISTER_SP || is_32_bit_code(binary) ||
+	if (sp_copy == REGISTER_SP || !rules_are_frameless(rules) ||
 	    function.end - function.start > FUNCTION_BYTES_MAX)
 		return 0;
 	struct address_range body = {at.next_address, function.end};
 
-	*rules = rules_for_frame(sp_copy, sizeof(uint64_t), false);
+	*rules = rules_for_frame(sp_copy, sizeof(uint64_t), ARCHITECTURE_X86_64);
 	while (at.next_address < function.end) {
 		if (!instruction_decode(binary, at.next_address, &at) || runs_other_code(&at, body) ||
 		    instruction_writes(&at, names[sp_copy]))
@@ -86,7 +86,7 @@ uint64_t code_follow_kept_sp(const struct binary *binary, struct address_range f
 	if (!restores || address < moved_at)
 		return 0;
 	// A table entry can hold further functions, which are entered without the copy.
-	return code_reach(binary, body.start, (struct address_range){address, address + 1}) == REACH_SURELY
+	return x86_reach(binary, body.start, (struct address_range){address, address + 1}) == REACH_SURELY
 		       ? moved_at
 		       : 0;
 }

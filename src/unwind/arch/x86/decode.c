@@ -1,5 +1,5 @@
 // Decodes x86 instructions in a binary.
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
 
 bool instruction_decode(const struct binary *binary, uint64_t address, struct instruction *instruction)
 {

@@ -1,10 +1,10 @@
 // Recognises signal trampolines and the starts of processes and threads by their bytes.
-#include "unwind/arch/known_stubs.h"
+#include "unwind/arch/x86/reader.h"
 
 #include <string.h>
 
 #include "base/number.h"
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
 
 #define BYTES(text) text, sizeof(text) - 1
 
@@ -77,7 +77,7 @@ static uint64_t after_last_syscall(const struct binary *binary, uint64_t first, 
 	return 0;
 }
 
-bool known_stub_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules)
+bool x86_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules)
 {
 	if (!is_32_bit_code(binary) &&
 	    !after_last_syscall(binary, address, address + SIGNAL_RETURN_BYTES_MAX))
@@ -135,7 +135,7 @@ static bool ends_start(const struct instruction *instruction, uint64_t entry)
 	       instruction->decoded.mnemonic == ZYDIS_MNEMONIC_HLT;
 }
 
-bool known_stub_is_process_start(const struct binary *binary, uint64_t address)
+bool x86_is_process_start(const struct binary *binary, uint64_t address)
 {
 	uint64_t entry = binary_entry_address(binary);
 	struct instruction next = {.next_address = entry};
@@ -151,21 +151,21 @@ bool known_stub_is_process_start(const struct binary *binary, uint64_t address)
 	return false;
 }
 
-bool known_stub_is_thread_start(const struct binary *binary, uint64_t address)
+bool x86_is_thread_start(const struct binary *binary, uint64_t address)
 {
 	// syscall; test %eax, %eax; jnz; xor %ebp, %ebp; pop %rdi; call *%r9
 	return has_code(binary, address - 12, BYTES("\x0f\x05\x85\xc0\x75")) &&
 	       has_code(binary, address - 6, BYTES("\x31\xed\x5f\x41\xff\xd1"));
 }
 
-bool known_stub_is_context_start(const struct binary *binary, uint64_t address)
+bool x86_is_context_start(const struct binary *binary, uint64_t address)
 {
 	// mov %rbx, %rsp; then mov (%rsp), %rdi or pop %rdi
 	return has_code(binary, address, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24")) ||
 	       has_code(binary, address, BYTES("\x48\x89\xdc\x5f"));
 }
 
-bool known_stub_is_dead_end(const struct binary *binary, uint64_t address)
+bool x86_is_dead_end(const struct binary *binary, uint64_t address)
 {
 	struct instruction next = {.next_address = address};
 	bool has_called = false;
@@ -195,14 +195,14 @@ static bool loads_clone_number(const struct binary *binary, uint64_t syscall_add
 	return false;
 }
 
-bool known_stub_is_after_clone(const struct binary *binary, uint64_t address)
+bool x86_is_after_clone(const struct binary *binary, uint64_t address)
 {
 	uint64_t after = after_last_syscall(binary, address - CLONE_POSTLUDE_BYTES + 1, address);
 
 	return after && loads_clone_number(binary, after - SYSCALL_BYTES);
 }
 
-bool known_stub_is_clone_child(const struct registers *registers)
+bool x86_is_clone_child(const struct registers *registers)
 {
 	// fork() passes no new stack, so its child has its parent's callers.
 	bool keeps_stack = register_is_known(registers, REGISTER_SI) && registers->value[REGISTER_SI] == 0;

@@ -2,8 +2,8 @@
 #include "base/cleanup.h"
 #include "base/id_map.h"
 #include "base/vector.h"
-#include "unwind/arch/code_analysis.h"
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
+#include "unwind/arch/x86/reader.h"
 
 enum {
 	INSTRUCTIONS_MAX = 4096, // Bounds one address to about a millisecond of decoding.
@@ -349,14 +349,13 @@ static bool follow(const struct binary *binary, uint64_t address, uint64_t goal,
 	return outcome == CONCLUDES || emulation.has_fallback;
 }
 
-bool code_follow_to_return(const struct binary *binary, uint64_t address, bool after_call,
-			   struct rules *rules)
+bool x86_follow_to_return(const struct binary *binary, uint64_t address, bool after_call, struct rules *rules)
 {
 	return follow(binary, address, 0, after_call, rules);
 }
 
-bool code_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
-			    struct rules *rules)
+bool x86_follow_from_start(const struct binary *binary, uint64_t function_start, uint64_t address,
+			   struct rules *rules)
 {
 	return follow(binary, function_start, address, false, rules);
 }

@@ -1,9 +1,9 @@
 // Finds the instructions at which a function's own frame is no longer whole.
-#include "unwind/arch/context_switch.h"
+#include "unwind/arch/x86/reader.h"
 
 #include "base/id_map.h"
 #include "base/vector.h"
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
 
 enum {
 	LANDING_INSTRUCTIONS_MAX = 128, // GCC 12's libgcc has 26 after the call that overwrites the frame.
@@ -13,7 +13,7 @@ enum {
 
 // The ABI hands the exception to its handler in AX and DX, so such a function saves these two and no other
 // scratch register.
-bool context_rules_are_of_throw(const struct rules *rules)
+bool x86_rules_are_of_throw(const struct rules *rules)
 {
 	return rules->registers[REGISTER_AX].kind == REGISTER_RULE_AT_OFFSET &&
 	       rules->registers[REGISTER_DX].kind == REGISTER_RULE_AT_OFFSET &&
@@ -43,7 +43,7 @@ static bool enters_handler(const struct instruction *instruction)
 
 // The search for a handler can fail, and the function then returns or aborts. It overwrites its frame only
 // after that last choice, so from there on every path enters the handler.
-bool context_throw_is_landing(const struct binary *binary, struct address_range function, uint64_t address)
+bool x86_throw_is_landing(const struct binary *binary, struct address_range function, uint64_t address)
 {
 	AUTO(id_map) struct id_map visited = {0};
 	AUTO(vector) VECTOR(uint64_t) pending = {0};
@@ -78,7 +78,7 @@ bool context_throw_is_landing(const struct binary *binary, struct address_range 
 	return lands;
 }
 
-bool context_is_being_loaded(const struct binary *binary, struct address_range function, uint64_t address)
+bool x86_context_is_being_loaded(const struct binary *binary, struct address_range function, uint64_t address)
 {
 	struct instruction next = {.next_address = function.start};
 	bool has_loaded_fp = false;
@@ -117,7 +117,7 @@ static uint64_t find_indirect_jump(const struct binary *binary, uint64_t address
 	return 0;
 }
 
-bool context_is_switched_at(const struct binary *binary, uint64_t address)
+bool x86_context_is_switched_at(const struct binary *binary, uint64_t address)
 {
 	bool loads_sp = false;
 	uint64_t jump = find_indirect_jump(binary, address, &loads_sp);

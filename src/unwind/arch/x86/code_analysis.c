@@ -1,9 +1,9 @@
 // Reads calls, jumps and prologues.
-#include "unwind/arch/code_analysis.h"
+#include "unwind/arch/x86/reader.h"
 
 #include "base/id_map.h"
 #include "base/vector.h"
-#include "unwind/arch/decode.h"
+#include "unwind/arch/x86/decode.h"
 
 enum {
 	DIRECT_CALL_BYTES = 5,
@@ -40,7 +40,7 @@ static bool is_stub(const struct binary *binary, uint64_t address)
 	return false;
 }
 
-bool code_follows_call(const struct binary *binary, uint64_t return_address, uint64_t *target)
+bool x86_follows_call(const struct binary *binary, uint64_t return_address, uint64_t *target)
 {
 	struct instruction call;
 	uint64_t offset;
@@ -58,7 +58,7 @@ bool code_follows_call(const struct binary *binary, uint64_t return_address, uin
 	return false;
 }
 
-enum reach code_reach(const struct binary *binary, uint64_t start, struct address_range goal)
+enum reach x86_reach(const struct binary *binary, uint64_t start, struct address_range goal)
 {
 	AUTO(id_map) struct id_map visited = {0};
 	AUTO(vector) VECTOR(uint64_t) pending = {0};
@@ -91,7 +91,7 @@ enum reach code_reach(const struct binary *binary, uint64_t start, struct addres
 	return reach;
 }
 
-bool code_never_returns(const struct binary *binary, struct address_range function)
+bool x86_never_returns(const struct binary *binary, struct address_range function)
 {
 	struct instruction next = {.next_address = function.start};
 	uint64_t target;
@@ -134,10 +134,10 @@ static bool lowers_stack(const struct instruction *instruction, uint64_t *bytes)
 	return *bytes <= INT32_MAX;
 }
 
-struct prologue code_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address)
+struct prologue x86_read_prologue(const struct binary *binary, uint64_t function_start, uint64_t address)
 {
 	unsigned word = word_bytes(binary_architecture(binary));
-	struct prologue prologue = {.frame_bytes = word};
+	struct prologue prologue = {.frame_bytes = word, .record_offset = -2 * (int64_t)word};
 	struct instruction next = {.next_address = function_start};
 	uint64_t bytes;
 
@@ -185,7 +185,7 @@ static bool may_grow_stack(const struct binary *binary, const struct instruction
 	       (next.decoded.mnemonic != ZYDIS_MNEMONIC_POP && next.decoded.mnemonic != ZYDIS_MNEMONIC_RET);
 }
 
-uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_range function)
+uint64_t x86_largest_frame_bytes(const struct binary *binary, struct address_range function)
 {
 	unsigned word = word_bytes(binary_architecture(binary));
 	struct instruction next = {.next_address = function.start};
@@ -204,7 +204,7 @@ uint64_t code_largest_frame_bytes(const struct binary *binary, struct address_ra
 	return total;
 }
 
-bool code_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address)
+bool x86_has_set_frame_pointer(const struct binary *binary, uint64_t function_start, uint64_t address)
 {
 	struct instruction next = {.next_address = function_start};
 

@@ -1,0 +1,32 @@
+// What arm64 instructions do to the registers that unwinding follows. Only for the files of this folder.
+#pragma once
+
+#include "binary/arch/arm64_instruction.h"
+#include "model/arch/registers.h"
+
+enum { NO_OPERAND = 64 };
+
+// A load or store at a constant distance from a register.
+struct transfer {
+	bool is_load;
+	unsigned operands[2]; // The 64-bit general registers that it moves, lowest address first, or
+			      // NO_OPERAND.
+	unsigned base;        // 31 is SP.
+	int64_t offset;       // From the base's value before the instruction.
+	int64_t base_change;
+};
+
+bool arm64_decode_transfer(uint32_t instruction, struct transfer *transfer);
+// Whether the instruction may change x29, x30 or SP, given as ARM64_FP, ARM64_LINK or ARM64_SP. Calls, and
+// the signing of x30, do not count.
+bool arm64_may_write(uint32_t instruction, unsigned number);
+// `add sp, sp, xN` or `sub sp, sp, xN`. `sign` is 1 or -1.
+bool arm64_moves_sp_by_register(uint32_t instruction, unsigned *number, int *sign);
+
+// The instruction at the address, or where there is none 0, which is a trap.
+static inline uint32_t arm64_at(const struct binary *binary, uint64_t address)
+{
+	uint32_t instruction;
+
+	return arm64_fetch(binary, address, &instruction) ? instruction : 0;
+}
