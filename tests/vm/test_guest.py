@@ -184,7 +184,7 @@ def test_a_cpu_that_comes_online_during_the_recording(folder, backend):
 
 
 # Each look at the uncached share is a round trip through the 9p and 9pnet modules.
-IN_MODULES = ("sh", "-c", "for i in $(seq 40); do : </exchange/arguments; done")
+IN_MODULES = ("sh", "-c", "for i in $(seq 40); do : </exchange/command; done")
 
 
 def assert_names_modules(stacks):
