@@ -103,25 +103,30 @@ static int take_record(void *context, void *bytes, size_t size)
 	return 0;
 }
 
-// The tracepoints if the kernel has them, and otherwise those of the functions that it has.
+// The tracepoints if the kernel has them, and otherwise those of the functions that it has, or on arm64 the
+// exits of system calls.
 static void choose_socket_hooks(struct requests_bpf *object)
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
 	bool has_tracepoints =
 		!kernel || btf__find_by_name_kind(kernel, "btf_trace_sock_recv_length", BTF_KIND_TYPEDEF) > 0;
-	struct bpf_program *program;
+	struct bpf_program *on_call = bpf_object__find_program_by_name(object->obj, "on_socket_call"),
+			   *program;
+	bool by_protocol = !has_tracepoints && !on_call;
 
+	if (on_call)
+		bpf_program__set_autoload(on_call, !has_tracepoints);
 	bpf_object__for_each_program(program, object->obj)
 	{
 		if (bpf_program__expected_attach_type(program) == BPF_TRACE_FEXIT)
 			bpf_program__set_autoload(
 				program,
-				!has_tracepoints && btf__find_by_name_kind(kernel, bpf_program__name(program),
-									   BTF_KIND_FUNC) > 0);
+				by_protocol && btf__find_by_name_kind(kernel, bpf_program__name(program),
+								      BTF_KIND_FUNC) > 0);
 	}
 	bpf_program__set_autoload(object->progs.on_read, has_tracepoints);
 	bpf_program__set_autoload(object->progs.on_write, has_tracepoints);
-	bpf_program__set_autoload(object->progs.on_tcp_read, !has_tracepoints);
+	bpf_program__set_autoload(object->progs.on_tcp_read, by_protocol);
 	btf__free(kernel);
 }
 

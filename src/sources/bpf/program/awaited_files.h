@@ -30,19 +30,6 @@ struct search {
 	bool was_replaced; // The call's descriptor has come to mean another file.
 };
 
-INLINE uint64_t file_of_descriptor(uint64_t task, uint32_t fd)
-{
-	struct fdtable *table = READ(struct task_struct, task, files, fdt);
-
-	return fd < BPF_CORE_READ(table, max_fds) ? kernel_word((uint64_t)(BPF_CORE_READ(table, fd) + fd))
-						  : 0;
-}
-
-INLINE uint64_t private_data(uint64_t file)
-{
-	return (uint64_t)READ(struct file, file, private_data);
-}
-
 // FOUND_NOTHING for an eventfd and its like.
 __noinline int kind_of_file(uint64_t file)
 {
@@ -53,11 +40,6 @@ __noinline int kind_of_file(uint64_t file)
 		return type == S_IFSOCK ? FOUND_SOCKET : FOUND_PIPE;
 	uint64_t magic = BPF_CORE_READ(inode, i_sb, s_magic);
 	return !type || magic == ANON_INODE_FS_MAGIC || magic == PIDFS_MAGIC ? FOUND_NOTHING : FOUND_FILE;
-}
-
-INLINE uint64_t sock_of(uint64_t file)
-{
-	return (uint64_t)READ(struct socket, private_data(file), sk);
 }
 
 // Whether a thread that wanted this of the pipe can go on.

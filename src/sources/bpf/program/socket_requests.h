@@ -11,6 +11,17 @@ enum { SOCK_STREAM = 1, MSG_ERRQUEUE = 0x2000, ENDPOINTS_MAX = 4096 };
 // Apache and Node.js send that after 5 s.
 static const uint64_t REPLY_PAUSE_MAX_NS = 4000000000;
 
+// The verifier knows the type of a hook's argument, but not of a socket that was found by its descriptor.
+#ifdef __TARGET_ARCH_arm64
+#define FIELD(pointer, member) BPF_CORE_READ(pointer, member)
+#define INODE_OF(sk) BPF_CORE_READ(sk, sk_socket, file, f_inode, i_ino)
+#define TCP_OF(sk) (FIELD(sk, sk_protocol) == IPPROTO_TCP ? (struct tcp_sock *)(sk) : NULL)
+#else
+#define FIELD(pointer, member) ((pointer)->member)
+#define INODE_OF(sk) ((sk)->sk_socket->file->f_inode->i_ino)
+#define TCP_OF(sk) bpf_skc_to_tcp_sock(sk)
+#endif
+
 struct connection {
 	uint64_t sk, endpoint;
 	uint32_t side;      // enum socket_side
@@ -58,9 +69,10 @@ INLINE void read_endpoint(struct sock *sk, uint32_t side, struct endpoint *endpo
 	struct socket_state *socket = &endpoint->socket;
 	bool is_own = side == SIDE_ACCEPTED;
 
-	socket->family = sk->__sk_common.skc_family;
+	socket->family = FIELD(sk, __sk_common.skc_family);
 	if (socket->family != AF_UNIX) {
-		socket->port = is_own ? sk->__sk_common.skc_num : bpf_ntohs(sk->__sk_common.skc_dport);
+		socket->port =
+			is_own ? FIELD(sk, __sk_common.skc_num) : bpf_ntohs(FIELD(sk, __sk_common.skc_dport));
 		read_inet_address(address_of(sk), is_own, socket);
 		return;
 	}
@@ -109,9 +121,9 @@ static __noinline struct connection *add_connection(struct sock *sk, uint64_t in
 		return NULL;
 	}
 	connection->sk = address;
-	connection->side = sk->__sk_common.skc_family == AF_UNIX ? unix_side(address)
-			   : tcp_was_accepted(address)           ? SIDE_ACCEPTED
-								 : SIDE_CONNECTED;
+	connection->side = FIELD(sk, __sk_common.skc_family) == AF_UNIX ? unix_side(address)
+			   : tcp_was_accepted(address)                  ? SIDE_ACCEPTED
+									: SIDE_CONNECTED;
 	connection->endpoint = register_endpoint(sk, connection->side);
 	return connection;
 }
@@ -119,10 +131,10 @@ static __noinline struct connection *add_connection(struct sock *sk, uint64_t in
 // NULL unless it is a TCP or Unix stream.
 INLINE struct connection *connection_of(struct sock *sk)
 {
-	if (sk->sk_type != SOCK_STREAM ||
-	    (sk->sk_protocol != IPPROTO_TCP && sk->__sk_common.skc_family != AF_UNIX))
+	if (FIELD(sk, sk_type) != SOCK_STREAM ||
+	    (FIELD(sk, sk_protocol) != IPPROTO_TCP && FIELD(sk, __sk_common.skc_family) != AF_UNIX))
 		return NULL;
-	uint64_t inode = sk->sk_socket->file->f_inode->i_ino;
+	uint64_t inode = INODE_OF(sk);
 	struct connection *connection = bpf_map_lookup_elem(&connections, &inode);
 
 	return connection || !inode ? connection : add_connection(sk, inode);
@@ -136,9 +148,9 @@ INLINE void read_reply(struct connection *connection, const struct tcp_sock *tcp
 	connection->awaits_reply = false;
 	if (!last)
 		return;
-	last->call = (struct upstream_call){connection->endpoint, connection->sent_ns, bpf_ktime_get_ns(),
-					    tcp ? (uint32_t)bpf_jiffies64() - tcp->inet_conn.icsk_ack.lrcvtime
-						: 0};
+	last->call = (struct upstream_call){
+		connection->endpoint, connection->sent_ns, bpf_ktime_get_ns(),
+		tcp ? (uint32_t)bpf_jiffies64() - FIELD(tcp, inet_conn.icsk_ack.lrcvtime) : 0};
 	last->blocked_ns = thread->state_ns[BLOCKED];
 }
 
@@ -157,7 +169,7 @@ INLINE void take_call(struct request_record *record, const struct thread *thread
 // A client that waits for each reply acknowledges it with its next request, or on a Unix socket has read it.
 INLINE bool has_reply_in_flight(const struct sock *sk, const struct tcp_sock *tcp)
 {
-	return tcp ? tcp->snd_una != tcp->write_seq : sk->sk_wmem_alloc.refs.counter > 1;
+	return tcp ? FIELD(tcp, snd_una) != FIELD(tcp, write_seq) : FIELD(sk, sk_wmem_alloc.refs.counter) > 1;
 }
 
 INLINE void report_answered(struct connection *connection)
@@ -179,13 +191,13 @@ INLINE int after_read(struct sock *sk, int result, int flags)
 
 	if (!connection)
 		return 0;
-	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	struct tcp_sock *tcp = TCP_OF(sk);
 	struct request_record *record = &connection->request.record;
 
 	if (connection->side == SIDE_CONNECTED)
 		read_reply(connection, tcp, thread);
 	// Another thread may have sent the reply, and have lost its CPU before it came to after_write().
-	bool has_reply = record->end_ns || (tcp && tcp->write_seq != connection->write_seq);
+	bool has_reply = record->end_ns || (tcp && FIELD(tcp, write_seq) != connection->write_seq);
 	if (connection->side != SIDE_ACCEPTED || (record->start_ns && !has_reply))
 		return 0;
 	uint64_t now_ns = bpf_ktime_get_ns();
@@ -198,7 +210,7 @@ INLINE int after_read(struct sock *sk, int result, int flags)
 	begin_request(&connection->request, thread, now_ns);
 	record->endpoint = connection->endpoint;
 	record->flags = has_reply_in_flight(sk, tcp) ? REQUEST_PIPELINED : 0;
-	connection->write_seq = tcp ? tcp->write_seq : 0;
+	connection->write_seq = tcp ? FIELD(tcp, write_seq) : 0;
 	return 0;
 }
 
@@ -207,9 +219,10 @@ INLINE int after_read(struct sock *sk, int result, int flags)
 INLINE void end_at_departure(struct request_record *record, const struct tcp_sock *tcp,
 			     const struct thread *thread)
 {
-	uint64_t sent_ns = tcp->tcp_wstamp_ns;
+	uint64_t sent_ns = FIELD(tcp, tcp_wstamp_ns);
 
-	if (tcp->snd_nxt != tcp->write_seq || sent_ns <= record->start_ns || sent_ns >= thread->since_ns)
+	if (FIELD(tcp, snd_nxt) != FIELD(tcp, write_seq) || sent_ns <= record->start_ns ||
+	    sent_ns >= thread->since_ns)
 		return;
 	record->runnable_ns -= MIN(record->runnable_ns, thread->since_ns - sent_ns);
 	record->end_ns = sent_ns;
@@ -226,9 +239,9 @@ INLINE int after_write(struct sock *sk, int result)
 		connection->sent_ns = bpf_ktime_get_ns();
 		connection->awaits_reply = true;
 	}
-	struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+	struct tcp_sock *tcp = TCP_OF(sk);
 
-	if (!connection->request.record.start_ns || (tcp && tcp->write_seq == connection->write_seq))
+	if (!connection->request.record.start_ns || (tcp && FIELD(tcp, write_seq) == connection->write_seq))
 		return 0;
 	take_call(&connection->request.record, thread);
 	extend_request(&connection->request, thread, bpf_ktime_get_ns());

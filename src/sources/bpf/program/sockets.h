@@ -179,3 +179,21 @@ __noinline int read_socket_address(uint64_t sk, struct found_target *target)
 		read_inet_address(sk, is_own, socket);
 	return 0;
 }
+
+INLINE uint64_t file_of_descriptor(uint64_t task, uint32_t fd)
+{
+	struct fdtable *table = READ(struct task_struct, task, files, fdt);
+
+	return fd < BPF_CORE_READ(table, max_fds) ? kernel_word((uint64_t)(BPF_CORE_READ(table, fd) + fd))
+						  : 0;
+}
+
+INLINE uint64_t private_data(uint64_t file)
+{
+	return (uint64_t)READ(struct file, file, private_data);
+}
+
+INLINE uint64_t sock_of(uint64_t file)
+{
+	return (uint64_t)READ(struct socket, private_data(file), sk);
+}
