@@ -2,7 +2,6 @@
 // chain of frame pointers holds its caller.
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "workload.h"
 
@@ -11,10 +10,9 @@ enum { ROUNDS = 10, MB = 1 << 20 };
 static NAMED void read_zeros(int fd, size_t size)
 {
 	char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	long result = SYS_read;
 
 	madvise(memory, size, MADV_NOHUGEPAGE);
-	__asm__ volatile("syscall" : "+a"(result) : "D"(fd), "S"(memory), "d"(size) : "rcx", "r11", "memory");
+	read_directly(fd, memory, size);
 	munmap(memory, size);
 	STAY_ON_STACK();
 }

@@ -31,7 +31,11 @@ int main()
 		in_fiber();
 		return std::move(back);
 	}).resume();
+#ifdef __aarch64__
+	__asm__ volatile("mov sp, %0; mov x16, %1; mov x29, xzr; mov x30, xzr; br x16"
+#else
 	__asm__ volatile("mov %0, %%rsp; push $0; jmp *%1"
+#endif
 			 :
 			 : "r"(stack + sizeof(stack) - 256), "r"(in_bare_coroutine));
 }

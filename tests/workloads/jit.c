@@ -1,6 +1,7 @@
 // A tiny runtime: generates code at one address twice, runs each, and describes them as its argument says.
 //   map, dump: in a perf map or a jitdump, at once.   late-map, late-dump: the same, written only at exit.
 //   cycles-dump: in a jitdump that is timed by the TSC.   none: not at all.
+#include <elf.h>
 #include <string.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
@@ -9,14 +10,23 @@
 
 #define CODE_ADDRESS ((void *)0x10000000)
 
+#ifdef __aarch64__
+// stp x29, x30, [sp, -16]!; mov x29, sp; 1: subs x0, x0, 1; b.ne 1b; ldp x29, x30, [sp], 16; ret
+static const uint32_t code[] = {0xa9bf7bfd, 0x910003fd, 0xf1000400, 0x54ffffe1, 0xa8c17bfd, 0xd65f03c0};
+#define MACHINE EM_AARCH64
+#define CYCLES() 0 // Only x86's counter is converted.
+#else
 // push %rbp; mov %rsp,%rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret
 static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+#define MACHINE EM_X86_64
+#define CYCLES() __builtin_ia32_rdtsc()
+#endif
 
 static int watch_fd = -1, counts_cycles;
 
 static FILE *open_dump(void)
 {
-	uint32_t header[10] = {0x4a695444, 1, sizeof(header), 62, 0, getpid(), [8] = counts_cycles};
+	uint32_t header[10] = {0x4a695444, 1, sizeof(header), MACHINE, 0, getpid(), [8] = counts_cycles};
 	char path[64];
 
 	snprintf(path, sizeof(path), "jit-%d.dump", getpid());
@@ -44,7 +54,7 @@ static FILE *open_map(int is_late)
 static void describe(FILE *out, int is_dump, const char *name)
 {
 	uint64_t size = 56 + strlen(name) + 1 + sizeof(code), address = (uintptr_t)CODE_ADDRESS;
-	uint64_t time = counts_cycles ? __builtin_ia32_rdtsc() : (uint64_t)now_us() * 1000;
+	uint64_t time = counts_cycles ? CYCLES() : (uint64_t)now_us() * 1000;
 	uint64_t record[] = {size << 32, time, 0, address, address, sizeof(code), 0};
 
 	if (!is_dump) {
@@ -97,6 +107,7 @@ int main(int count, char **arguments)
 			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED)
 		return 1;
 	memcpy(CODE_ADDRESS, code, sizeof(code));
+	__builtin___clear_cache(CODE_ADDRESS, (char *)CODE_ADDRESS + sizeof(code));
 	setvbuf(out, NULL, is_late ? _IOFBF : _IONBF, BUFSIZ);
 	printf("%d\n", getpid());
 	fflush(stdout);

@@ -152,14 +152,23 @@ NAMED static void large_array(void)
 	untouched[0]++;
 }
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+#if defined(__LP64__) && defined(__GLIBC__)
 // One has no table. The other's table misses its pushes. Both use FP for something else.
+#ifdef __aarch64__
+#define BODY                                                                                                 \
+	"stp x29, x30, [sp, -32]!; str xzr, [sp, 16]; mov x29, 305 << 16;"                                   \
+	"1: mul x9, x9, x9; mul x9, x9, x9; subs x29, x29, 1; b.ne 1b; blr x0;"                              \
+	"ldp x29, x30, [sp], 32; ret;"
+#else
+#define BODY                                                                                                 \
+	"push %rbp; push %rbx; sub $24, %rsp; movq $0, (%rsp); mov $20000000, %ebp;"                         \
+	"1: imul %rbx, %rbx; imul %rbx, %rbx; dec %ebp; jnz 1b; call *%rdi;"                                 \
+	"add $24, %rsp; pop %rbx; pop %rbp; ret;"
+#endif
 #define ASSEMBLY(name, begin, end)                                                                           \
 	void name(void (*callee)(void));                                                                     \
-	__asm__(".pushsection .text; .type " #name ", @function; " #name ":" begin                           \
-		"push %rbp; push %rbx; sub $24, %rsp; movq $0, (%rsp); mov $20000000, %ebp;"                 \
-		"1: imul %rbx, %rbx; imul %rbx, %rbx; dec %ebp; jnz 1b; call *%rdi;"                         \
-		"add $24, %rsp; pop %rbx; pop %rbp; ret;" end ".size " #name ", .-" #name "; .popsection")
+	__asm__(".pushsection .text; .type " #name ", @function; " #name ":" begin BODY end ".size " #name   \
+		", .-" #name "; .popsection")
 ASSEMBLY(without_table, "", "");
 ASSEMBLY(with_wrong_table, ".cfi_startproc;", ".cfi_endproc;");
 

@@ -23,12 +23,8 @@ enum {
 INLINED void read_into_fresh_pages(int fd)
 {
 	void *pages = mmap(NULL, READ_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	long result = SYS_read;
 
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(fd), "S"(pages), "d"(READ_BYTES)
-			 : "rcx", "r11", "memory");
+	read_directly(fd, pages, READ_BYTES);
 	munmap(pages, READ_BYTES);
 	STAY_ON_STACK();
 }

@@ -42,6 +42,25 @@ INLINED void sleep_us(int64_t duration_us)
 	STAY_ON_STACK();
 }
 
+// A call of read() that is made in the caller itself, as the C library may keep no frame pointer.
+INLINED long read_directly(int fd, void *bytes, size_t size)
+{
+#if defined(__aarch64__)
+	register long result __asm__("x0") = fd, number __asm__("x8") = SYS_read;
+	register void *second __asm__("x1") = bytes;
+	register size_t third __asm__("x2") = size;
+
+	__asm__ volatile("svc 0" : "+r"(result) : "r"(number), "r"(second), "r"(third) : "memory");
+#elif defined(__x86_64__)
+	long result = SYS_read;
+
+	__asm__ volatile("syscall" : "+a"(result) : "D"(fd), "S"(bytes), "d"(size) : "rcx", "r11", "memory");
+#else
+	long result = read(fd, bytes, size);
+#endif
+	return result;
+}
+
 // Tells the test, which waits for this line, that it can attach.
 INLINED void say_ready(void)
 {
