@@ -83,7 +83,7 @@ def add_compiler():
     apt = Apt(HOST, CACHE)
     # The C library and the kernel's headers come from the root.
     packages = [name for name in apt.with_dependencies([f"{name}-{TRIPLET}" for name in COMPILERS])
-                if name.endswith((TRIPLET, "-cross")) and not name.startswith(("libc6", "linux-libc"))]
+                if (TRIPLET in name or "-cross" in name) and not name.startswith(("libc6", "linux-libc"))]
     unpack_missing(apt, packages, COMPILER)
 
 
