@@ -68,7 +68,7 @@ def test_it_records_and_reports(inside, user):
 
 @pytest.mark.parametrize("user", USERS)
 def test_it_attaches(inside, user):
-    report = json.loads(inside(user, "sleep 3 & dwell record -p $! --for 500ms; "
+    report = json.loads(inside(user, "sleep 100 & dwell record -p $! --for 500ms; "
                                      "dwell stacks -p $! >&2; kill $!; dwell report --json"))
     assert report["threads"][0]["blocked_ns"] > 0.9 * report["threads"][0]["wall_ns"] > 0
 
