@@ -203,9 +203,16 @@ static void take_return_address(struct rules *rules, unsigned column)
 	struct register_rule rule = rules->registers[column];
 
 	rules->registers[REGISTER_IP] = rule.kind == REGISTER_RULE_SAME ? register_rule_in(column) : rule;
+	if (rules->flags & RULE_INTERRUPTS)
+		return;
 	// The call itself overwrote the link register.
-	if (!(rules->flags & RULE_INTERRUPTS))
-		rules->registers[REGISTER_LINK] = (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
+	rules->registers[REGISTER_LINK] = (struct register_rule){.kind = REGISTER_RULE_UNDEFINED};
+	// A frame includes its return address. glibc's table for lazy binding leaves out the pair that the
+	// PLT pushed.
+	if (rule.kind == REGISTER_RULE_AT_OFFSET && rule.offset == sizeof(uint64_t) &&
+	    rules->cfa.base == REGISTER_SP && rules->registers[REGISTER_SP].kind == REGISTER_RULE_SAME)
+		rules->registers[REGISTER_SP] = (struct register_rule){.kind = REGISTER_RULE_IS_OFFSET,
+								       .offset = 2 * sizeof(uint64_t)};
 }
 
 bool cfi_run(const struct cfi_section *section, const struct cfi_function *function, uint64_t address,

@@ -333,7 +333,8 @@ uint64_t arm64_correct_rules(const struct binary *binary, struct address_range f
 	struct rules found;
 
 	if (rules->flags || rules->cfa.kind != REGISTER_RULE_IS_REGISTER ||
-	    rules->registers[REGISTER_IP].kind == REGISTER_RULE_UNDEFINED)
+	    rules->registers[REGISTER_IP].kind == REGISTER_RULE_UNDEFINED ||
+	    rules->registers[REGISTER_SP].kind != REGISTER_RULE_SAME)
 		return 0;
 	bool is_false = rules_are_frameless(rules)
 				? (arm64_follow_to_return(binary, address, false, &found) ||
