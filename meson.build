@@ -53,6 +53,7 @@ if get_option('tests')
   units = [
     'accessors',
     'address_spaces',
+    'arm64_runtime_code',
     'base',
     'blame',
     'coarsen_slices',

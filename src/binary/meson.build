@@ -1,4 +1,5 @@
 sources += files(
+  'arch/arm64_code.c',
   'address_space.c',
   'archive_member.c',
   'binary.c',

@@ -65,7 +65,7 @@ static const struct interpreter *interpreter_of(struct binary *binary)
 	if (is_candidate && !binary_load(binary))
 		return NULL;
 	slot->state = &none;
-	if (!is_candidate || binary_architecture(binary) != ARCHITECTURE_X86_64 ||
+	if (!is_candidate || binary_architecture(binary) != ARCHITECTURE_NATIVE ||
 	    !runtimes_recognise_interpreter(binary, &found))
 		return NULL;
 	*slot = (struct binary_slot){memcpy(NEW(struct interpreter), &found, sizeof(found)), free};

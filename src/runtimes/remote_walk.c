@@ -12,9 +12,10 @@ enum {
 	SEARCH_PAUSE_NS = 60000,
 	RUNNING_ATTEMPTS = 4,
 	CODE_ADDRESSES_MAX = 1 << 16, // More than the code table holds.
-	// Where the structure that a pthread_t points to holds the thread's ID, on x86-64.
-	GLIBC_TID_OFFSET = 720,
-	MUSL_TID_OFFSET = 48,
+	// Where the structure that a pthread_t points to holds the thread's ID, as each library's
+	// pthread_getcpuclockid() shows.
+	GLIBC_TID_OFFSET = ARCHITECTURE_NATIVE == ARCHITECTURE_ARM64 ? 208 : 720,
+	MUSL_TID_OFFSET = ARCHITECTURE_NATIVE == ARCHITECTURE_ARM64 ? 32 : 48,
 };
 
 struct page {

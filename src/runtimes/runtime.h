@@ -10,12 +10,16 @@ struct jit_target;
 // What unwinding needs to know of an address in code that a runtime's own table describes.
 struct managed_frame {
 	uint64_t function_address, function_end;
-	uint32_t depth_bytes; // From SP to the return address.
+	uint32_t depth_bytes; // How far SP lies below where it was at the function's entry.
 	bool writes_sp;       // The function moves SP in ways that the depth does not follow.
 	bool is_root;
 	bool is_injected;    // A signal handler made it look as if the interrupted instruction had called it.
 	bool is_return_site; // Code returns here, though no call precedes it.
+	bool has_c_frame;    // C calls it. On arm64 it saves FP and the link register at its frame's top.
 };
+
+// On arm64, a handler that injects a call first lowers SP by this much, and saves the link register there.
+enum { ARM64_INJECTED_BYTES = 16 };
 
 // A table of functions that a runtime keeps even in stripped binaries. Addresses are ELF addresses, and both
 // look-ups are false where the table has no function.

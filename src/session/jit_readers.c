@@ -49,7 +49,7 @@ static struct jit_reader *open_in_mapping(struct read_process *process, const st
 	uint64_t address;
 
 	if (!runtime || !runtime->open_jit_reader || !binary_load(binary) ||
-	    binary_architecture(binary) != ARCHITECTURE_X86_64)
+	    binary_architecture(binary) != ARCHITECTURE_NATIVE)
 		return NULL;
 	// A mapping begins at a page, which may be before its segment does. Its middle is inside.
 	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2;

@@ -24,9 +24,11 @@ static bool read_saved(const struct application *frame, unsigned number, uint64_
 	if (stack_copy_read(frame->copy, address, word_bytes(callee->architecture), value))
 		return true;
 	// After an epilogue has popped a register, compilers still say that it is saved, now below SP. A copy
-	// that begins at SP lacks that slot, but the register itself holds the value again.
+	// that begins at SP lacks that slot, but the register itself holds the value again, unless it
+	// still points at the slot, as Go's FP does on arm64.
 	return number != REGISTER_IP && callee->value[REGISTER_SP] - address <= RED_ZONE_BYTES &&
-	       address != callee->value[REGISTER_SP] && read_register(callee, number, 0, value);
+	       address != callee->value[REGISTER_SP] && read_register(callee, number, 0, value) &&
+	       *value != address;
 }
 
 static bool find(const struct application *frame, unsigned number, const struct register_rule *rule,

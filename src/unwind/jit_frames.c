@@ -45,7 +45,12 @@ enum jit_step_kind jit_frames_step(struct walker *walker, struct registers *regi
 		*end = WALK_DEPTH_LIMIT;
 		return JIT_STEP_CUT;
 	}
-	if (step.caller.value[REGISTER_SP] <= frame->sp || !walk_enter(walker, &step.caller, true))
+	// Only an interrupted frame can have its return address in the link register, and so take no stack.
+	bool may_be_empty = has_link_register(registers->architecture) && !frame->is_caller;
+
+	step.caller.architecture = registers->architecture;
+	if (step.caller.value[REGISTER_SP] + may_be_empty <= frame->sp ||
+	    !walk_enter(walker, &step.caller, true))
 		return JIT_STEP_CUT;
 	*registers = step.caller;
 	return JIT_STEP_CALLER;

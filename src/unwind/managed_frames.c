@@ -1,6 +1,7 @@
 // Turns a managed frame's depth into rules, minding the functions that switch stacks.
 #include "unwind/managed_frames.h"
 
+#include "unwind/arch/arm64/managed_frames.h"
 #include "unwind/arch/x86/reader.h"
 
 static bool has_left_its_stack(const struct binary *binary, const struct managed_frame *frame,
@@ -24,6 +25,8 @@ enum cached_rule_kind managed_frame_rules(const struct binary *binary, const str
 
 	if (frame->is_root)
 		return CACHED_RULE_ROOT;
+	if (architecture == ARCHITECTURE_ARM64)
+		return arm64_managed_frame_rules(binary, frame, address, is_caller, rules);
 	if (has_left_its_stack(binary, frame, address, is_caller)) {
 		// 32-bit code links no frames, so nothing leads back to the stack that it left.
 		if (!frame->depth_bytes || is_32_bit)

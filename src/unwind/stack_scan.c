@@ -91,6 +91,9 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 	uint64_t fp = registers->value[REGISTER_FP];
 	struct walk_frame caller;
 
+	// On arm64 no register leads back to the stack that was left.
+	if (has_link_register(registers->architecture))
+		return false;
 	for (int64_t below = 0; below <= SEARCHED_FRAME_BYTES && register_is_known(registers, REGISTER_FP);
 	     below += sizeof(fp)) {
 		if (!walk_read_caller(walker, fp - (uint64_t)below - sizeof(fp), sizeof(fp), &caller) ||

@@ -31,15 +31,17 @@ static void take(void *context, const struct suspended_task *task)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct cursor memory = cursor_over(bytes, size), in = memory;
-	struct go_program program = {.wrapper_id = 1};
+	struct go_program program = {.architecture = size % 2 ? ARCHITECTURE_ARM64 : ARCHITECTURE_X86_64,
+				     .wrapper_id = 1};
 	struct task_search search = {.memory = {read_memory, &memory},
 				     .stride = 1,
 				     .most = GOROUTINES_READ,
 				     .wants_names = true,
 				     .take = take};
+	const struct go_operand_finder *finder = size % 2 ? &go_arm64_operands : &go_x86_operands;
 
-	go_code_loaded_slice((struct section){.bytes = bytes, .size = size});
-	go_code_first_argument((struct section){.bytes = bytes, .size = size});
+	finder->loaded_slice((struct section){.bytes = bytes, .size = size});
+	finder->first_argument((struct section){.bytes = bytes, .size = size});
 	cursor_seek(&in, SLICE_BYTES);
 	uint64_t type = cursor_u64(&in), table = cursor_u64(&in);
 

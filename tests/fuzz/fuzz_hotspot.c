@@ -81,16 +81,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct cursor in = cursor_over(bytes, size), memory;
 	struct jvm jvm = {.memory = {read_memory, &memory},
 			  .version = versions[cursor_u8(&in) % COUNT_OF(versions)]};
-	struct registers registers = {0};
+	struct registers registers = {.architecture = size % 2 ? ARCHITECTURE_ARM64 : ARCHITECTURE_X86_64};
 	uint8_t flags = cursor_u8(&in);
 
+	jvm.architecture = registers.architecture;
 	for (int i = 0; i < JVM_FLAG_KINDS; i++)
 		jvm.flags[i] = flags >> i & 1;
 	for (int i = 0; i < JVM_FIELD_COUNT; i++)
 		jvm.fields[i] = cursor_u16(&in);
 	jvm.stub_list = cursor_u16(&in);
 	jvm.unloaded_classes = jvm.return_barrier = cursor_u16(&in);
-	for (unsigned i = 0; i < X86_REGISTER_COUNT; i++)
+	for (unsigned i = 0; i < register_count(registers.architecture); i++)
 		register_set(&registers, i, cursor_u16(&in));
 	memory = cursor_slice(&in, cursor_left(&in));
 	if (memory.size < MEMORY_BYTES_MIN || ((flags & READS_TABLES) && !describe(&jvm)))

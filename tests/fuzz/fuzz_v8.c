@@ -81,11 +81,11 @@ static void step_frame(struct jit_reader *reader, struct cursor input, bool is_c
 	struct stack_piece piece = {.bytes = input.bytes, .size = (uint32_t)input.size};
 	struct stack_copy copy = {.pieces = &piece, .piece_count = 1};
 	struct mapping mapping = {.start = PAGE_BYTES, .end = UINT64_C(1) << 32};
-	struct registers registers = {0};
+	struct registers registers = {.architecture = ((struct v8_reader *)reader)->heap.layout.architecture};
 	struct jit_step step = {0};
 
-	cursor_seek(&input, input.size - sizeof(registers.value));
-	for (unsigned number = 0; number < X86_REGISTER_COUNT; number++)
+	cursor_seek(&input, input.size - register_count(registers.architecture) * sizeof(uint64_t));
+	for (unsigned number = 0; number < register_count(registers.architecture); number++)
 		register_set(&registers, number, cursor_u64(&input));
 	reader->operations->step(reader, &(struct jit_frame){&registers, &copy, is_caller, 1, {&mapping, 1}},
 				 &step);
@@ -116,6 +116,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		return 0;
 	struct process process = {.memory = cursor_over(bytes, size)};
 	struct v8_layout layout = make_layout(bytes[0] & 1);
+
+	layout.architecture = size % 2 ? ARCHITECTURE_ARM64 : ARCHITECTURE_X86_64;
 	struct v8_reader *reader =
 		v8_reader_new(&(struct jit_target){.memory = {read_memory, &process}}, &layout);
 

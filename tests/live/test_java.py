@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from backends import IS_EMULATED
 from first_screen import first_lines, idle_share
 from harness import PROGRAMS, WORKLOADS, dwell, started, wait_until, weight_in, whole_share
 from runtimes import need_runnable, versions
@@ -41,8 +42,8 @@ def java(request):
 @functools.cache
 def classes(java):
     folder = PROGRAMS / f"classes-{java.parent.parent.name}"
-    subprocess.run([java.with_name("javac"), "-encoding", "UTF-8", "-d", folder, *(WORKLOADS / "java").glob("*.java")],
-                   check=True)
+    javac = "javac" if IS_EMULATED else java.with_name("javac")  # A guest's PATH leads to the host's.
+    subprocess.run([javac, "-encoding", "UTF-8", "-d", folder, *(WORKLOADS / "java").glob("*.java")], check=True)
     return folder
 
 
@@ -162,10 +163,7 @@ def test_javac_has_whole_and_named_stacks(java, backend, folder):
     assert weight_in(running, "com.sun.tools.javac.Main.main_[j]") > 0.1 * sum(running.values())
 
 
-@pytest.mark.backends("bpf")
-@pytest.mark.parametrize("collector", ["-XX:+UseG1GC", "-XX:+UseParallelGC"])
-def test_no_frame_is_wrong_through_deoptimization_and_unloading(java, backend, folder, collector):
-    recording = backend.record(folder, "-F", 4000, "--", *command(java, collector, "-Xmx64m", "Churn", 2500))
+def assert_churn_has_only_known_calls(recording):
     stacks, seen = recording.folded("--comm", "main", "--focus", "^Churn"), set()
     for stack in stacks:
         own = [name[len("Churn."):] for name in methods(stack) if name.startswith("Churn")]
@@ -174,6 +172,13 @@ def test_no_frame_is_wrong_through_deoptimization_and_unloading(java, backend, f
         seen.update(own)
     assert {"RedStep.common", "TanStep.common", "descend"} <= seen
     assert whole_share(recording.folded("--comm", "main", "--state", "running")) > 0.5
+
+
+@pytest.mark.backends("bpf")
+@pytest.mark.parametrize("collector", ["-XX:+UseG1GC", "-XX:+UseParallelGC"])
+def test_no_frame_is_wrong_through_deoptimization_and_unloading(java, backend, folder, collector):
+    recording = backend.record(folder, "-F", 4000, "--", *command(java, collector, "-Xmx64m", "Churn", 2500))
+    assert_churn_has_only_known_calls(recording)
 
 
 @pytest.mark.backends("bpf")

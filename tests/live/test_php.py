@@ -43,6 +43,7 @@ def test_functions_that_the_jit_compiled_have_their_times_and_whole_stacks(php, 
     assert whole_share(recording.folded("--focus", r"phases\.php")) > 0.99
 
 
+@pytest.mark.core
 def test_a_blocked_process_has_the_frames_and_lines_that_php_reports(php):
     with started(php, "-n", script("php/blocked.php"), stdin=subprocess.PIPE) as process:
         expected = json.loads(process.stdout.readline())

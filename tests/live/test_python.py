@@ -42,6 +42,7 @@ def test_each_function_has_the_time_that_it_measured(python, backend, folder):
     assert_functions_have_their_own_times(recording, backend, "--focus", "^timed ")
 
 
+@pytest.mark.core
 def test_blocked_threads_have_the_frames_and_lines_that_python_reports(python):
     with started(python, script("python/blocked.py"), stdin=subprocess.PIPE) as process:
         expected = json.loads(process.stdout.readline())

@@ -59,6 +59,7 @@ def with_stripped_library(ruby, folder):
     return ["env", f"LD_PRELOAD={copy}", f"RUBYLIB={search_path}", ruby, "--disable-gems"]
 
 
+@pytest.mark.core
 @pytest.mark.parametrize("is_stripped", [False, True], ids=["installed", "stripped"])
 def test_blocked_threads_have_the_frames_and_lines_that_ruby_reports(ruby, is_stripped, folder):
     command = with_stripped_library(ruby, folder) if is_stripped else [ruby]

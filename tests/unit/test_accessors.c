@@ -11,9 +11,21 @@
 	__asm__(".pushsection .text\n.globl " name "\n.type " name ", @function\n" name ":\n" code           \
 		"\n.size " name ", . - " name "\n.popsection")
 
-__asm__(".pushsection .data\nsample_variable: .quad 0\n.popsection\n"
+__asm__(".pushsection .data\n.balign 8\nsample_variable: .quad 0\n.popsection\n"
 	".pushsection .text\nsample_hidden: ret\n.popsection");
 
+#ifdef __aarch64__
+#define LOAD_VARIABLE "adrp x0, sample_variable; ldr x0, [x0, :lo12:sample_variable];"
+FUNCTION("sample_flag", LOAD_VARIABLE "ldr x0, [x0, 0x4e8]; ldrb w0, [x0, 0x10]; ubfx w0, w0, 5, 1; ret");
+FUNCTION("sample_flag_with_frame",
+	 "stp x29, x30, [sp, -16]!; mov x29, sp;" LOAD_VARIABLE
+	 "ldr x0, [x0, 0x4e8]; ldp x29, x30, [sp], 16; ldr w0, [x0, 0x10]; ubfx x0, x0, 5, 1; ret");
+FUNCTION("sample_count", "adrp x0, sample_variable; add x0, x0, :lo12:sample_variable; ldr w0, [x0]; ret");
+FUNCTION("sample_unoptimised", LOAD_VARIABLE "str x0, [sp, 8]; ldr x0, [sp, 8]; ret");
+FUNCTION("sample_caller", LOAD_VARIABLE "bl sample_hidden; ret");
+FUNCTION("sample_unfinished", LOAD_VARIABLE);
+FUNCTION("sample_tail_call", "bl sample_hidden; b 1f; nop; 1: mov x0, x1; b sample_hidden");
+#else
 FUNCTION("sample_flag", "endbr64; mov sample_variable(%rip), %rax; mov 0x4e8(%rax), %rax;"
 			"movzbl 0x10(%rax), %eax; shr $5, %al; and $1, %eax; ret");
 FUNCTION("sample_flag_with_frame", "push %rbp; mov sample_variable(%rip), %rax; mov %rsp, %rbp;"
@@ -25,6 +37,7 @@ FUNCTION("sample_unoptimised",
 FUNCTION("sample_caller", "mov sample_variable(%rip), %rax; call sample_hidden; ret");
 FUNCTION("sample_unfinished", "mov sample_variable(%rip), %rax");
 FUNCTION("sample_tail_call", "call sample_hidden; jmp 1f; nop; 1: pop %rbx; jmp sample_hidden");
+#endif
 
 static struct binary *open_self(void)
 {

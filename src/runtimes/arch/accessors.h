@@ -15,3 +15,9 @@ struct accessor accessor_decode(struct binary *binary, const char *name);
 
 // The ELF address of the first function that the named one ends by jumping to, or 0.
 uint64_t accessor_tail_call(struct binary *binary, const char *name);
+
+// The same for each architecture, given the function's code.
+struct accessor x86_accessor_decode(struct section code);
+uint64_t x86_accessor_tail_call(struct section code, struct elf_range extent);
+struct accessor arm64_accessor_decode(struct section code);
+uint64_t arm64_accessor_tail_call(struct section code, struct elf_range extent);

@@ -1,4 +1,4 @@
-// Where CPython keeps what dwell reads, on x86-64. scripts/cpython-offsets writes this file.
+// Where CPython keeps what dwell reads. scripts/cpython-offsets writes this file.
 #pragma once
 
 #include <stdint.h>

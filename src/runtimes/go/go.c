@@ -23,10 +23,8 @@ static bool find_frame(const struct function_table *table, uint64_t address, str
 {
 	// After mcall and morestack the scheduler may give the goroutine to another thread, so the walk must
 	// not go on into the goroutine's stack.
-	static const char *const roots[] = {"runtime.goexit", "runtime.mstart", "runtime.rt0_go",
-					    "runtime.mcall", "runtime.morestack"};
-	static const char *const injected[] = {"runtime.asyncPreempt", "runtime.sigpanic0",
-					       "runtime.sigpanic"};
+	static const char *const roots[] = {"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
+					    "runtime.mcall",  "runtime.morestack", "_rt0_arm64_linux"};
 	struct go_frame found;
 
 	if (!go_table_frame(&((const struct go_functions *)table)->table, address, &found))
@@ -37,8 +35,9 @@ static bool find_frame(const struct function_table *table, uint64_t address, str
 		.depth_bytes = found.depth_bytes,
 		.writes_sp = found.writes_sp,
 		.is_root = is_one_of(found.function, roots, COUNT_OF(roots)),
-		.is_injected = is_one_of(found.function, injected, COUNT_OF(injected)),
+		.is_injected = go_frame_is_injected(&found),
 		.is_return_site = strcmp(found.function, "runtime.goexit") == 0,
+		.has_c_frame = strcmp(found.function, "crosscall2") == 0,
 	};
 	return true;
 }

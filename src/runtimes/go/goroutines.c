@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "model/options.h"
+#include "runtimes/runtime.h"
 
 enum {
 	WORD = 8,
@@ -18,8 +19,8 @@ enum {
 	STEPS_MAX = 1 << 16,      // Bounds the cache. Large programs wait at a few thousand addresses.
 };
 
-// A step is these bits, and in its upper half the distance from SP to the return address.
-enum { STEP_KNOWN = 1, STEP_ROOT = 2, STEP_WRAPPER = 4, STEP_RUNTIME = 8 };
+// A step is these bits, and in its upper half the depth of the frame.
+enum { STEP_KNOWN = 1, STEP_ROOT = 2, STEP_WRAPPER = 4, STEP_RUNTIME = 8, STEP_INJECTED = 16 };
 
 // It has no padding, so that two can be compared.
 struct goroutine {
@@ -92,6 +93,8 @@ static uint64_t find_step(struct go_program *program, uint64_t address)
 		step |= STEP_ROOT;
 	if (starts_with(frame.function, "runtime."))
 		step |= STEP_RUNTIME;
+	if (has_link_register(program->architecture) && go_frame_is_injected(&frame))
+		step |= STEP_INJECTED;
 	// A wrapper is needed where the function that it wraps was inlined into it.
 	if (frame.function_id == program->wrapper_id && go_table_find(&program->table, address, &names) &&
 	    names.count == 1)
@@ -118,17 +121,33 @@ static bool read_stack(struct listing *listing, const struct goroutine *goroutin
 	return true;
 }
 
+// Where the frame at `sp` has its return address, or 0. Moves `sp` to the caller's.
+static uint64_t leave_frame(const struct go_program *program, uint64_t step, bool was_interrupted,
+			    uint64_t *sp)
+{
+	uint64_t depth = step >> 32, slot = *sp;
+
+	if (!has_link_register(program->architecture)) {
+		*sp += depth + WORD;
+		return slot + depth;
+	}
+	*sp += depth + (step & STEP_INJECTED ? ARM64_INJECTED_BYTES : 0);
+	if (depth)
+		return slot;
+	return was_interrupted ? slot - ARM64_INJECTED_BYTES : 0;
+}
+
 // As Go's own tracebacks do, it leaves out wrappers, and is false for the goroutines that only the runtime
 // uses.
 static bool walk(struct listing *listing, const struct goroutine *goroutine, struct suspended_task *task)
 {
 	uint64_t sp = goroutine->sp, pc = goroutine->pc;
-	bool is_runtimes_own = true;
+	bool is_runtimes_own = true, was_interrupted = false;
 
 	listing->window_size = 0;
 	task->chain_end = WALK_DEPTH_LIMIT;
 	for (uint32_t depth = 0; depth < USER_DEPTH_MAX; depth++) {
-		uint64_t step = find_step(listing->program, pc - 1 - listing->bias);
+		uint64_t step = find_step(listing->program, pc - !was_interrupted - listing->bias);
 
 		// The leaf's address is a return address too, but a chain begins inside an instruction.
 		if (!depth || !(step & STEP_WRAPPER))
@@ -138,8 +157,10 @@ static bool walk(struct listing *listing, const struct goroutine *goroutine, str
 			task->chain_end = WALK_ROOT;
 			return !is_runtimes_own;
 		}
-		sp += (step >> 32) + WORD;
-		if (!step || !read_stack(listing, goroutine, sp - WORD, &pc)) {
+		uint64_t slot = leave_frame(listing->program, step, was_interrupted, &sp);
+
+		was_interrupted = step & STEP_INJECTED;
+		if (!step || !read_stack(listing, goroutine, slot, &pc)) {
 			task->chain_end = step ? WALK_UNREADABLE : WALK_NO_TABLE;
 			break;
 		}

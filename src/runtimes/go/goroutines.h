@@ -17,6 +17,7 @@ struct goroutine_layout {
 
 // One Go binary. Addresses are ELF addresses.
 struct go_program {
+	enum architecture architecture;
 	struct go_table table;
 	uint64_t all_goroutines; // The slice `runtime.allgs`.
 	uint64_t goroutine_type; // The description of `runtime.g` that reflection would use.

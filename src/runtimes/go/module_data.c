@@ -60,14 +60,15 @@ static bool scan_for_module(struct section section, const struct go_table *table
 static void relocate(struct binary *binary, struct section section, uint8_t *copy)
 {
 	struct section relocations = binary_section(binary, ".rela.dyn");
+	uint64_t relative =
+		binary_architecture(binary) == ARCHITECTURE_ARM64 ? R_AARCH64_RELATIVE : R_X86_64_RELATIVE;
 
 	for (struct cursor in = cursor_over(relocations.bytes, relocations.size);
 	     cursor_left(&in) >= sizeof(Elf64_Rela);) {
 		uint64_t offset = cursor_u64(&in) - section.address;
 		uint64_t info = cursor_u64(&in), addend = cursor_u64(&in);
 
-		if (info == R_X86_64_RELATIVE && offset < section.size &&
-		    section.size - offset >= sizeof(addend))
+		if (info == relative && offset < section.size && section.size - offset >= sizeof(addend))
 			memcpy(copy + offset, &addend, sizeof(addend));
 	}
 }

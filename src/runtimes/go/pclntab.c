@@ -199,6 +199,13 @@ bool go_table_frame(const struct go_table *table, uint64_t address, struct go_fr
 	return depth >= 0 && frame->function;
 }
 
+bool go_frame_is_injected(const struct go_frame *frame)
+{
+	return strcmp(frame->function, "runtime.asyncPreempt") == 0 ||
+	       strcmp(frame->function, "runtime.sigpanic0") == 0 ||
+	       strcmp(frame->function, "runtime.sigpanic") == 0;
+}
+
 uint64_t go_table_function_address(const struct go_table *table, const char *name)
 {
 	for (uint64_t i = 0; i < table->function_count; i++) {

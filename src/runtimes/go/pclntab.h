@@ -25,12 +25,14 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct locati
 struct go_frame {
 	const char *function;
 	uint64_t function_address, function_end;
-	uint32_t depth_bytes; // From SP to the return address.
+	uint32_t depth_bytes; // How far SP lies below where it was at the function's entry.
 	bool writes_sp;       // The function moves SP in ways that the depth does not follow.
 	uint8_t function_id;  // Marks special kinds of function. Each release numbers them anew.
 };
 
 bool go_table_frame(const struct go_table *table, uint64_t address, struct go_frame *frame);
+// Whether a signal handler makes it look as if the interrupted instruction had called the function.
+bool go_frame_is_injected(const struct go_frame *frame);
 // 0 if there is none of that name. It searches them all.
 uint64_t go_table_function_address(const struct go_table *table, const char *name);
 

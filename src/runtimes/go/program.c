@@ -73,15 +73,18 @@ static bool find_parts(struct binary *binary, struct go_program *program)
 {
 	struct go_frame wrapper;
 
+	program->architecture = binary_architecture(binary);
+	const struct go_operand_finder *finder =
+		program->architecture == ARCHITECTURE_ARM64 ? &go_arm64_operands : &go_x86_operands;
+
 	// The linker marks `deferreturn` as a wrapper, to hide it from tracebacks.
-	if (binary_architecture(binary) != ARCHITECTURE_X86_64 ||
-	    !go_binary_load_table(binary, &program->table) ||
+	if (program->architecture != ARCHITECTURE_NATIVE || !go_binary_load_table(binary, &program->table) ||
 	    !find_function(&program->table, "runtime.deferreturn", &wrapper))
 		return false;
 	program->wrapper_id = wrapper.function_id;
 	// One ranges over all goroutines, and the other begins with `new(g)`.
-	program->all_goroutines = go_code_loaded_slice(code_of(binary, &program->table, "runtime.forEachG"));
-	program->goroutine_type = go_code_first_argument(code_of(binary, &program->table, "runtime.malg"));
+	program->all_goroutines = finder->loaded_slice(code_of(binary, &program->table, "runtime.forEachG"));
+	program->goroutine_type = finder->first_argument(code_of(binary, &program->table, "runtime.malg"));
 	return program->wrapper_id && program->all_goroutines && program->goroutine_type;
 }
 

@@ -174,8 +174,8 @@ char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symb
 	if (jvm->version != 11 && jvm->version != 17 && jvm->version != 21 && jvm->version != 25)
 		return format_string("dwell reads the methods of Java 11, 17, 21 and 25, but not of Java %u",
 				     jvm->version);
-	if (jvm->architecture != ARCHITECTURE_X86_64)
-		return format_string("dwell does not read the methods of Java %u on this architecture",
+	if (jvm->architecture == ARCHITECTURE_ARM64 && jvm->version != 17)
+		return format_string("on arm64 dwell reads the methods of Java 17, but not of Java %u",
 				     jvm->version);
 	for (size_t i = 0; i < JVM_FIELD_COUNT; i++)
 		if (!found[i] && jvm->version >= wanted[i].first_version &&

@@ -154,7 +154,8 @@ struct jvm_symbols {
 	void *context;
 };
 
-// Fills in `jvm` once the process has made code. Returns NULL, or new text on why it cannot be read.
+// Fills in all but the architecture, once the process has made code. Returns NULL, or new text on why it
+// cannot be read.
 char *jvm_describe(struct jvm *jvm, struct remote_memory memory, struct jvm_symbols symbols);
 
 static inline bool jvm_read(const struct jvm *jvm, uint64_t address, void *bytes, size_t size)

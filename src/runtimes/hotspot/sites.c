@@ -40,6 +40,9 @@ static uint64_t skip_padding(const struct jvm *jvm, uint64_t address)
 	uint8_t bytes[64] = {0};
 	size_t skipped = 0;
 
+	// On arm64 an instruction may begin with a zero, and the gap reads as whole instructions.
+	if (jvm->architecture == ARCHITECTURE_ARM64)
+		return address;
 	jvm_read(jvm, address, bytes, sizeof(bytes));
 	while (skipped < sizeof(bytes) && (!bytes[skipped] || (address + skipped) % JVM_WORD))
 		skipped++;
@@ -72,8 +75,9 @@ static enum interpreter_phase find_phase(struct jvm_code *code, const struct blo
 		read_codelets(code);
 	vector_for_each (codelet, &code->codelets)
 		if (elf_range_holds(codelet->code, address))
-			return instructions_find_phase(blob, &code->jvm, codelet->code,
-						       codelet->is_method_entry, address);
+			return jvm_machine_code(&code->jvm)
+				->find_phase(blob, &code->jvm, codelet->code, codelet->is_method_entry,
+					     address);
 	return PHASE_LEAVING;
 }
 
@@ -116,7 +120,7 @@ static void describe_return(struct jvm_code *code, struct code_site *site, uint6
 	const struct blob *blob = site->blob;
 	const struct jvm *jvm = &code->jvm;
 
-	site->follows_call = instructions_end_in_call(blob, jvm, address, &site->call_target);
+	site->follows_call = jvm_machine_code(jvm)->ends_in_call(blob, jvm, address, &site->call_target);
 	if (blob->kind == BLOB_METHOD) {
 		site->calls_java = scopes_describe(blob, jvm, address);
 		site->is_deoptimized = !site->calls_java && address >= blob->stubs;
@@ -150,7 +154,7 @@ const struct code_site *sites_find(struct jvm_code *code, uint64_t address, bool
 		return site;
 	}
 	if (!site->calls_java)
-		site->path = instructions_follow(blob, &code->jvm, address);
+		site->path = jvm_machine_code(&code->jvm)->follow(blob, &code->jvm, address);
 	if (blob->kind == BLOB_METHOD || blob->kind == BLOB_NATIVE_METHOD)
 		name_method(code, site, address, is_return, time_ns);
 	else

@@ -1,4 +1,4 @@
-// Where PHP keeps what dwell reads, on x86-64. scripts/php-offsets writes this file.
+// Where PHP keeps what dwell reads. scripts/php-offsets writes this file.
 #pragma once
 
 #include "runtimes/php/php.h"

@@ -263,8 +263,11 @@ static bool recognise(struct binary *binary, struct interpreter *interpreter)
 		interpreter->loop = (struct elf_range){any_code.start, any_code.start};
 	for (size_t i = 0; i < COUNT_OF(ruby_versions); i++)
 		if (ruby_versions[i].number == major * 100 + minor && is_released && build.vm &&
-		    build.symbols)
+		    build.symbols && ruby_versions[i].architecture == binary_architecture(binary))
 			ruby_describe(interpreter, &ruby_versions[i], build);
+	if (!interpreter->is_readable && is_released && binary_architecture(binary) == ARCHITECTURE_ARM64)
+		snprintf(interpreter->title, sizeof(interpreter->title), "Ruby %u.%u for arm64", major,
+			 minor);
 	return true;
 }
 

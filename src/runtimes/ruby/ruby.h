@@ -25,6 +25,8 @@ enum ruby_offset {
 };
 
 struct ruby_version {
+	// The C library's mutexes are larger on arm64, and move the members that follow them.
+	enum architecture architecture;
 	uint32_t number; // 304 for 3.4. It is also the layout's `dialect`.
 	uint32_t offsets[RUBY_OFFSET_COUNT];
 };

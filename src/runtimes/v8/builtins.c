@@ -3,7 +3,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "runtimes/v8/arch/instructions.h"
+#include "runtimes/v8/arch/machine_code.h"
 
 enum {
 	BUILTINS_MAX = 8192, // V8 14 has 2,200.
@@ -12,7 +12,6 @@ enum {
 	NO_COPY = 1,
 	// From V8's embedded-data.h and builtins.cc.
 	TABLE_OFFSET = 24,
-	BUILTIN_ALIGNMENT = 64,
 	METADATA_BYTES = 24,
 };
 
@@ -43,6 +42,9 @@ static enum v8_builtin_role role_of(const char *name)
 		{"InterpreterOnStackReplacement_ToBaseline", V8_BUILTIN_RESUMER},
 		{"BaselineLeaveFrame", V8_BUILTIN_RESUMER},
 		{"BaselineOutOfLinePrologue", V8_BUILTIN_FRAME_MAKER},
+		{"JSEntry", V8_BUILTIN_ENTRY},
+		{"JSConstructEntry", V8_BUILTIN_ENTRY},
+		{"JSRunMicrotasksEntry", V8_BUILTIN_ENTRY},
 		{"DeoptimizationEntry", V8_BUILTIN_DEOPTIMIZER},
 	};
 
@@ -58,10 +60,10 @@ static void add_builtin(struct v8_builtins *builtins, const char *name, uint64_t
 	    builtins->list.count < BUILTINS_MAX)
 		vector_push(
 			&builtins->list,
-			(struct v8_builtin){
-				(uint32_t)offset,
-				(uint32_t)(offset + v8_find_prologue(builtins->code.bytes + offset, size)),
-				role_of(name), name});
+			(struct v8_builtin){(uint32_t)offset,
+					    (uint32_t)(offset + builtins->machine->find_prologue(
+									builtins->code.bytes + offset, size)),
+					    role_of(name), name});
 }
 
 static const char *text_at(struct section section, uint64_t offset)
@@ -115,6 +117,8 @@ static void list_by_symbols(struct v8_builtins *builtins, const struct jit_targe
 // The ELF addresses of what the accessors read.
 static bool find_variables(struct binary *binary, uint64_t addresses[ACCESSOR_COUNT])
 {
+	const struct v8_machine_code *machine = v8_machine_code(binary_architecture(binary));
+
 	for (size_t i = 0; i < ACCESSOR_COUNT; i++) {
 		struct elf_range function;
 
@@ -122,8 +126,8 @@ static bool find_variables(struct binary *binary, uint64_t addresses[ACCESSOR_CO
 			return false;
 		struct section code = binary_bytes_at_address(binary, function.start);
 
-		if (!v8_find_loaded_address(code.bytes, MIN(code.size, function.end - function.start),
-					    function.start, &addresses[i]))
+		if (!machine->find_loaded_address(code.bytes, MIN(code.size, function.end - function.start),
+						  function.start, &addresses[i]))
 			return false;
 	}
 	return true;
@@ -140,6 +144,7 @@ static void list_by_tables(struct v8_builtins *builtins, const struct jit_target
 	uint32_t size = (uint32_t)v8_word(heap, target->bias + variables[ACCESSOR_CODE_SIZE]);
 	uint64_t table = v8_word(heap, target->bias + variables[ACCESSOR_DATA]);
 	uint64_t row_bytes = heap->layout.at[V8_BUILTIN_ROW_BYTES], listed_bytes = 0;
+	uint64_t alignment = builtins->machine->builtin_alignment;
 
 	builtins->code = binary_bytes_at_address(target->binary, start - target->bias);
 	builtins->code.address = start;
@@ -152,7 +157,7 @@ static void list_by_tables(struct v8_builtins *builtins, const struct jit_target
 		add_builtin(builtins,
 			    text_at(binary_bytes_at_address(target->binary, name - target->bias), 0),
 			    (uint32_t)row, length);
-		listed_bytes += (length / BUILTIN_ALIGNMENT + 1) * BUILTIN_ALIGNMENT;
+		listed_bytes += (length / alignment + 1) * alignment;
 	}
 	if (listed_bytes == builtins->code.size)
 		return;
@@ -175,6 +180,7 @@ static int compare_offsets(const void *a, const void *b)
 
 bool v8_builtins_load(struct v8_builtins *builtins, const struct jit_target *target, struct v8_heap *heap)
 {
+	builtins->machine = v8_machine_code(heap->layout.architecture);
 	if (find_block_by_symbols(target->binary, &builtins->code))
 		list_by_symbols(builtins, target);
 	else

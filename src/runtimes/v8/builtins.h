@@ -11,6 +11,7 @@ enum v8_builtin_role {
 	V8_BUILTIN_INTERPRETER, // Makes an interpreted function's frame, and calls its bytecodes' handlers.
 	V8_BUILTIN_RESUMER,     // Takes such a frame over, after deoptimization or to remove it.
 	V8_BUILTIN_FRAME_MAKER, // Makes its caller's frame for it.
+	V8_BUILTIN_ENTRY,       // Native code calls JavaScript through it.
 	V8_BUILTIN_DEOPTIMIZER, // Rewrites its caller's frame.
 };
 
@@ -25,6 +26,7 @@ struct v8_builtins {
 	VECTOR(struct v8_builtin) list; // By offset.
 	struct section code;            // The block, with its runtime address.
 	uint32_t file_offset;           // Of the block.
+	const struct v8_machine_code *machine;
 	bool have_symbols;
 	bool are_unreadable; // V8 has started, and its tables make no sense.
 	// V8 maps or copies the block next to its JIT code, where calls can reach it.

@@ -1,6 +1,8 @@
 // Searches backwards for a code object's header, and reads its deoptimization data.
 #include "runtimes/v8/code.h"
 
+#include "runtimes/v8/arch/machine_code.h"
+
 // From V8's code.h and deoptimization-data.h.
 enum {
 	INSTRUCTIONS_CODE = 8,
@@ -73,6 +75,7 @@ bool v8_read_code(struct v8_heap *heap, v8_object holder, uint64_t address, stru
 bool v8_find_code(struct v8_heap *heap, uint64_t address, struct v8_code *code)
 {
 	enum v8_fact type = heap->layout.at[V8_TYPE_INSTRUCTIONS] ? V8_TYPE_INSTRUCTIONS : V8_TYPE_CODE;
+	unsigned address_bits = v8_machine_code(heap->layout.architecture)->address_bits;
 
 	for (uint64_t back = address % HOLDER_ALIGNMENT; back < CODE_BYTES_MAX; back += HOLDER_ALIGNMENT) {
 		uint64_t map = v8_word(heap, address - back);
@@ -80,8 +83,9 @@ bool v8_find_code(struct v8_heap *heap, uint64_t address, struct v8_code *code)
 		// That is the faster way to read, but gives 0 for what it cannot.
 		if (!map && !v8_read(heap, address - back, &map, sizeof(map)))
 			return false;
-		// Instructions rarely look like a pointer, whose highest 17 bits are clear.
-		if (v8_is_object(map) && !(map >> 47) && v8_has_type(heap, address - back + 1, type))
+		// Instructions rarely look like a pointer, whose highest bits are clear.
+		if (v8_is_object(map) && !(map >> address_bits) &&
+		    v8_has_type(heap, address - back + 1, type))
 			return v8_read_code(heap, address - back + 1, address, code);
 	}
 	return false;

@@ -76,7 +76,7 @@ static bool read_number(struct binary *binary, const char *name, uint32_t *numbe
 
 bool v8_read_version(struct binary *binary, struct v8_layout *layout)
 {
-	*layout = (struct v8_layout){0};
+	*layout = (struct v8_layout){.architecture = binary_architecture(binary)};
 	return read_number(binary, "_ZN2v88internal7Version6major_E", &layout->major) &&
 	       read_number(binary, "_ZN2v88internal7Version6minor_E", &layout->minor);
 }

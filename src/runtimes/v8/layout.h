@@ -44,8 +44,9 @@ enum v8_fact {
 struct v8_layout {
 	uint32_t major, minor;
 	uint32_t at[V8_FACT_COUNT]; // 0 for what this version does not have.
-	const char *
-		operand_counts; // A digit for each opcode of a translation; NULL where Node.js has no Maglev.
+	// A digit for each opcode of a translation; NULL where Node.js has no Maglev.
+	const char *operand_counts;
+	enum architecture architecture;
 };
 
 // False if the binary does not hold V8.

@@ -7,6 +7,9 @@
 // A stripped binary's builtins can be listed only once V8 has started, which takes about this long.
 static const uint64_t RETRY_NS = 20 * NS_PER_MS;
 
+// The one version whose frames have been checked on arm64.
+enum { ARM64_MAJOR = 10 };
+
 static bool holds(struct jit_reader *base, uint64_t address, bool is_in_file)
 {
 	struct v8_reader *reader = (struct v8_reader *)base;
@@ -92,8 +95,8 @@ struct jit_reader *v8_open_reader(const struct jit_target *target)
 	bool is_known = v8_read_layout(target->binary, &layout);
 	struct v8_reader *reader = v8_reader_new(target, &layout);
 
-	if (binary_architecture(target->binary) != ARCHITECTURE_X86_64)
-		give_up(reader, "dwell does not know this version's code for this architecture");
+	if (layout.architecture == ARCHITECTURE_ARM64 && layout.major != ARM64_MAJOR)
+		give_up(reader, "on arm64 dwell reads only that of Node.js 18");
 	else if (!is_known)
 		give_up(reader, "dwell does not know this build");
 	else if (!v8_builtins_are_described(target->binary))

@@ -4,12 +4,10 @@
 
 #include "base/number.h"
 
-// Slots of an interpreted frame, in bytes below FP, as in HotSpot's frame_x86.hpp.
+// Slots of an interpreted frame, in bytes below FP, that are the same on every architecture.
 enum {
 	SENDER_SP_SLOT = 1 * JVM_WORD,
 	METHOD_SLOT = 3 * JVM_WORD,
-	POOL_CACHE_SLOT = 6 * JVM_WORD,
-	BYTECODE_SLOT = 8 * JVM_WORD,
 };
 
 enum {
@@ -18,14 +16,9 @@ enum {
 	EXTRA_FRAME_BYTES_MAX = 4096,
 };
 
-// On entry to the interpreter, BX has the method and R13 the caller's SP. In a method, R13 is at the
-// bytecode.
-#define REGISTER_METHOD REGISTER_BX
-#define REGISTER_SENDER_SP REGISTER_R13
-#define REGISTER_BYTECODE REGISTER_R13
-
 struct stepper {
 	struct jvm_code *code;
+	const struct jvm_machine_code *machine;
 	const struct jit_frame *frame;
 	const struct code_site *site;
 	struct jit_step *step;
@@ -57,7 +50,8 @@ static bool may_return_to(const struct stepper *at, uint64_t address)
 
 	// The JVM calls a few stubs itself, and the walker checks a return into its code.
 	if (!caller)
-		return kind == BLOB_STUB && !at->frame->is_caller && at->site->path.end == PATH_LEAVES &&
+		return kind == BLOB_STUB && !at->frame->is_caller &&
+		       (at->site->path.end == PATH_LEAVES || at->site->path.end == PATH_IN_LINK_REGISTER) &&
 		       address && !code_cache_holds(&at->code->cache, &at->code->jvm, address);
 	// The interpreted frames that it makes are not filled in yet.
 	if (kind == BLOB_DEOPTIMIZER && caller->blob->kind != BLOB_METHOD)
@@ -80,6 +74,17 @@ static bool try_caller(const struct stepper *at, uint64_t ip, uint64_t sp, uint6
 	if (sp <= at->sp || !may_return_to(at, ip))
 		return false;
 	set_caller(at, ip, sp, fp);
+	return true;
+}
+
+// For interrupted code that has not saved its return address, and may have taken no stack.
+static bool try_link_register(const struct stepper *at, uint64_t sp)
+{
+	uint64_t ip = register_value(at, REGISTER_LINK);
+
+	if (sp < at->sp || !may_return_to(at, ip))
+		return false;
+	set_caller(at, ip, sp, at->fp);
 	return true;
 }
 
@@ -116,6 +121,8 @@ static bool try_path(const struct stepper *at)
 		return try_frame_end(at, sp + JVM_WORD, path->pops_fp && !path->saves_fp);
 	case PATH_FULL_FRAME:
 		return size && try_frame_end(at, sp + size, !is_building);
+	case PATH_IN_LINK_REGISTER:
+		return try_link_register(at, sp);
 	case PATH_LINKED:
 		return !path->saves_fp && try_link(at);
 	default:
@@ -191,23 +198,40 @@ static bool step_stub(const struct stepper *at)
 	return at->site->blob->kind == BLOB_STUB && search_for_call(at);
 }
 
-// Until the interpreter has a frame, the return address is on top of the stack or in AX. An interpreted
-// caller needs only its FP, which is untouched.
+// A caller that is not compiled needs only its FP. On arm64 the interpreter starts a frame at the end of its
+// caller's operands, which is above the SP that the caller had. So such a caller gets `lowest_sp` there.
+static uint64_t choose_sp(const struct stepper *at, uint64_t ip, uint64_t sender_sp, uint64_t lowest_sp)
+{
+	const struct code_site *caller = return_site(at, ip);
+
+	return caller && caller->blob->frame_bytes ? sender_sp : lowest_sp;
+}
+
+// Until the interpreter has a frame, the return address is in the link register, or on x86-64 on top of the
+// stack or in AX. FP is untouched.
 static bool step_between_frames(const struct stepper *at, uint64_t top, uint64_t sender_sp)
 {
+	if (has_link_register(at->code->jvm.architecture))
+		return try_link_register(at,
+					 choose_sp(at, register_value(at, REGISTER_LINK), sender_sp, at->sp));
 	uint64_t ip = may_return_to(at, stack_word(at, top)) ? stack_word(at, top)
 							     : register_value(at, REGISTER_AX);
-	const struct code_site *caller = return_site(at, ip);
-	bool needs_sp = caller && caller->blob->frame_bytes;
 
-	return try_caller(at, ip, needs_sp ? sender_sp : at->sp + JVM_WORD, at->fp);
+	return try_caller(at, ip, choose_sp(at, ip, sender_sp, at->sp + JVM_WORD), at->fp);
 }
 
 static bool step_adapter(const struct stepper *at)
 {
-	uint64_t sender_sp = register_value(at, REGISTER_SENDER_SP);
+	uint64_t sender_sp = register_value(at, at->machine->sender_sp_register);
 
-	// Its one call is to patch the caller, with the SP that it began with in that register.
+	// On arm64 it links a frame for its one call, which is to patch the caller.
+	if (has_link_register(at->code->jvm.architecture)) {
+		if (at->frame->is_caller)
+			return try_link(at);
+		return at->site->path.passes_sender_sp ? step_between_frames(at, at->sp, sender_sp)
+						       : try_path(at);
+	}
+	// On x86-64 it makes that call with the SP that it began with in that register.
 	if (at->frame->is_caller)
 		return sender_sp && try_frame_end(at, sender_sp + JVM_WORD, false);
 	if (!at->site->path.passes_sender_sp)
@@ -229,8 +253,8 @@ static void name_interpreted(const struct stepper *at, const struct method *meth
 
 static bool step_entering_interpreter(const struct stepper *at)
 {
-	const struct method *method = find_method(at, register_value(at, REGISTER_METHOD));
-	uint64_t sender_sp = register_value(at, REGISTER_SENDER_SP), top = at->sp;
+	const struct method *method = find_method(at, register_value(at, at->machine->method_register));
+	uint64_t sender_sp = register_value(at, at->machine->sender_sp_register), top = at->sp;
 
 	if (method)
 		name_interpreted(at, method, method->bytecodes);
@@ -251,22 +275,25 @@ static bool step_interpreter(const struct stepper *at)
 			fp || at->site->phase == PHASE_LEAVING ? WALK_JIT_UNSETTLED : WALK_LOST_REGISTER;
 		return false;
 	}
-	if (at->site->phase != PHASE_IN_FRAME || fp - at->sp < BYTECODE_SLOT)
+	if (at->site->phase != PHASE_IN_FRAME || fp - at->sp < at->machine->bytecode_slot)
 		return !at->frame->is_caller && step_entering_interpreter(at);
 
 	const struct method *method = find_method(at, stack_word(at, fp - METHOD_SLOT));
-	uint64_t bytecode = at->frame->is_caller ? 0 : register_value(at, REGISTER_BYTECODE);
+	uint64_t bytecode = at->frame->is_caller ? 0 : register_value(at, at->machine->bytecode_register);
 
-	if (!method || method->pool_cache != stack_word(at, fp - POOL_CACHE_SLOT)) {
+	if (!method || method->pool_cache != stack_word(at, fp - at->machine->pool_cache_slot)) {
 		at->step->end = at->frame->copy->has_failed ? WALK_NO_RULE : WALK_JIT_GONE;
 		return false;
 	}
 	if (bytecode - method->bytecodes >= method->bytecode_count)
-		bytecode = stack_word(at, fp - BYTECODE_SLOT);
+		bytecode = stack_word(at, fp - at->machine->bytecode_slot);
 	name_interpreted(at, method, bytecode);
 	at->step->is_linked = at->code->jvm.flags[JVM_KEEPS_FRAME_POINTER];
-	return try_caller(at, stack_word(at, fp + JVM_WORD), stack_word(at, fp - SENDER_SP_SLOT),
-			  stack_word(at, fp));
+	uint64_t ip = stack_word(at, fp + JVM_WORD), sp = stack_word(at, fp - SENDER_SP_SLOT);
+
+	if (has_link_register(at->code->jvm.architecture))
+		sp = choose_sp(at, ip, sp, fp + LINK_BYTES);
+	return try_caller(at, ip, sp, stack_word(at, fp));
 }
 
 static bool step_by_kind(struct stepper *at)
@@ -286,7 +313,8 @@ static bool step_by_kind(struct stepper *at)
 
 void frames_step(struct jvm_code *code, const struct jit_frame *frame, struct jit_step *step)
 {
-	struct stepper at = {.code = code, .frame = frame, .step = step};
+	struct stepper at = {
+		.code = code, .machine = jvm_machine_code(&code->jvm), .frame = frame, .step = step};
 	uint64_t ip = register_value(&at, REGISTER_IP);
 
 	at.site = sites_find(code, ip, frame->is_caller, frame->time_ns);

@@ -1,4 +1,4 @@
-// Names one of HotSpot's frames on x86-64, and finds its caller.
+// Names one of HotSpot's frames, and finds its caller.
 #pragma once
 
 #include "runtimes/hotspot/sites.h"

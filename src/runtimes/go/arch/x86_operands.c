@@ -1,7 +1,7 @@
 // Looks for x86-64's operands that are relative to RIP.
-#include "runtimes/go/arch/operands.h"
-
 #include <string.h>
+
+#include "runtimes/go/arch/operands.h"
 
 enum {
 	INSTRUCTION_BYTES = 7, // REX, opcode, ModRM and a 32-bit displacement.
@@ -34,7 +34,7 @@ static bool loads(struct section code, uint64_t address)
 	return false;
 }
 
-uint64_t go_code_loaded_slice(struct section code)
+static uint64_t loaded_slice(struct section code)
 {
 	uint64_t found = 0;
 
@@ -50,7 +50,7 @@ uint64_t go_code_loaded_slice(struct section code)
 	return found;
 }
 
-uint64_t go_code_first_argument(struct section code)
+static uint64_t first_argument(struct section code)
 {
 	uint64_t found = 0;
 
@@ -58,3 +58,5 @@ uint64_t go_code_first_argument(struct section code)
 		found = operand_at(code, offset, OPCODE_LEA, true);
 	return found;
 }
+
+const struct go_operand_finder go_x86_operands = {loaded_slice, first_argument};

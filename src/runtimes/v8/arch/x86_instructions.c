@@ -1,8 +1,10 @@
 // Matches prologues and calls by their bytes, and decodes epilogues.
-#include "runtimes/v8/arch/instructions.h"
+#include "runtimes/v8/arch/x86_instructions.h"
 
 #include <Zydis/Zydis.h>
 #include <string.h>
+
+#include "runtimes/v8/arch/machine_code.h"
 
 static const uint8_t prologue[] = {0x55, 0x48, 0x89, 0xe5};
 
@@ -103,7 +105,7 @@ bool v8_find_return_place(const uint8_t code[V8_EPILOGUE_BYTES_MAX], struct v8_r
 	return false;
 }
 
-bool v8_find_loaded_address(const uint8_t *code, size_t size, uint64_t address, uint64_t *loaded)
+static bool find_loaded_address(const uint8_t *code, size_t size, uint64_t address, uint64_t *loaded)
 {
 	struct instruction next;
 
@@ -120,3 +122,11 @@ bool v8_find_loaded_address(const uint8_t *code, size_t size, uint64_t address, 
 	}
 	return false;
 }
+
+const struct v8_machine_code v8_x86_code = {
+	.closure_register = V8_CLOSURE_REGISTER,
+	.builtin_alignment = 64,
+	.address_bits = 47,
+	.find_prologue = v8_find_prologue,
+	.find_loaded_address = find_loaded_address,
+};

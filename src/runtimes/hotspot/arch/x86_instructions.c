@@ -1,9 +1,9 @@
-// Decodes generated code with Zydis, and follows what it does to SP and FP.
-#include "runtimes/hotspot/arch/instructions.h"
-
+// Decodes generated x86-64 code with Zydis, and follows what it does to SP and FP.
 #include <Zydis/Zydis.h>
 
 #include "base/number.h"
+#include "model/arch/registers.h"
+#include "runtimes/hotspot/arch/instructions.h"
 #include "runtimes/hotspot/scopes.h"
 
 enum {
@@ -85,7 +85,7 @@ static struct code_path ended(struct code_path path, enum path_end end)
 	return path;
 }
 
-struct code_path instructions_follow(const struct blob *blob, const struct jvm *jvm, uint64_t address)
+static struct code_path follow(const struct blob *blob, const struct jvm *jvm, uint64_t address)
 {
 	struct code_reader in = {.blob = blob, .jvm = jvm};
 	struct code_path path = {0};
@@ -98,11 +98,11 @@ struct code_path instructions_follow(const struct blob *blob, const struct jvm *
 		    scopes_describe(blob, jvm, address))
 			path.loop_safepoint = address;
 		// A method's other calls are to helpers, for which it may have pushed arguments.
-		bool ends_in_call = mnemonic == ZYDIS_MNEMONIC_CALL &&
+		bool is_last_call = mnemonic == ZYDIS_MNEMONIC_CALL &&
 				    (blob->kind != BLOB_METHOD ||
 				     scopes_describe(blob, jvm, address + in.instruction.length));
 
-		if (ends_in_call || path.loop_safepoint || (is_prologue && address == blob->frame_complete))
+		if (is_last_call || path.loop_safepoint || (is_prologue && address == blob->frame_complete))
 			return ended(path, PATH_FULL_FRAME);
 		if (mnemonic == ZYDIS_MNEMONIC_RET)
 			return ended(path, PATH_LEAVES);
@@ -135,8 +135,7 @@ struct code_path instructions_follow(const struct blob *blob, const struct jvm *
 }
 
 // HotSpot calls in two ways: `call target`, and `mov $target, %r10` or the like before `call *%r10`.
-bool instructions_end_in_call(const struct blob *blob, const struct jvm *jvm, uint64_t address,
-			      uint64_t *target)
+static bool ends_in_call(const struct blob *blob, const struct jvm *jvm, uint64_t address, uint64_t *target)
 {
 	enum {
 		FAR_CALL_BYTES = 13,
@@ -164,8 +163,8 @@ bool instructions_end_in_call(const struct blob *blob, const struct jvm *jvm, ui
 }
 
 // A method's entry has no frame until it sets FP. A return has none from `leave` to the jump that ends it.
-enum interpreter_phase instructions_find_phase(const struct blob *blob, const struct jvm *jvm,
-					       struct elf_range code, bool is_method_entry, uint64_t address)
+static enum interpreter_phase find_phase(const struct blob *blob, const struct jvm *jvm,
+					 struct elf_range code, bool is_method_entry, uint64_t address)
 {
 	struct code_reader in = {.blob = blob, .jvm = jvm};
 	enum interpreter_phase phase = is_method_entry ? PHASE_ENTERING : PHASE_IN_FRAME;
@@ -187,3 +186,15 @@ enum interpreter_phase instructions_find_phase(const struct blob *blob, const st
 	}
 	return at == address ? phase : PHASE_LEAVING;
 }
+
+// From HotSpot's frame_x86.hpp and interp_masm_x86.hpp.
+const struct jvm_machine_code jvm_x86_code = {
+	.pool_cache_slot = UINT64_C(6) * JVM_WORD,
+	.bytecode_slot = UINT64_C(8) * JVM_WORD,
+	.method_register = REGISTER_BX,
+	.sender_sp_register = REGISTER_R13,
+	.bytecode_register = REGISTER_R13,
+	.follow = follow,
+	.ends_in_call = ends_in_call,
+	.find_phase = find_phase,
+};

@@ -25,5 +25,3 @@ struct v8_return_place {
 
 // False unless the instructions that come next show that FP is still, or again, the caller's.
 bool v8_find_return_place(const uint8_t code[V8_EPILOGUE_BYTES_MAX], struct v8_return_place *place);
-// The address that a short function, which lies at `address`, first loads or loads from.
-bool v8_find_loaded_address(const uint8_t *code, size_t size, uint64_t address, uint64_t *loaded);
