@@ -1,6 +1,13 @@
 """Marks that several files of tests share."""
 import os
+import platform
 
 import pytest
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
+
+IS_ARM64 = platform.machine() == "aarch64"
+
+
+def only_on_x86(reason):
+    return pytest.mark.skipif(IS_ARM64, reason=reason)

@@ -180,6 +180,11 @@ static void print_no_syscalls(const struct arguments *arguments)
 	vector_for_each (name, &arguments->shared->events)
 		if (strcmp(*name, "open") == 0)
 			print_message("glibc's open() makes the call openat; try -e openat");
+		else if (ARCHITECTURE_NATIVE == ARCHITECTURE_ARM64 &&
+			 syscall_number(*name, ARCHITECTURE_ARM64) < 0)
+			print_message("on arm64 only 32-bit programs have the call %s; trace without -e to "
+				      "see what takes its place, such as ppoll, pselect6 or epoll_pwait",
+				      *name);
 }
 
 static void print_notes(const struct tracer *tracer)

@@ -165,15 +165,17 @@ static const struct layout *layout_around(struct procfs_sampler *sampler, int32_
 // The addresses that a walk from `sp` may need.
 static struct region stack_extent(struct procfs_sampler *sampler, int32_t pid, int32_t tid, uint64_t sp)
 {
-	const struct region *mapping = find_region(layout_around(sampler, pid, sp), sp);
+	// arm64 ignores an address's top byte, and some allocators keep a tag there.
+	uint64_t tag = ARCHITECTURE_NATIVE == ARCHITECTURE_ARM64 ? sp & UINT64_C(0xff) << 56 : 0;
+	const struct region *mapping = find_region(layout_around(sampler, pid, sp - tag), sp - tag);
 	const struct region *walked = &know_thread(sampler, tid)->walked;
 	struct region extent = {0};
 
 	if (!mapping)
 		return extent;
-	extent.start = MAX(saturating_sub(sp, RED_ZONE_BYTES), mapping->start);
-	extent.end = mapping->end;
-	if (sp < walked->end && walked->start >= mapping->start)
+	extent.start = MAX(saturating_sub(sp, RED_ZONE_BYTES), tag + mapping->start);
+	extent.end = tag + mapping->end;
+	if (sp < walked->end && walked->start >= tag + mapping->start)
 		extent.end = MIN(extent.end, walked->end);
 	return extent;
 }

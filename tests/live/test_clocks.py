@@ -5,7 +5,9 @@ import subprocess
 import pytest
 
 from harness import Recording, dwell, record, started, weight_in, workload
-from marks import needs_root
+from marks import needs_root, only_on_x86
+
+counts_cycles = only_on_x86("only x86's time-stamp counter is converted")
 
 pytestmark = needs_root
 each_direction = pytest.mark.parametrize("offset_s", [5000, -5], ids=["ahead", "behind"])
@@ -46,11 +48,13 @@ def test_a_jitdump_from_a_time_namespace(folder, offset_s):
                                     "dump"))
 
 
+@counts_cycles
 @pytest.mark.parametrize("mode", ["cycles-dump", "late-cycles-dump"])
 def test_a_jitdump_that_counts_cycles(folder, mode):
     assert_names_follow_time(record(folder, "--allow-stops", "--", workload("jit.c"), mode))
 
 
+@counts_cycles
 @pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
 def test_a_perf_data_names_no_reused_address_from_a_jitdump_that_counts_cycles(folder):
     subprocess.run(["perf", "record", "-q", "-N", "-k", "mono", "-e", "cpu-clock", "-g", "--no-bpf-event", "-o",

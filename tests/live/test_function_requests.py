@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import DWELL, WORKLOADS, Recording, started, wait_until, wait_until_recording, workload
+from marks import IS_ARM64
 from timed_requests import assert_agrees, first_cause, only_group, recording_of
 from toolchains import need
 
@@ -46,6 +47,14 @@ def test_recursion_and_a_tail_call_in_cpp(backend, folder, function):
     assert_counts_and_median_agree(*time_calls(folder, program, f"shop::{function}", function, 100))
 
 
+@pytest.mark.skipif(not IS_ARM64, reason="only arm64 signs return addresses")
+@pytest.mark.parametrize("level", ["armv8-a", "armv8.3-a"], ids=["autiasp", "retaa"])
+def test_recursion_with_signed_return_addresses(backend, folder, level):
+    program = workload("requests/calls.cpp", ("-O2", "-mbranch-protection=standard", f"-march={level}"), "g++")
+    recording, own_ns = time_calls(folder, program, "shop::recurse", "recurse", 100)
+    assert only_group(recording)["count"] == len(own_ns) and "without returning" not in recording.read("latency")
+
+
 def test_exceptions(backend, folder):
     program = workload("requests/calls.cpp", compiler="g++")
     recording, own_ns = time_calls(folder, program, "shop::checkout", "checkout", 100)
@@ -81,10 +90,12 @@ def code_of(pid):
 
 
 def probed_bytes(pid):
-    """The bytes of the program's file that the process has breakpoints in place of."""
+    """The first byte of each instruction in the program's file that the process has a breakpoint in place of."""
     line = next(line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if " r-xp " in line)
     original = Path(f"/proc/{pid}/exe").read_bytes()[int(line.split()[2], 16):]
-    return [byte for byte, now in zip(original, code_of(pid)) if byte != now]
+    code, step = code_of(pid), 4 if IS_ARM64 else 1
+    return [original[at] for at in range(0, min(len(original), len(code)), step)
+            if original[at:at + step] != code[at:at + step]]
 
 
 def test_a_killed_recorder_leaves_no_probe(backend, folder):

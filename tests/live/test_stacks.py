@@ -11,7 +11,7 @@ import pytest
 from harness import (FRAME_POINTERS, NO_FRAME_POINTERS, WORKLOADS, as_nobody, dwell, started, wait_until,
                      workload)
 from hung import asleep, thread_states
-from marks import needs_root
+from marks import IS_ARM64, needs_root
 
 as_each_user = pytest.mark.parametrize("user", [pytest.param({}, id="self"),
                                                 pytest.param(as_nobody(), id="nobody", marks=needs_root)])
@@ -134,7 +134,7 @@ def test_the_other_threads_are_shown_after_the_main_one_exits():
               "ctypes.CDLL(None).prctl(0x59616d61, ctypes.c_long(-1))\n"
               "threading.Thread(target=time.sleep, args=[600]).start()\n"
               "print('ready', flush=True)\n"
-              "ctypes.CDLL(None).syscall(60, 0)")
+              f"ctypes.CDLL(None).syscall({93 if IS_ARM64 else 60}, 0)")  # exit
     with asleep(sys.executable, "-c", script) as process:
         leader, other = snapshot(process.pid)["threads"]
     assert (leader["state"], other["syscall"]) == ("exited", "clock_nanosleep")

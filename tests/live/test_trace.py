@@ -8,6 +8,7 @@ import pytest
 
 from harness import NO_FRAME_POINTERS, dwell, started, workload
 from hung import asleep
+from marks import IS_ARM64
 from steal import stolen_us
 
 on_each_kind = pytest.mark.backends("bpf", "perf", "perf-user", "poll")
@@ -25,23 +26,24 @@ def trace(backend, folder, *arguments, **options):
 
 @on_each_kind
 def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, folder):
-    calls, done = trace(backend, folder, "--duration", 5, "-e", "poll", workload("slow_calls.c"), "needles")
+    calls, done = trace(backend, folder, "--duration", 5, "-e", "ppoll", workload("slow_calls.c"), "needles")
     truly_slow = [[int(us) * 1000 for us in line.split()] for line in done.stdout.splitlines()]
     missable = 0 if sees_whole_calls(backend) else stolen_us() // 20000
     assert 40 - missable <= sum("slow_caller" in call["stack"] for call in calls) <= 40
     for call in calls:
+        is_fast = call["args"].endswith(", 0")
         # perf borrows a sample's stack, and has none for a fast call that the machine has held up between two.
-        if backend.name != "perf" or call["args"] != "NULL, 0, 0" or "_start" in call["stack"]:
+        if backend.name != "perf" or not is_fast or "_start" in call["stack"]:
             assert call["stack"][-1] == "_start" and "needles" in call["stack"]
-        assert (call["syscall"], call["comm"], call["pid"]) == ("poll", "slow_calls", call["tid"])
-        assert call["args"] == ("NULL, 0, 40" if "slow_caller" in call["stack"] else "NULL, 0, 0")
+        assert (call["syscall"], call["comm"], call["pid"]) == ("ppoll", "slow_calls", call["tid"])
+        assert re.fullmatch(r"NULL, 0, \S+, NULL, " + ("40" if "slow_caller" in call["stack"] else "0"), call["args"])
         states = ("running_ns", "runnable_ns", "blocked_ns", "lost_ns")
         assert sum(call[state] for state in states) == call["duration_ns"]
         middle_ns = call["time_ns"] + call["duration_ns"] // 2
         (start_ns, end_ns), = [(start, end) for start, end in truly_slow if start <= middle_ns <= end]
         if sees_whole_calls(backend):
             assert call["result"] == 0 and 5_000_000 <= call["duration_ns"] <= end_ns - start_ns + 1000
-            assert call["blocked_ns"] > 20_000_000 or call["args"] == "NULL, 0, 0"
+            assert call["blocked_ns"] > 20_000_000 or is_fast
     assert sees_whole_calls(backend) or "block" in done.stderr
 
 
@@ -56,7 +58,7 @@ def test_arguments_and_errors_are_readable(backend, folder):
     if sees_whole_calls(backend):
         assert (last["openat"]["result"], last["openat"]["error"]) == (3, None)
         assert (last["rt_sigtimedwait"]["result"], last["rt_sigtimedwait"]["error"]) == (-11, "EAGAIN")
-        assert last["pause"]["error"] == "ERESTARTNOHAND"
+        assert last["ppoll" if IS_ARM64 else "pause"]["error"] == "ERESTARTNOHAND"
     else:
         assert last["rt_sigtimedwait"]["result"] is None
 

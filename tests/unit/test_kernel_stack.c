@@ -28,12 +28,15 @@ static void work_that_a_thread_only_hosts_is_not_its_own(void **state)
 	assert_int_equal(waker_of("tcp_sendmsg do_softirq run_timer_softirq call_timer_fn"), WAKER_TIMER);
 	assert_int_equal(waker_of("tcp_sendmsg do_softirq blk_done_softirq bio_endio"), WAKER_DISK);
 	assert_int_equal(waker_of("tcp_sendmsg do_softirq rcu_core complete"), WAKER_INTERRUPT);
+	assert_int_equal(waker_of("el0_interrupt gic_handle_irq hrtimer_wakeup"), WAKER_TIMER);
+	assert_int_equal(waker_of("el0_interrupt do_notify_resume get_signal do_exit"), WAKER_THREAD);
 }
 
 static void a_send_over_loopback_is_the_senders(void **state)
 {
 	(void)state;
 	assert_int_equal(waker_of("tcp_sendmsg do_softirq net_rx_action sock_def_readable"), WAKER_THREAD);
+	assert_int_equal(waker_of("tcp_sendmsg do_softirq call_on_irq_stack net_rx_action"), WAKER_THREAD);
 }
 
 int main(void)

@@ -6,7 +6,7 @@
 #include "support/unit.h"
 
 enum {
-	PAGE = 4096,
+	PAGE = 65536,        // A whole number of pages of any size.
 	GUARD_INSTALL = 102, // MADV_GUARD_INSTALL, from Linux 6.13
 };
 

@@ -35,6 +35,9 @@ static void numbers_and_names_agree(void **state)
 	(void)state;
 	assert_string_equal(syscall_name(SYS_fdatasync, ARCHITECTURE_NATIVE), "fdatasync");
 	assert_string_equal(syscall_name(3, ARCHITECTURE_X86), "read");
+	assert_string_equal(syscall_name(63, ARCHITECTURE_ARM64), "read");
+	assert_string_equal(syscall_name(322, ARCHITECTURE_ARM), "openat");
+	assert_int_equal(syscall_number("poll", ARCHITECTURE_ARM64), -1);
 	assert_string_equal(syscall_name(1000, ARCHITECTURE_NATIVE), "syscall_1000");
 	assert_string_equal(syscall_name(INT64_MAX, ARCHITECTURE_NATIVE), "syscall_unknown");
 	assert_null(syscall_name(-1, ARCHITECTURE_NATIVE));
@@ -55,8 +58,8 @@ static void arguments_are_readable(void **state)
 	(void)state;
 	assert_string_equal(text_of(CALL(openat, AT_FDCWD, AT("a\"b"), O_RDWR | O_CREAT | O_SYNC, 0644)),
 			    "AT_FDCWD, \"a\\\"b\", O_RDWR|O_CREAT|O_SYNC, 0644");
-	assert_string_equal(text_of(CALL(open, 8, O_DIRECTORY | 1 << 30, 77)),
-			    "0x8, O_RDONLY|O_DIRECTORY|0x40000000");
+	assert_string_equal(text_of(CALL(openat, AT_FDCWD, 8, O_DIRECTORY | 1 << 30, 77)),
+			    "AT_FDCWD, 0x8, O_RDONLY|O_DIRECTORY|0x40000000");
 	assert_string_equal(text_of(CALL(futex, 16, FUTEX_WAIT_PRIVATE, 2, AT(&time), 9, 9)),
 			    "0x10, FUTEX_WAIT|FUTEX_PRIVATE_FLAG, 2, {1.000005000}");
 	assert_string_equal(text_of(CALL(mmap, 0, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1)),
@@ -69,14 +72,15 @@ static void arguments_are_readable(void **state)
 
 static void strings_end_at_a_limit_or_a_page(void **state)
 {
-	char *pages = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	char *pages = mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	(void)state;
-	memset(pages, 'a', 4095);
-	munmap(pages + 4096, 4096);
-	assert_string_equal(text_of(CALL(unlink, AT(pages + 4093))), "\"aa\"");
-	assert_string_equal(text_of(CALL(unlink, AT(pages))) + SYSCALL_STRING_BYTES - 1, "a\"...");
-	memset(pages, '"', 4095);
+	memset(pages, 'a', page - 1);
+	munmap(pages + page, page);
+	assert_string_equal(text_of(CALL(chdir, AT(pages + page - 3))), "\"aa\"");
+	assert_string_equal(text_of(CALL(chdir, AT(pages))) + SYSCALL_STRING_BYTES - 1, "a\"...");
+	memset(pages, '"', page - 1);
 	assert_in_range(strlen(text_of(CALL(mount, AT(pages), AT(pages), AT(pages)))), SYSCALL_TEXT_BYTES - 2,
 			SYSCALL_TEXT_BYTES - 1);
 }
@@ -112,7 +116,7 @@ static void causes_have_the_futex_and_the_descriptors_kind(void **state)
 	assert_int_equal(syscall_wait_cause(&CALL(pread64, file)).kind, WAIT_DISK);
 	assert_int_equal(syscall_wait_cause(&CALL(flock, file)).kind, WAIT_OTHER);
 	assert_int_equal(syscall_wait_cause(&CALL(futex, 64)).lock_address, 64);
-	assert_int_equal(syscall_wait_cause(&CALL(poll, 64)).lock_address, 0);
+	assert_int_equal(syscall_wait_cause(&CALL(ppoll, 64)).lock_address, 0);
 }
 
 // From glibc 2.43, the word is a state further on in the thread's descriptor. Its value is no thread's ID.
@@ -124,6 +128,7 @@ static void a_join_on_a_state_names_the_thread_from_its_descriptor(void **state)
 		CALL(futex, AT(&descriptor[STATE_WORD]), FUTEX_WAIT_BITSET, JOINABLE);
 
 	(void)state;
+	join.architecture = ARCHITECTURE_X86_64;
 	assert_int_equal(lock_owner_find(&join, false).kind, OWNER_NONE);
 	descriptor[0] = descriptor[2] = AT(descriptor);
 	assert_int_equal(lock_owner_find(&join, false).kind, OWNER_OF_JOIN);

@@ -3,7 +3,6 @@
 //   slow_calls arguments    slow calls on files in the current folder
 //   slow_calls getppid N    prints the microseconds that N calls took
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,7 +22,9 @@ INLINED void timed_poll(int timeout_ms)
 {
 	int64_t start_us = now_us();
 
-	poll(NULL, 0, timeout_ms);
+	// The kernel ignores the last argument, which shows the timeout even where the rest cannot be read.
+	syscall(SYS_ppoll, NULL, 0L, &(struct timespec){.tv_nsec = timeout_ms * 1000000L}, NULL,
+		(long)timeout_ms);
 	slow[slow_count].start_us = start_us;
 	slow[slow_count].end_us = now_us();
 	slow_count += slow[slow_count].end_us - start_us > 4000 && slow_count < 9999;

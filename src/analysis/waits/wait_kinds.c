@@ -113,6 +113,13 @@ static bool was_ended_by_child(struct wait_kinds *kinds, const struct interval *
 	return interval->waker_stack && kind_of_kernel_side(kinds, interval->waker_stack) == WAIT_CHILD;
 }
 
+static bool waits_for_signal(struct paths *paths, stack_id stack)
+{
+	path_id path = paths_of_stack(paths, stack);
+
+	return families_of_path(paths, paths->nodes.items[path].user_leaf) & IN_FAMILY(SIGNAL_WAIT);
+}
+
 static enum wait_kind kind_in_kernel(struct wait_kinds *kinds, const struct interval *interval)
 {
 	static const enum wait_kind by_waker[WAKER_KIND_COUNT] = {
@@ -132,6 +139,9 @@ static enum wait_kind kind_in_kernel(struct wait_kinds *kinds, const struct inte
 	enum wait_kind kind = kind_by_names(kinds, interval);
 	if ((kind == WAIT_POLL || kind == WAIT_SLEEP) && was_ended_by_child(kinds, interval))
 		return WAIT_CHILD;
+	// arm64 has no call for pause(), which polls no descriptors instead.
+	if (kind == WAIT_POLL && waits_for_signal(kinds->paths, interval->stack))
+		return WAIT_SLEEP;
 	return kind != WAIT_OTHER ? kind : by_waker[interval->waker_kind];
 }
 

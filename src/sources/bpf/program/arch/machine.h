@@ -33,7 +33,7 @@ INLINE uint64_t read_word(uint64_t address)
 	uint64_t word = 0;
 
 	// A failed read costs a page fault, so small numbers are not tried.
-	if (address >= 0x10000 && !(address & 7) && !(address >> USER_ADDRESS_BITS))
+	if (address >= 0x10000 && !(address & 7) && !(address & IMPOSSIBLE_ADDRESS_BITS))
 		bpf_probe_read_user(&word, sizeof(word), (void *)address);
 	return word;
 }

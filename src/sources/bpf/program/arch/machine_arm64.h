@@ -4,8 +4,10 @@
 
 #include "sources/arch/signal_context_arm64.h"
 
+// A user address has at most 52 bits, and may have a tag in its top byte.
+static const uint64_t IMPOSSIBLE_ADDRESS_BITS = 0xfULL << 52;
+
 enum {
-	USER_ADDRESS_BITS = 52,
 	GO_THREAD_LOCAL_OFFSET = 16, // Of `g`, from the thread pointer. Go keeps it there only with cgo.
 	GO_REGISTER = 28,
 };

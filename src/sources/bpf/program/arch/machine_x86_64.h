@@ -2,8 +2,9 @@
 // The x86-64 part of machine.h.
 #pragma once
 
+static const uint64_t IMPOSSIBLE_ADDRESS_BITS = ~0ULL << 47;
+
 enum {
-	USER_ADDRESS_BITS = 47,
 	GO_THREAD_LOCAL_OFFSET = -8, // Of `g`, from the thread pointer.
 };
 
