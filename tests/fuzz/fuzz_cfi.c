@@ -24,12 +24,12 @@ static void unwind_at(struct cfi_index *index, uint64_t address)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-	for (unsigned kind = 0; kind < 8; kind++) {
-		struct cfi_index index = {.section = {{bytes, size, SECTION_ADDRESS}, kind & 1, kind & 2}};
+	for (unsigned kind = 0; kind < 12; kind++) {
+		struct cfi_index index = {.section = {{bytes, size, SECTION_ADDRESS}, kind & 1, kind / 4}};
 		struct cfi_function function;
 		uint64_t offset = 0;
 
-		if (kind & 4)
+		if (kind & 2)
 			cfi_index_use_header(&index,
 					     (struct section){bytes + size / 2, size / 2, SECTION_ADDRESS});
 		for (int i = 0; i < FUNCTIONS_MAX && (offset || !i); i++)

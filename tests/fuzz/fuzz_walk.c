@@ -29,6 +29,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		struct raw_stack stack = {
 			.pieces = &piece, .piece_count = 1, .user = words, .user_count = 4, .origin = i % 3};
 
+		stack.registers.architecture = binary_architecture(binary);
+		if (i % 4 == 1)
+			register_set(&stack.registers, REGISTER_LINK, words[i + 2]);
 		register_set(&stack.registers, REGISTER_IP, words[i]);
 		register_set(&stack.registers, REGISTER_SP, STACK_ADDRESS);
 		if (i % 2)

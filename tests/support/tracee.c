@@ -57,6 +57,7 @@ bool tracee_run_for(struct tracee *tracee, unsigned microseconds)
 	int status;
 
 	resume(tracee, PTRACE_CONT);
+	tracee->has_run_freely = true;
 	usleep(microseconds);
 	ptrace(PTRACE_INTERRUPT, tracee->pid, 0, 0);
 	return wait_for_stop(tracee, &status);
@@ -124,9 +125,13 @@ bool tracee_capture(struct tracee *tracee)
 
 	if (!read_registers(tracee->pid, &saved))
 		return false;
-	read_mappings(tracee);
 	tracee->stack =
 		(struct raw_stack){.registers = unpack(&saved), .pieces = &tracee->piece, .piece_count = 1};
+	// While it is stepped, each new mapping of code shows as soon as it is entered.
+	if (TAKE_AS(tracee->has_run_freely, false) ||
+	    !address_space_find(machine_space(tracee->machine, tracee->pid),
+				tracee->stack.registers.value[REGISTER_IP]))
+		read_mappings(tracee);
 	tracee->piece = (struct stack_piece){tracee->stack.registers.value[REGISTER_SP] - RED_ZONE_BYTES,
 					     tracee->bytes, 0};
 	tracee->piece.size =

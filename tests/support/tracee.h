@@ -10,6 +10,7 @@ struct tracee {
 	struct machine *machine;
 	char *maps;
 	unsigned maps_version;
+	bool has_run_freely; // Since the mappings were read.
 
 	struct raw_stack stack; // The last capture.
 	struct stack_piece piece;

@@ -121,6 +121,56 @@ static int add_peer_frame(Dwfl_Frame *frame, void *context)
 	return DWARF_CB_OK;
 }
 
+// Debian 12's libdw stops at a signed return address. So on arm64 it reads the thread through these, which
+// clear the bits that hold a signature.
+#define SIGNATURE_BITS (UINT64_C(0x7f) << 48)
+
+static pid_t next_thread(Dwfl *peer, void *context, void **thread_context)
+{
+	const struct comparison *state = context;
+
+	(void)peer;
+	if (*thread_context)
+		return 0;
+	*thread_context = context;
+	return state->tracee.pid;
+}
+
+static bool read_unsigned_word(Dwfl *peer, Dwarf_Addr address, Dwarf_Word *word, void *context)
+{
+	const struct comparison *state = context;
+
+	(void)peer;
+	if (procfs_read_memory(state->tracee.pid, address, word, sizeof(*word)) != sizeof(*word))
+		return false;
+	*word &= ~SIGNATURE_BITS;
+	return true;
+}
+
+static bool set_unsigned_registers(Dwfl_Thread *thread, void *context)
+{
+	const struct registers *registers = &((const struct comparison *)context)->tracee.stack.registers;
+	Dwarf_Word values[ARM64_PC];
+
+	for (unsigned number = 0; number < ARM64_PC; number++)
+		values[number] = registers->value[arm64_register(number)] & ~SIGNATURE_BITS;
+	dwfl_thread_state_register_pc(thread, registers->value[REGISTER_IP]);
+	return dwfl_thread_state_registers(thread, 0, ARM64_PC, values);
+}
+
+static void attach_peer(struct comparison *state)
+{
+	static const Dwfl_Thread_Callbacks unsigned_thread = {.next_thread = next_thread,
+							      .memory_read = read_unsigned_word,
+							      .set_initial_registers =
+								      set_unsigned_registers};
+
+	if (has_link_register(ARCHITECTURE_NATIVE))
+		dwfl_attach_state(state->peer, NULL, state->tracee.pid, &unsigned_thread, state);
+	else
+		dwfl_linux_proc_attach(state->peer, state->tracee.pid, true);
+}
+
 static void ask_peer(struct comparison *state)
 {
 	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
@@ -132,7 +182,7 @@ static void ask_peer(struct comparison *state)
 		state->peer = dwfl_begin(&callbacks);
 		dwfl_linux_proc_report(state->peer, state->tracee.pid);
 		dwfl_report_end(state->peer, NULL, NULL);
-		dwfl_linux_proc_attach(state->peer, state->tracee.pid, true);
+		attach_peer(state);
 	}
 	state->truth.count = 0;
 	dwfl_getthread_frames(state->peer, state->tracee.pid, add_peer_frame, state);
