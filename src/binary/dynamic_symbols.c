@@ -1,8 +1,9 @@
-// Reads .dynsym and the relocations that refer to it.
+// Reads .dynsym, its hash table, and the PLT's relocations.
 #include "binary/dynamic_symbols.h"
 
+#include <libelf.h>
+
 #include "base/cursor.h"
-#include "base/number.h"
 
 static struct cursor read_section(struct binary *binary, const char *name)
 {
@@ -11,45 +12,66 @@ static struct cursor read_section(struct binary *binary, const char *name)
 	return cursor_over(section.bytes, section.size);
 }
 
-static const char *name_of(struct cursor names, const Elf64_Sym *symbol)
+static const char *name_of(struct binary *binary, const Elf64_Sym *symbol)
 {
+	struct cursor names = read_section(binary, ".dynstr");
+
 	cursor_seek(&names, symbol->st_name);
 	const char *name = cursor_string(&names);
 
 	return names.failed || !*name ? NULL : name;
 }
 
+static bool read_symbol(struct binary *binary, uint64_t index, Elf64_Sym *symbol)
+{
+	struct cursor symbols = read_section(binary, ".dynsym");
+
+	cursor_seek(&symbols, index * sizeof(*symbol));
+	cursor_read(&symbols, symbol, sizeof(*symbol));
+	return !symbols.failed;
+}
+
 const char *binary_import_at(struct binary *binary, uint64_t slot)
 {
-	static const char *const tables[] = {".rela.plt", ".rela.dyn"};
-	struct cursor symbols = read_section(binary, ".dynsym");
+	struct cursor in = read_section(binary, ".rela.plt");
 	Elf64_Rela relocation;
 	Elf64_Sym symbol;
 
-	for (size_t i = 0; i < COUNT_OF(tables); i++)
-		for (struct cursor in = read_section(binary, tables[i]);
-		     cursor_left(&in) >= sizeof(relocation);) {
-			cursor_read(&in, &relocation, sizeof(relocation));
-			if (relocation.r_offset != slot)
-				continue;
-			cursor_seek(&symbols, ELF64_R_SYM(relocation.r_info) * sizeof(symbol));
-			cursor_read(&symbols, &symbol, sizeof(symbol));
-			return symbols.failed ? NULL : name_of(read_section(binary, ".dynstr"), &symbol);
-		}
+	while (cursor_left(&in) >= sizeof(relocation)) {
+		cursor_read(&in, &relocation, sizeof(relocation));
+		if (relocation.r_offset == slot)
+			return read_symbol(binary, ELF64_R_SYM(relocation.r_info), &symbol)
+				       ? name_of(binary, &symbol)
+				       : NULL;
+	}
 	return NULL;
 }
 
+// .gnu.hash has a header, a Bloom filter, the first symbol of each bucket, and then each symbol's hash, whose
+// lowest bit marks the last of a bucket.
 uint64_t binary_next_export(struct binary *binary, const char *name, size_t *position)
 {
-	struct cursor symbols = read_section(binary, ".dynsym"), names = read_section(binary, ".dynstr");
+	enum { HEADER_BYTES = 16 };
+	struct cursor table = read_section(binary, ".gnu.hash");
+	uint64_t bucket_count = cursor_u32(&table), first_symbol = cursor_u32(&table);
+	uint64_t buckets = HEADER_BYTES + cursor_u32(&table) * sizeof(uint64_t);
+	uint32_t hash = (uint32_t)elf_gnu_hash(name), listed = 0;
 	Elf64_Sym symbol;
 
-	for (cursor_seek(&symbols, *position); cursor_left(&symbols) >= sizeof(symbol);) {
-		cursor_read(&symbols, &symbol, sizeof(symbol));
-		*position = symbols.position;
-		if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
-		    !strcmp(name_of(names, &symbol) ?: "", name))
+	if (!bucket_count)
+		return 0;
+	cursor_seek(&table, buckets + hash % bucket_count * sizeof(hash));
+	uint64_t index = cursor_u32(&table);
+
+	cursor_seek(&table, buckets + (bucket_count + index - first_symbol) * sizeof(hash));
+	for (; index && !(listed & 1) && !table.failed; index++) {
+		listed = cursor_u32(&table);
+		if ((listed | 1) == (hash | 1) && index > *position && read_symbol(binary, index, &symbol) &&
+		    ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF &&
+		    !strcmp(name_of(binary, &symbol) ?: "", name)) {
+			*position = index;
 			return symbol.st_value;
+		}
 	}
 	return 0;
 }

@@ -73,7 +73,8 @@ static inline bool walk_change_mapping(struct walker *walker, uint64_t address)
 }
 
 // Fills in a frame for the address. False if a call cannot return there, or for a leaf if nothing is mapped.
-static inline bool walk_locate(struct walker *walker, uint64_t ip, bool is_caller, struct walk_frame *frame)
+static inline __attribute__((always_inline)) bool walk_locate(struct walker *walker, uint64_t ip,
+							      bool is_caller, struct walk_frame *frame)
 {
 	uint64_t inside = ip - is_caller;
 

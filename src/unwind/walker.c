@@ -53,7 +53,8 @@ void walker_free(struct walker *walker)
 }
 
 // Fills in the frame after `callee`.
-static inline bool locate_caller(struct walker *walker, uint64_t ip, struct walk_frame *callee)
+static inline __attribute__((always_inline)) bool locate_caller(struct walker *walker, uint64_t ip,
+								struct walk_frame *callee)
 {
 	const struct mapping *mapping = walker->mapping;
 
@@ -68,6 +69,27 @@ static inline bool locate_caller(struct walker *walker, uint64_t ip, struct walk
 	return cached_rule->is_return_site;
 }
 
+// The piece of the copy that the fast loop reads from.  As a local, it is not reloaded for each word.
+struct window {
+	uint64_t address, word_starts; // A whole word lies at each of this many addresses.
+	const uint8_t *bytes;
+};
+
+static inline __attribute__((always_inline)) bool read_word(struct stack_copy *copy, struct window *window,
+							    uint64_t address, uint64_t *value)
+{
+	if (__builtin_expect(address - window->address >= window->word_starts, false)) {
+		uint64_t unused;
+
+		if (!stack_copy_read(copy, address, sizeof(unused), &unused))
+			return false;
+		*window = (struct window){copy->current.address, copy->current.size - sizeof(*value) + 1,
+					  copy->current.bytes};
+	}
+	memcpy(value, window->bytes + (address - window->address), sizeof(*value));
+	return true;
+}
+
 // Follows only SP, FP and IP, and stops at the first frame that takes more. It is compiled once for each
 // value of `is_pushed`, which says that return addresses are unsigned and at the top of their frames.
 static inline __attribute__((always_inline)) void apply_simple_rules(struct walker *walker, uint64_t fp,
@@ -76,6 +98,7 @@ static inline __attribute__((always_inline)) void apply_simple_rules(struct walk
 	struct walk_frame *frame = &walker->frames[walker->count - 1],
 			  *last = &walker->frames[USER_DEPTH_MAX - 1];
 	uint64_t sp = frame->sp, ip;
+	struct window window = {0};
 
 	while (frame->cached_rule->kind == CACHED_RULE_SIMPLE && frame < last) {
 		const struct cached_rule *cached_rule = frame->cached_rule;
@@ -83,10 +106,10 @@ static inline __attribute__((always_inline)) void apply_simple_rules(struct walk
 			 caller_fp = fp;
 		uint64_t slot = is_pushed ? cfa - sizeof(ip) : cfa + (uint64_t)cached_rule->ip_offset;
 
-		if (cfa <= sp || !stack_copy_read(&walker->copy, slot, sizeof(ip), &ip) ||
+		if (cfa <= sp || !read_word(&walker->copy, &window, slot, &ip) ||
 		    (cached_rule->fp_offset &&
-		     !stack_copy_read(&walker->copy, cfa + (uint64_t)cached_rule->fp_offset, sizeof(fp),
-				      &caller_fp)) ||
+		     !read_word(&walker->copy, &window, cfa + (uint64_t)cached_rule->fp_offset,
+				&caller_fp)) ||
 		    !locate_caller(walker, is_pushed ? ip : ip & walker->address_mask, frame))
 			break;
 		frame++;
@@ -404,7 +427,10 @@ static enum walk_end walk_from_leaf(struct walker *walker, const struct register
 // miss for each. Fetch ahead the start of the copy, and the slots where the last walk found return addresses.
 static void prefetch(const struct walker *walker, const struct stack_piece *piece)
 {
-	for (size_t offset = 0; offset < MIN(piece->size, PREFETCHED_BYTES); offset += CACHE_LINE_BYTES)
+	size_t end = MIN(piece->size, PREFETCHED_BYTES);
+
+#pragma GCC unroll 8
+	for (size_t offset = 0; offset < end; offset += CACHE_LINE_BYTES)
 		__builtin_prefetch(piece->bytes + offset);
 	for (uint32_t i = 1; i < MIN(walker->count, PREFETCHED_FRAMES); i++) {
 		uint64_t offset = walker->frames[i].sp - sizeof(uint64_t) - piece->address;

@@ -19,7 +19,7 @@ NAMED static void sort_and_print(void)
 
 	qsort(words, 4, sizeof(words[0]), compare);
 	snprintf(text, 64, "%s %d %f", words[0], sink, 1.5);
-	sink = (int)strtol(text + 6, NULL, 10) + (int)(now_us() & 1);
+	sink = (int)strtol(text + 6, NULL, 10);
 	free(text);
 }
 
@@ -60,5 +60,7 @@ int main(void)
 	recurse(1);
 	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
 	raise(SIGUSR1);
+	// Last, as the vDSO tries again for ever where each of its steps outlasts a tick of the clock.
+	sink = (int)now_us();
 	return 0;
 }
