@@ -10,6 +10,7 @@ import pytest
 import services
 from first_screen import first_lines, first_lines_despite_load, idle_share
 from harness import started, wait_until, workload
+from marks import EPOLL_WAIT
 from services import clients, program, slow_upstream
 
 pytestmark = pytest.mark.backends("bpf")
@@ -63,7 +64,7 @@ def test_nginx_before_a_slow_upstream(backend, folder):
     report = recording.report()
     assert idle_share(report, "sigsuspend") > 0.9
     # One worker has no client, and the other is between two requests for some of its time.
-    assert 0.4 < idle_share(report, "epoll_wait") < 0.9
+    assert 0.4 < idle_share(report, EPOLL_WAIT) < 0.9
 
 
 def is_on_disk(folder):
@@ -81,7 +82,7 @@ def test_redis_that_syncs_each_write(backend, folder):
     lines = first_lines_despite_load(recording)
     assert "waiting for the disk in fdatasync under flushAppendOnlyFile" in lines and ".aof" in lines
     report = recording.report()
-    assert idle_share(report, "epoll_wait") > 0.9 and idle_share(report, "bioProcessBackgroundJobs") > 0.9
+    assert idle_share(report, EPOLL_WAIT) > 0.9 and idle_share(report, "bioProcessBackgroundJobs") > 0.9
 
 
 def test_a_server_in_which_one_request_in_a_hundred_waits_for_an_upstream(backend, folder):

@@ -5,14 +5,15 @@ import pytest
 
 from harness import FRAME_POINTERS, NO_FRAME_POINTERS, weight_in, workload
 from hung import asleep
+from marks import EPOLL_WAIT
 
 PATHS = {
-    "in_epoll": ("in_epoll", "epoll_wait"),
+    "in_epoll": ("in_epoll", EPOLL_WAIT),
     "in_read": ("in_read",),
-    "under_alloca": ("under_alloca", "epoll_wait"),
-    "under_array": ("under_array", "epoll_wait"),
-    "far_down": ("far_down", *["descend"] * 1001, "epoll_wait"),
-    "on_other_stack": ("on_other_stack", "handler", "epoll_wait"),
+    "under_alloca": ("under_alloca", EPOLL_WAIT),
+    "under_array": ("under_array", EPOLL_WAIT),
+    "far_down": ("far_down", *["descend"] * 1001, EPOLL_WAIT),
+    "on_other_stack": ("on_other_stack", "handler", EPOLL_WAIT),
     "stuck": ("_start", "main"),
 }
 

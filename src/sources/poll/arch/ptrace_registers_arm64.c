@@ -57,15 +57,21 @@ static bool read_first_argument(int32_t tid, int32_t number, uint64_t *argument)
 static bool is_back_from_handler(int32_t tid, const struct user_regs_struct *saved)
 {
 	uint64_t top = (saved->sp & -(uint64_t)SIGNAL_CONTEXT_ALIGNMENT) - SIGNAL_FRAME_RECORD_BYTES;
+	uint8_t below[SIGNAL_CONTEXT_BYTES_MOST];
+	size_t size = sizeof(below), ip_offset = offsetof(struct signal_context, ip);
 	struct signal_context context;
 
-	for (uint64_t size = SIGNAL_CONTEXT_BYTES_LEAST;
-	     size <= SIGNAL_CONTEXT_BYTES_MOST &&
-	     procfs_read_memory(tid, top - size, &context, sizeof(context)) == sizeof(context);
-	     size += SIGNAL_CONTEXT_ALIGNMENT)
-		if (context.ip == saved->pc && context.sp == saved->sp &&
-		    !memcmp(context.x, saved->regs, sizeof(context.x)))
+	// Near the stack's end there is less to read.
+	while (size >= SIGNAL_CONTEXT_BYTES_LEAST && procfs_read_memory(tid, top - size, below, size) != size)
+		size -= SIGNAL_CONTEXT_ALIGNMENT;
+	for (size_t offset = 0; offset + SIGNAL_CONTEXT_BYTES_LEAST <= size;
+	     offset += SIGNAL_CONTEXT_ALIGNMENT) {
+		if (memcmp(below + offset + ip_offset, &saved->pc, sizeof(saved->pc)) != 0)
+			continue;
+		memcpy(&context, below + offset, sizeof(context));
+		if (context.sp == saved->sp && !memcmp(context.x, saved->regs, sizeof(context.x)))
 			return true;
+	}
 	return false;
 }
 
