@@ -171,13 +171,6 @@ static struct fields find_key(const char *text, const char *key)
 	return (struct fields){.at = found ? found + strlen(key) : "", .failed = !found};
 }
 
-static uint64_t signal_set(const char *text, const char *key)
-{
-	struct fields set = find_key(text, key);
-
-	return next_number(&set, 16);
-}
-
 bool procfs_parse_status(const char *text, struct procfs_status *status)
 {
 	struct fields pid = find_key(text, "\nTgid:"), tid = find_key(text, "\nPid:");
@@ -194,9 +187,6 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	status->capabilities = next_number(&capabilities, 16);
 	status->waits = next_number(&waits, 10);
 	status->descriptor_slots = next_number(&slots, 10);
-	status->pending_signals = signal_set(text, "\nSigPnd:") | signal_set(text, "\nShdPnd:");
-	status->blocked_signals = signal_set(text, "\nSigBlk:");
-	status->caught_signals = signal_set(text, "\nSigCgt:");
 	for (int32_t id = next_id(&inner); !inner.failed; id = next_id(&inner))
 		status->inner_tid = id;
 	return !(pid.failed || tid.failed || tracer.failed || uid.failed);

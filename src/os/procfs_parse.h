@@ -50,8 +50,6 @@ struct procfs_status {
 	uint64_t capabilities;     // The effective ones.
 	uint64_t waits;            // How often it has left a CPU by blocking.
 	uint64_t descriptor_slots; // The size of its table of descriptors, which never shrinks.
-	// Bit N - 1 stands for signal N. Those that are pending for the whole process are included.
-	uint64_t pending_signals, blocked_signals, caught_signals;
 };
 
 // `running_ns` lags by up to a scheduler tick while the thread is on a CPU, and `runnable_ns` grows only

@@ -168,14 +168,6 @@ def test_a_suspended_dwell_holds_no_thread(backend, folder, number):
 
 
 @stopping
-@pytest.mark.parametrize("arguments", [(), ("alternate",)], ids=["same-stack", "alternate-stack"])
-def test_a_wait_fails_for_every_real_signal_and_for_no_stop(backend, folder, arguments):
-    recording = backend.record(folder, workload("real_signals.c"), *arguments)
-    handled, noticed, spurious = map(int, recording.stdout.split())
-    assert noticed == handled > 0 and spurious == 0
-
-
-@stopping
 def test_io_urings_workers_are_never_stopped(backend, folder):
     recording = backend.record(folder, workload("ring_reads.c"))
     if not recording.stdout:

@@ -7,6 +7,9 @@
 
 // A stop costs the thread two context switches and the wait for dwell, so they are rarer than polls: from
 // 250 down to 20 a second.
+// A thread that waits in a call that a stop would fail is left alone until it has run for this long without
+// being seen there. A loop that still makes the call is seen in it many times a second.
+#define UNSTOPPED_RUN_NS NS_PER_S
 #define SHORTEST_STOP_INTERVAL_NS (4 * NS_PER_MS)
 #define LONGEST_STOP_INTERVAL_NS (50 * NS_PER_MS)
 // About what it takes to read a wait: four files and the stack.
@@ -105,6 +108,9 @@ static enum procfs_sample_result take_procfs_sample(struct poller *poller, struc
 	if (result == PROCFS_SAMPLE_REFUSED)
 		procfs_sampler_note_refusal(poller->sampler, thread->account.pid, poller->sink,
 					    poller->round_ns);
+	if (result == PROCFS_SAMPLE_TAKEN &&
+	    stop_would_fail_call(procfs_sample->event.wait_stack.cause.syscall))
+		thread->running_before_stops_ns = poll->counters.running_ns + UNSTOPPED_RUN_NS;
 	// If it has been on a CPU since the poll began, `stat` and `status` describe an earlier wait.
 	return result == PROCFS_SAMPLE_TAKEN && procfs_sample->schedstat.arrivals != poll->counters.arrivals
 		       ? PROCFS_SAMPLE_AWAKE
@@ -241,8 +247,14 @@ static void request_stop(struct poller *poller, struct watched_thread *thread, c
 
 	if (now_ns < thread->next_stop_ns || is_starved || is_new || !has_user_stack || !poller->may_read)
 		return;
-	if (!stop_is_harmless(native_architecture(stat->stack_start && stat->stack_start <= UINT32_MAX))) {
+	if (native_architecture(stat->stack_start && stat->stack_start <= UINT32_MAX) == ARCHITECTURE_ARM) {
 		poller_note(poller, "running threads of 32-bit arm programs have no stacks");
+		return;
+	}
+	if (running_ns < thread->running_before_stops_ns) {
+		poller_note(poller,
+			    "some running threads have no stacks: they wait in calls such as epoll_wait, "
+			    "which on arm64 a stop would fail; --backend bpf and perf have no such limit");
 		return;
 	}
 	thread->next_stop_ns = now_ns + poller_jitter(poller, interval_ns);

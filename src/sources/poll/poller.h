@@ -37,8 +37,9 @@ struct watched_thread {
 	int schedstat_fd; // -1 once too many are open.
 	char name[PROCFS_NAME_BYTES];
 	uint64_t start_ticks, faults, next_stop_ns, running_at_stop_ns;
-	bool held; // The command before its exec, which the sink has not been told of.
-	bool ran;  // Since its children were last listed.
+	uint64_t running_before_stops_ns; // It is not stopped until it has run for this long.
+	bool held;                        // The command before its exec, which the sink has not been told of.
+	bool ran;                         // Since its children were last listed.
 	bool ended;
 	bool wants_procfs_sample;
 	// Not 0: the open wait was read with mappings of that version, which are to be checked at that time.

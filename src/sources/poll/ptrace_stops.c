@@ -137,7 +137,7 @@ static bool release_if_stopped(struct stops *stops, struct stop *stop)
 
 	long signal = cause.si_code >> 8 == PTRACE_EVENT_STOP ? 0 : cause.si_signo;
 
-	if (stopped_examine(stop->tid, (int)signal, &registers, &stop->stopped_in))
+	if (stopped_examine(stop->tid, &registers, &stop->stopped_in))
 		stops->stopped(stops->context, stop, &registers);
 	return ptrace(PTRACE_DETACH, stop->tid, NULL, (void *)signal) == 0;
 }

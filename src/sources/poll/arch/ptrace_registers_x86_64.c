@@ -14,6 +14,12 @@ enum {
 	RESTART_UNLESS_HANDLED = 514, // ERESTARTNOHAND: still EINTR if a real signal's handler runs.
 };
 
+bool stop_would_fail_call(const char *name)
+{
+	(void)name;
+	return false;
+}
+
 static enum stop_context examine_call(int32_t tid, const struct user_regs_struct *saved,
 				      enum architecture architecture)
 {
@@ -30,11 +36,10 @@ static enum stop_context examine_call(int32_t tid, const struct user_regs_struct
 	return STOP_IN_WAIT;
 }
 
-bool stopped_examine(int32_t tid, int signal, struct registers *registers, enum stop_context *stopped_in)
+bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context *stopped_in)
 {
 	struct user_regs_struct saved;
 
-	(void)signal; // The kernel itself lets a handler end the call.
 	if (ptrace(PTRACE_GETREGS, tid, NULL, &saved) != 0)
 		return false;
 	*registers =
