@@ -19,11 +19,7 @@ static bool links_frame(const struct walk_frame *frame)
 {
 	const struct cached_rule *cached_rule = frame->cached_rule;
 
-	// On arm64, GCC's tables count from SP even in a function that has set FP.
-	return cached_rule->from_fp ||
-	       (frame->is_caller && cached_rule->rules &&
-		has_link_register(cached_rule->rules->architecture) &&
-		rules_save_record(cached_rule->rules)) ||
+	return cached_rule->from_fp || cached_rule->sets_fp ||
 	       (cached_rule->is_managed && cached_rule->rules &&
 		cached_rule->rules->registers[REGISTER_FP].kind != REGISTER_RULE_SAME) ||
 	       (cached_rule->kind == CACHED_RULE_UNKNOWN && frame->is_caller);

@@ -275,6 +275,19 @@ static bool compile_managed(struct tables *tables, uint64_t address, bool is_cal
 	return true;
 }
 
+// On arm64, GCC's tables count from SP even in a function that has set FP, and code that sets none may still
+// save it.
+static bool keeps_frame_pointer(struct tables *tables, uint64_t return_address, const struct rules *rules)
+{
+	struct address_range function;
+
+	return has_link_register(rules->architecture) && rules_save_record(rules) &&
+	       tables_function_range(tables->binary, return_address - 1, &function) &&
+	       code_reader_of(tables->binary)
+		       ->read_prologue(tables->binary, function.start, return_address)
+		       .sets_frame_pointer;
+}
+
 static void compile(struct tables *tables, uint64_t address, bool is_caller, struct cached_rule *cached_rule)
 {
 	const struct binary *binary = tables->binary;
@@ -309,6 +322,8 @@ static void compile(struct tables *tables, uint64_t address, bool is_caller, str
 		   rules_from_code(tables, address, is_caller, &rules)) {
 		share_rules(tables, cached_rule, &rules);
 	}
+	cached_rule->sets_fp =
+		is_caller && cached_rule->rules && keeps_frame_pointer(tables, address, cached_rule->rules);
 }
 
 struct cached_rule *rule_cache_compile(struct rule_cache *cache, uint64_t file_offset, bool is_caller)

@@ -31,6 +31,7 @@ struct cached_rule {
 	bool is_not_called : 1;  // No call precedes it, so the byte before it is other code.
 	bool is_after_clone : 1; // A new thread may be here, with no callers yet.
 	bool is_from_table : 1;
+	bool sets_fp : 1;     // FP points at the frame's record, though the CFA may count from SP.
 	bool is_managed : 1;  // From a language runtime's own table.
 	uint32_t tag;         // For the walker's user; 0 at first.
 	uint32_t file_offset; // Set in a cached rule that is another's `last_caller`.

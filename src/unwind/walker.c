@@ -152,8 +152,8 @@ static void raise_to_frame_record(struct walker *walker, struct registers *regis
 	struct walk_frame *frame = &walker->frames[walker->count - 1];
 	const struct rules *rules = frame->cached_rule->rules;
 
-	if (!rules || rules->cfa.kind != REGISTER_RULE_IS_REGISTER || rules->cfa.base != REGISTER_SP ||
-	    !rules_save_record(rules) || !register_is_known(registers, REGISTER_FP))
+	if (!frame->cached_rule->sets_fp || rules->cfa.kind != REGISTER_RULE_IS_REGISTER ||
+	    rules->cfa.base != REGISTER_SP || !register_is_known(registers, REGISTER_FP))
 		return;
 	uint64_t sp = registers->value[REGISTER_FP] - (uint64_t)rules->cfa.offset -
 		      (uint64_t)rules->registers[REGISTER_FP].offset;

@@ -78,6 +78,11 @@ def test_the_code_corrects_a_table_that_omits_prologues_and_epilogues(folder, at
     assert found == ["_start", "outer", "late_table"]
 
 
+def test_a_loop_that_probes_the_stack_leaves_a_true_table_alone(folder, at):
+    stack = [0, at["in_start"]] + [0, at["after_unlisted"]] * 64
+    assert callers(folder, stack, pc=at["before_probes"], lr=at["in_outer"]) == ["_start", "outer", "probing"]
+
+
 def test_code_without_a_table(folder, at):
     stack = [0, at["in_start"], 0, 0, at["after_unlisted"], 0]
     assert callers(folder, stack, pc=at["in_leaf"], lr=at["in_unlisted"]) == ["_start", "unlisted", "leaf"]
@@ -98,4 +103,5 @@ def test_a_frame_record_need_not_be_at_the_top_of_a_jit_frame(folder, at):
 @pytest.mark.parametrize("machine, name", [("x86_64", "x86-64"), ("aarch64", "arm64")])
 def test_a_recording_says_which_architecture_it_is_from(folder, machine, name):
     dwell("import", write_sample(folder, machine, [0], pc=program(machine)[1]["in_leaf"]), "-o", folder / "imported")
-    assert json.loads(dwell("report", folder / "imported", "--json").stdout)["architecture"] == name
+    for inputs in (["-i", "imported"], ["-i", "imported", "-i", "perf.data"]):
+        assert json.loads(dwell("report", *inputs, "--json", cwd=folder).stdout)["architecture"] == name

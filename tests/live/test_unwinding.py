@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import NO_FRAME_POINTERS, PROGRAMS, Recording, record, started, weight_in, whole_share, workload
+from marks import IS_ARM64
 from toolchains import built, need, runtime
 
 SCENES = ("same_stack", "alternate_stack", "clock_loop", "with_vfork", "assembly", "coroutine", "deep",
@@ -67,7 +68,8 @@ def test_other_c_libraries_unwind_through_handlers_and_threads(backend, build):
 @pytest.mark.backends("bpf", "perf", "perf-user", "poll-stops")
 def test_vdso_frames_have_names_and_callers(backend):
     stacks = under(play(backend, "gcc", *SCENES), "clock_loop")
-    assert_callers(stacks, "_start", "main", "clock_loop", "__vdso_clock_gettime")
+    name = "__kernel_clock_gettime" if IS_ARM64 else "__vdso_clock_gettime"
+    assert_callers(stacks, "_start", "main", "clock_loop", name)
 
 
 @pytest.mark.backends("bpf", "perf")
@@ -127,7 +129,8 @@ def test_an_erlang_process_is_whole_at_its_own_root(backend, folder):
 def test_python_blocked_in_ctypes_is_whole_through_libffi(backend, folder):
     code = "import ctypes; ctypes.CDLL(None).usleep(300000)"
     stacks = backend.record(folder, "--", "/usr/bin/python3", "-c", code).folded("--state", "blocked")
-    assert_callers(stacks, "_start", "ffi_call", "usleep")
+    # On arm64, ffi_call only jumps to a function without a symbol.
+    assert_callers(stacks, "_start", "PyEval_EvalCode" if IS_ARM64 else "ffi_call", "usleep")
 
 
 def test_deep_and_large_stacks_are_whole_or_marked(backend):

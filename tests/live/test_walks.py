@@ -1,15 +1,13 @@
 """Stops programs at many points, and compares each walk with libdw's or with the calls really made."""
 import json
 import os
-import platform
 import subprocess
 
 import pytest
 
 from harness import BUILD, FRAME_POINTERS, NO_FRAME_POINTERS, workload
+from marks import IS_ARM64
 from toolchains import built, need, runtime
-
-IS_ARM64 = platform.machine() == "aarch64"
 
 
 def compare(*arguments, **environment):

@@ -83,6 +83,19 @@ LABEL(in_epilogue)
 	ret
 END(late_table)
 
+FUNCTION(probing)
+	sub x9, sp, #64
+LABEL(before_probes)
+	nop
+1:	sub sp, sp, #32
+	.cfi_def_cfa x9, 64
+	cmp sp, x9
+	b.ne 1b
+	add sp, sp, #64
+	.cfi_def_cfa sp, 0
+	ret
+END(probing)
+
 	.globl unlisted
 	.type unlisted, %function
 unlisted:

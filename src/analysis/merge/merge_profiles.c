@@ -43,6 +43,7 @@ static struct profile_info first_info(const struct profile_info *from, struct tr
 		.command = remap_string(&to->ids, from->command),
 		.host = remap_string(&to->ids, from->host),
 		.kernel_release = remap_string(&to->ids, from->kernel_release),
+		.architecture = from->architecture,
 		.abilities = from->abilities,
 		.start_ns = from->start_ns,
 		.start_unix_ns = from->start_unix_ns,
@@ -305,5 +306,6 @@ void merge_describe_as(struct profile *merged, const struct profile *part)
 	info->command = own.command;
 	info->host = own.host;
 	info->kernel_release = own.kernel_release;
+	info->architecture = own.architecture;
 	info->start_unix_ns = own.start_unix_ns;
 }

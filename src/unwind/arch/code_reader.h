@@ -8,6 +8,7 @@
 struct prologue {
 	uint64_t frame_bytes; // From SP to the CFA, without what alloca or realignment adds.
 	bool saves_frame_pointer;
+	bool sets_frame_pointer;      // Known only on arm64, where the tables do not show it.
 	int64_t frame_pointer_offset; // From the CFA.
 	int64_t record_offset;        // From the CFA to where FP points, if the function sets it.
 };

@@ -60,12 +60,12 @@ bool arm64_never_returns(const struct binary *binary, struct address_range funct
 {
 	if (!is_short(function))
 		return false;
-	for (uint64_t address = function.start, target; address < function.end;
+	for (uint64_t address = function.start, target; is_inside(function, address);
 	     address += ARM64_INSTRUCTION_BYTES) {
 		enum arm64_flow flow = arm64_flow_of(arm64_at(binary, address), address, &target);
 
 		if (flow == ARM64_RETURN || flow == ARM64_INDIRECT_JUMP ||
-		    (flow == ARM64_JUMP && (target < function.start || target >= function.end)))
+		    (flow == ARM64_JUMP && !is_inside(function, target)))
 			return false;
 	}
 	return true;
@@ -101,6 +101,10 @@ struct prologue arm64_read_prologue(const struct binary *binary, uint64_t functi
 			prologue.frame_pointer_offset = transfer.offset - (int64_t)prologue.frame_bytes;
 			prologue.record_offset = prologue.frame_pointer_offset;
 		}
+		prologue.sets_frame_pointer |=
+			prologue.saves_frame_pointer && arm64_adds_constant(instruction, &distance) &&
+			arm64_destination(instruction) == ARM64_FP && arm64_source(instruction) == ARM64_SP &&
+			distance - (int64_t)prologue.frame_bytes == prologue.record_offset;
 		if (moves_sp(instruction, &distance) && distance <= 0)
 			prologue.frame_bytes += (uint64_t)-distance;
 		// Before the frame is made, a jump or a return belongs to an early exit.
@@ -117,7 +121,8 @@ uint64_t arm64_largest_frame_bytes(const struct binary *binary, struct address_r
 
 	if (!is_short(function))
 		return UINT64_MAX;
-	for (uint64_t address = function.start; address < function.end; address += ARM64_INSTRUCTION_BYTES) {
+	for (uint64_t address = function.start; is_inside(function, address);
+	     address += ARM64_INSTRUCTION_BYTES) {
 		uint32_t instruction = arm64_at(binary, address);
 		int64_t distance;
 

@@ -35,8 +35,7 @@ static bool enters_handler(const struct binary *binary, uint64_t address)
 // after that last choice, so from there on the code runs straight to the handler.
 bool arm64_throw_is_landing(const struct binary *binary, struct address_range function, uint64_t address)
 {
-	for (int i = 0; i < LANDING_INSTRUCTIONS_MAX && address >= function.start && address < function.end;
-	     i++) {
+	for (int i = 0; i < LANDING_INSTRUCTIONS_MAX && is_inside(function, address); i++) {
 		uint64_t target;
 		enum arm64_flow flow = arm64_flow_of(arm64_at(binary, address), address, &target);
 
@@ -71,8 +70,8 @@ bool arm64_context_is_being_loaded(const struct binary *binary, struct address_r
 	if (function.end - function.start > SWITCH_BYTES_MAX)
 		return false;
 	// Such code runs straight through, apart from exits on errors.
-	for (uint64_t next = function.start, target; next < (has_begun ? function.end : address);
-	     next += STEP) {
+	for (uint64_t next = function.start, target;
+	     is_inside(function, next) && (has_begun || next < address); next += STEP) {
 		uint32_t instruction = arm64_at(binary, next);
 
 		if (loads_foreign_sp(instruction))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/arch/arm64_instruction.h"
-#include "model/arch/registers.h"
+#include "unwind/rules.h"
 
 enum { NO_OPERAND = 64 };
 
@@ -11,8 +11,8 @@ struct transfer {
 	bool is_load;
 	unsigned operands[2]; // The 64-bit general registers that it moves, lowest address first, or
 			      // NO_OPERAND.
-	unsigned base;        // 31 is SP.
-	int64_t offset;       // From the base's value before the instruction.
+	unsigned base;  // 31 is SP.
+	int64_t offset; // From the base's value before the instruction.
 	int64_t base_change;
 };
 
@@ -22,6 +22,14 @@ bool arm64_decode_transfer(uint32_t instruction, struct transfer *transfer);
 bool arm64_may_write(uint32_t instruction, unsigned number);
 // `add sp, sp, xN` or `sub sp, sp, xN`. `sign` is 1 or -1.
 bool arm64_moves_sp_by_register(uint32_t instruction, unsigned *number, int *sign);
+
+// For a loop over a function's instructions. It ends even where a hostile table puts them at the last
+// addresses.
+static inline bool is_inside(struct address_range range, uint64_t address)
+{
+	return address >= range.start && address < range.end &&
+	       range.end < UINT64_MAX - ARM64_INSTRUCTION_BYTES;
+}
 
 // The instruction at the address, or where there is none 0, which is a trap.
 static inline uint32_t arm64_at(const struct binary *binary, uint64_t address)

@@ -36,11 +36,12 @@ struct path {
 	struct tracked fp, link;
 	unsigned constant_register; // The last one that got a constant, as the size of a large frame does.
 	int64_t constant;
+	bool has_called;
 };
 
 struct emulation {
 	const struct binary *binary;
-	struct id_map visited;
+	struct id_map visited; // To the fingerprint of SP there.
 	// A call may never return, and the bytes after it are then another function. So paths that have
 	// passed a call are tried only after all others.
 	VECTOR(struct path) ready, past_call;
@@ -226,15 +227,33 @@ static enum outcome arrive(const struct emulation *emulation, const struct path 
 			first_value(path, &path->link, REGISTER_LINK, cfa));
 }
 
+// Tells one value of SP from another. Never 0.
+static uint64_t fingerprint(struct value sp)
+{
+	return sp.kind == VALUE_SUM ? (uint64_t)sp.offset << 8 | sp.base : 1;
+}
+
+// A loop that moves SP, as one that probes a large frame does, leaves it unknown to the paths that lead out
+// of it.
+static enum outcome revisit(struct emulation *emulation, const struct path *path, uint64_t earlier)
+{
+	if (!path->has_called && earlier != fingerprint(path->sp))
+		vector_for_each (other, &emulation->ready)
+			other->sp = (struct value){0};
+	return STOPS;
+}
+
 static enum outcome follow_instruction(struct emulation *emulation, struct path *path)
 {
 	uint64_t address = path->address, target;
 
 	if (emulation->goal && address == emulation->goal)
 		return arrive(emulation, path);
-	if (emulation->visited.count >= INSTRUCTIONS_MAX || id_map_get(&emulation->visited, address))
+	if (id_map_get(&emulation->visited, address))
+		return revisit(emulation, path, id_map_get(&emulation->visited, address));
+	if (emulation->visited.count >= INSTRUCTIONS_MAX)
 		return STOPS;
-	id_map_set(&emulation->visited, address, true);
+	id_map_set(&emulation->visited, address, fingerprint(path->sp));
 	uint32_t instruction = arm64_at(emulation->binary, address);
 
 	path->address += ARM64_INSTRUCTION_BYTES;
@@ -247,6 +266,7 @@ static enum outcome follow_instruction(struct emulation *emulation, struct path 
 		// If the call never returns, the next function saves and restores this unknown value, and so
 		// leads to no conclusion.
 		path->link.now = (struct value){0};
+		path->has_called = true;
 		path->constant_register = NO_OPERAND;
 		vector_push(&emulation->past_call, *path);
 		return STOPS;
@@ -337,8 +357,9 @@ uint64_t arm64_correct_rules(const struct binary *binary, struct address_range f
 	    rules->registers[REGISTER_SP].kind != REGISTER_RULE_SAME)
 		return 0;
 	bool is_false = rules_are_frameless(rules)
-				? (arm64_follow_to_return(binary, address, false, &found) ||
-				   arm64_follow_from_start(binary, function.start, address, &found)) &&
+				? (address != function.start &&
+				   (arm64_follow_from_start(binary, function.start, address, &found) ||
+				    arm64_follow_to_return(binary, address, false, &found))) &&
 					  !rules_are_frameless(&found)
 				: has_left_frame(binary, address, rules, &found);
 

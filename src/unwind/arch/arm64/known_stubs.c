@@ -82,10 +82,11 @@ bool arm64_is_thread_start(const struct binary *binary, uint64_t address)
 	       flow_at(binary, address - STEP) == ARM64_INDIRECT_CALL;
 }
 
-// mov x0, x19; cbnz x0, setcontext; b exit
+// A landing pad, then mov x0, x19; cbnz x0, setcontext; b exit
 bool arm64_is_context_start(const struct binary *binary, uint64_t address)
 {
-	return arm64_at(binary, address) == MOVE_X19_TO_X0 && arm64_at(binary, address - STEP) == ARM64_NOP &&
+	address += arm64_is_hint(arm64_at(binary, address)) ? STEP : 0;
+	return arm64_at(binary, address) == MOVE_X19_TO_X0 &&
 	       (arm64_at(binary, address + STEP) & 0xff00001f) == 0xb5000000 &&
 	       flow_at(binary, address + 2 * (uint64_t)STEP) == ARM64_JUMP;
 }
