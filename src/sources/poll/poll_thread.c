@@ -5,11 +5,11 @@
 #include "sources/interpreter_reader.h"
 #include "sources/poll/poller.h"
 
-// A stop costs the thread two context switches and the wait for dwell, so they are rarer than polls: from
-// 250 down to 20 a second.
 // A thread that waits in a call that a stop would fail is left alone until it has run for this long without
 // being seen there. A loop that still makes the call is seen in it many times a second.
 #define UNSTOPPED_RUN_NS NS_PER_S
+// A stop costs the thread two context switches and the wait for dwell, so they are rarer than polls: from
+// 250 down to 20 a second.
 #define SHORTEST_STOP_INTERVAL_NS (4 * NS_PER_MS)
 #define LONGEST_STOP_INTERVAL_NS (50 * NS_PER_MS)
 // About what it takes to read a wait: four files and the stack.
