@@ -8,13 +8,17 @@
 #include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
-#include <sys/user.h>
 
 #include "base/number.h"
 #include "base/text.h"
 #include "os/procfs.h"
 
 enum { INSTRUCTION_BYTES = 4 };
+
+// The kernel's struct user_pt_regs.
+struct stopped_registers {
+	uint64_t x[31], sp, pc, processor_state;
+};
 
 // A call that has failed cannot be made again: its result has taken the place of its first argument.
 bool stop_would_fail_call(const char *name)
@@ -36,18 +40,18 @@ static bool is_call_instruction(int32_t tid, uint64_t address)
 	return procfs_read_memory(tid, address, &word, sizeof(word)) == sizeof(word) && word == SVC_0;
 }
 
-static enum stop_context examine_call(int32_t tid, const struct user_regs_struct *saved)
+static enum stop_context examine_call(int32_t tid, const struct stopped_registers *saved)
 {
 	if (is_call_instruction(tid, saved->pc))
 		return STOP_IN_WAIT;
 	if (!is_call_instruction(tid, saved->pc - INSTRUCTION_BYTES))
 		return STOP_IN_USER_CODE;
-	return (int64_t)saved->regs[0] == -EINTR ? STOP_IN_WAIT : STOP_AFTER_CALL;
+	return (int64_t)saved->x[0] == -EINTR ? STOP_IN_WAIT : STOP_AFTER_CALL;
 }
 
 bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context *stopped_in)
 {
-	struct user_regs_struct saved;
+	struct stopped_registers saved;
 	struct iovec part = {&saved, sizeof(saved)};
 
 	// A 32-bit thread's set is shorter.
@@ -55,7 +59,7 @@ bool stopped_examine(int32_t tid, struct registers *registers, enum stop_context
 		return false;
 	*registers = (struct registers){.architecture = ARCHITECTURE_ARM64};
 	for (unsigned i = 0; i <= ARM64_LINK; i++)
-		register_set(registers, arm64_register(i), saved.regs[i]);
+		register_set(registers, arm64_register(i), saved.x[i]);
 	register_set(registers, REGISTER_SP, saved.sp);
 	register_set(registers, REGISTER_IP, saved.pc);
 	*stopped_in = examine_call(tid, &saved);
