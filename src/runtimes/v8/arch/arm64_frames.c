@@ -1,4 +1,5 @@
 // Steps over V8's arm64 frames. Code without a frame has its return address in the link register.
+#include "base/number.h"
 #include "runtimes/v8/arch/arm64_instructions.h"
 #include "runtimes/v8/stepper.h"
 
@@ -26,7 +27,12 @@ static void return_without_frame(const struct stepper *stepper, uint64_t ip, str
 		cut(stepper, WALK_JIT_UNSETTLED);
 		return;
 	}
-	go_to_caller(stepper, ip, stepper->sp + (is_sp_exact ? (uint64_t)exit.rise : 0), stepper->fp);
+	int64_t rise = is_sp_exact ? exit.rise : 0;
+
+	// DirectCEntry keeps the link register in a slot of its caller's.
+	if (exit.kind == V8_EXIT_RESTORES_LINK)
+		rise = MAX(rise, exit.link_slot + V8_WORD);
+	go_to_caller(stepper, ip, stepper->sp + (uint64_t)rise, stepper->fp);
 	register_set(&stepper->step->caller, V8_ARM64_CLOSURE_REGISTER, passed_closure(stepper));
 }
 
