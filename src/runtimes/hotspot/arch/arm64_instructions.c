@@ -83,6 +83,16 @@ static struct code_path end_at_exit(const struct blob *blob, uint64_t address, b
 	return has_called ? path : ended(path, PATH_IN_LINK_REGISTER, 0);
 }
 
+// A method's calls without a description are to helpers, for which it may have saved registers. A stub's
+// helpers lie in its own blob.
+static bool calls_helper(const struct blob *blob, const struct jvm *jvm, uint64_t return_address,
+			 uint64_t target)
+{
+	if (blob->kind == BLOB_METHOD)
+		return !scopes_describe(blob, jvm, return_address);
+	return blob->kind == BLOB_STUB && !blob->frame_bytes && elf_range_holds(blob_code(blob), target);
+}
+
 static struct code_path follow(const struct blob *blob, const struct jvm *jvm, uint64_t address)
 {
 	struct code_reader in = {.blob = blob, .jvm = jvm};
@@ -98,9 +108,8 @@ static struct code_path follow(const struct blob *blob, const struct jvm *jvm, u
 
 		if (is_poll(instruction) && scopes_describe(blob, jvm, address))
 			path.loop_safepoint = address;
-		// A method's other calls are to helpers, for which it may have saved registers.
-		if ((is_call && (blob->kind != BLOB_METHOD || scopes_describe(blob, jvm, next))) ||
-		    path.loop_safepoint || (is_prologue && address == blob->frame_complete))
+		if ((is_call && !calls_helper(blob, jvm, next, target)) || path.loop_safepoint ||
+		    (is_prologue && address == blob->frame_complete))
 			return ended(path, PATH_FULL_FRAME, 0);
 		has_called |= is_call;
 		path = end_at_link(blob, instruction, path);

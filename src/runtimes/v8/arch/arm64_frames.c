@@ -24,7 +24,7 @@ static void return_without_frame(const struct stepper *stepper, uint64_t ip, str
 
 	if (!is_mapped || !(is_resumer || v8_arm64_follows_call(stepper->heap, ip)) ||
 	    (!caller.builtin && !caller.site && !is_sp_exact)) {
-		cut(stepper, WALK_JIT_UNSETTLED);
+		cut(stepper, caller.site && !caller.site->code.holder ? WALK_JIT_GONE : WALK_JIT_UNSETTLED);
 		return;
 	}
 	int64_t rise = is_sp_exact ? exit.rise : 0;
