@@ -16,6 +16,9 @@ struct managed_frame {
 	bool is_injected;    // A signal handler made it look as if the interrupted instruction had called it.
 	bool is_return_site; // Code returns here, though no call precedes it.
 	bool has_c_frame;    // C calls it. On arm64 it saves FP and the link register at its frame's top.
+	// It injects a call, so the registers in the signal's frame may be half rewritten: only while its own
+	// code runs, or during its calls too.
+	bool injects, injects_across_calls;
 };
 
 // On arm64, a handler that injects a call first lowers SP by this much, and saves the link register there.

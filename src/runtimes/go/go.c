@@ -25,6 +25,7 @@ static bool find_frame(const struct function_table *table, uint64_t address, str
 	// not go on into the goroutine's stack.
 	static const char *const roots[] = {"runtime.goexit", "runtime.mstart",    "runtime.rt0_go",
 					    "runtime.mcall",  "runtime.morestack", "_rt0_arm64_linux"};
+	static const char *const injectors[] = {"runtime.doSigPreempt", "runtime.(*sigctxt).pushCall"};
 	struct go_frame found;
 
 	if (!go_table_frame(&((const struct go_functions *)table)->table, address, &found))
@@ -38,6 +39,8 @@ static bool find_frame(const struct function_table *table, uint64_t address, str
 		.is_injected = go_frame_is_injected(&found),
 		.is_return_site = strcmp(found.function, "runtime.goexit") == 0,
 		.has_c_frame = strcmp(found.function, "crosscall2") == 0,
+		.injects = is_one_of(found.function, injectors, COUNT_OF(injectors)),
+		.injects_across_calls = strcmp(found.function, "runtime.(*sigctxt).preparePanic") == 0,
 	};
 	return true;
 }

@@ -56,6 +56,9 @@ enum cached_rule_kind arm64_managed_frame_rules(const struct binary *binary,
 	int64_t size = frame->depth_bytes + (frame->is_injected ? ARM64_INJECTED_BYTES : 0);
 	enum fp_state fp = FP_NOT_SET_YET;
 
+	// With SP lowered and the rest not yet changed, the interrupted code's caller would appear twice.
+	if (frame->injects_across_calls || (frame->injects && !is_caller))
+		return CACHED_RULE_CONTEXT_SWITCH;
 	if (frame->writes_sp && address != frame->function_address)
 		fp = frame->depth_bytes ? find_fp_state(binary, frame->function_address, address)
 					: FP_ELSEWHERE;
