@@ -90,6 +90,9 @@ static enum walk_end append(struct walker *walker, const struct raw_stack *stack
 // function is found as the target of the call before the chain's next entry.
 static bool add_skipped_caller(struct walker *walker, const struct raw_stack *stack, uint32_t next)
 {
+	// On arm64 those functions replace FP, so the chain does not go on in the stack that they left.
+	if (has_link_register(stack->registers.architecture))
+		return false;
 	struct walk_frame *frame = locate_entry(walker, stack, next);
 	uint64_t function = frame->mapping ? site_called_address(frame) : 0;
 
@@ -99,17 +102,28 @@ static bool add_skipped_caller(struct walker *walker, const struct raw_stack *st
 	return true;
 }
 
+// Around a call of duffzero or duffcopy, Go's arm64 code links a record with the call's return address. A
+// walk that was interrupted there has that address already, from a register.
+static bool repeats_last_frame(const struct walker *walker, const struct raw_stack *stack, uint32_t next)
+{
+	const struct walk_frame *frame = &walker->frames[walker->count - 1];
+
+	return has_link_register(stack->registers.architecture) && frame->cached_rule->is_managed &&
+	       stack->user[next] == frame->ip && (!frame->is_caller || !frame[-1].is_caller);
+}
+
 // Goes on from a walk that ran out of bytes, for as long as each frame is known to be linked.
 static enum walk_end follow_links(struct walker *walker, const struct raw_stack *stack, uint32_t first,
 				  enum walk_end end)
 {
 	const struct walk_frame *frame = &walker->frames[walker->count - 1];
+	bool is_repeated = repeats_last_frame(walker, stack, first);
 
 	if (walker->count == USER_DEPTH_MAX ||
 	    !(frame->cached_rule->kind == CACHED_RULE_SYSTEM_STACK ? add_skipped_caller(walker, stack, first)
 								   : links_frame(frame)))
 		return end;
-	for (uint32_t i = first; i < stack->user_count && walker->count < USER_DEPTH_MAX; i++) {
+	for (uint32_t i = first + is_repeated; i < stack->user_count && walker->count < USER_DEPTH_MAX; i++) {
 		frame = locate_entry(walker, stack, i);
 		if (!frame->cached_rule->is_return_site)
 			break;
