@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import DWELL, WORKLOADS, Recording, started, wait_until, wait_until_recording, workload
-from marks import IS_ARM64
+from marks import IS_ARM64, only_on_x86
 from timed_requests import assert_agrees, first_cause, only_group, recording_of
 from toolchains import need
 
@@ -74,6 +74,7 @@ def test_other_languages(backend, folder, build, function):
     assert "without returning" not in recording.read("latency")
 
 
+@only_on_x86("arm64 emulates a probed return, so its probes never move")
 def test_a_frequent_function_is_timed_from_its_callers(backend, folder):
     program = workload("requests/calls.cpp", compiler="g++")
     recording, (frequent_calls,) = time_calls(folder, program, "shop::pay", "rush", 0)
@@ -131,6 +132,16 @@ def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
     recording = Recording(folder / "dwell.data")
     assert only_group(recording)["count"] == 200
     assert all(note in recording.read("latency") for note in ("opened for writing", "loaded during the recording"))
+
+
+@pytest.mark.skipif(not IS_ARM64, reason="the function is written for arm64")
+def test_no_probe_is_on_a_table_inside_the_function(backend, folder):
+    with started(workload("requests/probed.c", ("-O2", "-DTABLE")), stdin=subprocess.PIPE) as process:
+        process.stdout.readline()
+        with recording_of(folder, process, "--requests=bits_of") as recording:
+            assert len(probed_bytes(process.pid)) == 2
+            assert process.communicate("\n")[0] == "0 wrong\n"
+    assert only_group(recording)["count"] == 100
 
 
 def test_no_probe_is_on_an_avx_instruction(backend, folder):

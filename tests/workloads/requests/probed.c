@@ -1,6 +1,7 @@
 // Prints its ID, waits for a line, makes 100 calls and says how many gave a wrong result.
 // It then exits from inside a function.
 // With -DAVX, the function that they call begins with an instruction that has the opcode of a jump.
+// With -DTABLE, it reads its result from a table inside itself that looks like an arm64 tail call.
 #include <string.h>
 
 #include "../workload.h"
@@ -9,6 +10,12 @@
 uint64_t bits_of(double number);
 __asm__(".text\n.type bits_of, @function\n"
 	"bits_of: vmovq %xmm0, %rcx\nmov %rcx, %rax\nret\n"
+	".size bits_of, . - bits_of");
+#elif defined(TABLE)
+uint64_t bits_of(double number);
+__asm__(".text\n.type bits_of, %function\n"
+	"bits_of: adr x1, 1f\nldr x0, [x1, 8]\nldr x1, [x1]\neor x0, x0, x1\nret\n"
+	"1: .word 0xa8c17bfd, 0x15000000, 0xa8c17bfd, 0x2af00000\n"
 	".size bits_of, . - bits_of");
 #else
 NAMED static uint64_t bits_of(double number)

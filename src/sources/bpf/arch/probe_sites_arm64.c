@@ -9,7 +9,8 @@
 enum {
 	INSTRUCTION_BYTES = 4,
 	PROLOGUE_INSTRUCTIONS_MAX = 32,
-	PARTS_MAX = 16, // A function, its cold part, and the few that it ends by jumping to.
+	SWITCH_INSTRUCTIONS_MAX = 4, // From the `adr` to the `br`, in the code of gcc and clang.
+	PARTS_MAX = 16,              // A function, its cold part, and the few that it ends by jumping to.
 	PART_BYTES_MAX = 1 << 20,
 	EXITS_MAX = 64, // The kernel takes some tens of milliseconds to remove each probe.
 	LINK = 30,
@@ -226,17 +227,43 @@ struct exit_search {
 	struct function_search *functions;
 	struct probe_sites *sites;
 	function_extents parts;
-	struct id_map literals, jump_targets; // By address.
-	bool has_unfit_return;
+	struct id_map data, jump_targets, reached; // By address. Of a table, only the first word is known.
+	VECTOR(uint64_t) pending;
+	bool has_table, has_unreached_exit, has_unfit_return;
 };
 
-static void note_references(struct exit_search *search, struct function_extent part)
+static bool holds(struct function_extent part, uint64_t address)
 {
+	return address >= part.start && address < part.end;
+}
+
+// Where an `adr` points, unless it is the base of a switch, which an `add` and a `br` follow. Otherwise 0.
+static uint64_t table_address(const struct binary *binary, uint64_t address)
+{
+	uint32_t word = word_at(binary, address);
+
+	if ((word & 0x9f000000) != 0x10000000)
+		return 0;
+	for (uint64_t i = 1; i <= SWITCH_INSTRUCTIONS_MAX; i++)
+		if (is_indirect_jump(word_at(binary, address + i * INSTRUCTION_BYTES)))
+			return 0;
+	return address + signed_field(word, 5, 19) * INSTRUCTION_BYTES;
+}
+
+static void add_part(struct exit_search *search, struct function_extent part)
+{
+	vector_push(&search->parts, part);
 	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
 		uint32_t word = word_at(search->binary, address);
+		// Go keeps no tables in its code, but takes return addresses so.
+		uint64_t table = part.is_managed ? 0 : table_address(search->binary, address);
 
 		if (jump_target(word, address))
 			id_map_set(&search->jump_targets, jump_target(word, address), true);
+		if (holds(part, table) && table != part.start) {
+			id_map_set(&search->data, table, true);
+			search->has_table = true;
+		}
 		if (!loads_literal(word))
 			continue;
 
@@ -244,7 +271,7 @@ static void note_references(struct exit_search *search, struct function_extent p
 		uint32_t words = 1U << field(word, 30, field(word, 26, 1) ? 2 : 1);
 
 		for (uint64_t i = 0; i < words; i++)
-			id_map_set(&search->literals, literal + i * INSTRUCTION_BYTES, true);
+			id_map_set(&search->data, literal + i * INSTRUCTION_BYTES, true);
 	}
 }
 
@@ -256,20 +283,48 @@ static bool is_stub(const struct binary *binary, uint64_t address)
 	       (word_at(binary, address + INSTRUCTION_BYTES) & 0xffc003ff) == 0xf9400211;
 }
 
-// Whether the search covers the code at this address, now or later.
-static bool follow(struct exit_search *search, uint64_t address)
+// The part that holds a jump's target, or NULL. A word that may be data must lead to a function's start.
+static const struct function_extent *part_at(struct exit_search *search, uint64_t address, bool is_sure)
 {
 	struct function_extent part;
 
 	vector_for_each (known, &search->parts)
-		if (address >= known->start && address < known->end)
-			return true;
+		if (holds(*known, address))
+			return known;
 	if (search->parts.count == PARTS_MAX || is_stub(search->binary, address) ||
 	    !function_search_by_address(search->functions, address, &part) ||
-	    part.end - part.start > PART_BYTES_MAX || part.start % INSTRUCTION_BYTES)
-		return false;
-	vector_push(&search->parts, part);
-	return true;
+	    part.end - part.start > PART_BYTES_MAX || part.start % INSTRUCTION_BYTES ||
+	    (!is_sure && address != part.start))
+		return NULL;
+	add_part(search, part);
+	return &search->parts.items[search->parts.count - 1];
+}
+
+static bool ends_run(uint32_t word)
+{
+	return word == RET || is_authenticating_return(word) || is_plain_jump(word) || is_indirect_jump(word);
+}
+
+// Marks what direct jumps lead to from the entry.
+static void follow_jumps(struct exit_search *search, uint64_t entry)
+{
+	vector_push(&search->pending, entry);
+	while (search->pending.count) {
+		uint64_t address = search->pending.items[--search->pending.count];
+		const struct function_extent *part = part_at(search, address, true);
+
+		for (; part && address < part->end && !id_map_get(&search->reached, address) &&
+		       !id_map_get(&search->data, address);
+		     address += INSTRUCTION_BYTES) {
+			uint32_t word = word_at(search->binary, address);
+
+			id_map_set(&search->reached, address, true);
+			if (jump_target(word, address))
+				vector_push(&search->pending, jump_target(word, address));
+			if (ends_run(word))
+				break;
+		}
+	}
 }
 
 // The instruction before stands in for it, if that takes down the frame and nothing jumps past it.
@@ -287,29 +342,31 @@ static void add_authenticating_return(struct exit_search *search, uint64_t addre
 
 // An indirect jump leaves the function if its frame has just been taken down, or if it goes through x16 or
 // x17, which compilers use for tail calls.
+//
+// A switch's cases and an exception's handlers are reached by no direct jump. There, only what data would
+// hardly look like counts: a return, an indirect jump, or a jump to the start of a function or a stub.
 static void search_part(struct exit_search *search, struct function_extent part)
 {
 	bool has_left_frame = false;
 
-	note_references(search, part);
 	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
-		uint32_t word =
-			id_map_get(&search->literals, address) ? NOP : word_at(search->binary, address);
+		uint32_t word = id_map_get(&search->data, address) ? NOP : word_at(search->binary, address);
 		uint64_t target = jump_target(word, address);
-		bool leaves = target ? !follow(search, target)
+		bool is_reached = id_map_get(&search->reached, address);
+		bool leaves = target ? !part_at(search, target, is_reached)
 				     : is_indirect_jump(word) && (has_left_frame || field(word, 6, 4) == 8);
-		// One word in 64 of a table looks like `b`.
 		bool is_tail_call =
-			leaves && (!target || (is_plain_jump(word) &&
-					       (has_left_frame || is_stub(search->binary, target))));
+			leaves &&
+			(!target || (is_plain_jump(word) && (is_reached || is_stub(search->binary, target))));
 
 		if (word == RET || is_tail_call)
 			vector_push(&search->sites->exits, (struct probe_site){.address = address});
 		else if (is_authenticating_return(word))
 			add_authenticating_return(search, address);
-		search->sites->leaves_unseen |= leaves;
-		if (word == RET || is_authenticating_return(word) || is_plain_jump(word) ||
-		    is_indirect_jump(word))
+		search->has_unreached_exit |=
+			!is_reached && (word == RET || is_tail_call || is_authenticating_return(word));
+		search->sites->leaves_unseen |= is_tail_call || (leaves && is_reached);
+		if (ends_run(word))
 			has_left_frame = false;
 		else if (sp_change(word))
 			has_left_frame = sp_change(word) > 0;
@@ -323,12 +380,18 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 
 	if (!probe_site_at_entry(binary, function, &sites->entry))
 		return fail(err, "it is not arm64 code that dwell can probe safely");
-	vector_push(&exits.parts, function);
+	add_part(&exits, function);
+	follow_jumps(&exits, function.start);
 	for (size_t i = 0; i < exits.parts.count; i++)
 		search_part(&exits, exits.parts.items[i]);
 	vector_free(&exits.parts);
-	id_map_free(&exits.literals);
+	vector_free(&exits.pending);
+	id_map_free(&exits.data);
+	id_map_free(&exits.reached);
 	id_map_free(&exits.jump_targets);
+	if (exits.has_table && exits.has_unreached_exit)
+		return fail(err,
+			    "it has data among its code, which dwell cannot tell apart; time its caller");
 	if (exits.has_unfit_return)
 		return fail(
 			err,
