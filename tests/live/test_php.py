@@ -2,6 +2,7 @@
 import contextlib
 import glob
 import json
+import platform
 import re
 import struct
 import subprocess
@@ -16,6 +17,7 @@ from interpreters import assert_collection_has_its_own_time, assert_functions_ha
 from runtimes import need_runnable, script, versions
 
 # The guests have no /etc/alternatives, through which /usr/bin/php leads.
+READ_CALL = 63 if platform.machine() == "aarch64" else 0
 DEBIAN = max(glob.glob("/usr/bin/php[0-9]*"), default="/usr/bin/php")
 pytestmark = pytest.mark.runtimes
 
@@ -47,7 +49,7 @@ def test_functions_that_the_jit_compiled_have_their_times_and_whole_stacks(php, 
 def test_a_blocked_process_has_the_frames_and_lines_that_php_reports(php):
     with started(php, "-n", script("php/blocked.php"), stdin=subprocess.PIPE) as process:
         expected = json.loads(process.stdout.readline())
-        wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith("0 "), "its read")
+        wait_until(lambda: Path(f"/proc/{process.pid}/syscall").read_text().startswith(f"{READ_CALL} "), "its read")
         thread, = json.loads(dwell("stacks", "--json", "-p", process.pid).stdout)["threads"]
     assert placed_frames(thread) == expected
     assert thread["stack"][-1] != "[truncated]"
