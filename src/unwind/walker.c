@@ -391,6 +391,19 @@ static void link_new_frame(struct walker *walker, struct registers *registers)
 	}
 }
 
+// Inside the system call that ends a signal handler, arm64's IP is just past the trampoline, where another
+// function may start. The link register still points at the trampoline's two instructions.
+static bool is_past_trampoline(struct walker *walker, const struct registers *registers)
+{
+	uint64_t link = registers->value[REGISTER_LINK] & walker->address_mask;
+	struct walk_frame frame;
+
+	return register_is_known(registers, REGISTER_LINK) &&
+	       registers->value[REGISTER_IP] == link + 2 * sizeof(uint32_t) &&
+	       walk_locate(walker, link, true, &frame) && frame.cached_rule->is_not_called &&
+	       frame.cached_rule->rules;
+}
+
 static enum walk_end walk_from_leaf(struct walker *walker, const struct registers *registers)
 {
 	struct walk_frame *leaf = &walker->frames[0];
@@ -456,7 +469,15 @@ struct walk walker_walk(struct walker *walker, struct address_space space, const
 	if (stack->piece_count)
 		prefetch(walker, &stack->pieces[0]);
 	walk_begin(walker, space, stack);
-	enum walk_end end = walk_from_leaf(walker, &stack->registers);
+	const struct registers *registers = &stack->registers;
+	struct registers in_trampoline;
+
+	if (has_link_register(registers->architecture) && is_past_trampoline(walker, registers)) {
+		in_trampoline = *registers;
+		in_trampoline.value[REGISTER_IP] -= sizeof(uint32_t);
+		registers = &in_trampoline;
+	}
+	enum walk_end end = walk_from_leaf(walker, registers);
 	const struct walk_frame *root = &walker->frames[walker->count - 1];
 	// The top is reported only for a thread's own stack. A coroutine's may be freed or moved at any time.
 	bool has_top = end == WALK_ROOT && walker->count > 1 && !walker->has_left_stack &&

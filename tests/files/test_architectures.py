@@ -93,6 +93,8 @@ def test_a_signal_frame_gives_back_the_link_register(folder, at):
     stack = ([0] * 39 + saved + [0] * 8) + [0, at["in_start"], 0, 0]
     found = callers(folder, stack, pc=at["in_leaf"], lr=at["trampoline"])
     assert found == ["_start", "outer", "leaf", "trampoline", "leaf"]
+    found = callers(folder, stack, pc=at["trampoline"] + 8, lr=at["trampoline"])
+    assert found == ["_start", "outer", "leaf", "trampoline"]
 
 
 def test_a_frame_record_need_not_be_at_the_top_of_a_jit_frame(folder, at):

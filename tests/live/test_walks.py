@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import BUILD, FRAME_POINTERS, NO_FRAME_POINTERS, workload
-from marks import IS_ARM64
+from marks import IS_ARM64, only_on_x86
 from toolchains import built, need, runtime
 
 
@@ -52,7 +52,7 @@ def test_every_instruction_agrees_with_the_calls_made(build):
     assert points > 3000 and whole >= 0.99
 
 
-@pytest.mark.skipif(IS_ARM64, reason="the program is x86 assembly")
+@only_on_x86("the program is x86 assembly")
 def test_old_frames_and_false_tables_mislead_no_walk():
     points, whole = compare("calls", "main", 15_000, workload("misleading_frames.S", ("-Wl,-z,now",)))
     assert points > 1000 and whole == 1

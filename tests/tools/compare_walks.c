@@ -75,12 +75,17 @@ static bool is_at(const struct walk_frame *frame, uint64_t ip, uint32_t depth)
 		function.start == site.address && ip - frame->ip <= function.end - function.start);
 }
 
+// Without a table, libdw only guesses. It also believes a frame that a throw has overwritten.
+static bool misleads_peer(const struct walk_frame *frame)
+{
+	return !frame->cached_rule->is_from_table || frame->cached_rule->kind == CACHED_RULE_LANDING;
+}
+
 static bool is_wrong(const struct comparison *state, struct walk walk, struct tally *tally)
 {
 	for (uint32_t i = 0; i < walk.count; i++, tally->frames++) {
-		// Without a table, libdw only guesses.
 		if (!state->truth_is_exact &&
-		    (i == state->truth.count || (i && !walk.frames[i - 1].cached_rule->is_from_table)))
+		    (i == state->truth.count || (i && misleads_peer(&walk.frames[i - 1]))))
 			return false;
 		if (i == state->truth.count || !is_at(&walk.frames[i], state->truth.items[i], i))
 			return true;

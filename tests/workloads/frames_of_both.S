@@ -115,4 +115,8 @@ trampoline:
 	mov x8, #139
 	svc #0
 	.size trampoline, . - trampoline
+
+FUNCTION(after_trampoline)
+	ret
+END(after_trampoline)
 #endif

@@ -43,8 +43,8 @@ static enum arm64_flow flow_at(const struct binary *binary, uint64_t address)
 // interrupted function.
 bool arm64_is_signal_return(const struct binary *binary, uint64_t address, struct rules *rules)
 {
-	// At its start, at the system call, or inside that.
-	for (uint64_t back = 0; back <= 2; back++) {
+	// At its start, or at the system call. The next instruction may be another function's.
+	for (uint64_t back = 0; back <= 1; back++) {
 		if (!makes_call(binary, address - back * STEP, CALL_SIGNAL_RETURN))
 			continue;
 		*rules = rules_for_frame(REGISTER_SP, SIGNAL_REGISTERS_OFFSET, ARCHITECTURE_ARM64);
