@@ -68,13 +68,15 @@ bool dwarf_view_open(struct dwarf_view *view)
 	view->image = new_image();
 	view->elf = elf_memory((char *)view->image, sizeof(*view->image));
 	for (int part = 0; part < PART_COUNT; part++) {
-		Elf_Data *data = elf_getdata(elf_getscn(view->elf, FIRST_PART_SECTION + part), NULL);
+		Elf_Scn *empty = elf_getscn(view->elf, FIRST_PART_SECTION + part);
+		// libdw 0.188 reads a section's converted data, and 0.192 its raw data.
+		Elf_Data *converted = elf_getdata(empty, NULL), *raw = elf_rawdata(empty, NULL);
 		struct section section = view->parts[part];
 
-		if (!data)
+		if (!converted || !raw)
 			return false;
-		data->d_buf = (void *)section.bytes;
-		data->d_size =
+		converted->d_buf = raw->d_buf = (void *)section.bytes;
+		converted->d_size = raw->d_size =
 			part == PART_STR || part == PART_LINE_STR ? terminated_size(section) : section.size;
 	}
 	view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
