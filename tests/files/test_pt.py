@@ -4,6 +4,7 @@ import json
 import random
 import re
 import shutil
+import statistics
 import subprocess
 
 import pytest
@@ -89,6 +90,13 @@ def test_exec_and_the_dynamic_linker_are_followed(folder):
     assert count_truncated(write(folder, log, **PER_CPU), decode(folder / "data")) == 0
 
 
+def as_file_offsets(frames, log):
+    """perf 6.1 prints a caller's offset in its file, and perf 6.12 its runtime address."""
+    maps = [entry[2:] for entry in log if entry[0] == "map"]
+    return tuple((path, next((at - start + offset for start, size, offset, mapped in maps
+                              if mapped == path and start <= at < start + size), at)) for path, at in frames)
+
+
 @pytest.mark.skipif(not shutil.which("perf"), reason="perf is not installed")
 @pytest.mark.parametrize("style", [{}, {"cpus": 1, "timing": "mtc", "defers": True}, {"window_bytes": 1024},
                                    {"window_bytes": 1024, "timing": None}])
@@ -107,7 +115,7 @@ def test_perf_finds_the_same_callers(folder, style):
     assert len(ours) == len(theirs)
     for (stack, _), (callers, _) in zip(ours, theirs):
         if len(stack) > 1:
-            assert tuple((path, offset + 1) for path, offset in stack[1:]) == callers
+            assert tuple((path, offset + 1) for path, offset in stack[1:]) == as_file_offsets(callers, log)
 
 
 @pytest.mark.parametrize("style", [{"timing": "mtc"}, PER_CPU, {"window_bytes": 1024}])
@@ -137,7 +145,8 @@ def test_windows_of_a_loop_without_times_are_stitched_unless_it_recurses(folder)
     samples = write(folder, log_of("repetition", spacing=9), window_bytes=256, psb_bytes=32, timing=None)
     stacks = decode(folder / "data")
     assert count_truncated(samples, stacks) > 0
-    before_recursion = next(n for n, sample in enumerate(samples) if len(sample.stack) > 10)
+    recursive_call = statistics.mode(max((sample.stack for sample in samples), key=len))
+    before_recursion = next(n for n, sample in enumerate(samples) if recursive_call in sample.stack)
     assert count_truncated(samples[:before_recursion], stacks[:before_recursion]) == 0
 
 
