@@ -42,7 +42,19 @@ void jit_readers_free(struct jit_readers *readers)
 	vector_free(&readers->notes);
 }
 
-static struct jit_reader *open_in_mapping(struct read_process *process, const struct mapping *mapping)
+// V8 maps its builtins a second time, near its JIT code. Only the larger mapping says where the file is
+// loaded.
+static const struct mapping *largest_of_same_file(struct address_space space, const struct mapping *mapping)
+{
+	for (const struct mapping *other = space.mappings; other < space.mappings + space.count; other++)
+		if (other->binary == mapping->binary &&
+		    other->end - other->start > mapping->end - mapping->start)
+			mapping = other;
+	return mapping;
+}
+
+static struct jit_reader *open_in_mapping(struct read_process *process, struct address_space space,
+					  const struct mapping *mapping)
 {
 	struct binary *binary = mapping->binary;
 	const struct runtime *runtime = binary ? runtime_of_path(binary_path(binary)) : NULL;
@@ -51,6 +63,7 @@ static struct jit_reader *open_in_mapping(struct read_process *process, const st
 	if (!runtime || !runtime->open_jit_reader || !binary_load(binary) ||
 	    binary_architecture(binary) != ARCHITECTURE_NATIVE)
 		return NULL;
+	mapping = largest_of_same_file(space, mapping);
 	// A mapping begins at a page, which may be before its segment does. Its middle is inside.
 	uint64_t middle = mapping->start + (mapping->end - mapping->start) / 2;
 
@@ -83,7 +96,7 @@ struct jit_reader *jit_readers_find(struct jit_readers *readers, struct machine 
 		for (size_t i = 0;
 		     space.count != process->mapping_count && i < space.count && !process->reader; i++) {
 			process->binary = space.mappings[i].binary;
-			process->reader = open_in_mapping(process, &space.mappings[i]);
+			process->reader = open_in_mapping(process, space, &space.mappings[i]);
 		}
 		process->mapping_count = space.count;
 		if (!process->reader)
