@@ -1,4 +1,5 @@
 """Replays a stepped program on imaginary processors, into the perf.data that perf record would write."""
+import platform
 import struct
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from pt.processor import FUP, TIP, TIP_PGE, Processor
 PMU_TYPE, TRACE_ID, FIRST_SAMPLED_ID = 8, 1, 2
 BRANCH_BITS, TSC_BIT, NO_COMPRESSION_BIT, MTC_BIT, MTC_PERIOD_BITS = 0x2001, 0x400, 0x800, 0x200, 0x3C000
 EXCLUDE_KERNEL, AUX_FIELD = 1 << 5, 1 << 20
+OS_RELEASE = 4
 COMM, EXIT, FORK, SAMPLE, MMAP2, AUX, ITRACE_START, SWITCH = 3, 4, 7, 9, 10, 11, 12, 14
 ID_INDEX, AUXTRACE_INFO, AUXTRACE = 69, 70, 71
 BRANCH_NS, KERNEL_NS, START_NS = 5, 700, 10**9
@@ -240,4 +242,6 @@ class Recorder:
         if style.kernel:
             start.append(style.kernel.mapping(self.tracer))
         pieces = () if style.window_bytes else self.pieces()
-        return form(events, [*start, *self.records, perf_file.ROUND, *pieces])
+        # Given this kernel's release, dwell follows the trace through its own vDSO.
+        features = {OS_RELEASE: perf_file.string(platform.release())}
+        return form(events, [*start, *self.records, perf_file.ROUND, *pieces], features)

@@ -89,7 +89,7 @@ class Stepper:
             for line in maps:
                 span, rights, offset, _, _, *path = line.split()
                 start, end = (int(bound, 16) for bound in span.split("-"))
-                if "x" in rights and path and path[0].startswith("/") and line not in known:
+                if "x" in rights and path and path[0].startswith(("/", "[vdso]")) and line not in known:
                     known.add(line)
                     self.log.append(("map", thread.tid, start, end - start, int(offset, 16), path[0]))
 
