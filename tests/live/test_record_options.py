@@ -81,7 +81,11 @@ def test_depth_limits_keep_the_innermost_frames(backend, folder, user_depth, ker
     assert all(len(sides(stack)[0]) <= user_depth and len(sides(stack)[1]) <= kernel_depth for stack in stacks)
     if user_depth:
         blocked = recording.folded("--comm", "pingpong", "--state", "blocked")
-        assert weight_in(blocked, "[truncated]", "rare_sleep", "clock_nanosleep") > 150000
+        # How many frames lie under clock_nanosleep depends on the version of glibc.
+        whole = backend.record(folder, "--", workload("pingpong.c"), 100, 1, 200000).folded("--state", "blocked")
+        frames, _ = sides(max((stack for stack in whole if "rare_sleep" in stack), key=whole.get))
+        assert "clock_nanosleep" in frames[-user_depth:]
+        assert weight_in(blocked, "[truncated]", *frames[-user_depth:]) > 150000
     if kernel_depth and not backend.unprivileged:
         assert len(sides(sleeping)[1]) == kernel_depth
 
