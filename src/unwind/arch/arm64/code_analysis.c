@@ -74,13 +74,13 @@ bool arm64_never_returns(const struct binary *binary, struct address_range funct
 // Whether the instruction adds a constant to SP.
 static bool moves_sp(uint32_t instruction, int64_t *distance)
 {
-	struct transfer transfer;
+	struct arm64_access access;
 
 	if (!arm64_may_write(instruction, ARM64_SP))
 		return false;
-	if (!arm64_decode_transfer(instruction, &transfer))
-		return arm64_adds_constant(instruction, distance) && arm64_source(instruction) == ARM64_SP;
-	*distance = transfer.base_change;
+	if (!arm64_decode_access(instruction, &access))
+		return arm64_derives(instruction, ARM64_SP, ARM64_SP, distance);
+	*distance = access.base_change;
 	return true;
 }
 
@@ -92,18 +92,18 @@ struct prologue arm64_read_prologue(const struct binary *binary, uint64_t functi
 	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && next < address;
 	     i++, next += ARM64_INSTRUCTION_BYTES) {
 		uint32_t instruction = arm64_at(binary, next);
-		struct transfer transfer;
+		struct arm64_access access;
 		int64_t distance;
 
-		if (arm64_decode_transfer(instruction, &transfer) && !transfer.is_load &&
-		    transfer.base == ARM64_SP && transfer.operands[0] == ARM64_FP) {
+		if (arm64_decode_access(instruction, &access) && !access.is_load && access.base == ARM64_SP &&
+		    accesses_word(&access, ARM64_FP, &distance)) {
 			prologue.saves_frame_pointer = true;
-			prologue.frame_pointer_offset = transfer.offset - (int64_t)prologue.frame_bytes;
+			prologue.frame_pointer_offset = distance - (int64_t)prologue.frame_bytes;
 			prologue.record_offset = prologue.frame_pointer_offset;
 		}
 		prologue.sets_frame_pointer |=
-			prologue.saves_frame_pointer && arm64_adds_constant(instruction, &distance) &&
-			arm64_destination(instruction) == ARM64_FP && arm64_source(instruction) == ARM64_SP &&
+			prologue.saves_frame_pointer &&
+			arm64_derives(instruction, ARM64_FP, ARM64_SP, &distance) &&
 			distance - (int64_t)prologue.frame_bytes == prologue.record_offset;
 		if (moves_sp(instruction, &distance) && distance <= 0)
 			prologue.frame_bytes += (uint64_t)-distance;
@@ -131,8 +131,7 @@ uint64_t arm64_largest_frame_bytes(const struct binary *binary, struct address_r
 				return UINT64_MAX;
 			total += distance < 0 ? (uint64_t)-distance : 0;
 		} else if (arm64_may_write(instruction, ARM64_SP) &&
-			   !(arm64_adds_constant(instruction, &distance) &&
-			     arm64_source(instruction) == ARM64_FP)) {
+			   !arm64_derives(instruction, ARM64_SP, ARM64_FP, &distance)) {
 			return UINT64_MAX;
 		}
 	}

@@ -11,69 +11,18 @@ static bool moves_vectors(uint32_t instruction)
 	return arm64_field(instruction, 26, 1);
 }
 
-// ldp and stp. Bit 23 says that the base changes, and bit 24 that it does so first.
-static void decode_pair(uint32_t instruction, struct transfer *transfer)
+static bool access_may_write(uint32_t instruction, unsigned number)
 {
-	unsigned size = arm64_field(instruction, 30, 2), indexing = arm64_field(instruction, 23, 2);
-	bool is_load = arm64_field(instruction, 22, 1),
-	     is_tag = !moves_vectors(instruction) && size == 1 && !is_load;
-	int64_t bytes = moves_vectors(instruction) ? 4 << size : is_tag ? 16 : 4 << (size >> 1);
-	int64_t distance = arm64_signed_field(instruction, 15, 7) * bytes;
-
-	transfer->is_load = is_load;
-	transfer->offset = indexing == 1 ? 0 : distance;
-	transfer->base_change = indexing & 1 ? distance : 0;
-	if (!moves_vectors(instruction) && size == 2) {
-		transfer->operands[0] = arm64_destination(instruction);
-		transfer->operands[1] = arm64_field(instruction, 10, 5);
-	}
-}
-
-// ldr and str. Bit 24 marks a scaled offset. Without it, bits 10 and 11 say whether and when the base
-// changes.
-static void decode_single(uint32_t instruction, struct transfer *transfer)
-{
-	unsigned size = arm64_field(instruction, 30, 2), operation = arm64_field(instruction, 22, 2);
-
-	transfer->is_load = moves_vectors(instruction) ? operation & 1 : operation;
-	if (arm64_field(instruction, 24, 1)) {
-		transfer->offset = (int64_t)arm64_field(instruction, 10, 12) << size;
-	} else {
-		unsigned indexing = arm64_field(instruction, 10, 2);
-		int64_t distance = arm64_signed_field(instruction, 12, 9);
-
-		transfer->offset = indexing == 1 ? 0 : distance;
-		transfer->base_change = indexing & 1 ? distance : 0;
-	}
-	if (!moves_vectors(instruction) && size == 3 && operation <= 1)
-		transfer->operands[0] = arm64_destination(instruction);
-}
-
-bool arm64_decode_transfer(uint32_t instruction, struct transfer *transfer)
-{
-	*transfer =
-		(struct transfer){.operands = {NO_OPERAND, NO_OPERAND}, .base = arm64_source(instruction)};
-	if ((instruction & 0x3a000000) == 0x28000000)
-		decode_pair(instruction, transfer);
-	else if ((instruction & 0x3b000000) == 0x39000000 || (instruction & 0x3b200000) == 0x38000000)
-		decode_single(instruction, transfer);
-	else
-		return false;
-	return true;
-}
-
-static bool transfer_may_write(uint32_t instruction, unsigned number)
-{
-	struct transfer transfer;
-	bool is_known = arm64_decode_transfer(instruction, &transfer);
+	struct arm64_access access;
+	bool is_known = arm64_decode_access(instruction, &access);
 	bool is_pair = (instruction & 0x3a000000) == 0x28000000,
 	     is_exclusive = (instruction & 0x3f000000) == 0x08000000;
 	bool steps_through_vectors =
 		(instruction & 0xbe800000) == 0x0c800000; // ld1 and its like, with a step
 
-	if (transfer.base == number && (is_known ? transfer.base_change != 0 : steps_through_vectors))
+	if (access.base == number && (is_known ? access.base_change != 0 : steps_through_vectors))
 		return true;
-	if (number == ARM64_SP || moves_vectors(instruction) || (is_known && !transfer.is_load))
+	if (number == ARM64_SP || moves_vectors(instruction) || (is_known && !access.is_load))
 		return false;
 	return arm64_destination(instruction) == number ||
 	       ((is_pair || is_exclusive) && arm64_field(instruction, 10, 5) == number) ||
@@ -105,7 +54,7 @@ static bool has_general_destination(uint32_t instruction)
 bool arm64_may_write(uint32_t instruction, unsigned number)
 {
 	if (is_load_or_store(instruction))
-		return transfer_may_write(instruction, number);
+		return access_may_write(instruction, number);
 	return arm64_destination(instruction) == number &&
 	       (number == ARM64_SP ? can_name_sp(instruction) : has_general_destination(instruction));
 }

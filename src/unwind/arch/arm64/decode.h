@@ -1,22 +1,16 @@
 // What arm64 instructions do to the registers that unwinding follows. Only for the files of this folder.
 #pragma once
 
-#include "binary/arch/arm64_instruction.h"
+#include "binary/arch/arm64_code.h"
 #include "unwind/rules.h"
 
-enum { NO_OPERAND = 64 };
+// Whether all of x29 or x30 is loaded or stored at a constant distance from the base, and how far.
+static inline bool accesses_word(const struct arm64_access *access, unsigned number, int64_t *offset)
+{
+	return access->bytes_each == sizeof(uint64_t) && !access->is_indexed &&
+	       arm64_accesses(access, number, offset);
+}
 
-// A load or store at a constant distance from a register.
-struct transfer {
-	bool is_load;
-	unsigned operands[2]; // The 64-bit general registers that it moves, lowest address first, or
-			      // NO_OPERAND.
-	unsigned base;  // 31 is SP.
-	int64_t offset; // From the base's value before the instruction.
-	int64_t base_change;
-};
-
-bool arm64_decode_transfer(uint32_t instruction, struct transfer *transfer);
 // Whether the instruction may change x29, x30 or SP, given as ARM64_FP, ARM64_LINK or ARM64_SP. Calls, and
 // the signing of x30, do not count.
 bool arm64_may_write(uint32_t instruction, unsigned number);

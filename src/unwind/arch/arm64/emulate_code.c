@@ -12,6 +12,7 @@ enum {
 	// stp x16, x30, [sp, #-16]!: the PLT's header pushes these for the dynamic linker.
 	LAZY_BINDING_PUSH = 0xa9bf7bf0,
 	LAZY_BINDING_BYTES = 16,
+	NO_REGISTER = 32,
 };
 
 // What a register holds, in terms of SP, FP or the link register where the emulation began.
@@ -87,7 +88,7 @@ static struct value load(const struct path *path, struct value address)
 // What an instruction that may write the register leaves in it.
 static struct value result_of(const struct path *path, uint32_t instruction, unsigned number)
 {
-	struct transfer transfer;
+	struct arm64_access access;
 	int64_t constant;
 	unsigned addend;
 	int sign;
@@ -97,38 +98,35 @@ static struct value result_of(const struct path *path, uint32_t instruction, uns
 	if (arm64_moves_sp_by_register(instruction, &addend, &sign))
 		return addend == path->constant_register ? moved(path->sp, sign * path->constant)
 							 : (struct value){0};
-	if (!arm64_decode_transfer(instruction, &transfer))
+	if (!arm64_decode_access(instruction, &access))
 		return (struct value){0};
-	struct value base = value_of(path, transfer.base);
+	struct value base = value_of(path, access.base);
 
-	for (int i = 0; i < 2 && transfer.is_load && number != ARM64_SP; i++)
-		if (transfer.operands[i] == number)
-			return load(path, moved(base, transfer.offset + i * (int64_t)sizeof(uint64_t)));
-	return transfer.base == number && transfer.base_change ? moved(base, transfer.base_change)
-							       : (struct value){0};
+	if (access.is_load && number != ARM64_SP && accesses_word(&access, number, &constant))
+		return load(path, moved(base, constant));
+	return access.base == number && access.base_change ? moved(base, access.base_change)
+							   : (struct value){0};
 }
 
-static void note_store(struct path *path, const struct transfer *transfer)
+static void note_store(struct path *path, const struct arm64_access *access, unsigned number)
 {
-	for (int i = 0; i < 2; i++) {
-		struct tracked *stored = transfer->operands[i] == ARM64_FP     ? &path->fp
-					 : transfer->operands[i] == ARM64_LINK ? &path->link
-									       : NULL;
+	struct tracked *stored = number == ARM64_FP ? &path->fp : &path->link;
+	int64_t offset;
 
-		if (stored && stored->slot.kind == VALUE_UNKNOWN) {
-			stored->slot = moved(value_of(path, transfer->base),
-					     transfer->offset + i * (int64_t)sizeof(uint64_t));
-			stored->saved = stored->now;
-		}
+	if (stored->slot.kind == VALUE_UNKNOWN && accesses_word(access, number, &offset)) {
+		stored->slot = moved(value_of(path, access->base), offset);
+		stored->saved = stored->now;
 	}
 }
 
 static void execute(struct path *path, uint32_t instruction)
 {
-	struct transfer transfer;
+	struct arm64_access access;
 
-	if (arm64_decode_transfer(instruction, &transfer) && !transfer.is_load)
-		note_store(path, &transfer);
+	if (arm64_decode_access(instruction, &access) && !access.is_load) {
+		note_store(path, &access, ARM64_FP);
+		note_store(path, &access, ARM64_LINK);
+	}
 	struct path before = *path;
 
 	if (arm64_may_write(instruction, ARM64_SP))
@@ -141,7 +139,7 @@ static void execute(struct path *path, uint32_t instruction)
 		path->constant_register = arm64_destination(instruction);
 		path->constant = arm64_field(instruction, 5, 16);
 	} else if (arm64_destination(instruction) == path->constant_register) {
-		path->constant_register = NO_OPERAND;
+		path->constant_register = NO_REGISTER;
 	}
 }
 
@@ -267,7 +265,7 @@ static enum outcome follow_instruction(struct emulation *emulation, struct path 
 		// leads to no conclusion.
 		path->link.now = (struct value){0};
 		path->has_called = true;
-		path->constant_register = NO_OPERAND;
+		path->constant_register = NO_REGISTER;
 		vector_push(&emulation->past_call, *path);
 		return STOPS;
 	case ARM64_BRANCH:
@@ -293,7 +291,7 @@ static bool follow(struct emulation emulation, uint64_t address, bool after_call
 			    .sp = {VALUE_SUM, REGISTER_SP, 0},
 			    .fp.now = {VALUE_SUM, REGISTER_FP, 0},
 			    .link.now = {after_call ? VALUE_UNKNOWN : VALUE_SUM, REGISTER_LINK, 0},
-			    .constant_register = NO_OPERAND};
+			    .constant_register = NO_REGISTER};
 	enum outcome outcome = STOPS;
 
 	vector_push(&emulation.ready, path);
