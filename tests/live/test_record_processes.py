@@ -8,11 +8,13 @@ import subprocess
 
 import pytest
 
+from backends import IS_EMULATED
 from harness import (NO_FRAME_POINTERS, WORKLOADS, Recording, assert_time_adds_up, started, wait_until_recording,
                      weight_in, whole_share, workload)
 from steal import stolen_us
 
 LIBRARY = (*NO_FRAME_POINTERS, "-shared", "-fPIC")
+THREAD_START = () if IS_EMULATED else ("start_thread",)  # A guest has no debug data for its C library.
 
 
 @pytest.mark.backends("bpf", "perf", "perf-user")
@@ -71,7 +73,8 @@ def test_no_thread_is_missed_while_thousands_start(backend, folder):
 
     assert_time_adds_up(report)
     assert len({thread["tid"] for thread in report["threads"]}) == len(report["threads"]) == 2601
-    assert weight_in(stacks, "start_thread", "member") > 0.98 * sum(stacks.values())
+    assert weight_in(stacks, *THREAD_START, "member") > 0.98 * sum(stacks.values())
+    assert whole_share(stacks) > 0.98
 
 
 @pytest.mark.backends("bpf", "perf", "poll")
@@ -82,7 +85,8 @@ def test_no_library_is_missed_among_more_than_the_limit_on_open_files(backend, f
         library.write_bytes(original.replace(b"\xab" * 20, number.to_bytes(20, "big")))
     stacks = record_crowd(backend, folder, 0, 0, 0, *libraries, threads=1501).folded()
 
-    assert weight_in(stacks, "start_thread", "in_library") > 0.998 * sum(stacks.values())
+    assert weight_in(stacks, *THREAD_START, "in_library") > 0.998 * sum(stacks.values())
+    assert whole_share(stacks) > 0.998
 
 
 @pytest.mark.backends("bpf")

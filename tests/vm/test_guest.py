@@ -10,6 +10,7 @@ import pytest
 from backends import IS_EMULATED
 from harness import (Recording, as_nobody, dwell, record, started, wait_until, wait_until_recording, weight_in,
                      whole_share, workload)
+from marks import IS_ARM64
 
 pytestmark = [pytest.mark.core, pytest.mark.skipif(not IS_EMULATED, reason="runs only under ./dev test --vm")]
 privileged = pytest.mark.backends("bpf", "perf")
@@ -202,7 +203,7 @@ def test_a_perf_data_of_this_kernel_has_its_names_and_its_modules(folder):
     subprocess.run(["perf", "record", "-g", "-N", "--no-bpf-event", "-c", "1", "-e", "context-switches", "--",
                     *IN_MODULES], cwd=folder, check=True)
     stacks = Recording(folder / "perf.data").folded()
-    assert weight_in(stacks, "do_syscall_64_[k]") > 0
+    assert weight_in(stacks, "do_el0_svc_[k]" if IS_ARM64 else "do_syscall_64_[k]") > 0
     assert_names_modules(stacks)
 
 
