@@ -9,10 +9,12 @@ from pathlib import Path
 import pytest
 
 import debug_builds
+from backends import IS_EMULATED
 from harness import DWELL, WORKLOADS, Recording, record, started, weight_in, workload
 
 sampling = pytest.mark.backends("bpf", "perf", "perf-user", "poll-stops")
 privileged = pytest.mark.backends("bpf", "perf")
+BUSY_MS = 6000 if IS_EMULATED else 200  # Far longer than a program takes to start.
 INLINED = ("main", "outer", "middle_[i]", "innermost_[i]")
 CONTAINER = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
 
@@ -48,7 +50,7 @@ def told(recording):
 @pytest.mark.parametrize("layout", ["debuglink", "debuglink-folder-zstd", "dwz", "split", "clang-package"])
 def test_separate_debug_data_is_kept_in_the_recording(folder, layout):
     program = debug_builds.build(folder / "build", layout)
-    recording = record(folder, "--allow-stops", "--", program, 200)
+    recording = record(folder, "--allow-stops", "--", program, BUSY_MS)
     shutil.rmtree(program.parent)
     assert share(running(recording), *INLINED) > 0.7
     assert share(running(recording, "--no-inline"), "innermost_[i]") == 0
@@ -57,7 +59,7 @@ def test_separate_debug_data_is_kept_in_the_recording(folder, layout):
 def test_mini_debug_info(folder):
     program = debug_builds.compile_inlines(folder)
     debug_builds.by_mini_debug_info(program)
-    assert share(running(record(folder, "--allow-stops", "--", program, 200)), "main", "outer") > 0.7
+    assert share(running(record(folder, "--allow-stops", "--", program, BUSY_MS)), "main", "outer") > 0.7
 
 
 @privileged
