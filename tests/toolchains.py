@@ -28,7 +28,7 @@ BUILDS = {
     "libgcc": ("g++",),
     "llvm-libunwind": ("g++", "-Wl,--no-as-needed", "-l:libunwind.so.1"),
     "sframe": ("gcc", "-Wa,--gsframe"),
-    "signed": ("gcc", "-mbranch-protection=standard", "-Wl,-z,pac-plt"),
+    "signed": ("gcc", "-mbranch-protection=standard"),
 }
 
 
