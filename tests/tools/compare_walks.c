@@ -230,6 +230,8 @@ static void follow_linked_calls(struct comparison *state, const struct registers
 	uint64_t sp = now->value[REGISTER_SP], ip = now->value[REGISTER_IP], link = now->value[REGISTER_LINK];
 	uint64_t old_sp = before->value[REGISTER_SP], old_ip = before->value[REGISTER_IP];
 
+	if (ip == old_ip) // A step can stop twice after a system call.
+		return;
 	if (was_signalled && old_sp > sp + RED_ZONE_BYTES) {
 		vector_push(&state->calls, (struct call){old_ip, old_sp});
 		vector_push(&state->calls, (struct call){link, sp});

@@ -343,6 +343,17 @@ static bool has_left_frame(const struct binary *binary, uint64_t address, const 
 				 found->registers[REGISTER_FP].kind == REGISTER_RULE_SAME;
 }
 
+// For a table that lists no frame. Code can have one even at its start, as the target of the PLT's header
+// does.
+static bool has_unlisted_frame(const struct binary *binary, struct address_range function, uint64_t address,
+			       struct rules *found)
+{
+	return ((address != function.start &&
+		 arm64_follow_from_start(binary, function.start, address, found)) ||
+		arm64_follow_to_return(binary, address, false, found)) &&
+	       !rules_are_frameless(found);
+}
+
 // Up to version 14, LLVM describes a frame only once the prologue is over, and not that an epilogue takes it
 // down. Hand-written code often describes none.
 uint64_t arm64_correct_rules(const struct binary *binary, struct address_range function, uint64_t address,
@@ -354,12 +365,8 @@ uint64_t arm64_correct_rules(const struct binary *binary, struct address_range f
 	    rules->registers[REGISTER_IP].kind == REGISTER_RULE_UNDEFINED ||
 	    rules->registers[REGISTER_SP].kind != REGISTER_RULE_SAME)
 		return 0;
-	bool is_false = rules_are_frameless(rules)
-				? (address != function.start &&
-				   (arm64_follow_from_start(binary, function.start, address, &found) ||
-				    arm64_follow_to_return(binary, address, false, &found))) &&
-					  !rules_are_frameless(&found)
-				: has_left_frame(binary, address, rules, &found);
+	bool is_false = rules_are_frameless(rules) ? has_unlisted_frame(binary, function, address, &found)
+						   : has_left_frame(binary, address, rules, &found);
 
 	if (!is_false)
 		return 0;
