@@ -5,6 +5,7 @@
 #include "binary/arch/arm64_stub.h"
 #include "unwind/arch/arm64/decode.h"
 #include "unwind/arch/arm64/reader.h"
+#include "unwind/arch/emulated_value.h"
 
 enum {
 	INSTRUCTIONS_MAX = 4096,        // Bounds one address to well under a millisecond.
@@ -13,17 +14,6 @@ enum {
 	LAZY_BINDING_PUSH = 0xa9bf7bf0,
 	LAZY_BINDING_BYTES = 16,
 	NO_REGISTER = 32,
-};
-
-// What a register holds, in terms of SP, FP or the link register where the emulation began.
-struct value {
-	enum {
-		VALUE_UNKNOWN,
-		VALUE_SUM,   // `base` plus `offset`.
-		VALUE_LOADED // The word at that address.
-	} kind;
-	unsigned base;
-	int64_t offset;
 };
 
 struct tracked {
@@ -51,17 +41,6 @@ struct emulation {
 };
 
 enum outcome { GOES_ON, STOPS, CONCLUDES };
-
-static struct value moved(struct value value, int64_t distance)
-{
-	return value.kind == VALUE_SUM ? (struct value){VALUE_SUM, value.base, value.offset + distance}
-				       : (struct value){0};
-}
-
-static bool same_sum(struct value a, struct value b)
-{
-	return a.kind == VALUE_SUM && b.kind == VALUE_SUM && a.base == b.base && a.offset == b.offset;
-}
 
 static bool is_unchanged(struct value value, unsigned base)
 {

@@ -2,6 +2,7 @@
 #include "base/cleanup.h"
 #include "base/id_map.h"
 #include "base/vector.h"
+#include "unwind/arch/emulated_value.h"
 #include "unwind/arch/x86/decode.h"
 #include "unwind/arch/x86/reader.h"
 
@@ -12,17 +13,6 @@ enum {
 	PUSH_MEMORY_BYTES = 6, // push offset(%rip)
 	// The PLT's header calls the dynamic linker with the symbol's index and the module on the stack.
 	LAZY_BINDING_WORDS = 2,
-};
-
-// What a register holds, in terms of SP or FP where the emulation began.
-struct value {
-	enum {
-		VALUE_UNKNOWN,
-		VALUE_SUM,   // `base` plus `offset`.
-		VALUE_LOADED // The word at that address.
-	} kind;
-	unsigned base;
-	int64_t offset;
 };
 
 struct path {
@@ -47,17 +37,6 @@ struct emulation {
 };
 
 enum outcome { GOES_ON, STOPS, CONCLUDES };
-
-static struct value moved(struct value value, int64_t distance)
-{
-	return value.kind == VALUE_SUM ? (struct value){VALUE_SUM, value.base, value.offset + distance}
-				       : (struct value){0};
-}
-
-static bool same_sum(struct value a, struct value b)
-{
-	return a.kind == VALUE_SUM && b.kind == VALUE_SUM && a.base == b.base && a.offset == b.offset;
-}
 
 static struct value value_of(const struct path *path, ZydisRegister name)
 {
