@@ -28,6 +28,14 @@ INLINE struct user_state user_state_of(struct task_struct *task)
 	return state;
 }
 
+INLINE bool call_keeps_stack(const struct user_state *state)
+{
+	int32_t number = state->syscall;
+
+	return !state->is_32_bit && number != CALL_RT_SIGRETURN && number != CALL_EXECVE &&
+	       number != CALL_EXIT && number != CALL_EXIT_GROUP && number != CALL_EXECVEAT;
+}
+
 INLINE uint64_t read_word(uint64_t address)
 {
 	uint64_t word = 0;

@@ -12,6 +12,15 @@ enum {
 	GO_REGISTER = 28,
 };
 
+// The system calls that replace the user stack, or never return.
+enum {
+	CALL_EXIT = 93,
+	CALL_EXIT_GROUP = 94,
+	CALL_RT_SIGRETURN = 139,
+	CALL_EXECVE = 221,
+	CALL_EXECVEAT = 281
+};
+
 // `address` is that of a task's saved registers.
 __noinline int read_user_state(uint64_t address, struct user_state *state)
 {
@@ -81,15 +90,6 @@ __noinline uint64_t interrupted_sp(uint64_t top)
 INLINE uint64_t go_register(const struct saved_registers *registers)
 {
 	return registers->x[GO_REGISTER];
-}
-
-INLINE bool call_keeps_stack(const struct user_state *state)
-{
-	enum { EXIT = 93, EXIT_GROUP = 94, RT_SIGRETURN = 139, EXECVE = 221, EXECVEAT = 281 };
-	int32_t number = state->syscall;
-
-	return !state->is_32_bit && number != RT_SIGRETURN && number != EXECVE && number != EXIT &&
-	       number != EXIT_GROUP && number != EXECVEAT;
 }
 
 // Where the kernel stack of a thread that is off the CPU ends.

@@ -8,6 +8,9 @@ enum {
 	GO_THREAD_LOCAL_OFFSET = -8, // Of `g`, from the thread pointer.
 };
 
+// The system calls that replace the user stack, or never return.
+enum { CALL_RT_SIGRETURN = 15, CALL_EXECVE = 59, CALL_EXIT = 60, CALL_EXIT_GROUP = 231, CALL_EXECVEAT = 322 };
+
 // `address` is that of a task's saved registers.
 __noinline int read_user_state(uint64_t address, struct user_state *state)
 {
@@ -66,15 +69,6 @@ __noinline uint64_t interrupted_sp(uint64_t top)
 INLINE uint64_t go_register(const struct saved_registers *registers)
 {
 	return registers->r14;
-}
-
-INLINE bool call_keeps_stack(const struct user_state *state)
-{
-	enum { RT_SIGRETURN = 15, EXECVE = 59, EXIT = 60, EXIT_GROUP = 231, EXECVEAT = 322 };
-	int32_t number = state->syscall;
-
-	return !state->is_32_bit && number != RT_SIGRETURN && number != EXECVE && number != EXIT &&
-	       number != EXIT_GROUP && number != EXECVEAT;
 }
 
 // Where the kernel stack of a thread that is off the CPU ends.
