@@ -22,6 +22,14 @@ static inline bool arm64_fetch(const struct binary *binary, uint64_t address, ui
 	return true;
 }
 
+// The instruction at the address, or where there is none 0, which is a trap.
+static inline uint32_t arm64_at(const struct binary *binary, uint64_t address)
+{
+	uint32_t instruction;
+
+	return arm64_fetch(binary, address, &instruction) ? instruction : 0;
+}
+
 static inline uint32_t arm64_field(uint32_t instruction, unsigned lowest_bit, unsigned width)
 {
 	return instruction >> lowest_bit & ((1U << width) - 1);

@@ -7,7 +7,10 @@
 #include "sources/attach.h"
 #include "sources/bpf/caller_probes.h"
 
-enum { COPIES_MAX = 32 }; // Of the function in one binary, as a template's instances are.
+enum {
+	COPIES_MAX = 32, // Of the function in one binary, as a template's instances are.
+	EXITS_MAX = 64,  // The kernel takes some tens of milliseconds to remove each probe.
+};
 
 // In the C++ ABI, every handler calls this first. If the handler is above the function, the call has ended.
 #define CATCH_FUNCTION "__cxa_begin_catch"
@@ -27,12 +30,23 @@ struct function_probes {
 	bool has_failed;
 };
 
+static bool check_exits(const struct probe_sites *sites, struct error *err)
+{
+	vector_for_each (site, &sites->exits)
+		if (site->address == sites->entry.address)
+			return fail(err, "it is too short, or only jumps to another binary's function");
+	if (sites->exits.count > EXITS_MAX)
+		return fail(err, "it returns in more than %d places", EXITS_MAX);
+	return sites->exits.count || fail(err, "it never returns");
+}
+
 // The entry comes last, so that no call begins whose end would be missed.
 static bool probe_function(struct function_probes *probes, const struct probed_file *file,
 			   struct function_extent function, struct error *err)
 {
 	struct probe_sites sites = {0};
-	bool fine = probe_sites_find(file->binary, file->functions, function, &sites, err);
+	bool fine = probe_sites_find(file->binary, file->functions, function, &sites, err) &&
+		    check_exits(&sites, err);
 
 	vector_for_each (site, &sites.exits)
 		fine = fine && probed_file_attach(file, probes->programs.on_exit, *site, function.is_managed,

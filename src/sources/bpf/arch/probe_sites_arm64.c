@@ -2,47 +2,20 @@
 // them, and a probe in one would corrupt the program. So only words that are surely code get a probe.
 #include "sources/bpf/probe_sites.h"
 
-#include <string.h>
-
 #include "base/id_map.h"
+#include "binary/arch/arm64_instruction.h"
+#include "model/arch/registers.h"
 
 enum {
-	INSTRUCTION_BYTES = 4,
 	PROLOGUE_INSTRUCTIONS_MAX = 32,
 	SWITCH_INSTRUCTIONS_MAX = 4, // From the `adr` to the `br`, in the code of gcc and clang.
 	PARTS_MAX = 16,              // A function, its cold part, and the few that it ends by jumping to.
 	PART_BYTES_MAX = 1 << 20,
-	EXITS_MAX = 64, // The kernel takes some tens of milliseconds to remove each probe.
-	LINK = 30,
-	SP = 31,
 	CONDITION_LOWER = 3,
 	CONDITION_LOWER_OR_SAME = 9,
 };
 
-static const uint32_t NOP = 0xd503201f, RET = 0xd65f03c0;
-
-// 0, which is no instruction, outside the file.
-static uint32_t word_at(const struct binary *binary, uint64_t address)
-{
-	struct section code = binary_bytes_at_address(binary, address);
-	uint32_t word = 0;
-
-	if (code.bytes && code.size >= sizeof(word))
-		memcpy(&word, code.bytes, sizeof(word));
-	return word;
-}
-
-static uint32_t field(uint32_t word, unsigned lowest, unsigned bits)
-{
-	return word >> lowest & ((1U << bits) - 1);
-}
-
-static int64_t signed_field(uint32_t word, unsigned lowest, unsigned bits)
-{
-	int64_t sign = INT64_C(1) << (bits - 1);
-
-	return (field(word, lowest, bits) ^ sign) - sign;
-}
+static const uint32_t RET = 0xd65f03c0;
 
 // `b`
 static bool is_plain_jump(uint32_t word)
@@ -99,9 +72,9 @@ static uint64_t jump_target(uint32_t word, uint64_t address)
 	     tests_bit = (word & 0x7e000000) == 0x36000000;
 
 	if (is_plain_jump(word))
-		return address + signed_field(word, 0, 26) * INSTRUCTION_BYTES;
+		return address + arm64_signed_field(word, 0, 26) * ARM64_INSTRUCTION_BYTES;
 	if (is_jump_on_flags(word) || tests_register || tests_bit)
-		return address + signed_field(word, 5, tests_bit ? 14 : 19) * INSTRUCTION_BYTES;
+		return address + arm64_signed_field(word, 5, tests_bit ? 14 : 19) * ARM64_INSTRUCTION_BYTES;
 	return 0;
 }
 
@@ -112,7 +85,7 @@ static bool is_safe_to_probe(uint32_t word)
 			(word & 0x0e000000) == 0x0e000000;
 	bool loads_or_stores = (word & 0x2a000000) == 0x28000000; // But not exclusively, nor a literal.
 
-	return computes || loads_or_stores || word == NOP || signs_link(word) || jump_target(word, 1);
+	return computes || loads_or_stores || word == ARM64_NOP || signs_link(word) || jump_target(word, 1);
 }
 
 // A load or store of one register or a pair, at a constant offset from SP.
@@ -123,23 +96,23 @@ struct stack_access {
 
 static struct stack_access stack_access_of(uint32_t word)
 {
-	bool is_general = !field(word, 26, 1), is_store = !field(word, 22, 1);
+	bool is_general = !arm64_field(word, 26, 1), is_store = !arm64_field(word, 22, 1);
 	bool is_pair = (word & 0x3a000000) == 0x28000000, is_indexed = (word & 0x3b200400) == 0x38000400;
 	bool is_scaled = (word & 0xffc00000) == 0xf9000000;
 
-	if (field(word, 5, 5) != SP || !(is_pair || is_indexed || is_scaled))
+	if (arm64_field(word, 5, 5) != ARM64_SP || !(is_pair || is_indexed || is_scaled))
 		return (struct stack_access){0};
 
-	int64_t pair_unit = is_general ? 4 << field(word, 31, 1) : 4 << field(word, 30, 2);
-	int64_t offset = is_pair      ? signed_field(word, 15, 7) * pair_unit
-			 : is_indexed ? signed_field(word, 12, 9)
-				      : (int64_t)field(word, 10, 12) * 8;
-	bool is_second = is_pair && field(word, 10, 5) == LINK;
+	int64_t pair_unit = is_general ? 4 << arm64_field(word, 31, 1) : 4 << arm64_field(word, 30, 2);
+	int64_t offset = is_pair      ? arm64_signed_field(word, 15, 7) * pair_unit
+			 : is_indexed ? arm64_signed_field(word, 12, 9)
+				      : (int64_t)arm64_field(word, 10, 12) * 8;
+	bool is_second = is_pair && arm64_field(word, 10, 5) == ARM64_LINK;
 
 	return (struct stack_access){
-		.stores_link = is_general && is_store && (is_second || field(word, 0, 5) == LINK),
+		.stores_link = is_general && is_store && (is_second || arm64_field(word, 0, 5) == ARM64_LINK),
 		.link_offset = offset + (is_second ? 8 : 0),
-		.sp_change = is_indexed || (is_pair && field(word, 23, 1)) ? offset : 0,
+		.sp_change = is_indexed || (is_pair && arm64_field(word, 23, 1)) ? offset : 0,
 	};
 }
 
@@ -149,15 +122,15 @@ static int64_t sp_change(uint32_t word)
 	if ((word & 0xbf8003ff) != 0x910003ff) // `add` or `sub`
 		return stack_access_of(word).sp_change;
 
-	int64_t bytes = (int64_t)field(word, 10, 12) << (field(word, 22, 1) ? 12 : 0);
+	int64_t bytes = (int64_t)arm64_field(word, 10, 12) << (arm64_field(word, 22, 1) ? 12 : 0);
 
-	return field(word, 30, 1) ? -bytes : bytes;
+	return arm64_field(word, 30, 1) ? -bytes : bytes;
 }
 
 // As `mov sp, x20` and `sub sp, sp, x12`.
 static bool sets_sp_from_register(uint32_t word)
 {
-	return ((word & 0xbf80001f) == 0x9100001f && field(word, 5, 5) != SP) ||
+	return ((word & 0xbf80001f) == 0x9100001f && arm64_field(word, 5, 5) != ARM64_SP) ||
 	       (word & 0xbfe0001f) == 0x8b20001f;
 }
 
@@ -166,8 +139,8 @@ static uint32_t find_link_slot(const struct binary *binary, struct function_exte
 {
 	int64_t sp = 0;
 
-	for (uint64_t address = function.start; address < function.end; address += INSTRUCTION_BYTES) {
-		uint32_t word = word_at(binary, address);
+	for (uint64_t address = function.start; address < function.end; address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word = arm64_at(binary, address);
 		struct stack_access access = stack_access_of(word);
 
 		if (access.stores_link)
@@ -183,12 +156,12 @@ static uint32_t find_link_slot(const struct binary *binary, struct function_exte
 static uint64_t after_stack_check(const struct binary *binary, struct function_extent function)
 {
 	for (uint64_t address = function.start; function.is_managed && address < function.end;
-	     address += INSTRUCTION_BYTES) {
-		uint32_t word = word_at(binary, address);
-		int condition = is_jump_on_flags(word) ? (int)field(word, 0, 4) : -1;
+	     address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word = arm64_at(binary, address);
+		int condition = is_jump_on_flags(word) ? (int)arm64_field(word, 0, 4) : -1;
 
 		if (condition == CONDITION_LOWER_OR_SAME)
-			return address + INSTRUCTION_BYTES;
+			return address + ARM64_INSTRUCTION_BYTES;
 		if (sp_change(word) || sets_sp_from_register(word) ||
 		    (jump_target(word, address) && condition != CONDITION_LOWER))
 			break;
@@ -199,14 +172,14 @@ static uint64_t after_stack_check(const struct binary *binary, struct function_e
 bool probe_site_at_entry(const struct binary *binary, struct function_extent function,
 			 struct probe_site *site)
 {
-	if (binary_architecture(binary) != ARCHITECTURE_ARM64 || function.start % INSTRUCTION_BYTES ||
+	if (binary_architecture(binary) != ARCHITECTURE_ARM64 || function.start % ARM64_INSTRUCTION_BYTES ||
 	    function.end - function.start > PART_BYTES_MAX)
 		return false;
 	*site = (struct probe_site){.address = after_stack_check(binary, function),
 				    .link_slot_bytes = find_link_slot(binary, function)};
 	for (int i = 0; i < PROLOGUE_INSTRUCTIONS_MAX && site->address < function.end;
-	     i++, site->address += INSTRUCTION_BYTES) {
-		uint32_t word = word_at(binary, site->address);
+	     i++, site->address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word = arm64_at(binary, site->address);
 
 		if (!is_landing_pad(word) && !loads_literal(word) && !reads_system_register(word))
 			return is_safe_to_probe(word) || word == RET;
@@ -240,21 +213,21 @@ static bool holds(struct function_extent part, uint64_t address)
 // Where an `adr` points, unless it is the base of a switch, which an `add` and a `br` follow. Otherwise 0.
 static uint64_t table_address(const struct binary *binary, uint64_t address)
 {
-	uint32_t word = word_at(binary, address);
+	uint32_t word = arm64_at(binary, address);
 
 	if ((word & 0x9f000000) != 0x10000000)
 		return 0;
 	for (uint64_t i = 1; i <= SWITCH_INSTRUCTIONS_MAX; i++)
-		if (is_indirect_jump(word_at(binary, address + i * INSTRUCTION_BYTES)))
+		if (is_indirect_jump(arm64_at(binary, address + i * ARM64_INSTRUCTION_BYTES)))
 			return 0;
-	return address + signed_field(word, 5, 19) * INSTRUCTION_BYTES;
+	return address + arm64_signed_field(word, 5, 19) * ARM64_INSTRUCTION_BYTES;
 }
 
 static void add_part(struct exit_search *search, struct function_extent part)
 {
 	vector_push(&search->parts, part);
-	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
-		uint32_t word = word_at(search->binary, address);
+	for (uint64_t address = part.start; address < part.end; address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word = arm64_at(search->binary, address);
 		// Go keeps no tables in its code, but takes return addresses so.
 		uint64_t table = part.is_managed ? 0 : table_address(search->binary, address);
 
@@ -267,20 +240,20 @@ static void add_part(struct exit_search *search, struct function_extent part)
 		if (!loads_literal(word))
 			continue;
 
-		uint64_t literal = address + signed_field(word, 5, 19) * INSTRUCTION_BYTES;
-		uint32_t words = 1U << field(word, 30, field(word, 26, 1) ? 2 : 1);
+		uint64_t literal = address + arm64_signed_field(word, 5, 19) * ARM64_INSTRUCTION_BYTES;
+		uint32_t words = 1U << arm64_field(word, 30, arm64_field(word, 26, 1) ? 2 : 1);
 
 		for (uint64_t i = 0; i < words; i++)
-			id_map_set(&search->data, literal + i * INSTRUCTION_BYTES, true);
+			id_map_set(&search->data, literal + i * ARM64_INSTRUCTION_BYTES, true);
 	}
 }
 
 // A stub of the PLT begins with `adrp x16`, and loads x17 from there.
 static bool is_stub(const struct binary *binary, uint64_t address)
 {
-	address += is_landing_pad(word_at(binary, address)) ? INSTRUCTION_BYTES : 0;
-	return (word_at(binary, address) & 0x9f00001f) == 0x90000010 &&
-	       (word_at(binary, address + INSTRUCTION_BYTES) & 0xffc003ff) == 0xf9400211;
+	address += is_landing_pad(arm64_at(binary, address)) ? ARM64_INSTRUCTION_BYTES : 0;
+	return (arm64_at(binary, address) & 0x9f00001f) == 0x90000010 &&
+	       (arm64_at(binary, address + ARM64_INSTRUCTION_BYTES) & 0xffc003ff) == 0xf9400211;
 }
 
 // The part that holds a jump's target, or NULL. A word that may be data must lead to a function's start.
@@ -293,7 +266,7 @@ static const struct function_extent *part_at(struct exit_search *search, uint64_
 			return known;
 	if (search->parts.count == PARTS_MAX || is_stub(search->binary, address) ||
 	    !function_search_by_address(search->functions, address, &part) ||
-	    part.end - part.start > PART_BYTES_MAX || part.start % INSTRUCTION_BYTES ||
+	    part.end - part.start > PART_BYTES_MAX || part.start % ARM64_INSTRUCTION_BYTES ||
 	    (!is_sure && address != part.start))
 		return NULL;
 	add_part(search, part);
@@ -315,8 +288,8 @@ static void follow_jumps(struct exit_search *search, uint64_t entry)
 
 		for (; part && address < part->end && !id_map_get(&search->reached, address) &&
 		       !id_map_get(&search->data, address);
-		     address += INSTRUCTION_BYTES) {
-			uint32_t word = word_at(search->binary, address);
+		     address += ARM64_INSTRUCTION_BYTES) {
+			uint32_t word = arm64_at(search->binary, address);
 
 			id_map_set(&search->reached, address, true);
 			if (jump_target(word, address))
@@ -330,8 +303,8 @@ static void follow_jumps(struct exit_search *search, uint64_t entry)
 // The instruction before stands in for it, if that takes down the frame and nothing jumps past it.
 static void add_authenticating_return(struct exit_search *search, uint64_t address)
 {
-	uint64_t before = address - INSTRUCTION_BYTES;
-	int64_t frame_bytes = sp_change(word_at(search->binary, before));
+	uint64_t before = address - ARM64_INSTRUCTION_BYTES;
+	int64_t frame_bytes = sp_change(arm64_at(search->binary, before));
 
 	if (frame_bytes <= 0 || id_map_get(&search->jump_targets, address))
 		search->has_unfit_return = true;
@@ -349,12 +322,14 @@ static void search_part(struct exit_search *search, struct function_extent part)
 {
 	bool has_left_frame = false;
 
-	for (uint64_t address = part.start; address < part.end; address += INSTRUCTION_BYTES) {
-		uint32_t word = id_map_get(&search->data, address) ? NOP : word_at(search->binary, address);
+	for (uint64_t address = part.start; address < part.end; address += ARM64_INSTRUCTION_BYTES) {
+		uint32_t word =
+			id_map_get(&search->data, address) ? ARM64_NOP : arm64_at(search->binary, address);
 		uint64_t target = jump_target(word, address);
 		bool is_reached = id_map_get(&search->reached, address);
-		bool leaves = target ? !part_at(search, target, is_reached)
-				     : is_indirect_jump(word) && (has_left_frame || field(word, 6, 4) == 8);
+		bool leaves =
+			target ? !part_at(search, target, is_reached)
+			       : is_indirect_jump(word) && (has_left_frame || arm64_field(word, 6, 4) == 8);
 		bool is_tail_call =
 			leaves &&
 			(!target || (is_plain_jump(word) && (is_reached || is_stub(search->binary, target))));
@@ -397,10 +372,5 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 			err,
 			"it returns by retaa or retab, which the kernel cannot probe; time its caller, or "
 			"compile it with -march=armv8-a");
-	vector_for_each (site, &sites->exits)
-		if (site->address == sites->entry.address)
-			return fail(err, "it is too short, or only jumps to another binary's function");
-	if (sites->exits.count > EXITS_MAX)
-		return fail(err, "it returns in more than %d places", EXITS_MAX);
-	return sites->exits.count || fail(err, "it never returns");
+	return true;
 }

@@ -12,7 +12,6 @@ enum {
 	PROLOGUE_INSTRUCTIONS_MAX = 32,
 	PARTS_MAX = 16, // A function, its cold part, and the few that it ends by jumping to.
 	PART_BYTES_MAX = 1 << 20,
-	EXITS_MAX = 64, // The kernel takes some tens of milliseconds to remove each probe.
 	FRAME_BYTES_MAX = 1 << 24,
 };
 
@@ -268,10 +267,5 @@ bool probe_sites_find(const struct binary *binary, struct function_search *searc
 	vector_free(&exits.parts);
 	vector_free(&exits.pending);
 	id_map_free(&exits.seen);
-	vector_for_each (site, &sites->exits)
-		if (site->address == sites->entry.address)
-			return fail(err, "it is too short, or only jumps to another binary's function");
-	if (sites->exits.count > EXITS_MAX)
-		return fail(err, "it returns in more than %d places", EXITS_MAX);
-	return sites->exits.count || fail(err, "it never returns");
+	return true;
 }

@@ -11,9 +11,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "binary/arch/arm64_instruction.h"
 #include "os/procfs.h"
-
-enum { INSTRUCTION_BYTES = 4 };
 
 // The kernel's struct user_pt_regs.
 struct stopped_registers {
@@ -34,17 +33,16 @@ bool stop_would_fail_call(const char *name)
 
 static bool is_call_instruction(int32_t tid, uint64_t address)
 {
-	static const uint32_t SVC_0 = 0xd4000001;
 	uint32_t word;
 
-	return procfs_read_memory(tid, address, &word, sizeof(word)) == sizeof(word) && word == SVC_0;
+	return procfs_read_memory(tid, address, &word, sizeof(word)) == sizeof(word) && word == ARM64_SVC;
 }
 
 static enum stop_context examine_call(int32_t tid, const struct stopped_registers *saved)
 {
 	if (is_call_instruction(tid, saved->pc))
 		return STOP_IN_WAIT;
-	if (!is_call_instruction(tid, saved->pc - INSTRUCTION_BYTES))
+	if (!is_call_instruction(tid, saved->pc - ARM64_INSTRUCTION_BYTES))
 		return STOP_IN_USER_CODE;
 	return (int64_t)saved->x[0] == -EINTR ? STOP_IN_WAIT : STOP_AFTER_CALL;
 }

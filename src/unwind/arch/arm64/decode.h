@@ -24,11 +24,3 @@ static inline bool is_inside(struct address_range range, uint64_t address)
 	return address >= range.start && address < range.end &&
 	       range.end < UINT64_MAX - ARM64_INSTRUCTION_BYTES;
 }
-
-// The instruction at the address, or where there is none 0, which is a trap.
-static inline uint32_t arm64_at(const struct binary *binary, uint64_t address)
-{
-	uint32_t instruction;
-
-	return arm64_fetch(binary, address, &instruction) ? instruction : 0;
-}
