@@ -19,6 +19,7 @@ sources += files(
   'selection/query.c',
   'selection/selection.c',
   'selection/stack_filter.c',
+  'summary/blame_verdict.c',
   'summary/busy_pool.c',
   'summary/call_tree.c',
   'summary/collapsed_path.c',

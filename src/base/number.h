@@ -1,6 +1,7 @@
 // Small arithmetic, time units and the clock that all live events are stamped with.
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/param.h> // MIN, MAX
 #include <time.h>
@@ -23,6 +24,12 @@ static inline uint64_t saturating_sub(uint64_t a, uint64_t b)
 static inline uint64_t scale(uint64_t value, uint64_t numerator, uint64_t denominator)
 {
 	return denominator ? (uint64_t)((unsigned __int128)value * numerator / denominator) : 0;
+}
+
+// Whether `part` is at least that share of `whole`.
+static inline bool reaches(uint64_t part, uint64_t whole, unsigned percent)
+{
+	return part >= scale(whole, percent, 100);
 }
 
 // A number below `limit` for each `index`. Consecutive indexes give numbers that are spread evenly and never

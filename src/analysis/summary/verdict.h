@@ -3,6 +3,8 @@
 
 #include "analysis/selection/call_paths.h"
 
+enum { VERDICT_LABEL_WIDTH = 50 }; // Of a function or a command line in a sentence.
+
 // A share of the time that is not idle, and how it was spent.
 struct finding {
 	uint64_t weight;

@@ -18,11 +18,6 @@ static const struct function *function_of(const struct text_report *report, func
 	return &report->selection->paths->functions.items[id];
 }
 
-static bool reaches(uint64_t part, uint64_t whole, unsigned percent)
-{
-	return part >= scale(whole, percent, 100);
-}
-
 static void print_name(const struct text_report *report, const struct profile_row *row)
 {
 	fputs(report->colour.bold, report->out);
