@@ -17,10 +17,13 @@ def names_in(path):
 
 
 def idle_share(report, *functions):
-    """Of the time in waits whose paths have all these functions, the share that is listed as idle."""
+    """Of the time in waits whose paths have all these functions, the share that is listed as idle.
+
+    Once work has come, a thread queues for a CPU or the GIL on the same path. That is never idle, and is left out.
+    """
     weights = {True: 0, False: 0}
     for wait in report["waits"]:
-        if wait["kind"] != "CPU queue":
+        if wait["kind"] not in ("CPU queue", "GIL"):
             weights[wait["idle"]] += sum(path["weight"] for path in wait["paths"]
                                          if set(functions) <= names_in(path["path"]))
     assert sum(weights.values()), f"no wait in {functions}"

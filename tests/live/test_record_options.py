@@ -40,7 +40,7 @@ def test_two_recordings_of_one_process_keep_their_cookies_apart(backend, folder)
         commands = [backend.command("record", "-q", *FAULTS, "-o", path, "-p", target.pid) for path in paths]
         with started(*commands[0]) as one, started(*commands[1]) as two:
             for path in paths:
-                wait_until_recording(path)
+                wait_until_recording(path, threads=2)
             print(file=target.stdin, flush=True)
             assert (target.wait(60), one.wait(60), two.wait(60)) == (0, 0, 0)
     for path in paths:

@@ -117,7 +117,6 @@ def test_the_first_lines_name_the_planted_cause(ruby, backend, folder, fault, ca
     with loaded_service(ruby, folder, fault) as (process, upstream):
         recording = backend.record(folder, "-p", process.pid, "--for", 1)
     assert re.search(cause.format(upstream), " ".join(first_lines_despite_load(recording).split()))
-    # The rest is time that they took to get the lock back.
     assert idle_share(recording.report(), "accept") > 0.9 and idle_share(recording.report(), "pop") > 0.9
     if fault == "gvl" and backend.name == "bpf":
         blame = recording.folded("--view", "blame", "--comm", "worker-*", "--focus", "rebuild_index|respond")

@@ -126,6 +126,9 @@ INLINE struct thread *create_thread(struct task_struct *task, uint64_t now_ns)
 {
 	struct thread *thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
+	// The kernel fails one of two programs that give a task its first storage at the same moment.
+	if (!thread)
+		thread = bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (!thread)
 		__sync_fetch_and_add(&tallies.missed_threads, 1);
 	if (!thread || thread->born_ns)
