@@ -2,7 +2,6 @@
 import contextlib
 import glob
 import json
-import platform
 import re
 import struct
 import subprocess
@@ -14,10 +13,11 @@ import services
 from first_screen import first_lines_despite_load
 from harness import dwell, started, wait_until, whole_share
 from interpreters import assert_collection_has_its_own_time, assert_functions_have_their_own_times, placed_frames
+from marks import IS_ARM64
 from runtimes import need_runnable, script, versions
 
+READ_CALL = 63 if IS_ARM64 else 0
 # The guests have no /etc/alternatives, through which /usr/bin/php leads.
-READ_CALL = 63 if platform.machine() == "aarch64" else 0
 DEBIAN = max(glob.glob("/usr/bin/php[0-9]*"), default="/usr/bin/php")
 pytestmark = pytest.mark.runtimes
 
