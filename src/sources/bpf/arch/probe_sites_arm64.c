@@ -3,7 +3,8 @@
 #include "sources/bpf/probe_sites.h"
 
 #include "base/id_map.h"
-#include "binary/arch/arm64_instruction.h"
+#include "binary/arch/arm64_code.h"
+#include "binary/arch/arm64_stub.h"
 #include "model/arch/registers.h"
 
 enum {
@@ -17,28 +18,35 @@ enum {
 
 static const uint32_t RET = 0xd65f03c0;
 
-// `b`
-static bool is_plain_jump(uint32_t word)
+static enum arm64_flow flow_of(uint32_t word)
 {
-	return (word & 0xfc000000) == 0x14000000;
+	uint64_t target;
+
+	return arm64_flow_of(word, 0, &target);
 }
 
 // `b.cond`
 static bool is_jump_on_flags(uint32_t word)
 {
-	return (word & 0xff000010) == 0x54000000;
+	return flow_of(word) == ARM64_BRANCH && arm64_field(word, 30, 1);
+}
+
+// Of a return or an indirect jump. The kernel can neither step nor emulate such a one.
+static bool authenticates(uint32_t word)
+{
+	return arm64_field(word, 11, 1);
 }
 
 // `br`
 static bool is_indirect_jump(uint32_t word)
 {
-	return (word & 0xfffffc1f) == 0xd61f0000;
+	return flow_of(word) == ARM64_INDIRECT_JUMP && !authenticates(word);
 }
 
-// `retaa` and `retab`, which the kernel can neither step nor emulate.
+// `retaa` and `retab`
 static bool is_authenticating_return(uint32_t word)
 {
-	return (word & 0xfffffbff) == 0xd65f0bff;
+	return flow_of(word) == ARM64_RETURN && authenticates(word);
 }
 
 // `paciasp` and `pacibsp`
@@ -68,14 +76,9 @@ static bool reads_system_register(uint32_t word)
 // Where a direct jump leads, or 0 for any other instruction.
 static uint64_t jump_target(uint32_t word, uint64_t address)
 {
-	bool tests_register = (word & 0x7e000000) == 0x34000000,
-	     tests_bit = (word & 0x7e000000) == 0x36000000;
+	uint64_t target;
 
-	if (is_plain_jump(word))
-		return address + arm64_signed_field(word, 0, 26) * ARM64_INSTRUCTION_BYTES;
-	if (is_jump_on_flags(word) || tests_register || tests_bit)
-		return address + arm64_signed_field(word, 5, tests_bit ? 14 : 19) * ARM64_INSTRUCTION_BYTES;
-	return 0;
+	return arm64_flow_of(word, address, &target) == ARM64_CALL ? 0 : target;
 }
 
 // The kernel steps or emulates these. It refuses others only when a process maps the file, and silently.
@@ -84,54 +87,36 @@ static bool is_safe_to_probe(uint32_t word)
 	bool computes = (word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000 ||
 			(word & 0x0e000000) == 0x0e000000;
 	bool loads_or_stores = (word & 0x2a000000) == 0x28000000; // But not exclusively, nor a literal.
+	bool is_hinted_jump = is_jump_on_flags(word) && arm64_field(word, 4, 1); // `bc.cond`
 
-	return computes || loads_or_stores || word == ARM64_NOP || signs_link(word) || jump_target(word, 1);
-}
-
-// A load or store of one register or a pair, at a constant offset from SP.
-struct stack_access {
-	bool stores_link;
-	int64_t link_offset, sp_change;
-};
-
-static struct stack_access stack_access_of(uint32_t word)
-{
-	bool is_general = !arm64_field(word, 26, 1), is_store = !arm64_field(word, 22, 1);
-	bool is_pair = (word & 0x3a000000) == 0x28000000, is_indexed = (word & 0x3b200400) == 0x38000400;
-	bool is_scaled = (word & 0xffc00000) == 0xf9000000;
-
-	if (arm64_field(word, 5, 5) != ARM64_SP || !(is_pair || is_indexed || is_scaled))
-		return (struct stack_access){0};
-
-	int64_t pair_unit = is_general ? 4 << arm64_field(word, 31, 1) : 4 << arm64_field(word, 30, 2);
-	int64_t offset = is_pair      ? arm64_signed_field(word, 15, 7) * pair_unit
-			 : is_indexed ? arm64_signed_field(word, 12, 9)
-				      : (int64_t)arm64_field(word, 10, 12) * 8;
-	bool is_second = is_pair && arm64_field(word, 10, 5) == ARM64_LINK;
-
-	return (struct stack_access){
-		.stores_link = is_general && is_store && (is_second || arm64_field(word, 0, 5) == ARM64_LINK),
-		.link_offset = offset + (is_second ? 8 : 0),
-		.sp_change = is_indexed || (is_pair && arm64_field(word, 23, 1)) ? offset : 0,
-	};
+	return computes || loads_or_stores || word == ARM64_NOP || signs_link(word) ||
+	       (jump_target(word, 1) && !is_hinted_jump);
 }
 
 // What the instruction adds to SP, if that is a constant.
 static int64_t sp_change(uint32_t word)
 {
-	if ((word & 0xbf8003ff) != 0x910003ff) // `add` or `sub`
-		return stack_access_of(word).sp_change;
+	int64_t rise = 0;
 
-	int64_t bytes = (int64_t)arm64_field(word, 10, 12) << (arm64_field(word, 22, 1) ? 12 : 0);
-
-	return arm64_field(word, 30, 1) ? -bytes : bytes;
+	arm64_follow_sp(word, &rise);
+	return rise;
 }
 
 // As `mov sp, x20` and `sub sp, sp, x12`.
 static bool sets_sp_from_register(uint32_t word)
 {
-	return ((word & 0xbf80001f) == 0x9100001f && arm64_field(word, 5, 5) != ARM64_SP) ||
-	       (word & 0xbfe0001f) == 0x8b20001f;
+	int64_t rise = 0;
+
+	return !arm64_follow_sp(word, &rise);
+}
+
+// Whether it stores the link register at a constant offset from SP.
+static bool saves_link(uint32_t word, int64_t *offset)
+{
+	struct arm64_access access;
+
+	return arm64_decode_access(word, &access) && !access.is_load && !access.is_indexed &&
+	       access.base == ARM64_SP && arm64_accesses(&access, ARM64_LINK, offset);
 }
 
 // How far below its first SP the function saves its return address, or 0 if that cannot be told.
@@ -141,10 +126,10 @@ static uint32_t find_link_slot(const struct binary *binary, struct function_exte
 
 	for (uint64_t address = function.start; address < function.end; address += ARM64_INSTRUCTION_BYTES) {
 		uint32_t word = arm64_at(binary, address);
-		struct stack_access access = stack_access_of(word);
+		int64_t offset;
 
-		if (access.stores_link)
-			return sp + access.link_offset < 0 ? (uint32_t) - (sp + access.link_offset) : 0;
+		if (saves_link(word, &offset))
+			return sp + offset < 0 ? (uint32_t) - (sp + offset) : 0;
 		if (sets_sp_from_register(word) || sp_change(word) > 0)
 			break;
 		sp += sp_change(word);
@@ -214,13 +199,15 @@ static bool holds(struct function_extent part, uint64_t address)
 static uint64_t table_address(const struct binary *binary, uint64_t address)
 {
 	uint32_t word = arm64_at(binary, address);
+	bool is_of_page = arm64_field(word, 31, 1);
+	uint64_t table;
 
-	if ((word & 0x9f000000) != 0x10000000)
+	if (!arm64_forms_address(word, address, &table) || is_of_page)
 		return 0;
 	for (uint64_t i = 1; i <= SWITCH_INSTRUCTIONS_MAX; i++)
 		if (is_indirect_jump(arm64_at(binary, address + i * ARM64_INSTRUCTION_BYTES)))
 			return 0;
-	return address + arm64_signed_field(word, 5, 19) * ARM64_INSTRUCTION_BYTES;
+	return table - table % ARM64_INSTRUCTION_BYTES;
 }
 
 static void add_part(struct exit_search *search, struct function_extent part)
@@ -248,14 +235,6 @@ static void add_part(struct exit_search *search, struct function_extent part)
 	}
 }
 
-// A stub of the PLT begins with `adrp x16`, and loads x17 from there.
-static bool is_stub(const struct binary *binary, uint64_t address)
-{
-	address += is_landing_pad(arm64_at(binary, address)) ? ARM64_INSTRUCTION_BYTES : 0;
-	return (arm64_at(binary, address) & 0x9f00001f) == 0x90000010 &&
-	       (arm64_at(binary, address + ARM64_INSTRUCTION_BYTES) & 0xffc003ff) == 0xf9400211;
-}
-
 // The part that holds a jump's target, or NULL. A word that may be data must lead to a function's start.
 static const struct function_extent *part_at(struct exit_search *search, uint64_t address, bool is_sure)
 {
@@ -264,7 +243,7 @@ static const struct function_extent *part_at(struct exit_search *search, uint64_
 	vector_for_each (known, &search->parts)
 		if (holds(*known, address))
 			return known;
-	if (search->parts.count == PARTS_MAX || is_stub(search->binary, address) ||
+	if (search->parts.count == PARTS_MAX || arm64_stub_slot(search->binary, address) ||
 	    !function_search_by_address(search->functions, address, &part) ||
 	    part.end - part.start > PART_BYTES_MAX || part.start % ARM64_INSTRUCTION_BYTES ||
 	    (!is_sure && address != part.start))
@@ -275,7 +254,8 @@ static const struct function_extent *part_at(struct exit_search *search, uint64_
 
 static bool ends_run(uint32_t word)
 {
-	return word == RET || is_authenticating_return(word) || is_plain_jump(word) || is_indirect_jump(word);
+	return word == RET || is_authenticating_return(word) || flow_of(word) == ARM64_JUMP ||
+	       is_indirect_jump(word);
 }
 
 // Marks what direct jumps lead to from the entry.
@@ -331,8 +311,8 @@ static void search_part(struct exit_search *search, struct function_extent part)
 			target ? !part_at(search, target, is_reached)
 			       : is_indirect_jump(word) && (has_left_frame || arm64_field(word, 6, 4) == 8);
 		bool is_tail_call =
-			leaves &&
-			(!target || (is_plain_jump(word) && (is_reached || is_stub(search->binary, target))));
+			leaves && (!target || (flow_of(word) == ARM64_JUMP &&
+					       (is_reached || arm64_stub_slot(search->binary, target))));
 
 		if (word == RET || is_tail_call)
 			vector_push(&search->sites->exits, (struct probe_site){.address = address});
