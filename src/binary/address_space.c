@@ -104,6 +104,9 @@ struct binary *address_space_find_data(struct address_space space, uint64_t runt
 	size_t index = first_ending_after(space, runtime_address), count;
 	uint64_t bias;
 
+	// A loader first maps the whole file as it does the first segment, which on arm64 is the code.
+	if (address_space_find(space, runtime_address))
+		index++;
 	while (index && !space.mappings[index - 1].binary)
 		index--;
 	const struct mapping *below = index ? &space.mappings[index - 1] : NULL;
