@@ -62,6 +62,7 @@ if get_option('tests')
     'hardware_stacks',
     'interpreters',
     'kernel_stack',
+    'large_pages',
     'live_pt',
     'perf_attach',
     'perf_record',
@@ -82,7 +83,7 @@ if get_option('tests')
   ]
   foreach name : units
     test(name, executable('test_' + name, 'tests/unit/test_@0@.c'.format(name), dependencies: testing,
-      export_dynamic: name == 'accessors'), timeout: 120)
+      export_dynamic: name == 'accessors', link_args: name == 'large_pages' ? ['-Wl,--wrap=sysconf'] : []), timeout: 120)
   endforeach
   tools = [
     'bench/tools/empty_hooks.c', 'bench/tools/make_recording.c', 'bench/tools/unwind_speed.c',

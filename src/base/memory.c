@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 static void (*exhaustion_handler)(void);
 
@@ -28,12 +29,14 @@ static void *checked(void *memory)
 // Large tables are written from end to end at once, and faulting in small pages would be much of that time.
 static void *in_huge_pages(void *memory, size_t size)
 {
-	enum { HUGE_PAGE_BYTES = 2 << 20, PAGE_BYTES = 4096 };
-	size_t offset = (uintptr_t)memory % PAGE_BYTES;
+	enum { HUGE_PAGE_BYTES = 2 << 20 };
 
 	// Only aligned ranges of 2 MiB can become huge pages, so a smaller block would gain little.
-	if (size >= 4 * (size_t)HUGE_PAGE_BYTES)
-		madvise((char *)memory - offset, malloc_usable_size(memory) + offset, MADV_HUGEPAGE);
+	if (size < 4 * (size_t)HUGE_PAGE_BYTES)
+		return memory;
+	size_t offset = (uintptr_t)memory % (size_t)sysconf(_SC_PAGESIZE);
+
+	madvise((char *)memory - offset, malloc_usable_size(memory) + offset, MADV_HUGEPAGE);
 	return memory;
 }
 

@@ -1,18 +1,25 @@
 // Compares a process's memory with the binary that was mapped there, or around there.
 #include "binary/copied_code.h"
 
+#include <unistd.h>
+
 #include "base/number.h"
 #include "binary/process_files.h"
 
 enum {
-	PAGE_BYTES = 4096,
+	COMPARED_BYTES = 4096, // The smallest page.
 	// Breakpoints and patched calls change a few bytes of a page. Other code differs in nearly all.
 	DIFFERING_SHARE_DIVISOR = 16,
 };
 
+static uint64_t page_bytes(void)
+{
+	return (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
 static uint64_t page_start(uint64_t address)
 {
-	return address / PAGE_BYTES * PAGE_BYTES;
+	return address & -page_bytes();
 }
 
 static bool find_code(struct binary *binary, uint64_t bias, uint64_t address, struct mapping *code)
@@ -23,7 +30,7 @@ static bool find_code(struct binary *binary, uint64_t bias, uint64_t address, st
 	for (const struct segment *segment = segments; segment < segments + count; segment++) {
 		*code = (struct mapping){
 			.start = page_start(bias + segment->address),
-			.end = roundup(bias + segment->address + segment->file_size, PAGE_BYTES),
+			.end = roundup(bias + segment->address + segment->file_size, page_bytes()),
 			.file_offset = page_start(segment->file_offset),
 			.binary = binary};
 		if (segment->type == PT_LOAD && (segment->flags & PF_X) && code->start <= address &&
@@ -54,8 +61,9 @@ bool copied_code_locate(struct binary *binary, const struct mapping_report *neig
 // Compares the page in the middle, as the ends may be padding.
 static bool compare_bytes(const struct mapping *copy, int32_t tid, bool *is_same)
 {
-	uint64_t address = page_start(copy->start + (copy->end - copy->start - 1) / 2);
-	uint8_t in_memory[PAGE_BYTES];
+	uint64_t address =
+		(copy->start + (copy->end - copy->start - 1) / 2) / COMPARED_BYTES * COMPARED_BYTES;
+	uint8_t in_memory[COMPARED_BYTES];
 	size_t size, differing = 0, not_zero = 0;
 
 	if (!tid || !binary_load(copy->binary))
