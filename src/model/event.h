@@ -23,6 +23,11 @@ struct stack_piece {
 	size_t size;
 };
 
+// The part in use of a task's stack, while its thread runs on another.
+struct task_stack {
+	uint64_t saved_sp, top;
+};
+
 enum chain_origin { CHAIN_FRAME_POINTERS, CHAIN_LBR, CHAIN_PT };
 
 // A stack as captured. Chains run from the leaf: an instruction's address, then return addresses.
@@ -42,6 +47,7 @@ struct raw_stack {
 	uint32_t piece_count;
 	bool copy_is_cut; // The copy stopped at a size limit, not at the top of the stack.
 	uint64_t cookie;  // Not 0: the user side comes in the EVENT_USER_STACK with this cookie.
+	struct task_stack suspended_task; // Zeros, unless only this leads back to a stack that was copied.
 
 	const struct interpreted_stack *interpreted; // May be NULL.
 

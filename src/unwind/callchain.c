@@ -82,6 +82,10 @@ static enum walk_end append(struct walker *walker, const struct raw_stack *stack
 		    (frame->cached_rule->kind == CACHED_RULE_LANDING ||
 		     frame->cached_rule->kind == CACHED_RULE_CONTEXT_SWITCH))
 			return WALK_CONTEXT_SWITCH;
+		// FP is the system stack's here, so the chain's next entry would skip the goroutine's frames.
+		if (stack->origin == CHAIN_FRAME_POINTERS &&
+		    frame->cached_rule->kind == CACHED_RULE_SYSTEM_STACK && frame->cached_rule->cfa_words)
+			break;
 	}
 	return stack->chain_end ? stack->chain_end : WALK_CHAIN_ENDED;
 }

@@ -6,6 +6,7 @@ sources += files(
   'arch/arm64/emulate_code.c',
   'arch/arm64/known_stubs.c',
   'arch/arm64/managed_frames.c',
+  'arch/arm64/system_stack.c',
   'arch/code_reader.c',
   'arch/x86/code_analysis.c',
   'arch/x86/context_switch.c',

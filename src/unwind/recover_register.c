@@ -155,7 +155,7 @@ static bool has_outer_rival(struct walker *walker, const struct walk_frame *fram
 enum walk_end give_up(struct walker *walker, uint32_t count)
 {
 	walker->count = count;
-	if (walker->copy_is_cut)
+	if (walker->stack->copy_is_cut)
 		return WALK_SHORT_COPY;
 	return walk_last_frame(walker)->cached_rule->is_from_table ? WALK_LOST_REGISTER : WALK_NO_RULE;
 }

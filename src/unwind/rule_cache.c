@@ -263,7 +263,7 @@ static bool compile_managed(struct tables *tables, uint64_t address, bool is_cal
 			    struct cached_rule *cached_rule)
 {
 	struct managed_frame frame;
-	struct rules rules;
+	struct rules rules = {0};
 
 	if (!tables->managed || !tables->managed->find_frame(tables->managed, address - is_caller, &frame))
 		return false;
@@ -272,6 +272,8 @@ static bool compile_managed(struct tables *tables, uint64_t address, bool is_cal
 	cached_rule->is_return_site |= frame.is_return_site;
 	if (cached_rule->kind == CACHED_RULE_GENERAL)
 		share_rules(tables, cached_rule, &rules);
+	else if (cached_rule->kind == CACHED_RULE_SYSTEM_STACK)
+		cached_rule->cfa_words = (uint16_t)((uint64_t)rules.cfa.offset / sizeof(uint64_t));
 	return true;
 }
 

@@ -10,8 +10,9 @@ enum cached_rule_kind {
 	CACHED_RULE_SIMPLE,  // The fields of the cached rule say all that the next frame needs.
 	CACHED_RULE_GENERAL, // Its rules must be applied.
 	CACHED_RULE_ROOT,
-	CACHED_RULE_UNKNOWN,        // Neither tables nor the code give rules.
-	CACHED_RULE_SYSTEM_STACK,   // Managed code without a frame, which may have moved to another stack.
+	CACHED_RULE_UNKNOWN,      // Neither tables nor the code give rules.
+	CACHED_RULE_SYSTEM_STACK, // Managed code that may have moved to another stack, with no FP of its own.
+				  // Where it has left a frame behind, `cfa_words` is that frame's size.
 	CACHED_RULE_CONTEXT_SWITCH, // The frame is being replaced by another, so its rules are false.
 	CACHED_RULE_LANDING, // A throw is overwriting this frame's saved registers. Only the CFA's rule
 			     // holds.

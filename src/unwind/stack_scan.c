@@ -2,6 +2,7 @@
 #include "unwind/stack_scan.h"
 
 #include "unwind/apply_rules.h"
+#include "unwind/arch/arm64/system_stack.h"
 #include "unwind/arch/code_reader.h"
 #include "unwind/call_site.h"
 
@@ -91,9 +92,8 @@ bool search_system_stack_caller(struct walker *walker, const struct registers *r
 	uint64_t fp = registers->value[REGISTER_FP];
 	struct walk_frame caller;
 
-	// On arm64 no register leads back to the stack that was left.
 	if (has_link_register(registers->architecture))
-		return false;
+		return arm64_system_stack_caller(walker, rules);
 	for (int64_t below = 0; below <= SEARCHED_FRAME_BYTES && register_is_known(registers, REGISTER_FP);
 	     below += sizeof(fp)) {
 		if (!walk_read_caller(walker, fp - (uint64_t)below - sizeof(fp), sizeof(fp), &caller) ||

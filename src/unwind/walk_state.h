@@ -16,8 +16,9 @@ struct walker {
 	uint64_t address_mask;         // Clears the bits in which arm64 signs a return address.
 	const struct mapping *mapping; // The last one looked up, with its cached rules.
 	struct rule_cache *cached_rules;
+	const struct raw_stack *stack; // Valid only during the walk.
 	struct stack_copy copy;
-	bool copy_is_cut, has_left_stack, has_met_jit;
+	bool has_left_stack, has_met_jit;
 	bool has_guessed;                 // A frame has needed a search of the stack.
 	unsigned trials_left, slots_left; // What this walk's searches may still spend.
 
@@ -52,7 +53,7 @@ static inline void walk_begin(struct walker *walker, struct address_space space,
 		has_link_register(stack->registers.architecture) ? unsigned_address_mask(space) : UINT64_MAX;
 	walker->mapping = &no_mapping;
 	walker->copy = (struct stack_copy){.pieces = stack->pieces, .piece_count = stack->piece_count};
-	walker->copy_is_cut = stack->copy_is_cut;
+	walker->stack = stack;
 	walker->has_left_stack = walker->has_met_jit = walker->has_guessed = false;
 	walker->trials_left = TRIALS_MAX;
 	walker->slots_left = SEARCHED_SLOTS_MAX;

@@ -205,7 +205,7 @@ static enum walk_end reason_for_stop(const struct walker *walker, const struct c
 {
 	if (!walker->copy.has_failed)
 		return WALK_NO_RULE;
-	if (walker->copy_is_cut && is_just_past_copy(walker, walker->copy.failed_address))
+	if (walker->stack->copy_is_cut && is_just_past_copy(walker, walker->copy.failed_address))
 		return WALK_SHORT_COPY;
 	return cached_rule->is_from_table ? WALK_UNREADABLE : WALK_NO_RULE;
 }

@@ -48,6 +48,7 @@ static struct gathering *begin_gathering(struct decoder *decoder, int32_t tid, u
 	gathering->tid = tid;
 	gathering->time_ns = time_ns;
 	gathering->pieces.count = gathering->bytes.count = gathering->interpreted.count = 0;
+	gathering->suspended_task = (struct task_stack){0};
 	return gathering;
 }
 
@@ -58,6 +59,10 @@ static void gather(struct decoder *decoder, const struct page_record *page)
 	struct stack_piece *last =
 		gathering->pieces.count ? &gathering->pieces.items[gathering->pieces.count - 1] : NULL;
 
+	if (page->type == RECORD_TASK_STACK) {
+		gathering->suspended_task = (struct task_stack){page->address, page->address + page->size};
+		return;
+	}
 	if (last && last->address + last->size == page->address)
 		last->size += page->size;
 	else
@@ -109,6 +114,7 @@ static struct raw_stack take_stack(struct decoder *decoder, const struct stack_r
 	stack.pieces = gathering->pieces.items;
 	stack.piece_count = (uint32_t)gathering->pieces.count;
 	stack.interpreted = gathering->interpreted.count ? (void *)gathering->interpreted.items : NULL;
+	stack.suspended_task = gathering->suspended_task;
 	gathering->time_ns = 0;
 	decoder->wait_bytes += is_for_wait ? gathering->bytes.count + gathering->interpreted.count : 0;
 	return stack;
@@ -350,7 +356,7 @@ void decode_ring_record(struct decoder *decoder, const void *record)
 {
 	const struct record_head *head = record;
 
-	if (head->type == RECORD_PAGE) {
+	if (head->type == RECORD_PAGE || head->type == RECORD_TASK_STACK) {
 		gather(decoder, record);
 		return;
 	}

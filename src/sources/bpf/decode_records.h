@@ -15,6 +15,7 @@ struct gathering {
 	VECTOR(struct stack_piece) pieces;
 	VECTOR(uint8_t) bytes;
 	VECTOR(uint8_t) interpreted; // A struct interpreted_stack, or empty.
+	struct task_stack suspended_task;
 };
 
 // Set `options`, `tracker.sink`, `sampler`, `misses` and `interpreters`, and zero the rest. Events are not in

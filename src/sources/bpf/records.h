@@ -63,6 +63,7 @@ struct syscall_rule {
 
 enum record_type {
 	RECORD_PAGE,
+	RECORD_TASK_STACK,  // A page_record without bytes: the part in use of a suspended goroutine's stack.
 	RECORD_INTERPRETED, // These two are in interpreter_records.h.
 	RECORD_CODE,
 	RECORD_BIRTH,

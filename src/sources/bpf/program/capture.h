@@ -111,6 +111,18 @@ __noinline uint64_t native_top(int32_t tid, uint64_t sp)
 	return sp <= pointer && pointer - sp <= COPY_BYTES_MAX ? pointer : 0;
 }
 
+// Tells the reader where the goroutine left its stack, if it has saved that.
+__noinline int report_saved_sp(int32_t tid, uint64_t now_ns, uint64_t g)
+{
+	struct range stack = go_stack(g);
+	uint64_t sp = read_word(g + G_SAVED_SP);
+	struct page_record record = {RECORD_TASK_STACK, tid, now_ns, sp, stack.end - sp};
+
+	if (sp < stack.start || sp >= stack.end)
+		return 0;
+	return bpf_ringbuf_output(&ring, &record, sizeof(record), BPF_RB_NO_WAKEUP) ? COPY_NO_ROOM : 0;
+}
+
 // A goroutine's stack, and before it the thread's own if the runtime or C code is running there.
 __noinline int copy_go_stacks(int32_t tid, uint64_t now_ns, uint64_t sp, uint64_t m)
 {
@@ -126,6 +138,8 @@ __noinline int copy_go_stacks(int32_t tid, uint64_t now_ns, uint64_t sp, uint64_
 	int outcome = copy_stack(tid, now_ns, sp, top);
 	if (!g)
 		return outcome;
+	if (!GO_KEEPS_FP)
+		outcome |= report_saved_sp(tid, now_ns, g);
 	stack = go_suspended_stack(g);
 	return outcome | copy_stack(tid, now_ns, stack.start + RED_ZONE_BYTES, stack.end);
 }

@@ -177,6 +177,21 @@ static enum outcome jump_indirectly(const struct emulation *emulation, const str
 		       : STOPS;
 }
 
+// Hand-written code jumps into a row of pieces of one size, all in its own frame:
+//     adr xN, piece; add xN, xN, xM, lsl #size; br xN
+// Returns the piece that it names, or 0 for any other jump.
+static uint64_t piece_jumped_to(const struct binary *binary, uint64_t jump)
+{
+	uint64_t start = jump - UINT64_C(2) * ARM64_INSTRUCTION_BYTES;
+	uint32_t adr = arm64_at(binary, start), add = arm64_at(binary, jump - ARM64_INSTRUCTION_BYTES);
+	unsigned number = arm64_source(arm64_at(binary, jump));
+
+	if ((adr & 0x9f00001f) != (0x10000000 | number) ||
+	    (add & 0xffe003ff) != (0x8b000000 | number << 5 | number) || arm64_field(add, 10, 6) <= 2)
+		return 0;
+	return start + (uint64_t)arm64_signed_field(adr, 5, 19) * ARM64_INSTRUCTION_BYTES;
+}
+
 // Where the register's value from the function's start now is, in terms of the registers at the goal. `cfa`
 // is in those terms too.
 static struct value first_value(const struct path *path, const struct tracked *tracked, unsigned own,
@@ -255,7 +270,8 @@ static enum outcome follow_instruction(struct emulation *emulation, struct path 
 		path->address = target;
 		return GOES_ON;
 	case ARM64_INDIRECT_JUMP:
-		return jump_indirectly(emulation, path, address);
+		path->address = piece_jumped_to(emulation->binary, address);
+		return path->address ? GOES_ON : jump_indirectly(emulation, path, address);
 	case ARM64_TRAP:
 		return STOPS;
 	default:

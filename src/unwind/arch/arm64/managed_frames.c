@@ -11,7 +11,25 @@ enum {
 };
 
 // What a function that switches stacks has done with FP.
-enum fp_state { FP_NOT_SET_YET, FP_AT_FRAME, FP_ELSEWHERE };
+enum fp_state {
+	FP_NOT_SET_YET,
+	FP_AT_FRAME,
+	FP_REPLACED,  // By that of the other stack.
+	FP_RESTORED,  // An epilogue has begun, so SP is at the frame again.
+	FRAME_POPPED, // The depth may not say so, as before the tail call in `systemstack`.
+	FP_UNKNOWN,
+};
+
+static enum fp_state after_load(enum fp_state state, const struct arm64_access *load)
+{
+	int64_t offset;
+
+	if (load->base == ARM64_SP && load->base_change)
+		return arm64_accesses(load, ARM64_LINK, &offset) ? FRAME_POPPED : FP_UNKNOWN;
+	if (!arm64_accesses(load, ARM64_FP, &offset))
+		return state;
+	return load->base != ARM64_SP ? FP_REPLACED : offset == -WORD ? FP_RESTORED : FP_UNKNOWN;
+}
 
 // These functions are short and written by hand. Each branch leads to code that has FP at the frame.
 static enum fp_state find_fp_state(const struct binary *binary, uint64_t start, uint64_t address)
@@ -24,7 +42,7 @@ static enum fp_state find_fp_state(const struct binary *binary, uint64_t start, 
 
 	for (uint64_t at = start; at < address; at += ARM64_INSTRUCTION_BYTES) {
 		if (at - start > SWITCHER_BYTES_MAX || !arm64_fetch(binary, at, &instruction))
-			return FP_ELSEWHERE;
+			return FP_UNKNOWN;
 		enum arm64_flow flow = arm64_flow_of(instruction, at, &target);
 
 		if (state == FP_NOT_SET_YET) {
@@ -32,10 +50,8 @@ static enum fp_state find_fp_state(const struct binary *binary, uint64_t start, 
 				state = FP_AT_FRAME;
 		} else if (flow == ARM64_RETURN || flow == ARM64_INDIRECT_JUMP) {
 			state = FP_AT_FRAME;
-		} else if (arm64_decode_access(instruction, &access) && access.is_load &&
-			   (arm64_accesses(&access, ARM64_FP, &offset) ||
-			    (access.base == ARM64_SP && access.base_change))) {
-			state = FP_ELSEWHERE;
+		} else if (arm64_decode_access(instruction, &access) && access.is_load) {
+			state = after_load(state, &access);
 		}
 	}
 	return state;
@@ -59,14 +75,18 @@ enum cached_rule_kind arm64_managed_frame_rules(const struct binary *binary,
 	// With SP lowered and the rest not yet changed, the interrupted code's caller would appear twice.
 	if (frame->injects_across_calls || (frame->injects && !is_caller))
 		return CACHED_RULE_CONTEXT_SWITCH;
-	if (frame->writes_sp && address != frame->function_address)
-		fp = frame->depth_bytes ? find_fp_state(binary, frame->function_address, address)
-					: FP_ELSEWHERE;
-	if (fp == FP_ELSEWHERE || (frame->has_c_frame && frame->depth_bytes && !is_caller))
+	if (frame->writes_sp && address != frame->function_address) {
+		fp = find_fp_state(binary, frame->function_address, address);
+		if (!frame->depth_bytes && fp != FP_RESTORED && fp != FRAME_POPPED)
+			fp = FP_UNKNOWN;
+	}
+	if (fp == FP_UNKNOWN || (frame->has_c_frame && frame->depth_bytes && !is_caller))
 		return CACHED_RULE_SYSTEM_STACK;
-	*rules = rules_for_frame(REGISTER_SP, size, ARCHITECTURE_ARM64);
+	*rules = rules_for_frame(REGISTER_SP, fp == FRAME_POPPED ? 0 : size, ARCHITECTURE_ARM64);
+	if (fp == FP_REPLACED)
+		return CACHED_RULE_SYSTEM_STACK;
 	rules_forget_others(rules);
-	if (!frame->depth_bytes)
+	if (!frame->depth_bytes || fp == FRAME_POPPED)
 		rules->registers[REGISTER_IP] = register_rule_in(REGISTER_LINK);
 	else
 		find_link(rules, frame->has_c_frame ? 2 * WORD : size + WORD, is_caller);

@@ -10,6 +10,7 @@ static const uint64_t IMPOSSIBLE_ADDRESS_BITS = 0xfULL << 52;
 enum {
 	GO_THREAD_LOCAL_OFFSET = 16, // Of `g`, from the thread pointer. Go keeps it there only with cgo.
 	GO_REGISTER = 28,
+	GO_KEEPS_FP = false, // As it moves to the system stack.
 };
 
 // The system calls that replace the user stack, or never return.

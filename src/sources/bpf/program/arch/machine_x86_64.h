@@ -6,6 +6,7 @@ static const uint64_t IMPOSSIBLE_ADDRESS_BITS = ~0ULL << 47;
 
 enum {
 	GO_THREAD_LOCAL_OFFSET = -8, // Of `g`, from the thread pointer.
+	GO_KEEPS_FP = true,          // As it moves to the system stack.
 };
 
 // The system calls that replace the user stack, or never return.
