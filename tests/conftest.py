@@ -41,7 +41,10 @@ def pytest_generate_tests(metafunc):
     """Runs a test that takes `backend` on each one, or on those that @pytest.mark.backends names."""
     if "backend" in metafunc.fixturenames:
         mark = metafunc.definition.get_closest_marker("backends")
-        metafunc.parametrize("backend", mark.args if mark else list(BACKENDS), indirect=True)
+        names = mark.args if mark else list(BACKENDS)
+        if IS_EMULATED and (emulated := metafunc.definition.get_closest_marker("arm64")):
+            names = [name for name in names if name in (emulated.args or ("bpf", "perf"))]
+        metafunc.parametrize("backend", names, indirect=True)
 
 
 @pytest.fixture

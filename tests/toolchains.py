@@ -20,6 +20,8 @@ BUILDS = {
     "lazy": ("gcc", "-Wl,-z,lazy"),
     "now": ("gcc", "-Wl,-z,now"),
     "ibtplt": ("gcc", "-fcf-protection", "-Wl,-z,ibtplt"),
+    "bti-plt": ("gcc", "-no-pie", "-mbranch-protection=standard", "-Wl,-z,force-bti", "-T",
+                WORKLOADS / "unguarded.ld"),
     "musl": ("musl-gcc",),
     "musl-static": ("musl-gcc", "-static"),
     "32-bit": ("gcc", "-m32"),
@@ -59,6 +61,7 @@ def runtime(name):
         "rust": (["rustc", "-O", "-o", program, "busy.rs"], [program]),
         "go": (["go", "build", "-ldflags=-s -w", "-o", program, "busy.go"], [program]),
         "cgo": (["go", "build", "-o", program, "through_c.go"], [program]),
+        "callback": (["go", "build", "-o", program, "called_back.go"], [program]),
         "python": (None, ["/usr/bin/python3", sources / "busy.py"]),
         "node": (None, ["node", "--perf-basic-prof", sources / "busy.js"]),
         "java": (["javac", "-d", program, "Busy.java"],
@@ -66,5 +69,5 @@ def runtime(name):
     }[name]
     need((build or command)[0])
     if build:
-        subprocess.run(build, cwd=sources, check=True, env={"HOME": str(PROGRAMS), **os.environ})
+        subprocess.run(build, cwd=WORKLOADS / "runtimes", check=True, env={"HOME": str(PROGRAMS), **os.environ})
     return command

@@ -134,6 +134,7 @@ def test_a_file_that_is_overwritten_loses_its_probes_first(backend, folder):
     assert all(note in recording.read("latency") for note in ("opened for writing", "loaded during the recording"))
 
 
+@pytest.mark.arm64
 @pytest.mark.skipif(not IS_ARM64, reason="the function is written for arm64")
 def test_no_probe_is_on_a_table_inside_the_function(backend, folder):
     with started(workload("requests/probed.c", ("-O2", "-DTABLE")), stdin=subprocess.PIPE) as process:

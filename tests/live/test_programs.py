@@ -7,11 +7,12 @@ import subprocess
 
 import pytest
 
+from backends import IS_EMULATED
 from harness import ROOT, assert_time_adds_up, started, wait_until, weight_in
 from steal import stolen_us
 
 ENTRY_POINTS = ("_start", "clone", "clone3", "__clone3", "_dl_start_user", "entry_SYSCALL_64", "ret_from_fork",
-                "asm_")
+                "asm_", "el0t_64_") + ("ld-linux-",) * IS_EMULATED  # A guest has no names for the dynamic linker.
 
 pytestmark = pytest.mark.backends("bpf")
 
@@ -30,6 +31,7 @@ def assert_whole(recording):
     return stacks
 
 
+@pytest.mark.arm64
 def test_sqlite_waits_for_fdatasync_under_sqlite3_step(backend, folder):
     inserts = "create table t(a);\n" + "insert into t values (hex(randomblob(100)));\n" * 500
     recording = backend.record(folder, "--", program("sqlite3"), "t.db", input=inserts)
@@ -45,6 +47,7 @@ def test_xz_with_two_threads(backend, folder):
     assert len(recording.report()["threads"]) == 3
 
 
+@pytest.mark.arm64
 def test_python(backend, folder):
     recording = backend.record(folder, "--", program("python3"), ROOT / "bench" / "busy_python.py", 1)
 

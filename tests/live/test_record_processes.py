@@ -17,6 +17,7 @@ LIBRARY = (*NO_FRAME_POINTERS, "-shared", "-fPIC")
 THREAD_START = () if IS_EMULATED else ("start_thread",)  # A guest has no debug data for its C library.
 
 
+@pytest.mark.arm64("bpf")
 @pytest.mark.backends("bpf", "perf", "perf-user")
 def test_brief_programs_and_their_libraries_get_whole_rightly_named_stacks(backend, folder):
     first, second = (workload("brief.c", (*LIBRARY, f"-DPLUGIN=in_{name}")) for name in ("first", "second"))
@@ -66,6 +67,7 @@ def record_crowd(backend, folder, *arguments, threads):
     return Recording(path)
 
 
+@pytest.mark.arm64
 @pytest.mark.backends("bpf", "perf", "perf-user", "poll")
 def test_no_thread_is_missed_while_thousands_start(backend, folder):
     recording = record_crowd(backend, folder, 2000, 1000000000, 600, threads=2601)
@@ -77,6 +79,7 @@ def test_no_thread_is_missed_while_thousands_start(backend, folder):
     assert whole_share(stacks) > 0.98
 
 
+@pytest.mark.arm64
 @pytest.mark.backends("bpf", "perf", "poll")
 def test_no_library_is_missed_among_more_than_the_limit_on_open_files(backend, folder):
     original = workload("crowd.c", (*LIBRARY, "-DPLUGIN", "-Wl,--build-id=0x" + "ab" * 20)).read_bytes()

@@ -81,6 +81,7 @@ def test_threads_total_the_whole_window_whenever_they_block(backend, folder, lea
     assert whole_share(Recording(path).folded("--state", "blocked")) > 0.98
 
 
+@pytest.mark.arm64
 def test_one_long_sleep_shows_among_many_short_waits(backend, folder):
     recording = backend.record(folder, "--", workload("pingpong.c"), 100000, 1, 2000000)
 
@@ -108,6 +109,7 @@ def test_a_brief_process_gets_stacks_for_waits_that_never_add_up_to_the_threshol
         true_us, abs=0.1 * true_us + stolen_us())
 
 
+@pytest.mark.arm64
 @pytest.mark.backends("bpf", "perf", "perf-user")
 def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     path = folder / "dwell.data"

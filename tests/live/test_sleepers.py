@@ -18,6 +18,7 @@ PATHS = {
 }
 
 
+@pytest.mark.arm64("bpf", "perf", "poll")
 @pytest.mark.parametrize("flags", [NO_FRAME_POINTERS, FRAME_POINTERS], ids=["plain", "frame-pointers"])
 def test_sleepers_get_whole_stacks_and_the_whole_window(backend, folder, flags):
     with asleep(workload("stuck.c", flags), **backend.user) as process:
@@ -31,6 +32,7 @@ def test_sleepers_get_whole_stacks_and_the_whole_window(backend, folder, flags):
         assert weight_in(own, *PATHS[thread["name"]]) == pytest.approx(thread["wall_ns"] / 1000, abs=2)
 
 
+@pytest.mark.arm64("bpf", "perf", "poll")
 def test_no_call_is_interrupted_or_cut_short(backend, folder):
     with asleep(workload("stuck.c"), "busy", awake=2, **backend.user) as process:
         for _ in range(2):

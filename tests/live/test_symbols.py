@@ -47,6 +47,7 @@ def told(recording):
     return " ".join((recording.stderr + recording.read("report")).split())
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize("layout", ["debuglink", "debuglink-folder-zstd", "dwz", "split", "clang-package"])
 def test_separate_debug_data_is_kept_in_the_recording(folder, layout):
     program = debug_builds.build(folder / "build", layout)
@@ -56,12 +57,14 @@ def test_separate_debug_data_is_kept_in_the_recording(folder, layout):
     assert share(running(recording, "--no-inline"), "innermost_[i]") == 0
 
 
+@pytest.mark.arm64
 def test_mini_debug_info(folder):
     program = debug_builds.compile_inlines(folder)
     debug_builds.by_mini_debug_info(program)
     assert share(running(record(folder, "--allow-stops", "--", program, BUSY_MS)), "main", "outer") > 0.7
 
 
+@pytest.mark.arm64
 @privileged
 def test_a_containers_binary_and_its_debug_file_by_build_id(folder, backend):
     need_namespaces()
@@ -104,6 +107,7 @@ def test_a_jitdump_does_so_even_when_it_is_written_at_exit(folder, mode):
     assert weight_in(stacks, "run_first", "second_[j]") == 0
 
 
+@pytest.mark.arm64
 @privileged
 @pytest.mark.parametrize("mode", ["late-map", "late-dump"])
 def test_jit_files_in_a_containers_own_tmp(folder, backend, mode):
@@ -116,6 +120,7 @@ def test_jit_files_in_a_containers_own_tmp(folder, backend, mode):
     assert weight_in(stacks, "run_second", "second_[j]") > 0.7 * weight_in(stacks, "run_second") > 0
 
 
+@pytest.mark.arm64
 @privileged
 def test_dwell_inside_a_pid_namespace(folder, backend):
     need_namespaces()

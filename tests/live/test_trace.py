@@ -47,6 +47,7 @@ def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, 
     assert sees_whole_calls(backend) or "block" in done.stderr
 
 
+@pytest.mark.arm64
 @on_each_kind
 def test_arguments_and_errors_are_readable(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 30, "--", workload("slow_calls.c"), "arguments")
@@ -165,6 +166,7 @@ def test_mistakes_are_explained():
     assert "No space left" in full.stderr
 
 
+@pytest.mark.arm64
 @pytest.mark.backends("bpf")
 def test_an_exec_has_the_old_programs_arguments_and_stack(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", "sh", "-c", "/bin/true; :")

@@ -8,13 +8,16 @@ from pathlib import Path
 
 import pytest
 
-from harness import NO_FRAME_POINTERS, PROGRAMS, Recording, record, started, weight_in, whole_share, workload
+from backends import IS_EMULATED
+from harness import (NO_FRAME_POINTERS, PROGRAMS, Recording, assert_time_adds_up, record, started, weight_in,
+                     whole_share, workload)
 from marks import IS_ARM64
 from toolchains import built, need, runtime
 
 SCENES = ("same_stack", "alternate_stack", "clock_loop", "with_vfork", "assembly", "coroutine", "deep",
           "deepest", "large_array")
 ONE_OF_EACH_KIND = pytest.mark.backends("bpf", "perf", "poll")
+pytestmark = pytest.mark.arm64
 
 
 @functools.cache
@@ -65,6 +68,23 @@ def test_other_c_libraries_unwind_through_handlers_and_threads(backend, build):
     assert_scene(stacks, backend, "in_thread")
 
 
+@pytest.mark.skipif(not IS_ARM64, reason="only arm64 runs such a program")
+def test_a_32_bit_arm_program_has_its_time_and_is_marked_as_cut(backend, folder):
+    need("clang")
+    flags = ("--target=armv7-linux-gnueabihf", "-marm", "-O2", "-nostdlib", "-static", "-fuse-ld=lld")
+    program = workload("arm32.c", flags, "clang")
+    try:
+        subprocess.run([program], check=True)
+    except OSError:
+        pytest.skip("this CPU or kernel runs no 32-bit programs")
+    recording = backend.record(folder, "--", program)
+    stacks = recording.folded()
+    assert_time_adds_up(recording.report())
+    assert weight_in(stacks, "rest") > 250_000
+    for stack in under(stacks, "rest") | under(stacks, "work"):
+        assert stack[1:3] in (("[truncated]", "rest"), ("[truncated]", "work")) and "_start" not in stack
+
+
 @pytest.mark.backends("bpf", "perf", "perf-user", "poll-stops")
 def test_vdso_frames_have_names_and_callers(backend):
     stacks = under(play(backend, "gcc", *SCENES), "clock_loop")
@@ -72,8 +92,9 @@ def test_vdso_frames_have_names_and_callers(backend):
     assert_callers(stacks, "_start", "main", "clock_loop", name)
 
 
+@pytest.mark.arm64("bpf")
 @pytest.mark.backends("bpf", "perf")
-@pytest.mark.parametrize("build", ["lazy", "now", "ibtplt", "lld", "mold"])
+@pytest.mark.parametrize("build", ["lazy", "now", "bti-plt" if IS_ARM64 else "ibtplt", "lld", "mold"])
 def test_plt_stubs_have_names_and_callers(backend, build):
     stacks = play(backend, build, "plt_loop", "plain")
     assert_callers(stacks, "_start", "main", "plt_loop", "pthread_getconcurrency@plt")
@@ -185,6 +206,8 @@ def running_stacks(recording: Recording):
 @pytest.mark.parametrize("name, least", [("c++", 0.995), ("rust", 0.995), ("go", 0.995), ("python", 0.995),
                                          ("node", 0.97), ("java", 0.97)])
 def test_running_time_has_whole_stacks(backend, folder, name, least):
+    if name == "node" and IS_EMULATED:
+        pytest.skip("it ends before an emulated dwell has read its code; tests/vm/test_runtimes.py has a longer run")
     assert whole_share(running_stacks(backend.record(folder, "--", *runtime(name), 1500))) >= least
 
 
@@ -199,6 +222,13 @@ def test_openssl_speed_has_whole_stacks(backend, folder):
 def test_c_called_from_go_has_the_goroutines_frames(backend, folder):
     stacks = backend.record(folder, "--", *runtime("cgo")).folded()
     assert_callers(stacks, "runtime.goexit", "main.main", "main.callC", "runtime.cgocall", "work_in_c")
+
+
+@pytest.mark.backends("bpf")
+def test_c_called_from_a_callback_has_the_frames_of_both_calls(backend, folder):
+    stacks = backend.record(folder, "--", *runtime("callback")).folded()
+    assert_callers(stacks, "runtime.goexit", "main.callC", "outer_c", "crosscall2", "main.descend", "inner_c")
+    assert all(stack.count("main.descend") == 501 for stack in under(stacks, "inner_c"))
 
 
 @pytest.mark.backends("bpf")

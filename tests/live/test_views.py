@@ -17,6 +17,7 @@ def with_wakers(recording):
     return recording
 
 
+@pytest.mark.arm64
 def test_lock_waiting_is_charged_to_the_long_holder(folder, backend):
     recording = with_wakers(backend.record(folder, "--", workload("lock_hog.c")))
     blocked = recording.folded("--state", "blocked", "--comm", "reader")
@@ -62,6 +63,7 @@ def assert_critical_path(recording, gating, others):
         assert by_name[name] <= 0.02 * wall_us, name
 
 
+@pytest.mark.arm64
 def test_critical_path_of_a_script_with_background_jobs(folder, backend):
     step = workload("step.c")
     script = f"{step} first 100; {step} slow 600 & {step} quick 200 & wait; {step} last 100"

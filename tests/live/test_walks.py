@@ -25,6 +25,7 @@ def compare_with_libdw(*command):
     return compare("libdw", 1, 1200, *command, LD_BIND_NOW="1" * IS_ARM64)
 
 
+@pytest.mark.arm64
 @pytest.mark.parametrize("name", ["c++", "python", "openssl"])
 def test_seeded_stops_agree_with_libdw(name):
     if name == "openssl":
@@ -36,6 +37,7 @@ def test_seeded_stops_agree_with_libdw(name):
     assert points == 1200 and whole >= 0.995
 
 
+@pytest.mark.arm64
 @pytest.mark.skipif(not IS_ARM64, reason="only arm64 has a link register and signed return addresses")
 @pytest.mark.parametrize("frames", [FRAME_POINTERS, NO_FRAME_POINTERS], ids=["linked", "unlinked"])
 @pytest.mark.parametrize("protection", ["none", "pac-ret+leaf+b-key"])

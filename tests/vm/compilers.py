@@ -13,7 +13,8 @@ COMPILING = threading.Lock()
 
 
 def offered(architecture):
-    names = ["gcc", "g++", "go", "javac"] + ["clang", "musl-gcc", "rustc"] * (architecture == HOST)
+    names = ["gcc", "g++", "go", "javac"]
+    names += [name for name in ("clang", "musl-gcc", "rustc") if architecture == HOST or (cross.TOOLS / name).exists()]
     return [name for name in names if shutil.which(name, path=environment(architecture)["PATH"])]
 
 

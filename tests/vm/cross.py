@@ -21,6 +21,7 @@ DATABASE = FOLDER / "dpkg"
 TRIPLET = "aarch64-linux-gnu"
 COMPILERS = ["gcc", "g++"]
 BINUTILS = ["ar", "nm", "objcopy", "objdump", "readelf", "strip"]
+LINKERS = ["ld.lld", "ld.mold"]  # The host's link for any architecture.
 UNUSED = ["--exclude=./usr/share/man", "--exclude=./usr/share/locale", "--exclude=./usr/share/info"]
 
 
@@ -32,8 +33,11 @@ def unpack_missing(apt, packages, folder):
         fields = checked(["dpkg-deb", "--field", archive, "Package", "Version", "Source", "Architecture",
                           "Maintainer", "Description"])
         entry.with_name(f"{entry.name}.status").write_text(f"{fields}Status: install ok installed\n\n")
+        (done / entry.name).touch()
 
-    missing = [name for name in packages if not (DATABASE / "info" / f"{name}.status").exists()]
+    done = folder / ".unpacked"  # The root and the compiler have packages of the same name.
+    done.mkdir(exist_ok=True)
+    missing = [name for name in packages if not (done / name).exists()]
     with tempfile.TemporaryDirectory(dir=FOLDER) as downloads, ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(unpack_one, apt.download(missing, downloads)))
 
@@ -92,15 +96,32 @@ def write_if_changed(path, text):
         path.write_text(text)
 
 
+def write_tool(name, command):
+    libraries = COMPILER / f"usr/lib/{platform.machine()}-linux-gnu"
+    write_if_changed(TOOLS / name, f"#!/bin/sh\nexport LD_LIBRARY_PATH={shlex.quote(str(libraries))}\n"
+                                   f'exec {shlex.join(command)} "$@"\n')
+    (TOOLS / name).chmod(0o755)
+
+
+def write_musl_compiler():
+    """musl's settings for gcc name its folders as they are on an arm64 machine."""
+    original, specs = ROOT / "usr/lib/aarch64-linux-musl/musl-gcc.specs", FOLDER / "musl-gcc.specs"
+    if original.exists():
+        write_if_changed(specs, original.read_text().replace("/usr/", f"{ROOT}/usr/"))
+        write_tool("musl-gcc", [f"{TOOLS}/gcc", f"-specs={specs}"])
+
+
 def write_tools():
     """With TOOLS first on the PATH, `gcc` builds for arm64."""
     TOOLS.mkdir(exist_ok=True)
-    libraries = COMPILER / f"usr/lib/{platform.machine()}-linux-gnu"
     for name in COMPILERS + BINUTILS:
-        command = [f"{COMPILER}/usr/bin/{TRIPLET}-{name}"] + [f"--sysroot={ROOT}"] * (name in COMPILERS)
-        write_if_changed(TOOLS / name, f"#!/bin/sh\nexport LD_LIBRARY_PATH={shlex.quote(str(libraries))}\n"
-                                       f'exec {shlex.join(command)} "$@"\n')
-        (TOOLS / name).chmod(0o755)
+        write_tool(name, [f"{COMPILER}/usr/bin/{TRIPLET}-{name}"] + [f"--sysroot={ROOT}"] * (name in COMPILERS))
+    for name in filter(shutil.which, LINKERS):
+        write_tool(f"{TRIPLET}-{name}", [shutil.which(name)])
+    write_musl_compiler()
+    if clang := shutil.which("clang"):
+        write_tool("clang", [clang, f"--target={TRIPLET}", f"--sysroot={ROOT}", f"--gcc-toolchain={COMPILER}/usr",
+                             "-fuse-ld=lld", "-Wno-unused-command-line-argument"])
     write_if_changed(FOLDER / "meson.ini", f"""\
 [binaries]
 c = {["ccache"] * bool(shutil.which("ccache")) + [f"{TOOLS}/gcc"]}

@@ -39,11 +39,12 @@ class Guest:
         return f"Linux {self.series} on {self.architecture}" + " in lockdown" * self.lockdown
 
 
-def core_tests():
+def marked_tests(architecture):
     """Collecting every live test would take the guest longer than running the few that it needs."""
+    marks = ["core", "arm64"] if architecture == "arm64" else ["core"]
     files = [path for path in sorted((ROOT / "tests/live").glob("test_*.py"))
-             if "mark.core" in path.read_text()]
-    return ["-m", "core", "tests/vm", *(str(path.relative_to(ROOT)) for path in files)]
+             if any(f"mark.{mark}" in path.read_text() for mark in marks)]
+    return ["-m", " or ".join(marks), "tests/vm", *(str(path.relative_to(ROOT)) for path in files)]
 
 
 def shared_folders(architecture, exchange):
@@ -113,7 +114,7 @@ def planned_runs(options, arguments):
         return [(options.run, options.lockdown)]
     runs = [(arguments, options.lockdown)]
     if not any(argument.startswith("tests/") for argument in arguments):
-        runs = [] if options.lockdown else [(core_tests() + arguments, False)]
+        runs = [] if options.lockdown else [(marked_tests(options.arch) + arguments, False)]
         if options.lockdown or not arguments:
             runs.append((["tests/vm/test_lockdown.py", *arguments], True))
     return [(shlex.join(["/usr/bin/python3", "-m", "vm.guest", *chosen]), lockdown) for chosen, lockdown in runs]

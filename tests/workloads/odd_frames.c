@@ -157,7 +157,8 @@ NAMED static void large_array(void)
 #ifdef __aarch64__
 #define BODY                                                                                                 \
 	"stp x29, x30, [sp, -32]!; str xzr, [sp, 16]; mov x29, 305 << 16;"                                   \
-	"1: mul x9, x9, x9; mul x9, x9, x9; subs x29, x29, 1; b.ne 1b; blr x0;"                              \
+	"1: mul x9, x9, x9; mul x9, x9, x9; subs x29, x29, 1; b.ne 1b;"                                      \
+	"adr x9, 2f; add x9, x9, xzr, lsl 4; br x9; 2: blr x0;"                                              \
 	"ldp x29, x30, [sp], 32; ret;"
 #else
 #define BODY                                                                                                 \
