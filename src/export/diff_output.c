@@ -79,20 +79,30 @@ static void describe(struct json *json, const void *context)
 	json_end_array(json);
 }
 
+// Equal for a change and the leaves that it counts.
+static uint64_t change_key(const struct diff_leaf *leaf)
+{
+	return (uint64_t)leaf->named_at << 16 | leaf->state << 8 | leaf->wait_kind;
+}
+
 // web/diff_page.js reads these tables.
 bool diff_write_html(FILE *out, const struct diff *diff, const char *const paths[SIDE_COUNT],
 		     struct error *err)
 {
-	AUTO(table_builder) struct table_builder nodes = {.column_count = 3}, leaves = {.column_count = 4};
+	AUTO(table_builder) struct table_builder nodes = {.column_count = 3}, leaves = {.column_count = 5};
+	AUTO(id_map) struct id_map changes = {0}; // From a key to the change's index plus one.
 
 	for (size_t i = 1; i < diff->tree.nodes.count; i++) {
 		const struct diff_node *node = &diff->tree.nodes.items[i];
 
 		table_add_row(&nodes, (uint64_t[]){i - node->caller, node->name, node->is_kernel});
 	}
+	for (size_t i = 0; i < diff->changes.count; i++)
+		id_map_set(&changes, change_key(&diff->changes.items[i].amount), i + 1);
 	vector_for_each (leaf, &diff->tree.leaves)
-		table_add_row(&leaves, (uint64_t[]){leaf->node, leaf->state, leaf->weight[SIDE_OLD],
-						    leaf->weight[SIDE_NEW]});
+		table_add_row(&leaves,
+			      (uint64_t[]){leaf->node, leaf->state, leaf->weight[SIDE_OLD],
+					   leaf->weight[SIDE_NEW], id_map_get(&changes, change_key(leaf))});
 	page_begin(out);
 	return page_add_table(out, "nodes", &nodes, err) && page_add_table(out, "leaves", &leaves, err) &&
 	       page_end(out, describe, &(struct comparison){diff, paths}, err);

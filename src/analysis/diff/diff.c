@@ -135,6 +135,17 @@ static void add_amount(struct diff_leaf *sum, const struct diff_leaf *part)
 	sum->variance += part->variance;
 }
 
+// `named_at` is that of struct diff_leaf for each node, and so far set only where a change stands out.
+static void assign_leaves(struct diff_tree *tree, uint8_t state, uint8_t wait_kind, uint32_t *named_at)
+{
+	for (size_t node = 1; node < tree->nodes.count; node++)
+		if (!named_at[node] && !tree->nodes.items[node].is_label)
+			named_at[node] = named_at[tree->nodes.items[node].caller];
+	vector_for_each (leaf, &tree->leaves)
+		if (leaf->state == state && leaf->wait_kind == wait_kind)
+			leaf->named_at = named_at[leaf->node];
+}
+
 // Goes from the leaves to the root. A node whose change does not stand out adds its time to its caller's, so
 // each change is named at the deepest function where it does. Kernel frames are never named.
 static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_kind)
@@ -142,6 +153,7 @@ static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_
 	struct diff *diff = judge->diff;
 	const struct diff_node *nodes = diff->tree.nodes.items;
 	AUTO_FREE struct diff_leaf *rest = allocate(diff->tree.nodes.count, sizeof(*rest));
+	AUTO_FREE uint32_t *named_at = allocate(diff->tree.nodes.count, sizeof(*named_at));
 
 	vector_for_each (leaf, &diff->tree.leaves)
 		if (leaf->state == state && leaf->wait_kind == wait_kind)
@@ -154,13 +166,16 @@ static void find_changes(const struct judge *judge, uint8_t state, uint8_t wait_
 		amount.node = node;
 		amount.state = state;
 		amount.wait_kind = wait_kind;
-		if (!nodes[node].is_kernel && stands_out(judge, &amount))
+		if (!nodes[node].is_kernel && stands_out(judge, &amount)) {
+			named_at[node] = amount.named_at = node + 1;
 			vector_push(&diff->changes,
 				    (struct change){.amount = amount,
 						    .is_cause = !waits_for_others(diff, &amount)});
-		else if (node && !nodes[node].is_label)
+		} else if (node && !nodes[node].is_label) {
 			add_amount(&rest[nodes[node].caller], &amount);
+		}
 	}
+	assign_leaves(&diff->tree, state, wait_kind, named_at);
 }
 
 // The sum of how much longer threads queued for CPUs, or with `sign` -1 shorter. The two runs' threads are

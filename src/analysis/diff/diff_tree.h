@@ -23,6 +23,8 @@ struct diff_leaf {
 	uint64_t idle_weight;            // Of both sides, in what the report calls idle waits.
 	uint64_t longest_ns[SIDE_COUNT]; // Of the sleeps that nothing cut short.
 	double variance;                 // Of the difference, from sampling alone.
+	// The node, plus one, of the change that counts this leaf; or 0. diff_new() sets it.
+	uint32_t named_at;
 };
 
 static inline bool diff_leaf_is_idle(const struct diff_leaf *leaf)
