@@ -284,7 +284,7 @@ static void list_slowest(const struct explainer *explainer, struct group_latency
 }
 
 // 1 us, 2 us, 5 us, 10 us and so on.
-static uint64_t next_edge_ns(uint64_t edge_ns)
+uint64_t latency_next_edge_ns(uint64_t edge_ns)
 {
 	uint64_t leading = edge_ns;
 
@@ -296,13 +296,13 @@ static uint64_t next_edge_ns(uint64_t edge_ns)
 static void fill_bins(struct group_latency *latency)
 {
 	const request_list *kept = &latency->group->kept;
-	struct latency_bin bin = {.to_ns = next_edge_ns(0)};
+	struct latency_bin bin = {.to_ns = latency_next_edge_ns(0)};
 
 	for (size_t i = kept->count; i-- > 0;) {
 		while (kept->items[i]->duration_ns >= bin.to_ns) {
 			if (bin.count || latency->bins.count)
 				vector_push(&latency->bins, bin);
-			bin = (struct latency_bin){bin.to_ns, next_edge_ns(bin.to_ns), 0};
+			bin = (struct latency_bin){bin.to_ns, latency_next_edge_ns(bin.to_ns), 0};
 		}
 		bin.count += kept->items[i]->count;
 	}

@@ -32,6 +32,9 @@ struct latency_bin {
 	uint64_t from_ns, to_ns, count;
 };
 
+// The upper edge of the bin that begins there. The first begins at 0.
+uint64_t latency_next_edge_ns(uint64_t edge_ns);
+
 // A rare stall must not hide the cause of a bad p99, so the requests below the slowest are explained too.
 enum { SLOW_TIERS = 2 };
 

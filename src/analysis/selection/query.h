@@ -34,6 +34,9 @@ struct query {
 	bool no_inline;
 	bool shows_native; // Reports show an interpreter's own frames too.
 	bool sleeps_stay;  // Blame leaves a sleep with the sleeper, even if another thread cut it short.
+	// If not 0, the critical path is not the first thread's but each other allowed thread's, told apart
+	// by `waiter`. No further path is begun once there are this many slices.
+	size_t other_paths_limit;
 };
 
 void query_free(struct query *query);

@@ -247,6 +247,24 @@ static void move_sleeps(struct selection *selection, slice_list *waits, slice_li
 	waits->count = kept;
 }
 
+// Processes' leaders come first, as a reader is likeliest to ask for those.
+static void follow_other_paths(struct selection *selection, struct wakeup_graph *graph, uint32_t first)
+{
+	const struct profile *profile = selection->profile;
+
+	for (int of_leaders = 1; of_leaders >= 0; of_leaders--) {
+		for (uint32_t i = 0; i < profile->threads.count; i++) {
+			const struct thread *thread = &profile->threads.items[i];
+
+			if (selection->made.count < selection->query->other_paths_limit && i != first &&
+			    (thread->tid == thread->pid) == of_leaders &&
+			    query_allows(selection->query, profile, i, thread->name))
+				wakeup_graph_critical_path(graph, i, selection->from_ns, selection->to_ns,
+							   &selection->made);
+		}
+	}
+}
+
 static void follow_wakers(struct selection *selection, const struct interval_index *interval_index)
 {
 	const struct profile *profile = selection->profile;
@@ -264,7 +282,9 @@ static void follow_wakers(struct selection *selection, const struct interval_ind
 	} else {
 		uint32_t first = first_chosen_thread(selection);
 
-		if (first < profile->threads.count)
+		if (query->other_paths_limit)
+			follow_other_paths(selection, graph, first);
+		else if (first < profile->threads.count)
 			wakeup_graph_critical_path(graph, first, selection->from_ns, selection->to_ns,
 						   slices);
 	}

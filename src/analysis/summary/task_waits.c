@@ -67,6 +67,8 @@ static void add_path(struct finder *finder, const struct path_total *total)
 	uint32_t key[] = {found.standing, found.reason, found.call_site, found.function};
 	uint32_t index = intern(&finder->index, key, sizeof(key));
 
+	found.id = index;
+	id_map_set(&waits->id_of_path, total->path, index + 1);
 	if (index == waits->all.count)
 		vector_push(&waits->all, found);
 	add_branch(&waits->all.items[index], collapsed, total->weight);
@@ -106,8 +108,11 @@ static void find_waits(struct task_waits *waits)
 		if (total->weight)
 			add_path(&finder, total);
 	vector_sort(&waits->all, compare_waits);
-	vector_for_each (wait, &waits->all)
+	vector_resize(&waits->index_of_id, waits->all.count);
+	vector_for_each (wait, &waits->all) {
 		vector_sort(&wait->branches, compare_branches);
+		waits->index_of_id.items[wait->id] = (uint32_t)(wait - waits->all.items);
+	}
 	collapsed_paths_free(&finder.collapsed_paths);
 	intern_table_free(&finder.index);
 }
@@ -141,8 +146,25 @@ void task_waits_free(struct task_waits *waits)
 	vector_for_each (wait, &waits->all)
 		vector_free(&wait->branches);
 	vector_free(&waits->all);
+	id_map_free(&waits->id_of_path);
+	vector_free(&waits->index_of_id);
 	selection_free(waits->selection);
 	free(waits);
+}
+
+const struct task_wait *task_wait_at(const struct task_waits *waits, stack_id stack)
+{
+	uint64_t found = id_map_get(&waits->id_of_path, paths_of_stack(waits->selection->paths, stack));
+
+	return found ? &waits->all.items[waits->index_of_id.items[found - 1]] : NULL;
+}
+
+const char *task_standing_name(enum task_standing standing)
+{
+	static const char *const names[] = {
+		[TASK_HELD_UP] = "held up", [TASK_UNCLEAR] = "unclear", [TASK_IDLE] = "idle"};
+
+	return names[standing];
 }
 
 double task_waits_mean(const struct task_waits *waits, uint64_t weight)

@@ -234,3 +234,8 @@ const struct interval *sample_pool_draw(struct sample_pool *pool, const struct b
 		first++;
 	return samples[first].interval;
 }
+
+void sample_pool_rewind(struct sample_pool *pool)
+{
+	pool->draws = 0;
+}

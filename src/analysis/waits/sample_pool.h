@@ -28,3 +28,5 @@ struct brief_stretch sample_pool_between(const struct sample_pool *pool, const s
 
 // A sample from such stretches near that time, chosen in proportion to weight. NULL if they have none.
 const struct interval *sample_pool_draw(struct sample_pool *pool, const struct brief_stretch *stretch);
+// Makes the next draws those of a new pool.
+void sample_pool_rewind(struct sample_pool *pool);

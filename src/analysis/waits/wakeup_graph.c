@@ -498,6 +498,7 @@ void wakeup_graph_critical_path(struct wakeup_graph *graph, uint32_t thread, uin
 
 	graph->out = out;
 	graph->is_critical_path = true;
+	sample_pool_rewind(graph->pool);
 	graph->waiter = thread;
 	graph->factor = 1;
 	graph->step_limit = SIZE_MAX;

@@ -19,6 +19,6 @@ void wakeup_graph_blame(struct wakeup_graph *graph, const slice_list *waits, siz
 // Replaces the blocked ones among the slices in that way, and leaves the others.
 void wakeup_graph_replace_waits(struct wakeup_graph *graph, slice_list *slices, size_t step_limit);
 
-// Appends the critical path of the thread's life between the two times.
+// Appends the critical path of the thread's life between the two times. Earlier walks do not change it.
 void wakeup_graph_critical_path(struct wakeup_graph *graph, uint32_t thread, uint64_t from_ns, uint64_t to_ns,
 				slice_list *out);

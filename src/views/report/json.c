@@ -193,13 +193,11 @@ static void write_profile_rows(struct writer *writer, const char *key, bool runn
 
 static void write_task_wait(struct json *json, const struct task_waits *tasks, const struct task_wait *wait)
 {
-	static const char *const standings[] = {
-		[TASK_HELD_UP] = "held up", [TASK_UNCLEAR] = "unclear", [TASK_IDLE] = "idle"};
 	const struct paths *paths = tasks->selection->paths;
 
 	json_object(json, NULL);
 	json_string(json, "reason", task_reason_name(wait->reason));
-	json_string(json, "standing", standings[wait->standing]);
+	json_string(json, "standing", task_standing_name(wait->standing));
 	json_string(json, "call_site", paths->functions.items[wait->call_site].name);
 	json_string(json, "function", paths->functions.items[wait->function].name);
 	json_unsigned(json, "weight", wait->weight);
