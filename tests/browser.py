@@ -1,11 +1,15 @@
-"""Drives dwell's page in headless Chromium."""
+"""Drives dwell's page in headless Chromium, or in the Firefox of firefox.py."""
 import contextlib
 import os
 import shutil
 import tempfile
+import urllib.parse
+
+from firefox import Firefox
 
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--no-proxy-server",
+         "--disable-ipc-flooding-protection",  # Page.totals_at() changes the address faster than a person could.
          "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE localhost , EXCLUDE 127.0.0.1")
 BOX_PX, ROW_PX = 20, 20
 
@@ -57,6 +61,21 @@ class Page:
             return driver.execute_script("return document.body.getAttribute('aria-busy')") == "false"
         WebDriverWait(self.driver, 60, 0.02).until(is_drawn)
 
+    def go_to(self, **settings):
+        """Follows a link within the page."""
+        self.driver.execute_script(
+            "history.replaceState(null, '', arguments[0]); dispatchEvent(new Event('hashchange'))",
+            f"#{urllib.parse.urlencode(settings)}")
+        self.settle()
+
+    def back(self):
+        before = self.driver.execute_script("addEventListener('hashchange', () => document.body.dataset.seen = "
+                                            "location.hash); return document.body.dataset.seen = location.hash")
+        self.driver.back()
+        WebDriverWait(self.driver, 60, 0.02).until(
+            lambda driver: driver.execute_script("return document.body.dataset.seen") != before)
+        self.settle()
+
     def errors(self):
         return [entry["message"] for entry in self.driver.get_log("browser") if entry["level"] == "SEVERE"]
 
@@ -70,20 +89,51 @@ class Page:
     def text(self, selector):
         return "\n".join(self.texts(selector))
 
-    def totals(self):
+    def rows(self):
+        """The texts of the list's cells."""
+        return self.driver.execute_script("return [...document.querySelectorAll('#list tbody tr')]"
+                                          ".map(row => [...row.cells].map(cell => cell.textContent))")
+
+    def focused(self):
+        return self.driver.execute_script("return document.activeElement.id || document.activeElement.textContent")
+
+    def totals(self, only_shown=False):
         """The legend's exact weights, by name."""
         states = self.driver.execute_script(
-            "return [...document.querySelectorAll('#states button')].map(each => ({...each.dataset}))")
+            "return [...document.querySelectorAll(arguments[0])].map(each => ({...each.dataset}))",
+            "#states [aria-pressed=true]" if only_shown else "#states button")
         return {state["name"]: float(state["weight"]) for state in states}
 
-    def mouse(self, kind, point, modifiers=0):
-        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
-            "type": kind, "x": point[0], "y": point[1], "modifiers": modifiers, "clickCount": 1,
-            "button": "none" if kind == "mouseMoved" else "left"})
+    def totals_at(self, links):
+        """The shown states' weights after following each link. One script for all saves painting each."""
+        totals = self.driver.execute_script("""return (async () => {
+            const totals = [];
+            for (const link of arguments[0]) {
+              history.replaceState(null, '', link);
+              dispatchEvent(new Event('hashchange'));
+              await new Promise(drawn => new MutationObserver((_, observer) => drawn(observer.disconnect()))
+                .observe(document.body, {attributeFilter: ['aria-busy']}));
+              totals.push(Object.fromEntries([...document.querySelectorAll('#states [aria-pressed=true]')]
+                .map(({dataset}) => [dataset.name, Number(dataset.weight)])));
+            }
+            return totals;
+        })()""", [f"#{urllib.parse.urlencode(settings)}" for settings in links])
+        self.settle()
+        return totals
+
+    def mouse(self, start, end=None, shift=False):
+        """Moves to `start`. With `end`, it presses there and lets go at `end`."""
+        if isinstance(self.driver, Firefox):
+            self.driver.mouse(start, end, shift)
+            return
+        for kind, point in [("mouseMoved", start), *([("mousePressed", start), ("mouseReleased", end)] if end else [])]:
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {
+                "type": kind, "x": point[0], "y": point[1], "modifiers": 8 if shift else 0, "clickCount": 1,
+                "button": "none" if kind == "mouseMoved" else "left"})
 
     def point(self, selector, share, y):
         box = self.driver.execute_script(
-            "return document.querySelector(arguments[0]).getBoundingClientRect()", selector)
+            "return document.querySelector(arguments[0]).getBoundingClientRect().toJSON()", selector)
         return box["left"] + share * box["width"], box["top"] + y
 
     def box(self, share, level):
@@ -95,26 +145,27 @@ class Page:
         return self.point("#bars", share, (row + depth) * ROW_PX)
 
     def hover(self, point):
-        self.mouse("mouseMoved", point)
+        self.mouse(point)
         return self.text("#tooltip")
 
-    def drag(self, start, end, modifiers=0):
-        self.mouse("mouseMoved", start)
-        self.mouse("mousePressed", start, modifiers)
-        self.mouse("mouseReleased", end, modifiers)
+    def drag(self, start, end, shift=False):
+        self.mouse(start, end, shift)
         self.settle()
 
     def click(self, point, shift=False):
-        self.drag(point, point, 8 if shift else 0)
+        self.drag(point, point, shift)
 
     def choose(self, selector, text="", shift=False):
         """Clicks the first such element whose text starts so."""
         index = [each.startswith(text) for each in self.texts(selector)].index(True)
         box = self.driver.execute_script(
-            "return document.querySelectorAll(arguments[0])[arguments[1]].getBoundingClientRect()", selector,
+            "return document.querySelectorAll(arguments[0])[arguments[1]].getClientRects()[0].toJSON()", selector,
             index)
         self.click((box["left"] + min(box["width"] / 2, 30), box["top"] + box["height"] / 2), shift)
 
     def press(self, selector, *keys):
-        self.find(selector).send_keys(*keys)
+        if isinstance(self.driver, Firefox):
+            self.driver.send_keys(selector, "".join(keys))
+        else:
+            self.find(selector).send_keys(*keys)
         self.settle()

@@ -1,4 +1,6 @@
 """Fixtures for the end-to-end tests."""
+import contextlib
+import functools
 import shutil
 import signal
 import tempfile
@@ -24,6 +26,29 @@ def no_user_settings(monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="module")
+def browsers():
+    """Starts each browser when a module's tests first ask for it."""
+    import browser  # The QEMU guests have no use for these.
+    import firefox
+
+    @functools.cache
+    def started(name):
+        obstacle = browser.obstacle() or (name == "firefox" and firefox.obstacle())
+        if obstacle:
+            pytest.skip(obstacle)
+        return stack.enter_context(firefox.firefox() if name == "firefox" else browser.chromium())
+
+    with contextlib.ExitStack() as stack:
+        yield started
+
+
+@pytest.fixture
+def driver(request, browsers):
+    """Chromium, unless the test is marked `in_both_browsers`."""
+    return browsers(getattr(request, "param", "chromium"))
 
 
 def pytest_configure():
