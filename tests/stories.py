@@ -26,6 +26,23 @@ waker=start;save;unlock call=futex lock=table
 2 count 6 6 start;save event=page-faults weight=100
 """
 
+# A parallel build. One job sleeps and the other compiles, while make and the shells wait for them.
+BUILD_STORY = """
+10 thread make command=make\\x20-j2
+11 thread sh parent=10 command=sh\\x20-c\\x20compile
+12 thread cc1 parent=11 command=/usr/lib/cc1\\x20-quiet\\x20-O2\\x20-Wall\\x20src/heavy.c
+13 thread sleep parent=10 command=sleep\\x200.5
+10 run 0 4 main;start_jobs count=4
+10 wait 4 480 main;reap;libc.so.6:wait4;k:do_wait by=11 waker=main;k:do_exit call=wait4
+10 wait 480 1000 main;reap;libc.so.6:wait4;k:do_wait by=13 waker=main;k:do_exit call=wait4
+11 run 2 5 main;spawn count=3
+11 wait 5 478 main;libc.so.6:wait4;k:do_wait by=12 waker=main;k:do_exit call=wait4
+11 run 478 480 main;quit count=2
+12 run 5 478 main;compile count=473
+13 run 3 4 main
+13 wait 4 1000 main;libc.so.6:nanosleep by=timer call=nanosleep
+"""
+
 HOSTILE_NAMES = [
     b"</script><script>document.title='owned'</script>", b"<img src=x onerror=alert(1)>", b"<!--",
     b"\"quotes' and \\", b"semi;colon 12", b"new\nline 34\r", b"\x1b[2J\x1b]0;title\x07",

@@ -1,8 +1,8 @@
 // Draws slices over time: each column of pixels shows the shares of the states within it.
-import {SLICE_EXACT} from './recording.js';
+import {SLICE_EXACT} from './dataset.js';
 
 /**
- * @typedef {import('./recording.js').Dataset} Dataset
+ * @typedef {import('./dataset.js').Dataset} Dataset
  * @typedef {{from: number, to: number, width: number}} Scale
  */
 
@@ -28,8 +28,9 @@ export function timeAt({from, to, width}, x) {
  * @param {number[]} threads
  * @param {Scale} scale
  * @param {number} categoryCount
+ * @param {(slice: number) => number} categoryOf -1 leaves the slice out.
  */
-export function sumColumns(data, threads, scale, categoryCount) {
+export function sumColumns(data, threads, scale, categoryCount, categoryOf) {
   // Differences from the column before, so that a long slice costs no more than a short one.
   const sums = new Float64Array((scale.width + 2) * categoryCount);
   const step = (/** @type {number} */ x, /** @type {number} */ category, /** @type {number} */ rate) => {
@@ -39,12 +40,13 @@ export function sumColumns(data, threads, scale, categoryCount) {
   };
   for (const thread of threads) {
     for (let i = data.first[thread]; i < data.first[thread + 1] && data.start[i] <= scale.to; i++) {
-      if (data.end[i] < scale.from)
+      const category = categoryOf(i);
+      if (data.end[i] < scale.from || category < 0)
         continue;
       const left = xOf(scale, data.start[i]), right = Math.max(xOf(scale, data.end[i]), left + 1e-3);
       const rate = data.weight[i] / (right - left);
-      step(Math.max(left, 0), data.category[i], rate);
-      step(Math.min(right, scale.width), data.category[i], -rate);
+      step(Math.max(left, 0), category, rate);
+      step(Math.min(right, scale.width), category, -rate);
     }
   }
   for (let at = categoryCount; at < sums.length; at++)

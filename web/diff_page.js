@@ -6,7 +6,7 @@ import {formatCount, formatDuration, visible} from './format.js';
 import {fact, showTitle} from './header.js';
 import {colorOf, swatch} from './palette.js';
 import {readTable} from './parts.js';
-import {change, numberList, numbersIn} from './settings.js';
+import {change, indexIn, numberList, numbersIn} from './settings.js';
 import {flatten, matchedMix, searchFunctions} from './stacks.js';
 import {showChoices, showFilters, showStates, startControls, zoomFilter} from './toolbar.js';
 
@@ -30,7 +30,7 @@ const WIDTHS = [
 /** @param {Comparison} comparison */
 async function readComparison({strings}) {
   const nodes = await readTable('nodes', ['distance', 'name', 'isKernel'], []);
-  const leaves = await readTable('leaves', ['node', 'state', 'old', 'new'], ['old', 'new']);
+  const leaves = await readTable('leaves', ['node', 'state', 'old', 'new', 'change'], ['old', 'new']);
   // Each name makes two functions, the second for the kernel, and each function is one site.
   const functions = strings.flatMap(name =>
     [false, true].map(isKernel => ({name: visible(name), module: '', isKernel, isInlined: false})));
@@ -40,6 +40,7 @@ async function readComparison({strings}) {
     sourceLineOf: () => '',
     nodeDistance: nodes.distance,
     nodeSite: Uint32Array.from(nodes.name, (name, i) => 2 * name + nodes.isKernel[i]),
+    nodeFolded: new Uint32Array(0),
   };
   const node = [...leaves.node, ...leaves.node];
   return {code, leaves, entries: {node, category: node.map((_, i) => i < leaves.length ? OLD : NEW), group: []}};
@@ -69,9 +70,10 @@ function changeStyle(format) {
       return (context, {box: {mix}, x, width}, y, height) => {
         context.fillStyle = neutral;
         context.fillRect(x, y, width, height);
-        context.globalAlpha *= Math.abs(mix[NEW] - mix[OLD]) / Math.max(mix[NEW], mix[OLD]);
+        context.globalAlpha = Math.abs(mix[NEW] - mix[OLD]) / Math.max(mix[NEW], mix[OLD]);
         context.fillStyle = mix[NEW] > mix[OLD] ? slower : faster;
         context.fillRect(x, y, width, height);
+        context.globalAlpha = 1;
       };
     },
   };
@@ -83,16 +85,17 @@ function changeStyle(format) {
  */
 function showChanges({changes, strings}, format) {
   const nameIndex = new Map(strings.map((name, i) => [name, i]));
-  const rows = changes.map(each => {
+  const rows = changes.map((each, index) => {
     const zoom = numberList(each.stack.map(name => 2 * (nameIndex.get(name) || 0)).reverse());
     const path = visible(each.stack.join(' ← ')) || 'spread over the whole program';
+    const alone = {change: String(index), zoom, hide: '', invert: '', width: ''};
     return element('tr', {},
       element('td', {class: 'number', style: 'width: 120px'}, swatch(each.new > each.old ? 'slower' : 'faster'),
         element('b', {}, formatChange(format, [each.old, each.new]))),
       element('td', {style: 'width: 230px'}, each.wait ? `blocked: ${each.wait}` : each.state,
         element('span', {class: 'dim'}, (each.idle ? ', idle' : '') + (each.knock_on ? ', knock-on' : ''))),
       element('td', {class: 'dim', style: 'width: 160px'}, `${format(each.old)} → ${format(each.new)}`),
-      element('td', {}, button({class: 'link', title: path}, () => change({zoom, invert: '', width: ''}), path)));
+      element('td', {}, button({class: 'link', title: path}, () => change(alone), path)));
   });
   byId('changes').hidden = false;
   const calm = 'Nothing notable: no path changed by more than two runs of one program may differ.';
@@ -105,12 +108,15 @@ export async function startDiffPage(comparison) {
   const {code, leaves, entries} = await readComparison(comparison), {old, new: fresh} = comparison;
   const format = comparison.unit === 'ns' ? formatDuration : formatCount, flame = new Flame();
   const treeOf = remembered(
-    /** @type {(hide: string, kernel: string, invert: string, width: string) => FlameTree} */
-    (hide, kernel, invert, width) => {
+    /** @type {(hide: string, chosen: number, kernel: string, invert: string, width: string) => FlameTree} */
+    (hide, chosen, kernel, invert, width) => {
       const hidden = numbersIn(hide);
-      const weight = Float64Array.from([...leaves.old, ...leaves.new], (each, i) =>
-        hidden.includes(leaves.state[i % leaves.length]) ? 0 : each);
-      return new FlameTree({...flatten(code, entries, Boolean(kernel)), weight, categoryCount: 2}, Boolean(invert),
+      const counts = (/** @type {number} */ leaf) =>
+        !hidden.includes(leaves.state[leaf]) && (chosen < 0 || leaves.change[leaf] === chosen + 1);
+      const weight =
+        Float64Array.from([...leaves.old, ...leaves.new], (each, i) => counts(i % leaves.length) ? each : 0);
+      const stacks = {...flatten(code, entries, Boolean(kernel), true), weight, categoryCount: 2};
+      return new FlameTree(stacks, Boolean(invert),
         mix => (width === 'new' ? 0 : mix[OLD]) + (width === 'old' ? 0 : mix[NEW]));
     });
   showTitle(visible(`${old.file} → ${fresh.file}`));
@@ -118,10 +124,12 @@ export async function startDiffPage(comparison) {
     element('b', {}, `${formatDuration(old.elapsed_ns)} → ${formatDuration(fresh.elapsed_ns)}`),
     element('span', {}, swatch('slower'), fact('more time', '')),
     element('span', {}, swatch('faster'), fact('less time', '')));
-  byId('views').hidden = true;
+  byId('views').hidden = byId('recording-help').hidden = true;
+  byId('diff-help').hidden = false;
   showChanges(comparison, format);
   await startControls(settings => {
-    const tree = treeOf(settings.hide, settings.kernel, settings.invert, settings.width);
+    const chosen = indexIn(settings.change, comparison.changes.length);
+    const tree = treeOf(settings.hide, chosen, settings.kernel, settings.invert, settings.width);
     const found = searchFunctions(code, settings.search), zoomed = tree.find(numbersIn(settings.zoom));
     showChoices('tabs', WIDTHS.map(({width, name, title}) =>
       ({name, title, isOn: width === settings.width, changes: {width}})));
@@ -129,8 +137,8 @@ export async function startDiffPage(comparison) {
       index, name, mark: '', weight: fresh[name] - old[name],
       amount: formatChange(format, [old[name], fresh[name]]),
       title: `From ${format(old[name])} to ${format(fresh[name])}.`,
-    }] : []), settings.hide);
-    showFilters([zoomFilter(zoomed, code.functions)]);
+    }] : []), settings.hide, STATES.length);
+    showFilters([[chosen < 0 ? '' : 'Only this change', {change: ''}], zoomFilter(zoomed, code.functions)]);
     byId('matched').textContent = found ? `${formatChange(format, matchedMix(tree.stacks, found))} in matches` : '';
     flame.show(tree, changeStyle(format), found, zoomed);
   });

@@ -21,6 +21,7 @@ import {change, numberList} from './settings.js';
 
 const BOX_PX = 20;
 const ROWS_AHEAD = 8; // Laid out below the visible ones, so that there is something to scroll to.
+const CALLER_WASH = '#fff7'; // Callers are paler in both themes, so that their dark labels stay readable.
 const FLAME_FONT = '12px system-ui, sans-serif';
 
 /**
@@ -36,6 +37,22 @@ function shortened(context, text, width) {
     fitted = `${text.slice(0, length)}…`;
   }
   return length > 1 || text.length === 1 ? fitted : '';
+}
+
+/**
+ * Two rings, light and dark, of which one stands out against any box and the other against the page.
+ * @param {CanvasRenderingContext2D} context
+ * @param {Placed} placed
+ * @param {number} y
+ * @param {string[]} colors From the outside in.
+ */
+function paintCursor(context, {x, width}, y, [outer, inner]) {
+  const rings = [{color: inner, inset: 2.5, lineWidth: 1}, {color: outer, inset: 1, lineWidth: 2}];
+  for (const {color, inset, lineWidth} of rings) {
+    context.strokeStyle = color;
+    context.lineWidth = lineWidth;
+    context.strokeRect(x + inset, y + inset, width - 2 * inset, BOX_PX - 1 - 2 * inset);
+  }
 }
 
 /** @param {Box} box */
@@ -83,9 +100,13 @@ export class Flame {
     this.layOut(moved);
   }
 
+  hide() {
+    this.shown = null;
+  }
+
   /** @param {boolean} moved Whether to scroll to the zoomed box. */
   layOut(moved = false) {
-    if (!this.shown || this.scroller.hidden)
+    if (!this.shown)
       return;
     const {tree, zoomed} = this.shown, extent = byId('flame-extent');
     this.width = extent.clientWidth;
@@ -116,10 +137,8 @@ export class Flame {
       return;
     const {boxStyle, found, zoomed} = this.shown, {scrollTop: top, clientHeight: height} = this.scroller;
     const context = prepareCanvas(this.canvas, this.width, height), paintBox = boxStyle.painter();
-    const [text, onBox, match, onMatch] = ['text', 'on-box', 'match', 'on-match'].map(colorOf);
+    const [text, page, onBox, match, onMatch] = ['text', 'page', 'on-box', 'match', 'on-match'].map(colorOf);
     context.textBaseline = 'middle';
-    context.strokeStyle = onBox;
-    context.lineWidth = 2;
     if (!this.rows.length) {
       context.font = FLAME_FONT;
       context.fillStyle = text;
@@ -128,18 +147,19 @@ export class Flame {
     for (const {box, x, width} of this.rows.slice(top / BOX_PX, (top + height) / BOX_PX + 1).flat()) {
       const y = box.level * BOX_PX - top, left = Math.round(x), isFound = found && found[box.func];
       const placed = {box, x: left, width: Math.max(1, Math.round(x + width) - left - (width > 3 ? 1 : 0))};
-      context.globalAlpha = box.level < zoomed.level ? 0.6 : 1;
       context.fillStyle = match;
       if (isFound)
         context.fillRect(left, y, placed.width, BOX_PX - 1);
       else
         paintBox(context, placed, y, BOX_PX - 1);
-      context.globalAlpha = 1;
+      context.fillStyle = CALLER_WASH;
+      if (box.level < zoomed.level && !isFound)
+        context.fillRect(left, y, placed.width, BOX_PX - 1);
       context.fillStyle = isFound ? onMatch : onBox;
       if (width > 24)
         this.paintLabel(context, placed, y);
       if (box === this.cursor)
-        context.strokeRect(left + 1, y + 1, placed.width - 2, BOX_PX - 3);
+        paintCursor(context, placed, y, [text, page]);
     }
   }
 
@@ -156,7 +176,7 @@ export class Flame {
     context.fillText(label, x + 4, y + BOX_PX / 2 - 1);
     context.font = FLAME_FONT;
     const summary = width - labelWidth > 80 && this.shown ? this.shown.boxStyle.summary(box) : '';
-    context.globalAlpha = 0.72;
+    context.globalAlpha = 0.85;
     if (labelWidth + context.measureText(summary).width + 4 < width)
       context.fillText(summary, x + labelWidth, y + BOX_PX / 2 - 1);
     context.globalAlpha = 1;
@@ -200,7 +220,8 @@ export class Flame {
       return;
     event.preventDefault();
     this.cursor = neighbours[event.key] || box;
-    showStatus(this.describe(this.cursor));
+    const split = this.shown.boxStyle.details(this.cursor).map(line => element('span', {}, line).textContent);
+    showStatus([this.describe(this.cursor), ...split].join('; '));
     reveal(this.scroller, this.cursor.level * BOX_PX, BOX_PX);
     this.layOut();
   }

@@ -1,13 +1,12 @@
 // The sortable table of functions.
-import {button, byId, element, fill} from './dom.js';
-import {counted, fileName, formatShare} from './format.js';
+import {button, element} from './dom.js';
+import {fileName} from './format.js';
 import {mixBar} from './palette.js';
 import {NO_PANEL, change} from './settings.js';
+import {showTable, weightColumn} from './sortable_table.js';
 import {functionAt, sumOf} from './stacks.js';
 
 /** @typedef {ReturnType<typeof sumFunctions>} FunctionSums */
-
-const FUNCTIONS_SHOWN = 300;
 
 /**
  * Each function's own weight, and its weight with all that it calls. Recursion counts once.
@@ -44,27 +43,6 @@ export function functionLink(functions, func) {
 }
 
 /**
- * @param {string} key
- * @param {boolean} reversed
- */
-function functionsHeader(key, reversed) {
-  const columns = [
-    ['self', 'Self', '150px', 'In the function itself'],
-    ['total', 'Total', '150px', 'In the function and all that it calls'],
-    ['', 'States', '130px', 'Of its total'],
-    ['name', 'Function', 'auto', ''],
-    ['module', 'Binary', '18%', ''],
-  ];
-  return element('tr', {}, ...columns.map(([own, name, width, title], i) => {
-    const isNumber = i < 2, order = isNumber === reversed ? 'ascending' : 'descending';
-    const sort = () => change({sort: own === key && !reversed ? `-${own}` : own});
-    const attributes = {style: `width: ${width}`, class: isNumber ? 'number' : ''};
-    return element('th', {...attributes, title, 'aria-sort': own === key ? order : 'none'},
-      own ? button({class: 'link'}, sort, name) : name);
-  }));
-}
-
-/**
  * @param {FunctionSums} sums
  * @param {{name: string}[]} categories
  * @param {(weight: number) => string} format
@@ -73,26 +51,20 @@ function functionsHeader(key, reversed) {
  */
 export function showFunctions({functions, self, total, mixOf, whole}, categories, format, found, settings) {
   const binaryOf = (/** @type {number} */ func) => fileName(functions[func].module);
-  /** @type {Map<string, (a: number, b: number) => number>} */
-  const orders = new Map([
-    ['self', (a, b) => self[b] - self[a] || total[b] - total[a]],
-    ['total', (a, b) => total[b] - total[a] || self[b] - self[a]],
-    ['name', (a, b) => functions[a].name < functions[b].name ? -1 : 1],
-    ['module', (a, b) => binaryOf(a).localeCompare(binaryOf(b)) || self[b] - self[a]],
-  ]);
-  const reversed = settings.sort.startsWith('-'), key = settings.sort.replace('-', '') || 'self';
-  const listed = [...functions.keys()].filter(func => total[func] && (!found || found[func])).sort(orders.get(key));
-  const amount = (/** @type {number} */ weight) => element('td', {class: 'number'}, ...weight ? [format(weight),
-    element('span', {class: 'dim share'}, formatShare(weight, whole))] : []);
-  const rows = (reversed ? listed.reverse() : listed).slice(0, FUNCTIONS_SHOWN).map(func =>
-    element('tr', {class: String(func) === settings.function ? 'current' : ''},
-      amount(self[func]), amount(total[func]), element('td', {}, mixBar(categories, mixOf(func), whole)),
-      element('td', {}, functionLink(functions, func)),
-      element('td', {class: 'dim', title: functions[func].module}, binaryOf(func))));
-  const left = listed.length - rows.length;
-  const remark = left ? `${counted(left, 'more function')}: search or sort to see them.` : 'No function matches.';
-  fill(byId('functions'), [
-    element('table', {}, element('thead', {}, functionsHeader(key, reversed)), element('tbody', {}, ...rows)),
-    left || !rows.length ? element('p', {class: 'empty'}, remark) : '',
-  ]);
+  const listed = [...functions.keys()].filter(func => total[func] && (!found || found[func]));
+  /** @type {import('./sortable_table.js').Column<number>[]} */
+  const columns = [
+    {...weightColumn('Self', func => self[func], format, whole), title: 'In the function itself'},
+    {...weightColumn('Total', func => total[func], format, whole), title: 'In the function and all that it calls'},
+    {name: 'States', look: 'bars optional', title: 'Of its total',
+      cell: func => mixBar(categories, mixOf(func), whole)},
+    {name: 'Function', key: 'name', look: '', value: func => functions[func].name,
+      cell: func => functionLink(functions, func)},
+    {name: 'Binary', key: 'module', look: 'name dim optional', value: binaryOf,
+      cell: func => element('span', {title: functions[func].module}, binaryOf(func))},
+  ];
+  showTable(columns, listed.sort((a, b) => self[b] - self[a] || total[b] - total[a]), {
+    sort: settings.sort, noun: 'function', ifNone: 'No function matches.',
+    isCurrent: func => String(func) === settings.function,
+  });
 }

@@ -2,12 +2,15 @@
 
 const DEFAULTS = {
   data: '', // The index of a view and event.
-  tab: '', // 'functions', or the flame graph.
+  tab: '', // A list, or the flame graph.
   range: '', // From and to, in nanoseconds.
   threads: '',
   hide: '', // Categories.
+  requests: '', // A bin of the histogram.
+  awaited: '', // A row of what was waited for.
   invert: '',
   kernel: '',
+  native: '',
   addresses: '',
   idle: '',
   search: '',
@@ -17,11 +20,21 @@ const DEFAULTS = {
   slice: '',
   woke: '', // After a jump to a waker: the wait that `slice` ended.
   call: '',
+  change: '', // One of a comparison's notable changes.
   width: '', // Which run gives a comparison's boxes their widths.
   theme: '',
 };
 
-/** @typedef {typeof DEFAULTS} Settings */
+/**
+ * @typedef {typeof DEFAULTS} Settings
+ * @typedef {{from: number, to: number}} Range
+ */
+
+/** @type {Range} */
+export const ALL_TIME = {from: 0, to: Infinity};
+
+/** @type {Partial<Settings>} */
+export const NO_FILTERS = {range: '', threads: '', hide: '', requests: '', awaited: '', zoom: ''};
 
 /** @type {Partial<Settings>} */
 export const NO_PANEL = {function: '', slice: '', woke: '', call: ''};
@@ -33,13 +46,13 @@ export function currentSettings() {
 
 /**
  * @param {Partial<Settings>} changes
- * @param {boolean} minor Typing and stepping make no entries in the history.
+ * @param {string} gesture Changes in a row that name the same one, as in typing, are one step for Back.
  */
-export function change(changes, minor = false) {
+export function change(changes, gesture = '') {
   const chosen = Object.entries({...currentSettings(), ...changes}).filter(([, value]) => value);
   const hash = `#${new URLSearchParams(chosen)}`;
   if (hash !== (location.hash || '#'))
-    history[minor ? 'replaceState' : 'pushState'](null, '', hash);
+    history[gesture && gesture === history.state ? 'replaceState' : 'pushState'](gesture, '', hash);
   dispatchEvent(new Event('hashchange'));
 }
 
@@ -51,6 +64,25 @@ export function numbersIn(setting) {
 /** @param {number[]} numbers */
 export function numberList(numbers) {
   return numbers.map(Math.round).join('_');
+}
+
+/**
+ * The list of all indexes but one.
+ * @param {number} index
+ * @param {number} count
+ */
+export function allBut(index, count) {
+  return numberList([...Array(count).keys()].filter(other => other !== index));
+}
+
+/**
+ * The chosen range, or null for all of the recording.
+ * @param {string} setting
+ * @returns {Range | null}
+ */
+export function rangeIn(setting) {
+  const [from, to] = numbersIn(setting);
+  return to > from ? {from, to} : null;
 }
 
 /**

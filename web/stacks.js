@@ -1,5 +1,4 @@
 // Weighted stacks, laid out flat so that any frame of any of them is one look-up away.
-import {fileName} from './format.js';
 
 /**
  * @typedef {object} Func
@@ -7,7 +6,7 @@ import {fileName} from './format.js';
  * @property {string} module
  * @property {boolean} isKernel
  * @property {boolean} isInlined
- * @property {boolean} [isAddress] It has no symbol.
+ * @property {string} [binary] Only where it has no symbol: the name for all such code of its binary.
  * @property {boolean} [isBinary] It stands for all of a binary's addresses.
  * @property {boolean} [isThread] It stands for the threads of a name.
  *
@@ -18,6 +17,7 @@ import {fileName} from './format.js';
  * @property {(site: number) => string} sourceLineOf The file and line, or ''.
  * @property {Uint32Array} nodeDistance How far before the node its caller is.
  * @property {Uint32Array} nodeSite
+ * @property {Uint32Array} nodeFolded The same stack without an interpreter's own frames, or 0 if it has none.
  *
  * An entry is one stack in one category. Its sites run from the leaf to the root.
  * @typedef {object} Stacks
@@ -39,13 +39,11 @@ import {fileName} from './format.js';
  * @returns {Code}
  */
 export function withBinaries(code, keepAddresses) {
-  const functions = [...code.functions], ofModule = new Map();
-  const replacement = code.functions.map(({module, isAddress, isKernel}, func) => {
-    if (isAddress && !ofModule.has(module)) {
-      const name = `[${fileName(module).replace(/^\[|\]$/g, '') || 'unknown'}]`;
-      ofModule.set(module, functions.push({name, module, isKernel, isInlined: false, isBinary: true}) - 1);
-    }
-    return isAddress && !keepAddresses ? ofModule.get(module) : func;
+  const functions = [...code.functions], ofBinary = new Map();
+  const replacement = code.functions.map(({module, binary, isKernel}, func) => {
+    if (binary && !ofBinary.has(binary))
+      ofBinary.set(binary, functions.push({name: binary, module, isKernel, isInlined: false, isBinary: true}) - 1);
+    return binary && !keepAddresses ? ofBinary.get(binary) : func;
   });
   return {...code, functions, siteFunction: code.siteFunction.map(func => replacement[func])};
 }
@@ -55,12 +53,13 @@ export function withBinaries(code, keepAddresses) {
  * @param {Code} code
  * @param {number} node
  * @param {boolean} withKernel Without, kernel frames are kept only in stacks that have no others.
+ * @param {boolean} withNative Whether an interpreter's own frames are kept.
  * @returns {number[]}
  */
-export function sitesOf(code, node, withKernel) {
+export function sitesOf(code, node, withKernel, withNative) {
   const sites = [];
   let hasKernel = false, callee = null;
-  for (let at = node; at; at -= code.nodeDistance[at - 1]) {
+  for (let at = !withNative && code.nodeFolded[node - 1] || node; at; at -= code.nodeDistance[at - 1]) {
     const site = code.nodeSite[at - 1], func = code.functions[code.siteFunction[site]];
     if (func.isKernel && !withKernel)
       hasKernel = true;
@@ -69,16 +68,17 @@ export function sitesOf(code, node, withKernel) {
     callee = func;
   }
   const isBare = !sites.length || code.functions[code.siteFunction[sites[0]]].name === '[truncated]';
-  return hasKernel && isBare ? sitesOf(code, node, true) : sites;
+  return hasKernel && isBare ? sitesOf(code, node, true, withNative) : sites;
 }
 
 /**
  * @param {Code} code
  * @param {{node: number[], category: number[], group: number[]}} entries
  * @param {boolean} withKernel
+ * @param {boolean} withNative
  * @returns {Stacks}
  */
-export function flatten(code, {node, category, group}, withKernel) {
+export function flatten(code, {node, category, group}, withKernel, withNative) {
   const first = new Uint32Array(node.length), depth = new Uint32Array(node.length);
   const entryOfNode = new Int32Array(code.nodeSite.length + 1).fill(-1);
   let sites = new Uint32Array(1024), used = 0;
@@ -89,7 +89,7 @@ export function flatten(code, {node, category, group}, withKernel) {
       depth[entry] = depth[alike];
       continue;
     }
-    const found = sitesOf(code, node[entry], withKernel);
+    const found = sitesOf(code, node[entry], withKernel, withNative);
     if (used + found.length > sites.length) {
       const smaller = sites;
       sites = new Uint32Array(2 * (used + found.length));

@@ -2,6 +2,7 @@
 import {element} from './dom.js';
 import {formatShare, visible} from './format.js';
 import {colorOf, largestFirst, swatch} from './palette.js';
+import {numbersIn} from './settings.js';
 import {sumOf} from './stacks.js';
 import {showStates} from './toolbar.js';
 
@@ -15,18 +16,22 @@ const MEANINGS = {
   'poll': 'blocked in poll, epoll or select',
   'child': 'waiting for a child process to end',
   'other wait': 'blocked for another reason, or an unknown one',
+  'GIL': "waiting for the interpreter's global lock",
   'lost': 'in an unknown state, as a buffer overflowed',
 };
 
 /**
  * @param {{name: string}[]} categories
- * @param {import('./recording.js').Dataset} data
+ * @param {import('./dataset.js').Dataset} data
  * @param {Float64Array} totals
  * @param {string} hide
  */
 export function showLegend(categories, data, totals, hide) {
-  const whole = sumOf(totals);
-  showStates(largestFirst(totals).map(index => {
+  const whole = sumOf(totals), hidden = data.isWallTime ? numbersIn(hide) : [];
+  const shown = [...categories.keys()].filter(index => !hidden.includes(index));
+  // A state that is shown alone stays in the legend even where it has no time.
+  const listed = new Set([...largestFirst(totals), ...shown.length === 1 ? shown : []]);
+  showStates([...listed].map(index => {
     const {name} = categories[index], weight = totals[index], share = formatShare(weight, whole);
     return {
       index,
@@ -34,9 +39,9 @@ export function showLegend(categories, data, totals, hide) {
       name: data.isWallTime ? name : visible(data.event),
       mark: swatch(name),
       amount: weight < whole / 50 ? share : `${data.format(weight)}, ${share}`,
-      title: `${data.format(weight)} ${MEANINGS[name] || `blocked: ${name}`}.`,
+      title: `${data.format(weight)} ${data.isWallTime ? MEANINGS[name] || `blocked: ${name}` : 'in all'}.`,
     };
-  }), hide);
+  }), data.isWallTime ? hide : '', data.isWallTime ? categories.length : 0);
 }
 
 /**

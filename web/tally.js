@@ -1,134 +1,74 @@
 // Adds up the slices that pass the filters, by stack.
-import {numbersIn} from './settings.js';
+import {SLICE_IDLE} from './dataset.js';
+import {NO_BIN} from './datasets.js';
+import {weighSlices} from './range_weights.js';
+import {ALL_TIME, indexIn, numbersIn, rangeIn} from './settings.js';
 
 /**
  * @typedef {import('./recording.js').Recording} Recording
- * @typedef {import('./recording.js').Dataset} Dataset
- * @typedef {ReturnType<typeof findEntries>} Entries
+ * @typedef {Omit<import('./datasets.js').Choice, 'timed'>} Choice
+ * @typedef {import('./settings.js').Settings} Settings
+ * @typedef {ReturnType<typeof tally>} Tally
  */
 
 /**
- * Makes a pseudo-function for each thread name, as the flame graph's first row.
- * A pool's numbered names share one, as `worker-*`.
- * @param {Recording} recording
- * @param {Dataset} data
- */
-function groupNames({meta, code}, data) {
-  /** @type {Map<string, number[]>} */
-  const pools = new Map();
-  const groupOfName = new Int32Array(meta.strings.length);
-  const isUsed = new Uint8Array(meta.strings.length);
-  for (let i = 0; i < data.length; i++)
-    isUsed[data.name[i]] = 1;
-  for (let name = 0; (name = isUsed.indexOf(1, name)) >= 0; name++) {
-    const pattern = meta.strings[name].replace(/\d+$/, '*'), pool = pools.get(pattern) || [];
-    pool.push(name);
-    pools.set(pattern, pool);
-  }
-  const functions = [...code.functions];
-  for (const [pattern, names] of pools) {
-    const name = names.length > 1 ? pattern : meta.strings[names[0]] || '[unnamed]';
-    names.forEach(each => groupOfName[each] = functions.length);
-    functions.push({name, module: '', isKernel: false, isInlined: false, isThread: true});
-  }
-  return {groupOfName, code: {...code, functions}};
-}
-
-/**
- * For each stack node, a linked list of the kinds (thread group and category) that its slices have, newest first.
- * `latest` has each list's head. A link is two numbers in `links`: the kind, and the next link's index or 0.
- * @param {Dataset} data
- * @param {Int32Array} groupOfName
- * @param {number} categoryCount
- * @param {number} nodeCount
- */
-function listKinds({length, name, node, category}, groupOfName, categoryCount, nodeCount) {
-  const ofSlice = new Uint32Array(length), latest = new Int32Array(nodeCount + 1);
-  const links = new Int32Array(2 * length + 2);
-  // Slices come by thread, so a match is near the head. Giving up only costs a duplicate entry.
-  const LOOK_BACK = 32;
-  for (let i = 0, used = 0; i < length; i++) {
-    const kind = groupOfName[name[i]] * categoryCount + category[i];
-    let link = latest[node[i]];
-    for (let steps = 0; link && links[link] !== kind; steps++)
-      link = steps < LOOK_BACK ? links[link + 1] : 0;
-    if (!link) {
-      link = used += 2;
-      links[link] = kind;
-      links[link + 1] = latest[node[i]];
-      latest[node[i]] = link;
-    }
-    ofSlice[i] = link;
-  }
-  return {ofSlice, latest, links};
-}
-
-/**
- * The distinct stacks of a dataset, and which of them each slice has. A node's entries are neighbours, so that
- * a pass over the entries fetches each node's frames from memory once.
- * @param {Recording} recording
- * @param {Dataset} data
- */
-export function findEntries(recording, data) {
-  const {groupOfName, code} = groupNames(recording, data), categoryCount = recording.meta.categories.length;
-  const {ofSlice, latest, links} = listKinds(data, groupOfName, categoryCount, code.nodeSite.length);
-  /** @type {number[][]} */
-  const [node, category, group] = [[], [], []];
-  for (let owner = 0; owner < latest.length; owner++) {
-    for (let link = latest[owner]; link; link = links[link + 1]) {
-      category.push(links[link] % categoryCount);
-      group.push(Math.floor(links[link] / categoryCount));
-      links[link] = node.push(owner) - 1;
-    }
-  }
-  for (let i = 0; i < ofSlice.length; i++)
-    ofSlice[i] = links[ofSlice[i]];
-  return {code, node, category, group, ofSlice};
-}
-
-/**
- * The chosen range, or null for all of the recording.
- * @param {string} setting
- */
-export function rangeIn(setting) {
-  const [from, to] = numbersIn(setting);
-  return to > from ? {from, to} : null;
-}
-
-/**
- * Whether each thread counts. Picking threads overrides the folding of idle ones.
+ * Whether each thread is picked. All are if none is.
  * @param {Recording} recording
  * @param {string} picked
- * @param {boolean} foldIdle
  */
-export function chooseThreads({threads}, picked, foldIdle) {
+export function chooseThreads({threads}, picked) {
   const wanted = new Set(numbersIn(picked).filter(index => index < threads.length));
-  return Uint8Array.from(threads, ({isIdle}, i) => Number(wanted.size ? wanted.has(i) : !(foldIdle && isIdle)));
+  return Uint8Array.from(threads, (_, i) => Number(!wanted.size || wanted.has(i)));
 }
 
 /**
- * The weight of each entry, and the total of each category whether it is hidden or not.
- * @param {Dataset} data
- * @param {Entries} entries
- * @param {{threads: Uint8Array, range: string, hide: string, categoryCount: number}} filters
+ * Whether the range and the picked threads allow a slow call or a request, which counts whole or not at all.
+ * @param {Recording} recording
+ * @param {Settings} settings
+ * @returns {(thread: number, start: number, duration: number) => boolean} An unknown thread is -1.
  */
-export function tally(data, entries, {threads, range, hide, categoryCount}) {
-  const {from, to} = rangeIn(range) || {from: 0, to: Infinity};
-  const weight = new Float64Array(entries.node.length), totals = new Float64Array(categoryCount);
-  // Blame is of the picked threads' waits, as with `--tid`.
-  const owner = data.view === 'blame' ? data.waiter : data.thread;
-  for (let i = 0; i < data.length; i++) {
-    const start = data.start[i], end = data.end[i];
-    if (!threads[owner[i]] || start >= to || end < from)
-      continue;
-    const share = start >= from && end <= to ? 1 : (Math.min(end, to) - Math.max(start, from)) / (end - start);
-    weight[entries.ofSlice[i]] += data.weight[i] * share;
+export function eventFilter(recording, settings) {
+  const threads = chooseThreads(recording, settings.threads), {from, to} = rangeIn(settings.range) || ALL_TIME;
+  const allowsUnknown = !threads.includes(0);
+  return (thread, start, duration) =>
+    (thread < 0 ? allowsUnknown : threads[thread] > 0) && start + duration >= from && start < to;
+}
+
+/**
+ * Whether a slow call is inside the chosen requests, and is not folded as idle.
+ * @param {Recording} recording
+ * @param {import('./dataset.js').Dataset} data
+ * @param {Settings} settings
+ * @param {number} call
+ */
+export function isCallShown({calls}, data, settings, call) {
+  const isFolded = calls.idle[call] && data.hasIdle && !settings.idle;
+  return !isFolded && (data.bin === NO_BIN || data.bin < calls.bins[call]);
+}
+
+/**
+ * The weight of each slice and each entry, the total of each category whether it is hidden or not, and the weight
+ * of the idle waits whether they count or not.
+ * @param {Recording} recording
+ * @param {Choice} choice
+ * @param {import('./entries.js').Entries} entries
+ * @param {Pick<Settings, 'threads' | 'range' | 'hide' | 'idle' | 'awaited'>} settings
+ */
+export function tally(recording, choice, entries, settings) {
+  const {data, root} = choice, {categories} = recording.meta;
+  const threads = chooseThreads(recording, root < 0 ? settings.threads : '');
+  const ofSlice = weighSlices(recording, choice, threads, rangeIn(settings.range));
+  // Other events have no states, so hiding one must not hide them.
+  const hidden = categories.map((_, i) => data.isWallTime && numbersIn(settings.hide).includes(i));
+  const awaited = indexIn(settings.awaited, recording.awaited.length), foldsIdle = !settings.idle;
+  const weight = new Float64Array(entries.node.length), totals = new Float64Array(categories.length);
+  let idle = 0;
+  for (let i = 0; i < ofSlice.length; i++) {
+    const own = awaited < 0 || data.awaited[i] === awaited ? ofSlice[i] : 0, category = data.category[i];
+    const isIdle = data.flags[i] & SLICE_IDLE, counted = isIdle && foldsIdle ? 0 : own;
+    idle += isIdle && !hidden[category] ? own : 0;
+    totals[category] += counted;
+    weight[entries.ofSlice[i]] += ofSlice[i] = hidden[category] ? 0 : counted;
   }
-  const hidden = new Set(numbersIn(hide));
-  entries.category.forEach((category, entry) => {
-    totals[category] += weight[entry];
-    if (hidden.has(category))
-      weight[entry] = 0;
-  });
-  return {weight, totals};
+  return {ofSlice, weight, totals, idle};
 }

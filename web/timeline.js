@@ -1,20 +1,29 @@
 // The timeline: an overview, an axis and a row for each thread. It chooses the range, the threads and a slice.
 import {paintColumns, sliceWithin, sumColumns, timeAt, xOf} from './bars.js';
+import {SLICE_IDLE} from './dataset.js';
 import {byId, element, hideTooltip, prepareCanvas, remembered, reveal, showStatus, showTooltip} from './dom.js';
 import {formatDuration, formatMoment} from './format.js';
 import {colorOf} from './palette.js';
+import {arrangeRows, threadsUnder} from './processes.js';
 import {threadTitle} from './recording.js';
-import {arrangeRows} from './rows.js';
-import {NO_PANEL, change, currentSettings, indexIn, numberList, numbersIn, toggled} from './settings.js';
+import {NO_PANEL, change, currentSettings, indexIn, numberList, numbersIn, rangeIn, toggled} from './settings.js';
 import {callTitle, jumpToWaker, sliceSummary} from './slice_panel.js';
-import {rangeIn} from './tally.js';
+import {isCallShown} from './tally.js';
 
 const ROW_PX = 20, CALL_PX = 4, OVERVIEW_PX = 20;
 const FEW_THREADS = 10; // With no more than these, idle threads keep their rows.
 
 /**
- * @param {import('./bars.js').Scale} scale
+ * The category to draw each slice in.
+ * @param {import('./dataset.js').Dataset} data
+ * @param {string} idle The setting.
+ * @param {number} whileFolded That of idle waits.
  */
+function drawnCategory({flags, category}, idle, whileFolded) {
+  return (/** @type {number} */ slice) => !idle && flags[slice] & SLICE_IDLE ? whileFolded : category[slice];
+}
+
+/** @param {import('./bars.js').Scale} scale */
 function showAxis(scale) {
   const least = Math.max(1, (scale.to - scale.from) * 90 / scale.width), power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find(factor => factor * power >= least) || 10), ticks = [];
@@ -60,13 +69,15 @@ function allowDragging(canvas, scaleOf, click) {
 export class Timeline {
   /**
    * @param {import('./recording.js').Recording} recording
-   * @param {import('./recording.js').Dataset} data
+   * @param {import('./processes.js').Trees} trees
+   * @param {import('./dataset.js').Dataset} data
    */
-  constructor(recording, data) {
+  constructor(recording, trees, data) {
     this.recording = recording;
+    this.trees = trees;
     this.data = data;
     this.scroller = byId('rows');
-    /** @type {import('./rows.js').Row[]} */
+    /** @type {import('./processes.js').Row[]} */
     this.rows = [];
     this.counted = new Uint8Array(0);
     this.drawnFor = '';
@@ -74,12 +85,11 @@ export class Timeline {
     this.ownHeight = '';
     this.current = -1; // The thread that the keyboard is on.
     /** @type {number[][]} */
-    this.callsOf = recording.threads.map(() => []);
-    recording.calls.thread.forEach((thread, call) => this.callsOf[thread].push(call));
+    this.callsOf = [];
     this.sumOverview = remembered(
-      /** @type {(shown: typeof data, threads: Uint8Array, width: number) => Float64Array} */
-      (shown, threads, width) => sumColumns(shown, [...threads.keys()].filter(i => threads[i]),
-        {...this.scale(''), width}, recording.meta.categories.length));
+      /** @type {(shown: typeof data, threads: Uint8Array, width: number, idle: string) => Float64Array} */
+      (shown, threads, width, idle) => sumColumns(shown, [...threads.keys()].filter(i => threads[i]),
+        {...this.scale(''), width}, recording.meta.categories.length, drawnCategory(shown, idle, -1)));
 
     byId('timeline').hidden = false;
     new ResizeObserver(() => {
@@ -100,11 +110,10 @@ export class Timeline {
   }
 
   /**
-   * @param {import('./recording.js').Dataset} data
+   * @param {import('./dataset.js').Dataset} data
    * @param {Uint8Array} counted Which threads the filters allow.
-   * @param {boolean} foldIdle
    */
-  show(data, counted, foldIdle) {
+  show(data, counted) {
     const {threads, calls} = this.recording, settings = currentSettings(), {from, to} = this.scale();
     const slice = indexIn(settings.slice, data.length), call = indexIn(settings.call, calls.length);
     const chosen = slice >= 0 ? data.thread[slice] : call >= 0 ? calls.thread[call] : -1;
@@ -114,14 +123,21 @@ export class Timeline {
         last--;
       return last >= data.first[thread] && data.start[data.first[thread]] <= to;
     };
-    const drawnFor = [settings.range, slice, settings.woke, call, document.documentElement.dataset.theme].join();
+    const foldsIdle = data.hasIdle && data.isWallTime && !settings.idle && threads.length > FEW_THREADS;
+    const picked = new Set(numbersIn(settings.threads)), {theme} = document.documentElement.dataset;
+    const drawnFor = [settings.range, settings.threads, settings.idle, slice, settings.woke, call, theme].join();
     if (data === this.data && counted === this.counted && drawnFor === this.drawnFor)
       return;
     this.drawnFor = drawnFor;
     this.data = data;
     this.counted = counted;
-    this.rows = arrangeRows(threads, (thread, isLeader) => thread === chosen || (isAlive(thread) &&
-      (isLeader || !foldIdle || !threads[thread].isIdle || counted[thread] > 0 || threads.length <= FEW_THREADS)));
+    this.callsOf = threads.map(() => []);
+    calls.thread.forEach((thread, i) => {
+      if (i === call || isCallShown(this.recording, data, settings, i))
+        this.callsOf[thread].push(i);
+    });
+    this.rows = arrangeRows(this.trees, (thread, isLeader) => thread === chosen || (isAlive(thread) &&
+      (isLeader || !foldsIdle || !threads[thread].isIdle || picked.has(thread))));
     byId('rows-extent').style.height = `${this.rows.length * ROW_PX}px`;
     // It grows to fit, until the reader resizes it.
     const height = Math.min(this.rows.length, Math.floor(innerHeight / 4 / ROW_PX)) * ROW_PX + 4;
@@ -145,7 +161,7 @@ export class Timeline {
   paintOverview(scale, colors) {
     const whole = this.scale(''), isRanged = Boolean(rangeIn(currentSettings().range));
     paintColumns(prepareCanvas(byId('overview'), scale.width, OVERVIEW_PX),
-      this.sumOverview(this.data, this.counted, scale.width), colors,
+      this.sumOverview(this.data, this.counted, scale.width, currentSettings().idle), colors,
       {y: 0, height: OVERVIEW_PX, full: 0, isSolid: false});
     byId('window').hidden = !isRanged;
     byId('window').style.left = `${xOf(whole, scale.from)}px`;
@@ -170,13 +186,16 @@ export class Timeline {
     showAxis(scale);
     const context = prepareCanvas(byId('bars'), scale.width, height);
     // A living thread is always in some state, so its bar is solid even where sampling left gaps.
-    const isSolid = this.data.isWallTime && this.data.view === 'wall' && !this.recording.meta.filtered;
+    const isSolid =
+      this.data.isWallTime && this.data.view === 'wall' && !this.data.inRequests && !this.recording.meta.filtered;
     const full = this.data.isWallTime ? (scale.to - scale.from) / scale.width : 0;
     const barHeight = ROW_PX - 3 - (this.recording.calls.length ? CALL_PX - 1 : 1);
+    const rowColors = [...colors, colorOf('idle')], categoryOf = drawnCategory(this.data, settings.idle, colors.length);
     const labels = this.rows.slice(first, (top + height) / ROW_PX + 1).map((row, i) => {
-      const y = (first + i) * ROW_PX - top, sums = sumColumns(this.data, [row.thread], scale, colors.length);
+      const y = (first + i) * ROW_PX - top;
+      const sums = sumColumns(this.data, [row.thread], scale, rowColors.length, categoryOf);
       context.globalAlpha = this.counted[row.thread] ? 1 : 0.45;
-      paintColumns(context, sums, colors, {y: y + 2, height: barHeight, full, isSolid});
+      paintColumns(context, sums, rowColors, {y: y + 2, height: barHeight, full, isSolid});
       this.paintMarks(context, row.thread, y, scale, settings);
       return this.label(first + i, y, picked.has(row.thread));
     });
@@ -219,13 +238,14 @@ export class Timeline {
    * @param {boolean} isPicked
    */
   label(index, y, isPicked) {
-    const {thread, indent, isLeader} = this.rows[index], {name, tid} = this.recording.threads[thread];
+    const {thread, indent, isLeader} = this.rows[index], {label: name, command, tid} = this.recording.threads[thread];
     const faded = !this.counted[thread], current = thread === this.current;
     const classes = {thread: true, leader: isLeader, faded, picked: isPicked, current};
     const label = element('div', {
       class: Object.entries(classes).flatMap(([each, applies]) => applies ? [each] : []).join(' '),
       style: `top: ${y}px; padding-left: ${4 + Math.min(indent, 10) * 10}px`,
-      title: `${threadTitle(this.recording, thread)}: click to pick; Ctrl adds; Shift takes its children too`,
+      title: [threadTitle(this.recording, thread), command,
+        'Click to pick; Ctrl adds; Shift takes its process and all children'].filter(Boolean).join('\n'),
     }, element('span', {}, name), element('span', {}, String(tid)));
     label.onclick = event => this.pick(index, event.ctrlKey || event.metaKey, event.shiftKey);
     return label;
@@ -237,9 +257,11 @@ export class Timeline {
    * @param {boolean} withSubtree
    */
   pick(index, adding, withSubtree) {
-    const {thread, subtreeRows} = this.rows[index], before = currentSettings().threads;
-    const alone = numberList(this.rows.slice(index, index + (withSubtree ? subtreeRows : 1)).map(row => row.thread));
-    change({threads: adding ? toggled(before, thread) : alone === before ? '' : alone});
+    const {thread} = this.rows[index], before = currentSettings().threads;
+    const alone = numberList(withSubtree ? threadsUnder(this.trees.ofThread[thread]) : [thread]);
+    // Another thread's critical path has other slices.
+    change({...this.data.view === 'critical-path' && {slice: '', woke: ''},
+      threads: adding ? toggled(before, thread) : alone === before ? '' : alone});
   }
 
   /**
@@ -303,7 +325,7 @@ export class Timeline {
       const next = this.neighbour(slice, step);
       if (next < 0)
         return;
-      change({...NO_PANEL, slice: String(next)}, true);
+      change({...NO_PANEL, slice: String(next)}, 'stepping');
       showStatus(sliceSummary(this.recording, data, next).map(line => line.textContent).join('; '));
     };
     const action = new Map([

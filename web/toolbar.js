@@ -1,6 +1,6 @@
 // The controls that a recording and a comparison share.
 import {button, byId, element, fill} from './dom.js';
-import {NO_PANEL, change, currentSettings, numberList, numbersIn, toggled} from './settings.js';
+import {allBut, change, currentSettings, numbersIn, toggled} from './settings.js';
 
 /** @typedef {import('./settings.js').Settings} Settings */
 
@@ -16,7 +16,9 @@ function inputOf(id) {
  * @param {(settings: Settings) => void | Promise<void>} render
  */
 export function startControls(render) {
-  const switches = /** @type {const} */ (['invert', 'kernel', 'addresses', 'idle']), root = document.documentElement;
+  const switches = /** @type {const} */ (['invert', 'kernel', 'native', 'addresses', 'idle']);
+  const root = document.documentElement;
+  let unfinished = 0;
   const update = async () => {
     const settings = currentSettings();
     root.dataset.theme = settings.theme || (prefersDark.matches ? 'dark' : 'light');
@@ -24,13 +26,14 @@ export function startControls(render) {
     if (inputOf('search').value !== settings.search)
       inputOf('search').value = settings.search;
     document.body.setAttribute('aria-busy', 'true');
+    unfinished++;
     await render(settings);
-    document.body.setAttribute('aria-busy', 'false');
+    document.body.setAttribute('aria-busy', String(--unfinished > 0));
   };
   for (const name of switches)
     byId(name).onchange = () => change({[name]: inputOf(name).checked ? '1' : '', ...name === 'invert' && {zoom: ''}});
-  byId('search').oninput = () => change({search: inputOf('search').value}, true);
-  byId('theme').onclick = () => change({theme: root.dataset.theme === 'dark' ? 'light' : 'dark'}, true);
+  byId('search').oninput = () => change({search: inputOf('search').value}, 'typing');
+  byId('theme').onclick = () => change({theme: root.dataset.theme === 'dark' ? 'light' : 'dark'}, 'theme');
   addEventListener('keydown', event => {
     if (event.key === 'Escape')
       document.querySelectorAll('details').forEach(popup => popup.open = false);
@@ -58,17 +61,18 @@ export function showChoices(id, choices) {
  * The legend, whose entries hide and show their states.
  * @param {{index: number, name: string, mark: Node | string, amount: string, title: string, weight: number}[]} states
  * @param {string} hide
+ * @param {number} count Of all states, also those that have no time just now. 0 where none can be hidden.
  */
-export function showStates(states, hide) {
+export function showStates(states, hide, count) {
   const hidden = numbersIn(hide);
   fill(byId('states'), states.map(({index, name, mark, amount, title, weight}) => {
-    const others = numberList(states.map(state => state.index).filter(other => other !== index));
+    const others = allBut(index, count);
     return button({
       'aria-pressed': String(!hidden.includes(index)),
       'data-name': name,
       'data-weight': String(weight),
-      title: `${title} Click to hide or show; with Shift to show it alone.`,
-    }, event => change({hide: event.shiftKey ? others === hide ? '' : others : toggled(hide, index)}),
+      title: count ? `${title} Click to hide or show; with Shift to show it alone.` : title,
+    }, event => count && change({hide: event.shiftKey ? others === hide ? '' : others : toggled(hide, index)}),
     mark, `${name} `, element('span', {class: 'dim'}, amount));
   }));
 }
@@ -79,7 +83,7 @@ export function showStates(states, hide) {
  */
 export function showFilters(filters) {
   fill(byId('filters'), filters.filter(([text]) => text).map(([text, undo]) =>
-    button({title: 'Remove this filter'}, () => change(undo), `${text} ✕`)));
+    button({title: `Remove this filter: ${text}`}, () => change(undo), `${text} ✕`)));
 }
 
 /**
@@ -90,12 +94,6 @@ export function showFilters(filters) {
 export function zoomFilter(zoomed, functions) {
   const name = zoomed.parent ? functions[zoomed.func].name : '';
   return [name && `Zoomed to ${name.length > 40 ? `${name.slice(0, 39)}…` : name}`, {zoom: ''}];
-}
-
-/** @param {(Node | string)[]} content Empty content closes the panel. */
-export function showPanel(content) {
-  byId('panel').hidden = !content.length;
-  fill(byId('panel'), [button({class: 'close', 'aria-label': 'Close'}, () => change(NO_PANEL), '✕'), ...content]);
 }
 
 /** @param {string} text */

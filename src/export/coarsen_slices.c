@@ -14,22 +14,25 @@ static bool can_merge(const struct slice *a, const struct slice *b, uint64_t str
 	       a->start_ns / stretch_ns == b->start_ns / stretch_ns;
 }
 
-static void merge_within(slice_list *slices, uint64_t stretch_ns)
+static void merge_within(marked_slice_list *slices, uint64_t stretch_ns)
 {
-	AUTO(id_map)
-	struct id_map latest = {0}; // For the current thread, from a stack and state to the index, plus one,
-				    // of its last slice.
+	// For the current thread, from a hash of what makes slices alike to the last one's index plus one.
+	AUTO(id_map) struct id_map latest = {0};
 	size_t kept = 0;
 
-	vector_for_each (slice, slices) {
-		uint64_t key = (uint64_t)slice->stack << 32 |
-			       (slice->waiter << 6 | slice->wait_kind << 2 | slice->state);
+	vector_for_each (marked, slices) {
+		const struct slice *slice = &marked->slice;
+		uint64_t key = ((uint64_t)slice->stack << 32 |
+				(slice->waiter << 6 | slice->wait_kind << 2 | slice->state)) ^
+			       scatter(marked->mark, UINT64_MAX);
 		bool is_short = slice->end_ns - slice->start_ns < stretch_ns;
 
-		if (kept && slices->items[kept - 1].thread != slice->thread)
+		if (kept && slices->items[kept - 1].slice.thread != slice->thread)
 			id_map_free(&latest);
 		uint64_t found = is_short ? id_map_get(&latest, key) : 0;
-		struct slice *earlier = found ? &slices->items[found - 1] : NULL;
+		struct slice *earlier = found && slices->items[found - 1].mark == marked->mark
+						? &slices->items[found - 1].slice
+						: NULL;
 		if (earlier && can_merge(earlier, slice, stretch_ns)) {
 			earlier->end_ns = MAX(earlier->end_ns, slice->end_ns);
 			earlier->weight += slice->weight;
@@ -37,14 +40,14 @@ static void merge_within(slice_list *slices, uint64_t stretch_ns)
 			earlier->interval = NULL;
 			continue;
 		}
-		slices->items[kept++] = *slice;
+		slices->items[kept++] = *marked;
 		if (is_short)
 			id_map_set(&latest, key, kept);
 	}
 	slices->count = kept;
 }
 
-uint64_t coarsen(slice_list *slices, size_t wanted, uint64_t duration_ns)
+uint64_t coarsen(marked_slice_list *slices, size_t wanted, uint64_t duration_ns)
 {
 	uint64_t stretch_ns = 0;
 

@@ -63,6 +63,8 @@ bool page_end(FILE *out, void (*describe)(struct json *json, const void *context
 		return fail_errno(err, "making the page");
 	if (!add_part(out, "meta", text, size, err))
 		return false;
-	fprintf(out, "<script type=\"module\">\n%s</script>\n</body>\n</html>\n", web_script);
+	// web/page.html takes a file without the last element to be cut short.
+	fprintf(out, "<script type=\"module\">\n%s</script>\n<div id=\"end\"></div>\n</body>\n</html>\n",
+		web_script);
 	return true;
 }

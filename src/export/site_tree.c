@@ -39,6 +39,31 @@ uint32_t site_tree_add(struct site_tree *tree, stack_id stack)
 	return node;
 }
 
+static struct frame_function site_of(const struct site_tree *tree, uint32_t node)
+{
+	return tree->sites.items[tree->nodes.items[node - 1].site];
+}
+
+uint32_t site_tree_add_part(struct site_tree *tree, uint32_t node, path_id path)
+{
+	AUTO(vector) VECTOR(struct frame_function) sites = {0}; // From the leaf.
+
+	for (; path; path = tree->paths->nodes.items[path].caller) {
+		struct frame_function site = {.function = tree->paths->nodes.items[path].function};
+		uint32_t at = node;
+
+		while (at && site_of(tree, at).function != site.function)
+			at = tree->nodes.items[at - 1].caller;
+		vector_push(&sites, at ? site_of(tree, at) : site);
+		node = at ? tree->nodes.items[at - 1].caller : node;
+	}
+
+	uint32_t part = 0;
+	while (sites.count)
+		part = add_node(tree, part, sites.items[--sites.count]);
+	return part;
+}
+
 void site_tree_free(struct site_tree *tree)
 {
 	vector_free(&tree->sites);

@@ -23,5 +23,8 @@ struct site_tree {
 
 // The stack's node; 0 for no stack.
 uint32_t site_tree_add(struct site_tree *tree, stack_id stack);
+// The node of `path`, which was made from that of `node` by leaving functions out and adding labels. The
+// functions that stay keep their lines.
+uint32_t site_tree_add_part(struct site_tree *tree, uint32_t node, path_id path);
 void site_tree_free(struct site_tree *tree);
 DEFINE_AUTO_VALUE(site_tree)

@@ -1,4 +1,4 @@
-"""The page, and speedscope, in headless Chromium."""
+"""The page, and speedscope, in headless Chromium. The core tests also run in Firefox."""
 import base64
 import re
 import shutil
@@ -10,17 +10,8 @@ import pytest
 import browser
 from browser import Page
 from harness import BUILD, Recording, dwell
+from pages import DOWN, ENTER, ESCAPE, LEFT, RIGHT, UP, by_state, in_both_browsers, reported, show
 from stories import HOSTILE_NAMES, MS, SERVER, hostile_story, is_safe, sketch
-
-LEFT, UP, RIGHT, DOWN, ENTER, ESCAPE = "\ue012", "\ue013", "\ue014", "\ue015", "\ue007", "\ue00c"
-
-
-@pytest.fixture(scope="module")
-def driver():
-    if browser.obstacle():
-        pytest.skip(browser.obstacle())
-    with browser.chromium() as started:
-        yield started
 
 
 @pytest.fixture
@@ -28,33 +19,16 @@ def server(folder):
     return sketch(folder, SERVER)
 
 
-def show(driver, recording, settings="", options=()):
-    path = recording.path.with_suffix(".html")
-    recording.read("export", "-o", path, *options)
-    return Page(driver, path, settings)
-
-
-def by_state(page):
-    totals = page.totals()
-    states = {state: totals.pop(state, 0) for state in ("running", "runnable", "lost")}
-    return {**states, "blocked": sum(totals.values())}
-
-
-def reported(recording, *options):
-    threads = recording.report(*options)["threads"]
-    return {state: sum(thread[f"{state}_ns"] for thread in threads)
-            for state in ("running", "runnable", "blocked", "lost")}
-
-
+@in_both_browsers
 def test_the_page_opens_with_the_reports_verdict(driver, server):
-    show(driver, server)
-    assert driver.find_element("id", "verdict").text == server.report()["verdict"]["text"] != ""
+    assert " ".join(show(driver, server).texts("#verdict p")) == server.report()["verdict"]["text"] != ""
 
 
+@in_both_browsers
 def test_the_totals_are_the_reports(driver, server):
     page = show(driver, server)
     assert "2.00 ms lost" in page.text("#facts") and "bpf" in page.text("#facts")
-    assert page.text("#status") == "All threads, less 1 idle: 200 ms, 100%"
+    assert page.text("#status") == "All threads, less idle waits: 200 ms, 100%"
     page.choose("#idle")
     assert by_state(page) == reported(server)
     page.choose(".thread", "writer")
@@ -86,6 +60,7 @@ def test_the_timeline_is_drawn_again_at_a_new_size(driver, server):
         browser.WebDriverWait(driver, 60, 0.02).until(lambda _: drawn_size()[axis] < before)
 
 
+@in_both_browsers
 def test_zooming_is_kept_in_the_address(driver, server):
     page = show(driver, server, "threads=0")
     assert "lock 50.0 ms, 90.9%" in page.hover(page.box(0.2, 4))
@@ -95,16 +70,16 @@ def test_zooming_is_kept_in_the_address(driver, server):
     driver.refresh()
     page.settle()
     assert "Zoomed to pthread_mutex_lock" in page.text("#filters")
-    driver.back()
-    page.settle()
+    page.back()
     assert page.hover(page.box(0.95, 4)).startswith("parse")
 
 
+@in_both_browsers
 def test_search_counts_each_stack_once(driver, server):
     page = show(driver, server)
     page.press("body", "/", "SERVE")
     assert page.text("#matched") == "50.0% matched, 100 ms"
-    page.find("#search").clear()
+    page.go_to()
     page.press("#search", "/^(io_|copy)/")
     assert page.text("#matched") == "Only in kernel frames"
     page.choose("#kernel")
@@ -120,6 +95,7 @@ def test_inverting_and_hiding_states(driver, server):
     assert page.text("#status").endswith(": 40.0 ms, 100%")
 
 
+@in_both_browsers
 def test_dragging_a_range_filters_the_rest(driver, server):
     page = show(driver, server, "idle=1")
     page.drag(page.bar(0.3, 0), page.bar(0.6, 1))
@@ -129,6 +105,7 @@ def test_dragging_a_range_filters_the_rest(driver, server):
     assert by_state(page) == reported(server)
 
 
+@in_both_browsers
 def test_a_wait_leads_to_its_waker(driver, server):
     page = show(driver, server)
     page.click(page.bar(0.4, 0))
@@ -144,30 +121,41 @@ def test_a_wait_leads_to_its_waker(driver, server):
     assert "fdatasync(3</data/log>) = 0, in 42.0 ms" in page.text("#panel")
 
 
+@in_both_browsers
 def test_the_keyboard_is_enough(driver, server):
     page = show(driver, server)
     page.press("#rows", DOWN, " ", RIGHT, RIGHT, "w")
     assert page.text("#filters").startswith("server (1)") and "woke server" in page.text("#panel")
     page.press("#flame", DOWN, DOWN, DOWN, DOWN, RIGHT, RIGHT, LEFT, DOWN, UP, ENTER)
     assert "Zoomed to reply" in page.text("#filters")
-    page.press("#flame", ESCAPE)
+    page.press("#flame", ESCAPE, ESCAPE)
+    assert not page.texts("#panel h2") and "Zoomed" not in page.text("#filters")
     page.press("#rows", ESCAPE)
     assert not page.text("#filters")
 
 
+@in_both_browsers
 def test_the_function_table_sorts_and_shows_callers_callees_and_lines(driver, server):
     page = show(driver, server)
     page.choose("#tabs button", "Functions")
-    assert page.texts("#functions td button")[:3] == ["pthread_mutex_lock", "fdatasync", "tidy"]
-    assert "[libz.so]" in page.texts("#functions td button")
-    page.choose("#functions th button", "Total")
-    assert set(page.texts("#functions td button")[:2]) == {"main", "serve"}
-    page.choose("#functions td button", "serve")
+    assert page.texts("#list td button")[:3] == ["pthread_mutex_lock", "fdatasync", "tidy"]
+    assert "[libz.so]" in page.texts("#list td button")
+    page.choose("#list th button", "Total")
+    assert set(page.texts("#list td button")[:2]) == {"main", "serve"}
+    page.choose("#list td button", "serve")
     assert page.texts("[aria-label=Callers] tr") == ["100 ms100%main"]
     assert page.texts("[aria-label=Callees] button") == ["pthread_mutex_lock", "reply", "parse"]
     assert page.texts("[aria-label='Source lines'] tr")[0] == "55.0 ms55.0%source.c:11"
 
 
+def test_the_address_names_the_column_that_sorts(driver, server):
+    page = show(driver, server)
+    for sort, heading in (("-self", "Self"), ("total", "Total"), ("-name", "Function"), ("module", "Binary")):
+        page.go_to(tab="functions", sort=sort)
+        assert page.texts("#list th:not([aria-sort=none])") == [heading]
+
+
+@in_both_browsers
 def test_other_views_and_events(driver, server):
     page = show(driver, server, "idle=1")
     # Blame has the disk's 40 ms twice: the writer waited for it, and the server for the writer.
@@ -179,11 +167,12 @@ def test_other_views_and_events(driver, server):
     assert page.totals() == {"page-faults": 400}
 
 
+@in_both_browsers
 def test_hostile_names_stay_text(driver, folder):
     recording = sketch(folder, hostile_story())
     page = show(driver, recording, "tab=functions")
     assert not re.search(rb"owned|onerror|quotes", (folder / "dwell.html").read_bytes())
-    names = set(page.texts("#functions td button")) - {"main"}
+    names = set(page.texts("#list td button")) - {"main"}
     assert len(names) == len(HOSTILE_NAMES) and all(map(is_safe, names))
     assert {HOSTILE_NAMES[0].decode(), "new\\x0aline 34\\x0d", "bad\\xff\\xc0\\xafbytes\\xe2\\x82"} <= names
     assert set(page.texts("#event option")) == names | {"wall-time"}
@@ -196,7 +185,7 @@ def test_hostile_names_stay_text(driver, folder):
 
 def test_an_empty_page_and_a_mangled_address_still_draw(driver, server):
     assert show(driver, server, options=("--comm", "nobody")).totals() == {}
-    settings = "data range threads hide zoom sort function slice woke call theme search tab".split()
+    settings = "data range threads hide requests awaited zoom sort function slice woke call theme search tab".split()
     for value in ("99999_999999", "__proto__", "/(/"):
         page = show(driver, server, "&".join(f"{name}={value}" for name in settings))
         assert page.text("#title") == "server" and page.totals()
@@ -211,6 +200,7 @@ def test_a_page_with_rounded_times_keeps_exact_totals(driver, folder):
     assert by_state(page) == pytest.approx(reported(recording, "--time", "2,3"), rel=0.001)
 
 
+@in_both_browsers
 def test_the_differential_flame_graph(driver, folder):
     old, new = (sketch(folder, f"1 thread a\n1 run 0 100 main;work count=100\n{more}", name)
                 for name, more in (("old", "1 run 100 150 main;gone count=50"),

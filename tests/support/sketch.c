@@ -29,6 +29,12 @@ static frame_id frame_of(struct catalog *catalog, char *word, enum frame_kind ki
 {
 	struct frame_key key = {.kind = starts_with(word, "k:") ? FRAME_KERNEL : kind,
 				.address = text_of(catalog, word)};
+
+	if (starts_with(word, "j:")) {
+		key.kind = FRAME_JIT;
+		word += strlen("j:");
+	}
+
 	const char *binary = strchr(word, ':') ? strsep(&word, ":") : "/bin/program";
 	struct symbol symbols[8];
 	uint32_t count = 0;

@@ -24,7 +24,8 @@
 //
 // A stack is frames from the root, between semicolons. `k:name` is in the kernel, `lib.so:name` in that
 // binary, `lib.so:` has no symbol, `outer+inner` has an inlined function, `name@12` a line, `[name]` is a
-// label and `?` the root of a truncated stack.
+// label and `?` the root of a truncated stack. `j:python:name` is a frame that the interpreter in that binary
+// runs.
 struct profile *sketch(const char *story);
 
 #define SKETCH_START_NS UINT64_C(5000000000)

@@ -1,13 +1,14 @@
-// The timeline's rows: threads under their processes, and processes under their parents.
+// Threads under their processes, and processes under their parents.
 
 /**
- * `subtreeRows` counts this row and those nested under it: its process's threads and descendants.
- * @typedef {{thread: number, indent: number, isLeader: boolean, subtreeRows: number}} Row
+ * A process's leader is the first of its threads.
  * @typedef {{threads: number[], children: Process[]}} Process
+ * @typedef {ReturnType<typeof processTrees>} Trees
+ * @typedef {{thread: number, indent: number, isLeader: boolean}} Row
  */
 
 /** @param {import('./recording.js').Recording['threads']} threads */
-function processTrees(threads) {
+export function processTrees(threads) {
   /** @type {Map<number, Process>} */
   const byPid = new Map();
   /** @type {Process[][]} */
@@ -22,28 +23,37 @@ function processTrees(threads) {
     process.threads[pid === tid ? 'unshift' : 'push'](index);
     ofThread[index] = process;
   });
-  return roots;
+  return {roots, ofThread};
 }
 
 /**
- * @param {import('./recording.js').Recording['threads']} threads
+ * The threads of a process and of all its descendants.
+ * @param {Process} process
+ */
+export function threadsUnder(process) {
+  const family = [process];
+  for (const {children} of family)
+    children.forEach(child => family.push(child));
+  return family.flatMap(({threads}) => threads);
+}
+
+/**
+ * The timeline's rows.
+ * @param {Trees} trees
  * @param {(thread: number, isLeader: boolean) => boolean} isShown
  */
-export function arrangeRows(threads, isShown) {
+export function arrangeRows({roots}, isShown) {
   /** @type {Row[]} */
   const rows = [];
-  const pending = processTrees(threads).reverse().map(process => ({process, indent: 0}));
+  const pending = roots.map(process => ({process, indent: 0})).reverse();
   for (let next; (next = pending.pop());) {
     const {process, indent} = next, before = rows.length;
     process.threads.forEach((thread, i) => {
       if (isShown(thread, !i))
-        rows.push({thread, indent: indent + Number(rows.length > before), isLeader: !i, subtreeRows: 1});
+        rows.push({thread, indent: indent + Number(Boolean(rows[before]?.isLeader)), isLeader: !i});
     });
-    for (const child of process.children.reverse())
+    for (const child of [...process.children].reverse())
       pending.push({process: child, indent: indent + Number(rows.length > before)});
   }
-  for (let i = rows.length - 1; i >= 0; i--)
-    for (let below; (below = rows[i + rows[i].subtreeRows]) && below.indent > rows[i].indent;)
-      rows[i].subtreeRows += below.subtreeRows;
   return rows;
 }
