@@ -18,21 +18,21 @@ if get_option('fuzz')
 endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
-             cc.find_library('ncursesw'), cc.find_library('tinfo')]
+             cc.find_library('ncursesw'), cc.find_library('tinfo'), cc.find_library('resolv')]
 if get_option('portable') # scripts/package-portable builds this archive.
   libraries += cc.find_library('Zydis', static: true, dirs: meson.project_build_root() / 'zydis')
 else
   libraries += cc.find_library('Zydis')
 endif
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
-                'libdeflate', 'libseccomp', 'inih']
+                'libdeflate', 'libseccomp', 'inih', 'libcurl']
   libraries += dependency(name, include_type: 'system')
 endforeach
 
 sources = []
 generated = []
 foreach folder : ['base', 'model', 'os', 'binary', 'runtimes', 'unwind', 'symbols', 'perfabi', 'pt', 'timeline',
-                  'store', 'analysis', 'config', 'sources', 'export', 'session', 'views', 'cli']
+                  'store', 'analysis', 'config', 'sources', 'export', 'push', 'session', 'views', 'cli']
   subdir('src' / folder)
 endforeach
 subdir('web')

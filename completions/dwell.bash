@@ -7,6 +7,8 @@ _dwell_values() {
 	*:--call-graph) echo auto dwarf fp sframe lbr pt ;;
 	*:--state) echo running runnable blocked lost ;;
 	*:--view) echo wall blame critical-path ;;
+	*:--group-by) echo service container cgroup ;;
+	*:--push-format) echo pyroscope otlp ;;
 	export:--format | export:-f) echo folded svg html pprof firefox speedscope perfetto ;;
 	diff:--format | diff:-f) echo text json html ;;
 	esac

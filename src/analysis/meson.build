@@ -32,6 +32,7 @@ sources += files(
   'summary/place_text.c',
   'summary/profile_rows.c',
   'summary/runtime_stalls.c',
+  'summary/services.c',
   'summary/source_lines.c',
   'summary/stack_groups.c',
   'summary/syscall_summary.c',

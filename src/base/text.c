@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,4 +163,13 @@ bool parse_number(const char *text, uint64_t least, uint64_t most, uint64_t *num
 	errno = 0;
 	*number = strtoull(text, &end, 10);
 	return isdigit((unsigned char)*text) && !*end && !errno && *number >= least && *number <= most;
+}
+
+char *base64_text(const void *bytes, size_t size)
+{
+	size_t capacity = 4 * howmany(size, 3) + 1;
+	char *text = allocate(capacity, 1);
+
+	b64_ntop(bytes, size, text, capacity);
+	return text;
 }

@@ -21,6 +21,9 @@ void text_write_safe(FILE *out, const char *text, const char *also);
 // The same, as a new string.
 char *text_safe(const char *text, const char *also);
 
+// As a new string.
+char *base64_text(const void *bytes, size_t size);
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return __builtin_strncmp(text, prefix, __builtin_strlen(prefix)) == 0;

@@ -70,9 +70,8 @@ static bool check_build_id(const struct binary *binary, struct error *err)
 
 	if (!binary->build_id.size || build_id_equal(&binary->build_id, found))
 		return true;
-	return fail(err, "its build ID is %s, but %s ran",
-		    found->size ? locate_format_build_id(found).text : "absent",
-		    locate_format_build_id(&binary->build_id).text);
+	return fail(err, "its build ID is %s, but %s ran", found->size ? build_id_text(found).text : "absent",
+		    build_id_text(&binary->build_id).text);
 }
 
 static bool accept_image(struct binary *binary, struct error *err)

@@ -27,7 +27,7 @@ struct binary *debug_file_by_build_id(const struct build_id *build_id, struct bi
 {
 	if (!build_id->size)
 		return NULL;
-	struct build_id_text hex = locate_format_build_id(build_id);
+	struct build_id_text hex = build_id_text(build_id);
 	AUTO_FREE char *path = format_string(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", hex.text, hex.text + 2);
 	struct binary *file = open_here_or_at_home(path, build_id, home);
 

@@ -9,15 +9,6 @@
 
 enum { MD5_BUILD_ID_BYTES = 16 };
 
-struct build_id_text locate_format_build_id(const struct build_id *build_id)
-{
-	struct build_id_text hex = {""};
-
-	for (size_t i = 0; i < build_id->size && i < BUILD_ID_MAX; i++)
-		snprintf(hex.text + 2 * i, 3, "%02x", build_id->bytes[i]);
-	return hex;
-}
-
 int locate_at_home(struct binary_home home, const char *path, struct error *err)
 {
 	if (!home.symfs)
@@ -32,7 +23,7 @@ int locate_at_home(struct binary_home home, const char *path, struct error *err)
 static bool search_entry(const char *cache, const struct build_id *build_id, const char *name,
 			 struct cache_user user)
 {
-	struct build_id_text hex = locate_format_build_id(build_id);
+	struct build_id_text hex = build_id_text(build_id);
 	AUTO_FREE char *entry = format_string("%s/.build-id/%.2s/%s", cache, hex.text, hex.text + 2);
 	AUTO_FREE char *path = format_string("%s/%s", entry, name);
 

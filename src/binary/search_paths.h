@@ -3,12 +3,6 @@
 
 #include "binary/binary.h"
 
-struct build_id_text {
-	char text[2 * BUILD_ID_MAX + 1];
-};
-
-// In hexadecimal.
-struct build_id_text locate_format_build_id(const struct build_id *build_id);
 // Opens a regular file under the home's symfs or inside its root, or returns -1.
 int locate_at_home(struct binary_home home, const char *path, struct error *err);
 

@@ -8,7 +8,17 @@
 
 enum { ENTRIES_SHOWN = 8, NAME_BYTES_SHOWN = 60 }; // About two lines of a terminal.
 
-enum filter { FILTER_PID, FILTER_TID, FILTER_COMM, FILTER_STATE, FILTER_FOCUS, FILTER_IGNORE, FILTER_COUNT };
+enum filter {
+	FILTER_PID,
+	FILTER_TID,
+	FILTER_COMM,
+	FILTER_CGROUP,
+	FILTER_CONTAINER,
+	FILTER_STATE,
+	FILTER_FOCUS,
+	FILTER_IGNORE,
+	FILTER_COUNT
+};
 
 // One value that a filter could have had.
 struct entry {
@@ -22,7 +32,7 @@ typedef VECTOR(struct entry) entry_list;
 // view.
 static struct query unfiltered(const struct query *query, enum filter filter)
 {
-	return (struct query){.view = filter <= FILTER_COMM ? VIEW_WALL : query->view,
+	return (struct query){.view = filter <= FILTER_CONTAINER ? VIEW_WALL : query->view,
 			      .event = query->event,
 			      .every_event = query->every_event,
 			      .no_inline = query->no_inline};
@@ -39,6 +49,10 @@ static bool matches_nothing(const struct selection *selection, enum filter filte
 		alone.tids = query->tids;
 	else if (filter == FILTER_COMM)
 		alone.comms = query->comms;
+	else if (filter == FILTER_CGROUP)
+		alone.cgroup = query->cgroup;
+	else if (filter == FILTER_CONTAINER)
+		alone.container = query->container;
 	else if (filter == FILTER_STATE)
 		alone.states = query->states;
 	else if (filter == FILTER_FOCUS)
@@ -63,6 +77,10 @@ static uint64_t key_of(const struct selection *all, enum filter filter, const st
 		return (uint32_t)all->profile->threads.items[slice->thread].tid;
 	case FILTER_COMM:
 		return slice->name;
+	case FILTER_CGROUP:
+		return profile_leader(all->profile, slice->thread)->cgroup;
+	case FILTER_CONTAINER:
+		return profile_leader(all->profile, slice->thread)->container;
 	case FILTER_STATE:
 		return slice->state;
 	default:
@@ -78,6 +96,8 @@ static char *entry_text(const struct selection *all, enum filter filter, const s
 		return format_string("%d (%.*s)", (int32_t)entry->key, NAME_BYTES_SHOWN, name);
 	if (filter == FILTER_STATE)
 		name = state_name(entry->slice.state);
+	else if (filter == FILTER_CGROUP || filter == FILTER_CONTAINER)
+		name = entry->key ? catalog_text(all->profile->catalog, (string_id)entry->key) : "none";
 	else if (filter != FILTER_COMM)
 		name = all->paths->functions.items[entry->key].plain_name;
 	return format_string("%.*s", NAME_BYTES_SHOWN, name);
@@ -136,6 +156,8 @@ static bool explain_filter(const struct selection *selection, enum filter filter
 		[FILTER_PID] = "nothing in the recording matches --pid; its processes are",
 		[FILTER_TID] = "nothing in the recording matches --tid; its threads are",
 		[FILTER_COMM] = "nothing in the recording matches --comm; its threads are named",
+		[FILTER_CGROUP] = "nothing in the recording matches --cgroup; its processes are in",
+		[FILTER_CONTAINER] = "nothing in the recording matches --container; its processes are in",
 		[FILTER_STATE] = "nothing in the recording matches --state; its time is",
 		[FILTER_FOCUS] = "nothing in the recording matches --focus; its time is in",
 		[FILTER_IGNORE] = "--ignore matches every stack in the recording; its time is in",

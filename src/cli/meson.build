@@ -16,6 +16,8 @@ sources += files(
   'messages.c',
   'option_values.c',
   'output_guard.c',
+  'push_messages.c',
+  'push_options.c',
   'read_arguments.c',
   'read_options.c',
   'record.c',

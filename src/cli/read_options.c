@@ -15,6 +15,8 @@ enum {
 	OPTION_EVENT,
 	OPTION_TID,
 	OPTION_COMM,
+	OPTION_CGROUP,
+	OPTION_CONTAINER,
 	OPTION_FOCUS,
 	OPTION_IGNORE,
 	OPTION_TIME,
@@ -41,6 +43,9 @@ static const struct argp_option options[] = {
 	{"pid", OPTION_PID, "PID,...", 0, "Only these processes", 0},
 	{"tid", OPTION_TID, "TID,...", 0, "Only these threads", 0},
 	{"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names, or globs such as 'pool-*'", 0},
+	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it; a path or a glob",
+	 0},
+	{"container", OPTION_CONTAINER, "NAME", 0, "Only processes in this container; a name or a glob", 0},
 	{"focus", OPTION_FOCUS, "REGEX", 0, "Only stacks that have a matching frame", 0},
 	{"ignore", OPTION_IGNORE, "REGEX", 0, "Leave out stacks that have a matching frame", 0},
 	{"native", OPTION_NATIVE, NULL, 0,
@@ -98,6 +103,16 @@ static void parse_names(const char *list, struct read_arguments *read_arguments)
 	vector_push(&read_arguments->query.comms, list);
 	while (copy && strchr(list, ','))
 		vector_push(&read_arguments->query.comms, trim(strsep(&copy, ",")));
+}
+
+// Takes a cgroup's directory too, as `record` does. An empty pattern is above every path.
+static const char *cgroup_pattern(char *path)
+{
+	static const char MOUNT[] = "/sys/fs/cgroup";
+
+	for (size_t size = strlen(path); size && path[size - 1] == '/';)
+		path[--size] = '\0';
+	return starts_with(path, MOUNT) ? path + strlen(MOUNT) : path;
 }
 
 static struct frame_pattern parse_pattern(const struct argp_state *state, const char *option,
@@ -210,6 +225,12 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 		return 0;
 	case OPTION_COMM:
 		parse_names(argument, read_arguments);
+		return 0;
+	case OPTION_CGROUP:
+		read_arguments->query.cgroup = cgroup_pattern(argument);
+		return 0;
+	case OPTION_CONTAINER:
+		read_arguments->query.container = argument;
 		return 0;
 	case OPTION_FOCUS:
 		vector_push(&read_arguments->query.focus, parse_pattern(state, "--focus", argument));

@@ -9,16 +9,19 @@
 #include "cli/live_run.h"
 #include "cli/messages.h"
 #include "cli/option_values.h"
-#include "cli/record_options.h"
+#include "cli/push_messages.h"
+#include "cli/push_options.h"
 #include "cli/record_summary.h"
 #include "session/file_rotator.h"
 
 static const uint64_t ROTATE_LEAST_NS = 100 * NS_PER_MS;
+static const uint64_t PUSH_INTERVAL_NS = 15 * NS_PER_S; // That of Pyroscope's own agents.
 static const uint64_t STATUS_INTERVAL_NS = 200 * NS_PER_MS;
 
 struct arguments {
 	struct record_arguments *shared;
-	struct file_rotator_options rotator;
+	struct push_arguments *push;
+	struct file_rotator_options rotator; // Its path is NULL where no file is written.
 	uint64_t rotate_ns;
 	struct flight_recorder_options flight;
 	bool has_trigger;
@@ -43,24 +46,50 @@ static bool names_folder(const char *path)
 	return !*basename(path) || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
 }
 
+static void check_pushed_alone(const struct arguments *arguments, struct argp_state *state)
+{
+	const struct record_options *record = &arguments->shared->options.record;
+
+	if (arguments->rotator.keep || record->counter_count || record->syscalls || record->requests)
+		argp_error(state, "only wall time is pushed, so --keep, -e, --syscalls and --requests need "
+				  "files; add -o");
+}
+
 // Of the options that write a series of files.
 static void check_series(const struct arguments *arguments, struct argp_state *state)
 {
-	const char *option = arguments->rotate_ns ? "--rotate" : arguments->flight.last_ns ? "--last" : NULL;
+	const char *rotates = arguments->push->url ? "--push" : "--rotate";
+	const char *option = arguments->rotate_ns ? rotates : arguments->flight.last_ns ? "--last" : NULL;
 
 	if (arguments->rotate_ns && arguments->flight.last_ns)
-		argp_error(state,
-			   "--rotate writes everything and --last only what is slow; give one of them");
+		argp_error(state, "%s %s everything and --last only what is slow; give one of them", rotates,
+			   arguments->push->url ? "sends" : "writes");
 	if (arguments->has_trigger && !arguments->flight.last_ns)
 		argp_error(state, "--trigger needs --last, which says how much to keep, as in --last 10s");
 	if (arguments->rotator.keep && !option)
 		argp_error(state, "--keep needs --rotate or --last");
+	if (!arguments->rotator.path) {
+		check_pushed_alone(arguments, state);
+		return;
+	}
 	if (option && arguments->shared->options.takes_standard_output)
 		argp_error(state, "%s writes files, so -o must name one", option);
 	if (option && names_folder(arguments->rotator.path))
 		argp_error(state,
 			   "%s adds the time to a file's name, so -o must name a file, as in DIR/dwell.data",
 			   option);
+}
+
+static void choose_output(struct arguments *arguments)
+{
+	const char *path = arguments->shared->output ?: arguments->push->url ? NULL : "dwell.data";
+
+	if (arguments->push->url && !arguments->rotate_ns)
+		arguments->rotate_ns = PUSH_INTERVAL_NS;
+	arguments->rotator.rotates = arguments->rotate_ns;
+	arguments->rotator.path = path && strcmp(path, "-") == 0 ? "/dev/stdout" : path;
+	arguments->shared->options.takes_standard_output =
+		path && strcmp(arguments->rotator.path, "/dev/stdout") == 0;
 }
 
 static error_t parse_option(int key, char *text, struct argp_state *state)
@@ -70,6 +99,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 	switch (key) {
 	case ARGP_KEY_INIT:
 		state->child_inputs[0] = state->child_inputs[1] = arguments->shared;
+		state->child_inputs[2] = arguments->push;
 		break;
 	case OPTION_ROTATE:
 		arguments->rotate_ns = option_time(state, "--rotate", text, NS_PER_S, false);
@@ -88,12 +118,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		arguments->has_trigger = true;
 		break;
 	case ARGP_KEY_END:
-		arguments->rotator.rotates = arguments->rotate_ns;
-		arguments->rotator.path = arguments->shared->output ?: "dwell.data";
-		if (strcmp(arguments->rotator.path, "-") == 0)
-			arguments->rotator.path = "/dev/stdout";
-		arguments->shared->options.takes_standard_output =
-			strcmp(arguments->rotator.path, "/dev/stdout") == 0;
+		choose_output(arguments);
 		check_series(arguments, state);
 		break;
 	default:
@@ -107,18 +132,22 @@ static const struct argp parser = {
 	.parser = parse_option,
 	.args_doc = "-- CMD...\n-p PID | -a | --cgroup PATH [-- sleep SECONDS]",
 	.doc = "Records where every thread's time goes, running or waiting, into dwell.data.",
-	.children = (const struct argp_child[]){{.argp = &record_argp}, {.argp = &extra_events_argp}, {0}},
+	.children =
+		(const struct argp_child[]){
+			{.argp = &record_argp}, {.argp = &extra_events_argp}, {.argp = &push_argp}, {0}},
 };
 
 struct recorder {
 	struct live_run run;
-	struct file_rotator *rotator;
-	uint64_t next_status_ns; // UINT64_MAX for no status line.
+	struct file_rotator *rotator;  // NULL if no file is written.
+	struct push_messages messages; // Its pusher is NULL without --push.
+	uint64_t next_status_ns;       // UINT64_MAX for no status line.
 };
 
 static void recorder_free(struct recorder *recorder)
 {
 	live_run_free(&recorder->run);
+	pusher_free(recorder->messages.pusher);
 	file_rotator_free(recorder->rotator);
 }
 DEFINE_AUTO_VALUE(recorder)
@@ -126,10 +155,12 @@ DEFINE_AUTO_VALUE(recorder)
 static void show_status(struct recorder *recorder)
 {
 	const struct profile_info *info = &recorder->run.head->info;
+	uint64_t bytes = recorder->rotator ? file_rotator_bytes(recorder->rotator)
+					   : pusher_status(recorder->messages.pusher).accepted_bytes;
 
-	status_show("dwell: recording for %.1f s: %s stacks, %s%s. Ctrl-C stops.",
+	status_show("dwell: recording for %.1f s: %s stacks, %s%s%s. Ctrl-C stops.",
 		    (double)(info->end_ns - info->start_ns) / NS_PER_S, format_count(info->stacks).text,
-		    format_bytes(file_rotator_bytes(recorder->rotator)).text,
+		    format_bytes(bytes).text, recorder->rotator ? "" : " pushed",
 		    info->lost_records ? ", some lost" : "");
 	recorder->next_status_ns = info->end_ns + STATUS_INTERVAL_NS;
 }
@@ -138,39 +169,73 @@ static enum pump_result end_round(void *context, struct error *err)
 {
 	struct recorder *recorder = context;
 
-	if (!file_rotator_check(recorder->rotator, err))
+	if (recorder->rotator && !file_rotator_check(recorder->rotator, err))
 		return PUMP_FAILED;
+	if (recorder->messages.pusher)
+		push_messages_update(&recorder->messages);
 	if (recorder->run.head->info.end_ns >= recorder->next_status_ns)
 		show_status(recorder);
 	return PUMP_MORE;
 }
 
+static bool open_consumers(struct recorder *recorder, const struct arguments *arguments,
+			   struct segment_consumer *consumer, struct error *err)
+{
+	struct profile *head = recorder->run.head;
+	struct push_messages *messages = &recorder->messages;
+
+	*messages = (struct push_messages){.server = arguments->push->options.server.name,
+					   .quiet = arguments->shared->quiet,
+					   .has_files = arguments->rotator.path};
+	if (arguments->push->url && !(messages->pusher = pusher_start(&arguments->push->options, err)))
+		return false;
+	if (arguments->rotator.path) {
+		recorder->rotator = file_rotator_open(&arguments->rotator, head->catalog, &head->info, err);
+		if (!recorder->rotator)
+			return false;
+		*consumer = file_rotator_consumer(recorder->rotator);
+	}
+	if (messages->pusher)
+		*consumer = pusher_consumer(messages->pusher, *consumer);
+	return true;
+}
+
 static bool start(struct recorder *recorder, const struct arguments *arguments, struct error *err)
 {
 	const struct recording_options *options = &arguments->shared->options;
-	struct live_run *run = &recorder->run;
+	struct segmenter_options segments = {.length_ns = arguments->rotate_ns,
+					     .are_files = arguments->rotator.path};
 
 	// A command has the terminal to itself.
 	if (arguments->shared->quiet || options->record.target.kind == TARGET_COMMAND)
 		recorder->next_status_ns = UINT64_MAX;
-	if (!live_run_open(run, options, err) ||
-	    !(recorder->rotator =
-		      file_rotator_open(&arguments->rotator, run->head->catalog, &run->head->info, err)))
+	if (!live_run_open(&recorder->run, options, err) ||
+	    !open_consumers(recorder, arguments, &segments.consumer, err))
 		return false;
-	if (live_run_start(run,
-			   (struct segmenter_options){.length_ns = arguments->rotate_ns,
-						      .consumer = file_rotator_consumer(recorder->rotator),
-						      .are_files = true},
-			   err))
+	if (live_run_start(&recorder->run, segments, err))
 		return true;
-	file_rotator_abandon(recorder->rotator);
+	if (recorder->rotator)
+		file_rotator_abandon(recorder->rotator);
 	return false;
+}
+
+static void print_files_summary(const struct recorder *recorder, const struct arguments *arguments)
+{
+	if (!arguments->shared->quiet)
+		print_record_summary(
+			file_rotator_last_segment(recorder->rotator),
+			&(struct record_outcome){
+				file_rotator_path(recorder->rotator), file_rotator_bytes(recorder->rotator),
+				arguments->rotate_ns ? arguments->rotator.path : NULL,
+				session_earlier_losses(recording_session(recorder->run.recording)),
+				arguments->shared->options.read.shows_native});
+	if (!arguments->rotate_ns)
+		warn_if_named_like_export(arguments->rotator.path);
 }
 
 static int record(const struct arguments *arguments)
 {
 	AUTO(recorder) struct recorder recorder = {0};
-	bool quiet = arguments->shared->quiet;
 	struct error err, later;
 
 	if (!start(&recorder, arguments, &err)) {
@@ -180,29 +245,27 @@ static int record(const struct arguments *arguments)
 	bool recorded = live_run_record(&recorder.run, (struct round_hook){end_round, &recorder}, &err);
 
 	// After a failure, still keep what can be kept, and report the first cause.
-	recorded &= file_rotator_close(recorder.rotator, recorded ? &err : &later);
+	if (recorder.rotator)
+		recorded &= file_rotator_close(recorder.rotator, recorded ? &err : &later);
 	status_clear();
 	if (!recorded)
 		print_error(&err);
-	else if (!quiet)
-		print_record_summary(
-			file_rotator_last_segment(recorder.rotator),
-			&(struct record_outcome){
-				file_rotator_path(recorder.rotator), file_rotator_bytes(recorder.rotator),
-				arguments->rotate_ns ? arguments->rotator.path : NULL,
-				session_earlier_losses(recording_session(recorder.run.recording)),
-				arguments->shared->options.read.shows_native});
-	if (recorded && !arguments->rotate_ns)
-		warn_if_named_like_export(arguments->rotator.path);
+	else if (recorder.rotator)
+		print_files_summary(&recorder, arguments);
+	if (recorder.messages.pusher) {
+		pusher_finish(recorder.messages.pusher);
+		recorded &= push_messages_finish(&recorder.messages);
+	}
 
-	int status = live_run_wait(&recorder.run, quiet);
+	int status = live_run_wait(&recorder.run, arguments->shared->quiet);
 	return recorded ? status : EXIT_FAILURE;
 }
 
 int command_record(int argc, char **argv)
 {
 	AUTO(record_arguments) struct record_arguments shared = {0};
-	struct arguments arguments = {.shared = &shared};
+	AUTO(push_arguments) struct push_arguments push = {.shared = &shared};
+	struct arguments arguments = {.shared = &shared, .push = &push};
 
 	command_line_parse_up_to_program(&parser, argc, argv, &arguments);
 	if (!arguments.flight.last_ns)

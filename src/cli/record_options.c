@@ -21,6 +21,8 @@ enum {
 	OPTION_USER_DEPTH,
 	OPTION_KERNEL_DEPTH,
 	OPTION_WAIT_THRESHOLD,
+	OPTION_NO_WAKERS,
+	OPTION_WAKERS,
 	OPTION_ALLOW_STOPS,
 	OPTION_USER,
 	OPTION_BUFFER,
@@ -55,6 +57,9 @@ static const struct argp_option definitions[] = {
 	{NULL, 'g', NULL, OPTION_HIDDEN, NULL, 0}, // perf's habit; stacks are always on.
 	{"wait-threshold", OPTION_WAIT_THRESHOLD, "TIME", 0,
 	 "Waits this long each get their own stack (default one sampling period; 0 for all)", 0},
+	{"no-wakers", OPTION_NO_WAKERS, NULL, 0,
+	 "Do not record who ends each wait: cheaper, but without blame and the critical path", 0},
+	{"wakers", OPTION_WAKERS, NULL, 0, "Record that, which is the default except with --push", 0},
 	{"user", OPTION_USER, "NAME", 0, "Run the command as this user", 0},
 	{"buffer", OPTION_BUFFER, "KIB", 0, "The size of each kernel buffer", 0},
 	{NULL, 0, NULL, 0, "Output:", 12},
@@ -216,6 +221,7 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case 'F':
 		record->frequency_hz = option_number(state, "-F", text, 1, FREQUENCY_MAX_HZ);
+		arguments->has_frequency = true;
 		break;
 	case OPTION_CALL_GRAPH:
 		if (!parse_call_graph(text, &record->stacks))
@@ -226,6 +232,11 @@ static error_t parse_option(int key, char *text, struct argp_state *state)
 		break;
 	case OPTION_WAIT_THRESHOLD:
 		record->wait_threshold_ns = option_time(state, "--wait-threshold", text, NS_PER_S, true);
+		break;
+	case OPTION_NO_WAKERS:
+	case OPTION_WAKERS:
+		record->no_wakers = key == OPTION_NO_WAKERS;
+		arguments->has_wakers_choice = true;
 		break;
 	case OPTION_USER:
 		options->user = text;

@@ -11,6 +11,7 @@ struct record_arguments {
 	struct recording_options options;
 	const char *output; // NULL where -o was not given.
 	bool quiet;
+	bool has_frequency, has_wakers_choice; // They were given, so no other option's default replaces them.
 	VECTOR(const char *) events; // The names given to -e, which each command uses in its own way.
 
 	pid_list pids;

@@ -13,6 +13,7 @@ enum layout {
 	LAYOUT_TOP_DOWN,
 	LAYOUT_BOTTOM_UP,
 	LAYOUT_LINES,
+	LAYOUT_GROUPS,
 };
 
 enum {
@@ -20,6 +21,7 @@ enum {
 	OPTION_TOP_DOWN,
 	OPTION_BOTTOM_UP,
 	OPTION_LINES,
+	OPTION_GROUP_BY,
 	OPTION_KERNEL,
 	OPTION_MIN_PERCENT,
 	OPTION_ALL,
@@ -34,6 +36,7 @@ struct report_options {
 	struct read_arguments read_arguments;
 	enum layout layout;
 	const char *function;
+	enum grouping grouping;
 	bool json, kernel;
 	double least_percent;
 	size_t limit;
@@ -46,6 +49,7 @@ static const struct argp_option options[] = {
 	{"kernel", OPTION_KERNEL, NULL, 0, "Include kernel frames in a tree (bottom-up by default)", 0},
 	{"min-percent", OPTION_MIN_PERCENT, "N", 0, "Leave out of a tree what has less (default 1)", 0},
 	{"lines", OPTION_LINES, "FUNCTION", 0, "One function's time by source line", 0},
+	{"group-by", OPTION_GROUP_BY, "WHAT", 0, "The time of each service, container or cgroup", 0},
 	{"limit", 'n', "N", 0, "Show up to N rows in each list", 0},
 	{"all", OPTION_ALL, NULL, 0, "Show every row, and every thread on its own", 0},
 	{"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
@@ -58,8 +62,19 @@ static void choose_layout(struct argp_state *state, enum layout layout)
 	struct report_options *report = state->input;
 
 	if (report->layout != LAYOUT_OVERVIEW && report->layout != layout)
-		argp_error(state, "choose one of --top-down, --bottom-up and --lines");
+		argp_error(state, "choose one of --top-down, --bottom-up, --lines and --group-by");
 	report->layout = layout;
+}
+
+static enum grouping parse_grouping(struct argp_state *state, const char *name)
+{
+	enum grouping grouping = 0;
+
+	while (grouping < GROUPING_COUNT && strcasecmp(name, grouping_name(grouping)) != 0)
+		grouping++;
+	if (grouping == GROUPING_COUNT)
+		option_refuse(state, "--group-by", name, "service, container or cgroup");
+	return grouping;
 }
 
 static error_t parse_option(int key, char *argument, struct argp_state *state)
@@ -89,6 +104,10 @@ static error_t parse_option(int key, char *argument, struct argp_state *state)
 	case OPTION_LINES:
 		choose_layout(state, LAYOUT_LINES);
 		report->function = argument;
+		return 0;
+	case OPTION_GROUP_BY:
+		choose_layout(state, LAYOUT_GROUPS);
+		report->grouping = parse_grouping(state, argument);
 		return 0;
 	case OPTION_MIN_PERCENT:
 		report->least_percent = option_percent(state, "--min-percent", argument);
@@ -124,6 +143,11 @@ static bool write_report(const struct report_options *report, const struct selec
 	bool has_tree = report->layout == LAYOUT_TOP_DOWN || report->layout == LAYOUT_BOTTOM_UP;
 	AUTO(vector) tree_rows tree = build_tree(report, selection);
 	AUTO(vector) line_times lines = {0};
+	bool has_groups = report->layout == LAYOUT_GROUPS;
+	AUTO(process_sets) struct process_sets sets =
+		has_groups ? process_sets_find(selection->profile, report->grouping)
+			   : (struct process_sets){0};
+	AUTO(vector) set_totals groups = set_totals_find(&sets, selection);
 
 	if (report->function && !lines_of_function(selection, report->function, &lines, err))
 		return false;
@@ -134,8 +158,10 @@ static bool write_report(const struct report_options *report, const struct selec
 					  .causes = report->layout == LAYOUT_OVERVIEW ? CAUSES_SHOWN : 0};
 	AUTO(overview) struct overview *overview = overview_new(selection, wanted);
 	if (report->json) {
-		report_write_json(stdout, overview, report->limit ?: JSON_ROWS, has_tree ? &tree : NULL,
-				  report->function ? &lines : NULL);
+		report_write_json(stdout, overview, report->limit ?: JSON_ROWS,
+				  (struct report_extras){has_tree ? &tree : NULL,
+							 report->function ? &lines : NULL,
+							 has_groups ? &groups : NULL});
 		return true;
 	}
 
@@ -145,6 +171,8 @@ static bool write_report(const struct report_options *report, const struct selec
 		print_tree(&text, &tree, report->layout == LAYOUT_TOP_DOWN);
 	else if (report->function)
 		print_lines(&text, report->function, &lines);
+	else if (has_groups)
+		print_process_sets(&text, &groups, report->grouping);
 	else
 		print_overview(&text);
 	return true;

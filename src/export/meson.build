@@ -16,6 +16,7 @@ sources += files(
   'perfetto.c',
   'perfetto_trace.c',
   'pprof.c',
+  'pprof_writer.c',
   'protobuf.c',
   'site_tree.c',
   'slice_categories.c',

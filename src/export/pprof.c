@@ -1,27 +1,9 @@
-// pprof's gzipped profile.proto.
-#include "analysis/waits/wait_kinds.h"
+// pprof's gzipped profile.proto, with each thread's samples under its labels.
 #include "base/number.h"
 #include "export/export.h"
 #include "export/gzip.h"
-#include "export/protobuf.h"
+#include "export/pprof_writer.h"
 #include "export/slice_categories.h"
-
-// clang-format off
-enum {
-	PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION,
-	PROFILE_STRING, PROFILE_TIME = 9, PROFILE_DURATION, PROFILE_PERIOD_TYPE, PROFILE_PERIOD, PROFILE_COMMENT,
-	PROFILE_DEFAULT_SAMPLE_TYPE
-};
-enum { PAIR_FIRST = 1, PAIR_SECOND };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum {
-	MAPPING_ID = 1, MAPPING_LIMIT = 3, MAPPING_FILE = 5, MAPPING_BUILD_ID, MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_FILES, MAPPING_HAS_LINES, MAPPING_HAS_INLINES
-};
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
-// clang-format on
 
 // What a thread's slices must share to become one sample, and their weight.
 struct sample {
@@ -30,132 +12,6 @@ struct sample {
 	uint32_t category;
 	uint64_t weight;
 };
-
-struct pprof {
-	const struct selection *selection;
-	const struct catalog *catalog;
-	byte_vector out;
-	struct intern_table strings;
-	struct intern_table functions; // Of a name and a file.
-	struct id_map frames, modules; // Those that samples use.
-	// Each stack's field of locations, encoded. A large recording has millions of samples, and far fewer
-	// stacks.
-	VECTOR(struct interned) locations;
-	struct arena arena;
-};
-
-static void pprof_free(struct pprof *pprof)
-{
-	vector_free(&pprof->out);
-	intern_table_free(&pprof->strings);
-	intern_table_free(&pprof->functions);
-	id_map_free(&pprof->frames);
-	id_map_free(&pprof->modules);
-	vector_free(&pprof->locations);
-	arena_free(&pprof->arena);
-}
-DEFINE_AUTO_VALUE(pprof)
-
-static uint32_t string_index(struct pprof *pprof, const char *text)
-{
-	return intern(&pprof->strings, text, strlen(text));
-}
-
-static void add_string(struct pprof *pprof, unsigned field, const char *text)
-{
-	protobuf_number(&pprof->out, field, string_index(pprof, text));
-}
-
-// Value types and labels are both two strings.
-static void add_pair(struct pprof *pprof, unsigned field, const char *first, const char *second)
-{
-	size_t pair = protobuf_begin(&pprof->out, field);
-
-	add_string(pprof, PAIR_FIRST, first);
-	add_string(pprof, PAIR_SECOND, second);
-	protobuf_end(&pprof->out, pair);
-}
-
-static void add_header(struct pprof *pprof)
-{
-	const struct selection *selection = pprof->selection;
-	const struct profile_info *info = &selection->profile->info;
-	const char *unit = selection->in_ns ? "nanoseconds" : "count", *type = selection->event;
-
-	if (selection->counter == WALL_TIME) {
-		type = "wall";
-		add_pair(pprof, PROFILE_SAMPLE_TYPE, "cpu", unit);
-		add_pair(pprof, PROFILE_SAMPLE_TYPE, "waiting", unit);
-		add_pair(pprof, PROFILE_PERIOD_TYPE, type, unit);
-		protobuf_number(&pprof->out, PROFILE_PERIOD, info->period_ns);
-	}
-	add_pair(pprof, PROFILE_SAMPLE_TYPE, type, unit);
-	add_string(pprof, PROFILE_DEFAULT_SAMPLE_TYPE, type);
-	if (info->start_unix_ns)
-		protobuf_number(&pprof->out, PROFILE_TIME,
-				info->start_unix_ns + selection->from_ns - info->start_ns);
-	protobuf_number(&pprof->out, PROFILE_DURATION, selection->to_ns - selection->from_ns);
-	if (info->command)
-		add_string(pprof, PROFILE_COMMENT, catalog_text(pprof->catalog, info->command));
-	vector_for_each (note, &info->notes)
-		add_string(pprof, PROFILE_COMMENT, catalog_text(pprof->catalog, *note));
-}
-
-// As text, since pprof would show a numeric label as a quantity with a unit.
-static void add_id_label(struct pprof *pprof, const char *key, int32_t id)
-{
-	char text[16];
-
-	snprintf(text, sizeof(text), "%d", id);
-	add_pair(pprof, SAMPLE_LABEL, key, text);
-}
-
-static void add_labels(struct pprof *pprof, const struct thread *thread, const struct sample *sample)
-{
-	enum thread_state state = category_state(sample->category);
-
-	add_pair(pprof, SAMPLE_LABEL, "thread", catalog_text(pprof->catalog, sample->name));
-	add_id_label(pprof, "pid", thread->pid);
-	add_id_label(pprof, "tid", thread->tid);
-	add_pair(pprof, SAMPLE_LABEL, "state", state_name(state));
-	if (state == STATE_BLOCKED)
-		add_pair(pprof, SAMPLE_LABEL, "wait", wait_kind_name(sample->category - CATEGORY_BLOCKED));
-}
-
-static void add_stack(struct pprof *pprof, stack_id leaf)
-{
-	const struct stack_node *stacks = pprof->catalog->stacks.items;
-	struct interned *known = &pprof->locations.items[leaf];
-	byte_vector *out = &pprof->out;
-
-	if (known->size) {
-		vector_append(out, known->bytes, known->size);
-		return;
-	}
-
-	size_t start = out->count, list = protobuf_begin(out, SAMPLE_LOCATIONS);
-	for (stack_id stack = leaf; stack; stack = stacks[stack].caller) {
-		bytes_add_uleb(out, stacks[stack].frame);
-		id_map_set(&pprof->frames, stacks[stack].frame, true);
-	}
-	protobuf_end(out, list);
-	*known = (struct interned){arena_copy(&pprof->arena, out->items + start, out->count - start),
-				   out->count - start};
-}
-
-static void add_values(struct pprof *pprof, const struct sample *sample)
-{
-	enum thread_state state = category_state(sample->category);
-	byte_vector *out = &pprof->out;
-	size_t list = protobuf_begin(out, SAMPLE_VALUES);
-
-	if (pprof->selection->counter == WALL_TIME) {
-		bytes_add_uleb(out, state == STATE_RUNNING ? sample->weight : 0);
-		bytes_add_uleb(out, state == STATE_RUNNABLE || state == STATE_BLOCKED ? sample->weight : 0);
-	}
-	bytes_add_uleb(out, sample->weight);
-	protobuf_end(out, list);
-}
 
 static int compare_labels(const struct sample *a, const struct sample *b)
 {
@@ -169,14 +25,28 @@ static int compare_samples(const void *left, const void *right)
 	return compare_labels(a, b) ?: COMPARE(a->stack, b->stack);
 }
 
-// Sorting brings equal samples together, and after them those that have the same labels.
-static void add_thread(struct pprof *pprof, uint32_t thread)
+// IDs are text, since pprof would show a numeric label as a quantity with a unit.
+static void set_labels(struct pprof *pprof, const struct profile *profile, uint32_t thread,
+		       const struct sample *sample)
 {
-	const struct selection *selection = pprof->selection;
+	enum thread_state state = category_state(sample->category);
+	char pid[16], tid[16];
+	const struct label labels[] = {{"thread", catalog_text(profile->catalog, sample->name)},
+				       {"pid", pid},
+				       {"tid", tid},
+				       {"state", state_name(state)},
+				       {"wait", category_name(sample->category)}};
+
+	snprintf(pid, sizeof(pid), "%d", profile->threads.items[thread].pid);
+	snprintf(tid, sizeof(tid), "%d", profile->threads.items[thread].tid);
+	pprof_set_labels(pprof, labels, COUNT_OF(labels) - (state != STATE_BLOCKED));
+}
+
+// Sorting brings equal samples together, and after them those that have the same labels.
+static void add_thread(struct pprof *pprof, const struct selection *selection, uint32_t thread)
+{
 	AUTO(vector) VECTOR(struct sample) samples = {0};
-	AUTO(vector) byte_vector labels = {0};
 	const struct sample *labelled = NULL;
-	byte_vector *out = &pprof->out;
 
 	for (size_t i = selection->first_slice[thread]; i < selection->first_slice[thread + 1]; i++) {
 		struct slice slice = selection_slice(selection, i);
@@ -190,117 +60,30 @@ static void add_thread(struct pprof *pprof, uint32_t thread)
 			sample[1].weight += sample->weight;
 			continue;
 		}
-
-		size_t message = protobuf_begin(out, PROFILE_SAMPLE);
-		add_stack(pprof, sample->stack);
-		add_values(pprof, sample);
-		if (labelled && compare_labels(labelled, sample) == 0) {
-			vector_append(out, labels.items, labels.count);
-		} else {
-			size_t start = out->count;
-
-			add_labels(pprof, &selection->profile->threads.items[thread], sample);
-			labels.count = 0;
-			vector_append(&labels, out->items + start, out->count - start);
-			labelled = sample;
-		}
-		protobuf_end(out, message);
+		if (!labelled || compare_labels(labelled, sample) != 0)
+			set_labels(pprof, selection->profile, thread, labelled = sample);
+		pprof_add_sample(pprof, sample->stack, category_state(sample->category), sample->weight);
 	}
-}
-
-static void add_location(struct pprof *pprof, frame_id frame)
-{
-	const struct frame_key *key = &pprof->catalog->frames.items[frame].key;
-	struct paths *paths = pprof->selection->paths;
-	size_t location = protobuf_begin(&pprof->out, PROFILE_LOCATION);
-	uint32_t count;
-	const struct frame_function *functions_at = paths_of_frame(paths, frame, &count);
-
-	protobuf_number(&pprof->out, LOCATION_ID, frame);
-	if (key->module) {
-		protobuf_number(&pprof->out, LOCATION_MAPPING, key->module);
-		protobuf_number(&pprof->out, LOCATION_ADDRESS, key->address);
-		id_map_set(&pprof->modules, key->module, true);
-	}
-	while (count--) {
-		uint32_t function[] = {
-			string_index(pprof, paths->functions.items[functions_at[count].function].name),
-			string_index(pprof, catalog_text(pprof->catalog, functions_at[count].file))};
-		size_t line = protobuf_begin(&pprof->out, LOCATION_LINE);
-
-		protobuf_number(&pprof->out, LINE_FUNCTION,
-				intern(&pprof->functions, function, sizeof(function)) + 1);
-		protobuf_number(&pprof->out, LINE_NUMBER, functions_at[count].line);
-		protobuf_end(&pprof->out, line);
-	}
-	protobuf_end(&pprof->out, location);
-}
-
-static void add_functions(struct pprof *pprof)
-{
-	for (size_t i = 0; i < pprof->functions.values.count; i++) {
-		const uint32_t *strings = (const uint32_t *)pprof->functions.values.items[i].bytes;
-		size_t function = protobuf_begin(&pprof->out, PROFILE_FUNCTION);
-
-		protobuf_number(&pprof->out, FUNCTION_ID, i + 1);
-		protobuf_number(&pprof->out, FUNCTION_NAME, strings[0]);
-		protobuf_number(&pprof->out, FUNCTION_FILE, strings[1]);
-		protobuf_end(&pprof->out, function);
-	}
-}
-
-static void add_mapping(struct pprof *pprof, module_id id)
-{
-	const struct module *module = &pprof->catalog->modules.items[id];
-	size_t mapping = protobuf_begin(&pprof->out, PROFILE_MAPPING);
-	char build_id[2 * BUILD_ID_MAX + 1] = "";
-
-	for (size_t i = 0; i < module->build_id.size; i++)
-		snprintf(build_id + 2 * i, 3, "%02x", module->build_id.bytes[i]);
-	protobuf_number(&pprof->out, MAPPING_ID, id);
-	protobuf_number(&pprof->out, MAPPING_LIMIT, UINT64_MAX);
-	add_string(pprof, MAPPING_FILE, catalog_text(pprof->catalog, module->path));
-	add_string(pprof, MAPPING_BUILD_ID, build_id);
-	// These stop pprof from looking for the binary.
-	for (unsigned field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-		protobuf_number(&pprof->out, field, true);
-	protobuf_end(&pprof->out, mapping);
-}
-
-static bool is_program(const struct pprof *pprof, module_id id)
-{
-	const char *path = catalog_text(pprof->catalog, pprof->catalog->modules.items[id].path);
-
-	return *path == '/' && !strstr(module_short_name(path), ".so");
-}
-
-// pprof takes the first mapping for the program that was profiled, so programs go before libraries.
-static void add_mappings(struct pprof *pprof, bool programs)
-{
-	for (module_id id = 1; id < pprof->catalog->modules.count; id++)
-		if (id_map_get(&pprof->modules, id) && is_program(pprof, id) == programs)
-			add_mapping(pprof, id);
 }
 
 bool export_pprof(FILE *out, const struct selection *selection, struct error *err)
 {
-	AUTO(pprof) struct pprof pprof = {.selection = selection, .catalog = selection->profile->catalog};
+	const struct profile *profile = selection->profile;
+	const struct profile_info *info = &profile->info;
+	AUTO(pprof) struct pprof *pprof = pprof_new(
+		selection,
+		info->start_unix_ns ? info->start_unix_ns + selection->from_ns - info->start_ns : 0);
 	AUTO(vector) byte_vector packed = {0};
 
-	string_index(&pprof, "");
-	add_header(&pprof);
-	vector_resize(&pprof.locations, pprof.catalog->stacks.count);
-	for (uint32_t thread = 0; thread < selection->profile->threads.count; thread++)
-		add_thread(&pprof, thread);
-	for (frame_id frame = 1; frame < pprof.catalog->frames.count; frame++)
-		if (id_map_get(&pprof.frames, frame))
-			add_location(&pprof, frame);
-	add_functions(&pprof);
-	add_mappings(&pprof, true);
-	add_mappings(&pprof, false);
-	vector_for_each (string, &pprof.strings.values)
-		protobuf_text(&pprof.out, PROFILE_STRING, string->bytes);
-	if (!gzip_compress(pprof.out.items, pprof.out.count, &packed, err))
+	if (info->command)
+		pprof_add_comment(pprof, catalog_text(profile->catalog, info->command));
+	vector_for_each (note, &info->notes)
+		pprof_add_comment(pprof, catalog_text(profile->catalog, *note));
+	for (uint32_t thread = 0; thread < profile->threads.count; thread++)
+		add_thread(pprof, selection, thread);
+
+	const byte_vector *message = pprof_finish(pprof);
+	if (!gzip_compress(message->items, message->count, &packed, err))
 		return false;
 	fwrite(packed.items, 1, packed.count, out);
 	return true;

@@ -139,3 +139,11 @@ void remap_info(struct catalog_remap *remap, struct profile_info *info)
 	vector_for_each (note, &info->notes)
 		*note = remap_string(remap, *note);
 }
+
+void remap_thread(struct catalog_remap *remap, struct thread *thread)
+{
+	thread->name = remap_string(remap, thread->name);
+	thread->command = remap_string(remap, thread->command);
+	thread->cgroup = remap_string(remap, thread->cgroup);
+	thread->container = remap_string(remap, thread->container);
+}

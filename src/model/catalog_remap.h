@@ -22,6 +22,7 @@ stack_id remap_stack(struct catalog_remap *remap, stack_id stack);
 target_id remap_target(struct catalog_remap *remap, target_id target);
 
 // These change the IDs in place. Indexes of threads and counters stay as they are.
+void remap_thread(struct catalog_remap *remap, struct thread *thread);
 void remap_interval(struct catalog_remap *remap, struct interval *interval);
 void remap_syscall(struct catalog_remap *remap, struct slow_syscall *call);
 void remap_request(struct catalog_remap *remap, struct request *request);

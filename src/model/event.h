@@ -88,6 +88,8 @@ enum event_type {
 	EVENT_COMMAND, // The thread's process has this command line or title, in `text`. Send it for the
 		       // leader.
 	EVENT_REQUEST,
+	EVENT_CGROUP,    // The process is in the cgroup whose path is `text`. Send it for the leader,
+	EVENT_CONTAINER, // and then this, with a name in `text`, if that cgroup is a container's.
 };
 
 struct thread_event {

@@ -51,6 +51,7 @@ struct record_options {
 	uint64_t wait_threshold_ns;
 	size_t buffer_bytes; // Of each kernel buffer; 0 for the back end's default.
 	bool allow_stops;
+	bool no_wakers;
 
 	const char *const *counters; // Further events, by perf's names.
 	size_t counter_count;

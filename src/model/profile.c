@@ -314,6 +314,46 @@ static void declare_missing_time(struct profile *profile)
 		settle_intervals(profile);
 }
 
+struct process {
+	uint32_t leader;
+	uint64_t end_ns;
+};
+
+// A thread that calls exec also becomes a second leader, but of the same process.
+static bool reuses_pid(const struct profile *profile, const struct process *earlier,
+		       const struct thread *thread)
+{
+	return thread->tid == thread->pid && profile->threads.items[earlier->leader].tid == thread->pid &&
+	       earlier->end_ns < thread->start_ns &&
+	       (thread->parent >= profile->threads.count ||
+		profile->threads.items[thread->parent].pid != thread->pid);
+}
+
+static void find_leaders(struct profile *profile)
+{
+	AUTO_FREE struct process *processes = allocate(profile->threads.count + 1, sizeof(*processes));
+	AUTO(id_map) struct id_map latest = {0}; // From a PID to its process's index, which is never 0.
+	uint32_t count = 0;
+
+	// Each thread holds its process's index at first, as a later thread may become the leader.
+	for (uint32_t i = 0; i < profile->threads.count; i++) {
+		struct thread *thread = &profile->threads.items[i];
+		uint32_t index = (uint32_t)id_map_get(&latest, (uint32_t)thread->pid);
+
+		if (!index || reuses_pid(profile, &processes[index], thread)) {
+			index = ++count;
+			processes[index].leader = i;
+			id_map_set(&latest, (uint32_t)thread->pid, index);
+		}
+		processes[index].end_ns = MAX(processes[index].end_ns, thread->end_ns);
+		if (thread->pid == thread->tid)
+			processes[index].leader = i;
+		thread->leader = index;
+	}
+	vector_for_each (thread, &profile->threads)
+		thread->leader = processes[thread->leader].leader;
+}
+
 void profile_finish(struct profile *profile)
 {
 	settle_intervals(profile);
@@ -323,6 +363,7 @@ void profile_finish(struct profile *profile)
 	vector_for_each (thread, &profile->threads)
 		thread->start_ns =
 			MIN(thread->start_ns, saturating_sub(thread->end_ns, accounted_ns(thread)));
+	find_leaders(profile);
 	// Merged threads bring this along from their own parts.
 	if (!profile->info.merged_files && profile_is_perf_data(profile))
 		vector_for_each (thread, &profile->threads)

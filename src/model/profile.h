@@ -11,9 +11,13 @@ struct thread {
 	uint32_t parent;   // The index of the thread that forked it, or NO_THREAD.
 	string_id name;    // Its last one.
 	string_id command; // The last command line or title. A process's is that of its leader. May be 0.
+	// Likewise the last cgroup's path, and the name or short ID of the container that it belongs to.
+	string_id cgroup, container;
 	uint64_t start_ns, end_ns;
 
 	// profile_finish() fills in the rest, which is not stored.
+	uint32_t leader; // The index of the thread that stands for its process: the main one, or the first
+			 // seen.
 	uint64_t state_ns[STATE_COUNT]; // The sums of its wall-time intervals.
 	bool keeps_samples; // A perf.data's thread does. A live one has its clock's only as running time.
 };
@@ -136,6 +140,11 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
 void profile_info_free(struct profile_info *info);
+
+static inline const struct thread *profile_leader(const struct profile *profile, uint32_t thread)
+{
+	return &profile->threads.items[profile->threads.items[thread].leader];
+}
 
 // Whether it was read or imported from a perf.data. A merged profile has the back end of only one part.
 bool profile_is_perf_data(const struct profile *profile);

@@ -10,6 +10,8 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
+#include "os/procfs.h"
 
 enum { FILE_BYTES_MAX = 64 << 20 }; // All 4 million PIDs that a kernel can have take 32 MB.
 
@@ -33,6 +35,28 @@ bool cgroup_list_processes(const char *directory, pid_list *pids)
 	}
 	closedir(entries);
 	return true;
+}
+
+// A line is as "0::/path" for version 2, or "3:cpu,cpuacct:/path" for version 1. A service manager or a
+// container engine that uses version 1 leaves the process at the root of the hierarchies that it ignores.
+char *cgroup_of_thread(int32_t pid, int32_t tid)
+{
+	char text[4 * PATH_MAX];
+	const char *longest = "";
+
+	if (!procfs_read(pid, tid, "cgroup", text, sizeof(text)))
+		return NULL;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+		char *path = strstr(line, ":/"), *removed = strstr(line, " (deleted)");
+
+		if (removed)
+			*removed = '\0';
+		if (path && starts_with(line, "0::/") && path[2])
+			return copy_string(path + 1);
+		if (path && strlen(path + 1) > strlen(longest))
+			longest = path + 1;
+	}
+	return *longest ? copy_string(longest) : NULL;
 }
 
 // 1 or 2, or 0 for anything but a cgroup's directory.

@@ -1,6 +1,8 @@
 // Joins a process's arguments with spaces, as `ps` does.
 #include "os/command_line.h"
 
+#include <string.h>
+
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
@@ -14,15 +16,31 @@ static bool is_blank(char byte)
 	return !byte || byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
+static bool begins_with_secret_variable(const char *bytes, size_t size)
+{
+	size_t length = strlen(SECRET_VARIABLE_PREFIX);
+
+	return size >= length && memcmp(bytes, SECRET_VARIABLE_PREFIX, length) == 0;
+}
+
 static char *join(const char *bytes, size_t size)
 {
 	while (size && is_blank(bytes[size - 1]))
 		size--;
 
 	char *text = allocate(size + 1, 1);
+	bool names_secret = false,
+	     is_secret = false; // Until the argument's end: a shell's script may quote a value.
 
-	for (size_t i = 0; i < size; i++)
-		text[i] = is_blank(bytes[i]) ? ' ' : bytes[i];
+	for (size_t i = 0, used = 0; i < size; i++) {
+		if (!bytes[i])
+			names_secret = is_secret = false;
+		if (is_secret)
+			continue;
+		text[used++] = is_blank(bytes[i]) ? ' ' : bytes[i];
+		names_secret |= begins_with_secret_variable(bytes + i, size - i);
+		is_secret = names_secret && bytes[i] == '=';
+	}
 	return text;
 }
 

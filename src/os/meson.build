@@ -2,6 +2,7 @@ sources += files(
   'cgroup.c',
   'command.c',
   'command_line.c',
+  'container.c',
   'lockdown.c',
   'memory_limit.c',
   'output.c',

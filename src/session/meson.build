@@ -16,6 +16,7 @@ sources += files(
   'latest_profile.c',
   'load.c',
   'maps_repair.c',
+  'pusher.c',
   'recording.c',
   'run_loop.c',
   'sample_sums.c',

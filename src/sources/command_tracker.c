@@ -1,21 +1,23 @@
-// Learns from events which processes have run, and reads their command lines with a growing interval.
+// Learns from events which processes have run, and reads them again with a growing interval.
 #include "sources/command_tracker.h"
 
 #include <xxhash.h>
 
 #include "base/number.h"
+#include "os/cgroup.h"
 #include "os/command_line.h"
+#include "os/procfs.h"
 
 // A server's child sets its title within a millisecond or two of its fork.
 #define FIRST_INTERVAL_NS NS_PER_MS
-// A read takes under 10 us, so a thousand busy processes then cost at most 0.5% of a CPU.
+// A read takes about 20 us, so a thousand busy processes then cost at most 1% of a CPU.
 #define LONGEST_INTERVAL_NS (2 * NS_PER_S)
 
-enum { READS_AN_UPDATE = 64 }; // Under a millisecond's work, as the caller has buffers to drain.
+enum { READS_AN_UPDATE = 64 }; // About a millisecond's work, as the caller has buffers to drain.
 
 struct tracked_command {
 	int32_t tid; // The leader, unless that had exited before the recording.
-	uint64_t hash;
+	uint64_t command_hash, cgroup_hash, container_hash; // Of what was last sent.
 	uint64_t due_ns, interval_ns;
 	uint64_t began_ns; // At its first event or its last exec, which its command must not precede.
 	bool is_outdated;
@@ -27,6 +29,7 @@ void command_tracker_free(struct command_tracker *tracker)
 		free(entry->pointer);
 	id_map_free(&tracker->processes);
 	vector_free(&tracker->outdated);
+	container_names_free(&tracker->containers);
 }
 
 static void mark_outdated(struct command_tracker *tracker, struct tracked_command *process, int32_t pid)
@@ -56,11 +59,11 @@ static void begin_program(struct command_tracker *tracker, struct tracked_comman
 	mark_outdated(tracker, process, event->pid);
 }
 
-static bool take_change(struct tracked_command *process, const char *command)
+static bool take_change(uint64_t *known_hash, const char *text)
 {
-	uint64_t hash = XXH3_64bits(command, strlen(command));
+	uint64_t hash = XXH3_64bits(text, strlen(text));
 
-	return TAKE_AS(process->hash, hash) != hash;
+	return TAKE_AS(*known_hash, hash) != hash;
 }
 
 // Returns whether to pass the event on.
@@ -74,7 +77,7 @@ static bool observe(struct command_tracker *tracker, const struct event *event)
 	} else if (!process) {
 		return true;
 	} else if (event->type == EVENT_COMMAND) {
-		return take_change(process, event->text);
+		return take_change(&process->command_hash, event->text);
 	} else if (event->type == EVENT_EXIT && event->tid == process->tid) {
 		id_map_remove(&tracker->processes, event->pid);
 		free(process);
@@ -100,21 +103,41 @@ struct event_sink command_tracker_sink(struct command_tracker *tracker)
 	return (struct event_sink){take_event, tracker};
 }
 
-static void read_command(struct command_tracker *tracker, struct tracked_command *process, int32_t pid,
+static void emit_text(struct command_tracker *tracker, struct event event, enum event_type type,
+		      const char *text)
+{
+	event.type = type;
+	event.text = text;
+	event_emit(tracker->sink, &event);
+}
+
+static void read_process(struct command_tracker *tracker, struct tracked_command *process, int32_t pid,
 			 uint64_t time_ns)
 {
+	AUTO_FREE char *cgroup = cgroup_of_thread(pid, process->tid);
 	AUTO_FREE char *command = command_line_read(pid, process->tid);
+	struct procfs_stat stat;
+
+	// A process that has exited seems to be in the root cgroup. One that still has a command line has
+	// not.
+	if (cgroup && !command && !(procfs_read_stat(pid, process->tid, &stat) && stat.kernel_thread))
+		free(TAKE(cgroup));
+
+	AUTO_FREE char *container = cgroup ? container_of_cgroup(&tracker->containers, cgroup) : NULL;
+	struct event event = {
+		.pid = pid, .tid = process->tid, .cpu = -1, .time_ns = MAX(time_ns, process->began_ns)};
 
 	process->is_outdated = false;
 	process->due_ns = time_ns + process->interval_ns;
 	process->interval_ns = MIN(2 * process->interval_ns, LONGEST_INTERVAL_NS);
-	if (command && take_change(process, command))
-		event_emit(tracker->sink, &(struct event){.type = EVENT_COMMAND,
-							  .pid = pid,
-							  .tid = process->tid,
-							  .cpu = -1,
-							  .time_ns = MAX(time_ns, process->began_ns),
-							  .text = command});
+	if (command && take_change(&process->command_hash, command))
+		emit_text(tracker, event, EVENT_COMMAND, command);
+	if (cgroup && take_change(&process->cgroup_hash, cgroup)) {
+		emit_text(tracker, event, EVENT_CGROUP, cgroup);
+		process->container_hash = 0;
+	}
+	if (container && take_change(&process->container_hash, container))
+		emit_text(tracker, event, EVENT_CONTAINER, container);
 }
 
 static void read_outdated(struct command_tracker *tracker, uint64_t time_ns, uint64_t due_ns,
@@ -129,7 +152,7 @@ static void read_outdated(struct command_tracker *tracker, uint64_t time_ns, uin
 		if (!process || !process->is_outdated)
 			continue;
 		if (reads_left && process->due_ns <= due_ns) {
-			read_command(tracker, process, *pid, time_ns);
+			read_process(tracker, process, *pid, time_ns);
 			reads_left--;
 		} else {
 			tracker->outdated.items[kept++] = *pid;

@@ -1,4 +1,4 @@
-// Keeps each process's command line up to date from /proc, for a live source.
+// Keeps each process's command line, cgroup and container up to date from /proc, for a live source.
 //
 // The kernel tells nobody when a process sets its title. So a process is read again whenever it has run, soon
 // while it is new and then less and less often.
@@ -6,6 +6,7 @@
 
 #include "base/id_map.h"
 #include "model/event.h"
+#include "os/container.h"
 #include "os/procfs_parse.h"
 
 // Set `sink`, and zero the rest.
@@ -14,6 +15,7 @@ struct command_tracker {
 	struct id_map processes;
 	pid_list outdated; // Those that have run since they were read.
 	uint64_t next_read_ns;
+	struct container_names containers;
 };
 
 void command_tracker_free(struct command_tracker *tracker);
@@ -21,7 +23,7 @@ void command_tracker_free(struct command_tracker *tracker);
 struct event_sink command_tracker_sink(struct command_tracker *tracker);
 // For a process that has run without an event to show it.
 void command_tracker_mark(struct command_tracker *tracker, int32_t pid);
-// Reads the processes that are due, and emits an EVENT_COMMAND at `time_ns` for each change.
+// Reads the processes that are due, and emits an event at `time_ns` for each change.
 void command_tracker_update(struct command_tracker *tracker, uint64_t time_ns);
 // The same for all that have run, due or not.
 void command_tracker_finish(struct command_tracker *tracker, uint64_t time_ns);

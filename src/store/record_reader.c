@@ -201,7 +201,8 @@ static bool read_thread(struct rows *rows, const uint64_t *row)
 	uint64_t index = row[TASK_INDEX];
 
 	if (index > profile->threads.count || !is_string(rows, row[TASK_NAME]) ||
-	    !is_string(rows, row[TASK_COMMAND]) || row[TASK_START] >= TIME_MAX_NS ||
+	    !is_string(rows, row[TASK_COMMAND]) || !is_string(rows, row[TASK_CGROUP]) ||
+	    !is_string(rows, row[TASK_CONTAINER]) || row[TASK_START] >= TIME_MAX_NS ||
 	    row[TASK_END] >= TIME_MAX_NS)
 		return false;
 	vector_resize(&profile->threads, MAX(profile->threads.count, index + 1));
@@ -210,6 +211,8 @@ static bool read_thread(struct rows *rows, const uint64_t *row)
 							.parent = row[TASK_PARENT] - 1,
 							.name = row[TASK_NAME],
 							.command = row[TASK_COMMAND],
+							.cgroup = row[TASK_CGROUP],
+							.container = row[TASK_CONTAINER],
 							.start_ns = row[TASK_START],
 							.end_ns = MAX(row[TASK_START], row[TASK_END])};
 	return true;

@@ -282,10 +282,10 @@ static void write_threads(struct store_writer *writer)
 	vector_for_each (entry, &writer->threads) {
 		const struct thread *thread = &entry->thread;
 
-		add_row(writer,
-			(uint64_t[TASK_COLUMNS]){entry->index, (uint32_t)thread->pid, (uint32_t)thread->tid,
-						 (uint32_t)(thread->parent + 1), thread->name,
-						 thread->start_ns, thread->end_ns, thread->command});
+		add_row(writer, (uint64_t[TASK_COLUMNS]){
+					entry->index, (uint32_t)thread->pid, (uint32_t)thread->tid,
+					(uint32_t)(thread->parent + 1), thread->name, thread->start_ns,
+					thread->end_ns, thread->command, thread->cgroup, thread->container});
 	}
 	writer->threads.count = 0;
 }

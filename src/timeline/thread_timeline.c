@@ -310,8 +310,7 @@ void thread_timeline_cut(struct thread_timeline *timeline_thread, uint64_t time_
 
 void thread_timeline_remap(struct thread_timeline *timeline_thread, struct catalog_remap *remap)
 {
-	timeline_thread->thread.name = remap_string(remap, timeline_thread->thread.name);
-	timeline_thread->thread.command = remap_string(remap, timeline_thread->thread.command);
+	remap_thread(remap, &timeline_thread->thread);
 	timeline_thread->switches.stack = remap_stack(remap, timeline_thread->switches.stack);
 	attributor_remap(&timeline_thread->attributor, remap);
 	deferred_stacks_remap(&timeline_thread->deferred_stacks, remap);

@@ -76,12 +76,16 @@ static struct thread_timeline *begin_thread(struct timeline *timeline, const str
 					    const struct thread_event *how, const char *name)
 {
 	const struct thread_timeline *parent = how->parent_tid ? find(timeline, how->parent_tid) : NULL;
+	const struct thread_timeline *origin =
+		parent && how->forked ? find(timeline, parent->thread.pid) ?: parent : NULL;
 	struct thread thread = {
 		.pid = event->pid,
 		.tid = event->tid,
 		.parent = parent ? parent->index : NO_THREAD,
 		.name = catalog_string(timeline->options.catalog, name),
 		.command = parent && how->forked ? parent->thread.command : 0,
+		.cgroup = origin ? origin->thread.cgroup : 0,
+		.container = origin ? origin->thread.container : 0,
 		.start_ns = event->time_ns,
 		.end_ns = event->time_ns,
 	};
@@ -150,6 +154,18 @@ static void take_exec(struct timeline *timeline, const struct event *event)
 		thread_timeline_set_command(timeline_thread,
 					    catalog_string(timeline->options.catalog, event->text));
 	take_name(timeline, event);
+}
+
+static void take_cgroup(struct timeline *timeline, struct thread_timeline *leader, const struct event *event)
+{
+	string_id text = catalog_string(timeline->options.catalog, event->text);
+	string_id *known = event->type == EVENT_CGROUP ? &leader->thread.cgroup : &leader->thread.container;
+
+	if (TAKE_AS(*known, text) == text)
+		return;
+	if (event->type == EVENT_CGROUP)
+		leader->thread.container = 0;
+	thread_timeline_announce(leader);
 }
 
 static void take_wake(struct timeline *timeline, const struct event *event, stack_id stack)
@@ -226,6 +242,11 @@ void timeline_feed(struct timeline *timeline, const struct event *event, stack_i
 		if (timeline_thread)
 			thread_timeline_set_command(timeline_thread,
 						    catalog_string(timeline->options.catalog, event->text));
+		break;
+	case EVENT_CGROUP:
+	case EVENT_CONTAINER:
+		if (timeline_thread)
+			take_cgroup(timeline, timeline_thread, event);
 		break;
 	case EVENT_EXEC:
 		take_exec(timeline, event);

@@ -38,7 +38,9 @@ static void show(const struct profile *profile, struct query query)
 	print_overview(&report);
 	print_tree(&report, &down, true);
 	print_lines(&report, "serve", &lines);
-	report_write_json(out, overview, SIZE_MAX, &up, &lines);
+	AUTO(process_sets) struct process_sets services = process_sets_find(selection->profile, BY_SERVICE);
+	AUTO(vector) set_totals groups = set_totals_find(&services, selection);
+	report_write_json(out, overview, SIZE_MAX, (struct report_extras){&up, &lines, &groups});
 
 	AUTO(latency) struct latency latency =
 		latency_find(selection, &overview->collapsed_paths, (struct latency_options){SIZE_MAX, 2});

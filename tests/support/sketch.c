@@ -97,6 +97,10 @@ static void add_thread(struct profile *profile, const char *tid, char *words)
 			thread.pid = (int32_t)strtol(value, NULL, 10);
 		else if (strcmp(key, "command") == 0)
 			thread.command = text_of(profile->catalog, value);
+		else if (strcmp(key, "cgroup") == 0)
+			thread.cgroup = text_of(profile->catalog, value);
+		else if (strcmp(key, "container") == 0)
+			thread.container = text_of(profile->catalog, value);
 		else
 			thread.parent = thread_of(profile, value);
 	}

@@ -6,7 +6,7 @@
 // Words are separated by spaces, with `\xNN` for any byte, and sentences by newlines. Times are in
 // milliseconds from the start. Each sentence begins with a TID:
 //
-//   1 thread NAME [pid=N] [parent=TID] [command=TEXT]
+//   1 thread NAME [pid=N] [parent=TID] [command=TEXT] [cgroup=PATH] [container=NAME]
 //                                            Its life is that of its intervals. It may reuse a TID.
 //   1 becomes NAME                           For the sentences that follow.
 //   1 run FROM TO STACK [weight=MS] [count=N]

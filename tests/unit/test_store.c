@@ -68,15 +68,15 @@ static void add_anything(struct profile *profile, struct profile_sink file)
 	uint64_t start_ns = profile->info.end_ns += 1 + any(40);
 	stack_id stack = catalog->stacks.count > 1 && below(9) ? 1 + below(catalog->stacks.count - 1)
 							       : any_stack(catalog);
-	struct thread thread = {(int32_t)any(32),
-				(int32_t)any(32),
-				index ? below(index) : NO_THREAD,
-				any_string(catalog),
-				any_string(catalog),
-				start_ns,
-				start_ns + any(40),
-				{0},
-				false};
+	struct thread thread = {.pid = (int32_t)any(32),
+				.tid = (int32_t)any(32),
+				.parent = index ? below(index) : NO_THREAD,
+				.name = any_string(catalog),
+				.command = any_string(catalog),
+				.cgroup = any_string(catalog),
+				.container = any_string(catalog),
+				.start_ns = start_ns,
+				.end_ns = start_ns + any(40)};
 	struct interval interval = {start_ns,
 				    start_ns + any(50),
 				    any(64),
@@ -198,7 +198,7 @@ static void assert_same_profile(const struct profile *a, const struct profile *b
 	SAME(a, b, syscalls.count);
 	for (size_t i = 0; i < a->threads.count; i++) {
 		assert_memory_equal(&a->threads.items[i], &b->threads.items[i],
-				    offsetof(struct thread, command) + sizeof(string_id));
+				    offsetof(struct thread, container) + sizeof(string_id));
 		SAME(a, b, threads.items[i].start_ns);
 		SAME(a, b, threads.items[i].end_ns);
 		assert_memory_equal(a->threads.items[i].state_ns, b->threads.items[i].state_ns,

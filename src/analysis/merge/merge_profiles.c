@@ -189,6 +189,8 @@ static void extend_thread(struct profile *into, uint32_t index, const struct thr
 	thread->end_ns = MAX(thread->end_ns, later->end_ns);
 	thread->name = later->name;
 	thread->command = later->command ?: thread->command;
+	thread->container = later->cgroup ? later->container : thread->container;
+	thread->cgroup = later->cgroup ?: thread->cgroup;
 }
 
 static void add_threads(struct profile *into, const struct profile *part, struct translation *to,
@@ -201,8 +203,7 @@ static void add_threads(struct profile *into, const struct profile *part, struct
 		struct thread thread = part->threads.items[i];
 		uint64_t same = id_map_get(known, thread_key(&thread));
 
-		thread.name = remap_string(&to->ids, thread.name);
-		thread.command = remap_string(&to->ids, thread.command);
+		remap_thread(&to->ids, &thread);
 		thread.start_ns += to->shift_ns;
 		thread.end_ns += to->shift_ns;
 		to->threads[i] = (uint32_t)(same ? same - 1 : into->threads.count);

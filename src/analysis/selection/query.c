@@ -41,9 +41,25 @@ static bool matches_name(const char *wanted, const char *name)
 	       (strlen(name) == THREAD_NAME_MAX && strncmp(wanted, name, THREAD_NAME_MAX) == 0);
 }
 
+static bool allows_text(const char *wanted, const char *text, int glob_flags)
+{
+	// systemd writes a dash in a unit's name as \x2d.
+	return !wanted || fnmatch(wanted, text, FNM_NOESCAPE | glob_flags) == 0;
+}
+
+bool query_chooses_threads(const struct query *query)
+{
+	return query->pids.count || query->tids.count || query->comms.count || query->cgroup ||
+	       query->container;
+}
+
 bool query_allows(const struct query *query, const struct profile *profile, uint32_t thread, string_id name)
 {
-	if (!allows_id(query->pids.items, query->pids.count, profile->threads.items[thread].pid) ||
+	const struct thread *leader = profile_leader(profile, thread);
+
+	if (!allows_text(query->cgroup, catalog_text(profile->catalog, leader->cgroup), FNM_LEADING_DIR) ||
+	    !allows_text(query->container, catalog_text(profile->catalog, leader->container), 0) ||
+	    !allows_id(query->pids.items, query->pids.count, profile->threads.items[thread].pid) ||
 	    !allows_id(query->tids.items, query->tids.count, profile->threads.items[thread].tid))
 		return false;
 	vector_for_each (comm, &query->comms)
@@ -69,15 +85,14 @@ bool query_allows_request(const struct query *query, const struct profile *profi
 	if (start_ns + request->duration_ns < query->from_ns || (query->to_ns && start_ns >= query->to_ns))
 		return false;
 	if (request->thread == NO_THREAD)
-		return !query->pids.count && !query->tids.count && !query->comms.count;
+		return !query_chooses_threads(query);
 	return query_allows(query, profile, request->thread, profile->threads.items[request->thread].name);
 }
 
 bool query_is_filtered(const struct query *query)
 {
-	return query->states || query->pids.count || query->tids.count || query->comms.count ||
-	       query->focus.count || query->ignore.count || query->from_ns || query->to_ns ||
-	       query->only_requests;
+	return query->states || query_chooses_threads(query) || query->focus.count || query->ignore.count ||
+	       query->from_ns || query->to_ns || query->only_requests;
 }
 
 const char *view_name(enum view view)

@@ -23,6 +23,8 @@ struct query {
 	// for the critical path the thread that it starts from.
 	VECTOR(int32_t) pids, tids;
 	VECTOR(const char *) comms; // Names or globs.
+	const char *cgroup;         // A path or glob, with the cgroups below it; or NULL.
+	const char *container;      // A name or glob, or NULL.
 	// These go by the stack that is shown, which outside the wall view is the one that is charged.
 	VECTOR(struct frame_pattern) focus, ignore;
 	uint64_t from_ns, to_ns; // From the recording's start. A `to_ns` of 0 is its end.
@@ -41,7 +43,9 @@ struct query {
 
 void query_free(struct query *query);
 
-// Whether the PID, TID and name filters allow the thread, at a time when it had this name.
+// Whether any filter goes by the thread or its process.
+bool query_chooses_threads(const struct query *query);
+// Whether those filters allow the thread, at a time when it had this name.
 bool query_allows(const struct query *query, const struct profile *profile, uint32_t thread, string_id name);
 // Whether the thread and time filters allow the call. selection_allows_syscall() also checks its stack.
 bool query_allows_syscall(const struct query *query, const struct profile *profile,

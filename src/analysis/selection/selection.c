@@ -59,7 +59,8 @@ static bool check_view(const struct selection *selection, struct error *err)
 		return fail(
 			err,
 			"--view %s needs to know who ended each wait, and this recording does not; record "
-			"as root with --backend bpf, or with --backend perf where tracepoints are allowed",
+			"as root with --backend bpf, or with --backend perf where tracepoints are allowed, "
+			"and without --no-wakers",
 			view);
 	if (selection->counter != WALL_TIME)
 		return fail(err, "--view %s divides wall time, not %s; leave out --event", view,
@@ -223,7 +224,7 @@ static uint32_t first_chosen_thread(const struct selection *selection)
 {
 	const struct query *query = selection->query;
 
-	if (!query->pids.count && !query->tids.count && !query->comms.count)
+	if (!query_chooses_threads(query))
 		return 0;
 	vector_for_each (interval, &selection->profile->intervals)
 		if (interval->counter == WALL_TIME && interval->end_ns > selection->from_ns &&

@@ -12,7 +12,6 @@ enum { LONG_TIME_DIVISOR = 20 }; // Of the selected range.
 
 struct process {
 	uint32_t leader; // The thread that names it.
-	uint64_t end_ns;
 	bool has_weight, is_member, stands_apart;
 	struct thread_total total;
 };
@@ -67,37 +66,25 @@ static struct naming naming_of(const struct selection *selection, uint32_t threa
 	return naming;
 }
 
-// A thread that calls exec also becomes a second leader, but of the same process.
-static bool reuses_pid(const struct profile *profile, const struct process *earlier,
-		       const struct thread *thread)
-{
-	return thread->tid == thread->pid && profile->threads.items[earlier->leader].tid == thread->pid &&
-	       earlier->end_ns < thread->start_ns &&
-	       (thread->parent == NO_THREAD || profile->threads.items[thread->parent].pid != thread->pid);
-}
-
 static void list_processes(struct gathering *gathering)
 {
 	const struct profile *profile = gathering->selection->profile;
-	AUTO(id_map) struct id_map latest = {0}; // From a PID to its process's index plus one.
+	AUTO(id_map) struct id_map numbers = {0}; // From a leader to its process's index plus one.
 
 	for (uint32_t i = 0; i < profile->threads.count; i++) {
-		const struct thread *thread = &profile->threads.items[i];
-		uint64_t known = id_map_get(&latest, (uint32_t)thread->pid);
+		uint32_t leader = profile->threads.items[i].leader;
+		uint64_t known = id_map_get(&numbers, leader);
 
-		if (!known || reuses_pid(profile, &gathering->processes.items[known - 1], thread)) {
-			vector_push(&gathering->processes, (struct process){.leader = i});
+		if (!known) {
+			vector_push(&gathering->processes, (struct process){.leader = leader});
 			known = gathering->processes.count;
-			id_map_set(&latest, (uint32_t)thread->pid, known);
+			id_map_set(&numbers, leader, known);
 		}
 		vector_push(&gathering->process_of, (uint32_t)known - 1);
 		vector_push(&gathering->namings, naming_of(gathering->selection, i));
 
 		struct process *process = &gathering->processes.items[known - 1];
-		process->end_ns = MAX(process->end_ns, thread->end_ns);
 		thread_total_add(&process->total, &gathering->selection->threads[i]);
-		if (thread->pid == thread->tid)
-			process->leader = i;
 		if (gathering->selection->threads[i].weight) {
 			gathering->found.process_count += !process->has_weight;
 			gathering->found.thread_count++;

@@ -112,3 +112,25 @@ bool kernel_types_write(int fd, const struct btf *own, struct error *err)
 	id_map_free(&copier.copies);
 	return written;
 }
+
+static bool has_member(const struct btf *btf, struct kernel_member member)
+{
+	int id = btf__find_by_name_kind(btf, member.type, BTF_KIND_STRUCT);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(btf, (uint32_t)id) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (strcmp(btf__name_by_offset(btf, btf_members(type)[i].name_off), member.name) == 0)
+			return true;
+	return false;
+}
+
+bool kernel_types_have(const char *path, const struct kernel_member *members, size_t count)
+{
+	struct btf *btf = btf__parse_raw(path);
+	size_t found = 0;
+
+	while (btf && found < count && has_member(btf, members[found]))
+		found++;
+	btf__free(btf);
+	return found == count;
+}

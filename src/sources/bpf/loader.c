@@ -86,6 +86,7 @@ static bool set_settings(struct settings *settings, const struct record_options 
 		.defer = options->stacks.defer || options->syscalls,
 		.syscalls = options->syscalls,
 		.syscalls_only = options->syscalls_only,
+		.wakers = !options->no_wakers,
 	};
 	return inode_of("/proc/self/ns/pid", &settings->pid_namespace, err) &&
 	       (target->kind != TARGET_CGROUP ||
@@ -128,13 +129,24 @@ static bool any_tracepoint(const struct perf_event_attr *attrs, size_t count)
 	return false;
 }
 
-static bool load(struct dwell_bpf *object, const struct record_options *options, bool has_tracepoints,
-		 bool needs_probe, struct error *err)
+// A slow call's target is found as the thread is woken, even where its wait gets no stack.
+static bool needs_wake_hook(const struct record_options *options, const char *types_path)
+{
+	static const struct kernel_member counters[] = {
+		{"sched_info", "last_queued"}, {"sched_entity", "cfs_rq"}, {"cfs_rq", "rq"}, {"rq", "clock"}};
+
+	return !options->no_wakers || options->syscalls || options->requests ||
+	       !kernel_types_have(types_path, counters, COUNT_OF(counters));
+}
+
+static bool load(struct dwell_bpf *object, const struct record_options *options, const char *types_path,
+		 bool has_tracepoints, bool needs_probe, struct error *err)
 {
 	struct settings *settings = (struct settings *)&object->rodata->settings;
 
 	if (!set_settings(settings, options, err))
 		return false;
+	settings->wake_hook = needs_wake_hook(options, types_path);
 	object->bss->controls.wait_threshold_ns = options->wait_threshold_ns;
 	for (int is_32_bit = 0; options->syscalls && is_32_bit < 2; is_32_bit++)
 		set_syscall_rules(object->data->syscall_rules[is_32_bit], native_architecture(is_32_bit),
@@ -145,6 +157,7 @@ static bool load(struct dwell_bpf *object, const struct record_options *options,
 	bpf_map__set_max_entries(object->maps.targets, options->target.tree_root_count
 							       ? TREE_PROCESSES_MAX
 							       : options->target.pid_count + 1);
+	bpf_program__set_autoload(object->progs.on_wake, settings->wake_hook);
 	bpf_program__set_autoload(object->progs.on_resume, !settings->syscalls_only && !needs_probe);
 	bpf_program__set_autoload(object->progs.on_resume_probe, !settings->syscalls_only && needs_probe);
 	bpf_program__set_autoload(object->progs.on_overflow, !settings->syscalls_only);
@@ -283,7 +296,8 @@ struct programs *programs_open(const struct record_options *options, struct erro
 		return NULL;
 	}
 	if (!kernel_types_write(types_fd, bpf_object__btf(programs->object->obj), err) ||
-	    !load(programs->object, options, any_tracepoint(attrs, counter_count), needs_probe, err) ||
+	    !load(programs->object, options, types_path, any_tracepoint(attrs, counter_count), needs_probe,
+		  err) ||
 	    (needs_probe && !options->syscalls_only &&
 	     !(programs->object->links.on_resume_probe =
 		       attach_resume_probe(programs->object->progs.on_resume_probe, err))))

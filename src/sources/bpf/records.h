@@ -35,6 +35,8 @@ struct settings {
 	int32_t own_pid, command_pid;
 	uint32_t follow; // enum follow
 	bool user_stacks, kernel_stacks, defer, syscalls, syscalls_only;
+	bool wakers;
+	bool wake_hook; // Without it, the time of a wake-up is worked out from the scheduler's own counters.
 };
 
 enum sweep_kind { SWEEP_FIRST, SWEEP_ROUTINE, SWEEP_CUT, SWEEP_LAST, SWEEP_TOTALS };

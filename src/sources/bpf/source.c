@@ -477,7 +477,7 @@ struct source *bpf_source_open(const struct record_options *options, struct erro
 		.counter_count = bpf->counters.count,
 		.period_ns = NS_PER_S / options->frequency_hz,
 		.has_wall_time = !options->syscalls_only,
-		.has_wakers = !options->syscalls_only,
+		.has_wakers = !options->syscalls_only && !options->no_wakers,
 		.sums = true,
 	};
 	bpf->options = options;

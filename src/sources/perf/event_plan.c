@@ -119,10 +119,10 @@ static void add_wakes(struct plan *plan)
 		.kind = PLAN_WAKES, .ring_kind = RING_WAKES, .name = "sched:sched_waking"};
 	struct planned_event outer = {
 		.kind = PLAN_OUTER_WAKES, .ring_kind = RING_OUTER_WAKES, .name = inner.name};
-	struct error refusal;
+	struct error refusal = {.message = "--backend bpf tells the two apart even with --no-wakers"};
 
-	if (!perf_may_see_wakers(&refusal) || !add_tracepoint(plan, inner, "pid", &refusal) ||
-	    !add_tracepoint(plan, outer, "pid", &refusal))
+	if (plan->options->no_wakers || !perf_may_see_wakers(&refusal) ||
+	    !add_tracepoint(plan, inner, "pid", &refusal) || !add_tracepoint(plan, outer, "pid", &refusal))
 		note(plan, "no wakers, and the wait for a CPU after a wake-up counts as blocked: %s",
 		     refusal.message);
 }

@@ -88,6 +88,8 @@ static void write_thread(struct writer *writer, const struct thread *thread, con
 	json_signed(json, "pid", thread->pid);
 	json_signed(json, "tid", thread->tid);
 	write_text(writer, "name", thread->name);
+	write_text(writer, "cgroup", writer->profile->threads.items[thread->leader].cgroup);
+	write_text(writer, "container", writer->profile->threads.items[thread->leader].container);
 	json_unsigned(json, "start_ns", saturating_sub(thread->start_ns, writer->profile->info.start_ns));
 	json_unsigned(json, "wall_ns",
 		      is_whole_life ? saturating_sub(thread->end_ns, thread->start_ns) : total->weight);
@@ -324,8 +326,20 @@ static void write_lines(struct writer *writer, const line_times *lines)
 	}
 }
 
-void report_write_json(FILE *out, struct overview *overview, size_t limit, const tree_rows *tree,
-		       const line_times *lines)
+static void write_groups(struct writer *writer, const set_totals *groups)
+{
+	struct json *json = &writer->json;
+
+	json_for_each (group, groups, json, "groups") {
+		json_string(json, "name", group->name);
+		json_unsigned(json, "processes", group->processes);
+		json_unsigned(json, "weight", group->total.weight);
+		if (writer->selection->counter == WALL_TIME)
+			states_write_json(json, group->total.state_weight);
+	}
+}
+
+void report_write_json(FILE *out, struct overview *overview, size_t limit, struct report_extras extras)
 {
 	struct writer writer = {
 		{.out = out}, overview, overview->selection, overview->selection->profile, limit};
@@ -350,9 +364,11 @@ void report_write_json(FILE *out, struct overview *overview, size_t limit, const
 		write_syscall(&writer, overview->syscalls.items[i],
 			      i >= overview->syscalls.count - overview->idle_syscalls);
 	json_end_array(&writer.json);
-	if (tree)
-		write_tree(&writer, tree);
-	if (lines)
-		write_lines(&writer, lines);
+	if (extras.tree)
+		write_tree(&writer, extras.tree);
+	if (extras.lines)
+		write_lines(&writer, extras.lines);
+	if (extras.groups)
+		write_groups(&writer, extras.groups);
 	json_end_object(&writer.json);
 }

@@ -3,8 +3,15 @@
 
 #include "analysis/summary/call_tree.h"
 #include "analysis/summary/overview.h"
+#include "analysis/summary/services.h"
 #include "analysis/summary/source_lines.h"
 
-// `limit` bounds the lists of functions, waits, locks and calls. `tree` and `lines` may be NULL.
-void report_write_json(FILE *out, struct overview *overview, size_t limit, const tree_rows *tree,
-		       const line_times *lines);
+// What an option asks for. Each may be NULL.
+struct report_extras {
+	const tree_rows *tree;
+	const line_times *lines;
+	const set_totals *groups;
+};
+
+// `limit` bounds the lists of functions, waits, locks and calls.
+void report_write_json(FILE *out, struct overview *overview, size_t limit, struct report_extras extras);

@@ -3,6 +3,7 @@
 
 #include "analysis/summary/call_tree.h"
 #include "analysis/summary/overview.h"
+#include "analysis/summary/services.h"
 #include "analysis/summary/source_lines.h"
 #include "base/text.h"
 #include "views/collapsed_path_text.h"
@@ -48,6 +49,7 @@ void report_paragraph(const struct text_report *report, const char *indent, cons
 void print_verdict(const struct text_report *report, const char *prefix);
 void print_title(const struct text_report *report);
 void print_thread_groups(const struct text_report *report);
+void print_process_sets(const struct text_report *report, const set_totals *sets, enum grouping grouping);
 void print_steps(const struct text_report *report);
 void print_profile_rows(const struct text_report *report);
 // The parked tasks that are idle, or the others.

@@ -7,6 +7,7 @@ enum {
 	PROCESSES_SHOWN = 8,
 	THREADS_SHOWN = 8, // In all.
 	STEPS_SHOWN = 15,
+	SETS_SHOWN = 30,
 };
 
 static bool shows_lost(const struct text_report *report)
@@ -115,6 +116,35 @@ void print_thread_groups(const struct text_report *report)
 		print_thread_group(report, "  ", process, "processes");
 		thread_rows += print_threads_of(report, process,
 						report->limit ?: saturating_sub(THREADS_SHOWN, thread_rows));
+	}
+	print_rest(report, "  ", &rest);
+}
+
+// A cgroup's path is told from others by its end, so a long name gets a line of its own.
+static void print_process_set(const struct text_report *report, const struct set_total *set)
+{
+	AUTO_FREE char *detail = format_string(" (%s process%s)", format_count(set->processes).text,
+					       set->processes == 1 ? "" : "es");
+	size_t used = (size_t)fprintf(report->out, "  ");
+
+	used += report_text(report, *set->name ? set->name : "[none]", SIZE_MAX) + strlen(detail);
+	fprintf(report->out, "%s%s%s%s", report->colour.dim, detail, report->colour.reset,
+		used > NAME_COLUMN ? "\n" : "");
+	print_split(report, used > NAME_COLUMN ? 0 : used, &set->total);
+}
+
+void print_process_sets(const struct text_report *report, const set_totals *sets, enum grouping grouping)
+{
+	static const char *const titles[GROUPING_COUNT] = {"Services", "Containers", "Cgroups"};
+	struct thread_group rest = {0};
+
+	print_columns(report, titles[grouping]);
+	for (size_t i = 0; i < sets->count; i++) {
+		if (i < (report->limit ?: SETS_SHOWN))
+			print_process_set(report, &sets->items[i]);
+		else
+			add_to_rest(&rest,
+				    &(struct thread_group){.members = 1, .total = sets->items[i].total});
 	}
 	print_rest(report, "  ", &rest);
 }

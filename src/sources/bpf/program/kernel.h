@@ -157,12 +157,21 @@ struct task_group {
 	struct cfs_bandwidth cfs_bandwidth;
 };
 
+struct rq {
+	uint64_t clock;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+};
+
 struct sched_entity {
 	uint64_t sum_exec_runtime, prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
-	unsigned long long run_delay;
+	unsigned long long run_delay, last_queued;
 };
 
 struct sigpending {

@@ -79,6 +79,7 @@ INLINE void switch_out(struct thread *thread, struct task_struct *task, bool pre
 	// A thread that is preempted on its way to sleep has its sleeping state already.
 	uint32_t state = preempted ? 0 : task->__state;
 
+	mark_sleep(thread, task);
 	if (!controls.stopped)
 		advance(thread, RUNNING,
 			state && !(state & TASK_DEAD) ? BLOCKED
@@ -92,10 +93,10 @@ INLINE void switch_out(struct thread *thread, struct task_struct *task, bool pre
 	}
 }
 
-INLINE void switch_in(struct thread *thread, uint64_t now_ns)
+INLINE void switch_in(struct thread *thread, struct task_struct *task, uint64_t now_ns)
 {
 	if (thread->state == BLOCKED && (!thread->woken_early || thread->since_ns == thread->swept_since_ns))
-		end_block(thread, now_ns);
+		end_block(thread, settings.wake_hook ? now_ns : wake_time_ns(thread, task, now_ns));
 	thread->woken_early = false;
 	// After an exact wait, the stack is being taken anyway.
 	weigh(thread, &thread->runnable_sum, &thread->runnable, now_ns,
@@ -115,7 +116,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct *previous, struct tas
 		switch_out(leaving, previous, preempted, MAX(now_ns, leaving->since_ns));
 	if (coming && !controls.stopped) {
 		now_ns = now_ns ?: bpf_ktime_get_ns();
-		switch_in(coming, MAX(now_ns, coming->since_ns));
+		switch_in(coming, next, MAX(now_ns, coming->since_ns));
 	}
 	if (!cpu)
 		return 0;
@@ -149,7 +150,7 @@ int BPF_PROG(on_wake, struct task_struct *task)
 	if ((!is_picked && !is_in_slow_call) || ring_is_tight())
 		return 0;
 	report_target(task, thread, now_ns);
-	if (!is_picked)
+	if (!is_picked || !settings.wakers)
 		return 0;
 	struct stack_record *record =
 		capture(ctx, true, RECORD_WAKE, sizeof(*record), followed(bpf_get_current_task_btf()), now_ns,
@@ -204,9 +205,11 @@ INLINE int resume(void *context)
 	if (thread->state != RUNNING && !controls.stopped) {
 		uint64_t now_ns = bpf_ktime_get_ns();
 
-		switch_in(thread, MAX(now_ns, thread->since_ns));
+		switch_in(thread, task, MAX(now_ns, thread->since_ns));
 	}
 	if (thread->wants_stack) {
+		if (!settings.wake_hook && thread->blocked.weight_ns && !ring_is_tight())
+			report_target(task, thread, thread->blocked.end_ns);
 		report_wait(context, thread);
 		thread->blocked = thread->runnable = (struct part){0};
 		thread->ahead.kind = FOUND_NOTHING;

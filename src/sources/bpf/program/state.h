@@ -30,6 +30,8 @@ struct thread {
 	bool result_looks_pending; // By its registers, the last call would seem to go on.
 	uint64_t since_ns, state_ns[MEASURED_STATES];
 	uint64_t swept_since_ns; // A wait that began then was shown to the reader, so must be reported whole.
+	uint64_t delay_at_sleep_ns; // Without the wake hook: the scheduler's total of its queueing by then,
+	uint64_t swept_wake_ns;     // and when a sweep has told the reader that it was woken.
 	struct sum runnable_sum, blocked_sum;
 	struct syscall_entry call;
 	uint64_t open_cookie;          // Given out in this system call; 0 if none.

@@ -65,6 +65,7 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 	struct sleeper_record *record = &swept.record;
 	describe(&record->thread, RECORD_SWEPT, task, thread, bpf_ktime_get_ns());
+	report_unseen_wake(&record->thread, thread, task);
 	if (controls.sweep == SWEEP_CUT) {
 		write_off(&thread->blocked_sum);
 		write_off(&thread->runnable_sum);

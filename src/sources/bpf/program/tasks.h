@@ -5,6 +5,7 @@
 #include "sources/bpf/program/capture.h"
 #include "sources/bpf/program/command_lines.h"
 #include "sources/bpf/program/cpu_quotas.h"
+#include "sources/bpf/program/wake_times.h"
 
 enum { NAMESPACE_LEVELS = 32, CGROUP_LEVELS = 32, CGROUP_HIERARCHIES = 32, EARLY_WAITS = 16 };
 
@@ -108,6 +109,7 @@ INLINE void begin_life(struct thread *thread, struct task_struct *task, uint64_t
 	thread->born_ns = thread->since_ns = now_ns;
 	thread->exec_id = task->self_exec_id;
 	thread->stride = 1;
+	mark_sleep(thread, task);
 	move_marks(address_of(task), &thread->marks, 0);
 	thread->runnable_sum.jitter = new_jitter();
 	thread->blocked_sum.jitter = new_jitter();

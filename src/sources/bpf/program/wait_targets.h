@@ -75,7 +75,8 @@ INLINE bool has_signal(uint64_t address)
 	       ~BPF_CORE_READ(task, blocked.sig[0]);
 }
 
-// Runs in the waker, which for a pipe or a file lock is the process on the other side.
+// Runs in the waker, which for a pipe or a file lock is the process on the other side. Without the wake hook
+// it runs in the thread itself, as that resumes.
 static __noinline void report_target(struct task_struct *task, struct thread *thread, uint64_t now_ns)
 {
 	struct search search = {.waited_ns = thread->blocked.weight_ns ?: UNTIMED_WAIT};
@@ -90,7 +91,8 @@ static __noinline void report_target(struct task_struct *task, struct thread *th
 
 	fill_head(&record->head, RECORD_TARGET, thread, now_ns);
 	clear_target(target);
-	bool by_other_side = describe_file(&search, &thread->last_input, target) && !has_signal(search.task);
+	bool by_other_side = describe_file(&search, &thread->last_input, target) && settings.wake_hook &&
+			     !has_signal(search.task);
 	bool has_other_side = target->kind == FOUND_PIPE || target->kind == FOUND_FILE_LOCK;
 	if (by_other_side)
 		name_process(bpf_get_current_task(), &target->other);
