@@ -19,13 +19,16 @@ endif
 
 libraries = [libbpf, libipt, cc.find_library('m'), cc.find_library('dl'), cc.find_library('iberty'),
              cc.find_library('ncursesw'), cc.find_library('tinfo'), cc.find_library('resolv')]
-if get_option('portable') # scripts/package-portable builds this archive.
-  libraries += cc.find_library('Zydis', static: true, dirs: meson.project_build_root() / 'zydis')
+if get_option('portable') # scripts/package-portable builds these two archives.
+  foreach name, archive : {'zydis': 'Zydis', 'curl': 'curl'}
+    libraries += cc.find_library(archive, static: true, dirs: meson.project_build_root() / name)
+  endforeach
+  libraries += dependency('openssl')
 else
-  libraries += cc.find_library('Zydis')
+  libraries += [cc.find_library('Zydis'), dependency('libcurl', version: '>=7.87', include_type: 'system')]
 endif
 foreach name : ['threads', 'libelf', 'libdw', 'libtraceevent', 'libzstd', 'liblzma', 'libxxhash',
-                'libdeflate', 'libseccomp', 'inih', 'libcurl']
+                'libdeflate', 'libseccomp', 'inih']
   libraries += dependency(name, include_type: 'system')
 endforeach
 
@@ -44,6 +47,7 @@ executable('dwell', 'src/cli/main.c', dependencies: core, install: true,
   link_args: get_option('portable') ? ['-static-pie', '-Wl,-z,relro,-z,now,-Map=link.map'] : [])
 subdir('completions')
 subdir('docs/man')
+install_data('packaging/dwell-push.service', install_dir: 'lib/systemd/system')
 
 if get_option('tests')
   support = files('tests/support/fake_pmu.c', 'tests/support/sketch.c', 'tests/support/tracee.c')
@@ -57,6 +61,7 @@ if get_option('tests')
     'base',
     'blame',
     'coarsen_slices',
+    'container',
     'context_switches',
     'event_name',
     'hardware_stacks',
@@ -73,6 +78,7 @@ if get_option('tests')
     'procfs_sampler',
     'recursion_misses',
     'selection',
+    'send_queue',
     'stack_resolver',
     'store',
     'symbols',
@@ -98,7 +104,7 @@ endif
 if get_option('fuzz')
   parsers = [
     'cfi', 'config', 'cpython', 'demangle', 'go_table', 'hotspot', 'goroutines',
-    'jitdump', 'kallsyms', 'perf_data', 'perf_map', 'procfs', 'pt',
+    'jitdump', 'kallsyms', 'otlp_reply', 'perf_data', 'perf_map', 'procfs', 'pt',
     'report', 'ruby_php', 'sframe', 'store', 'v8', 'walk',
   ]
   foreach name : parsers

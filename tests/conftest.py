@@ -24,6 +24,7 @@ def folder():
 @pytest.fixture(autouse=True)
 def no_user_settings(monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", "/nonexistent")
+    monkeypatch.setenv("no_proxy", "*")
     for name in ("DEBUGINFOD_URLS", "SUDO_UID", "SUDO_GID"):
         monkeypatch.delenv(name, raising=False)
 

@@ -2,11 +2,16 @@
 #include "cli/live_run.h"
 
 #include "cli/messages.h"
+#include "os/command_line.h"
 #include "os/procfs.h"
 
 // As it could be typed in a shell.
-static void describe_word(FILE *out, const char *before, const char *word)
+static void describe_word(FILE *out, const char *before, const char *argument)
 {
+	AUTO_FREE char *shown =
+		format_string("%.*s", (int)command_line_public_length(argument, strlen(argument)), argument);
+	const char *word = shown;
+
 	fputs(before, out);
 	if (*word && !strpbrk(word, " \t\n'\"\\$`!#&*;<>?|~()[]{}")) {
 		fputs(word, out);

@@ -83,18 +83,19 @@ static int run(const char *name, int argc, char **argv)
 }
 
 // A static program would crash in the modules that nsswitch.conf names, as they belong to another C library.
-static void look_up_users_in_files(void)
+static void use_only_built_in_name_services(void)
 {
 	__nss_configure_lookup("passwd", "files");
 	__nss_configure_lookup("group", "files");
 	__nss_configure_lookup("initgroups", "files");
+	__nss_configure_lookup("hosts", "files dns");
 }
 
 int main(int argc, char **argv)
 {
 	memory_on_exhaustion(exit_without_memory);
 	if (IS_PORTABLE)
-		look_up_users_in_files();
+		use_only_built_in_name_services();
 	argp_err_exit_status = EXIT_USAGE;
 	if (argc < 2) {
 		print_usage(stderr);

@@ -16,11 +16,13 @@ static bool is_blank(char byte)
 	return !byte || byte == ' ' || (byte >= '\t' && byte <= '\r');
 }
 
-static bool begins_with_secret_variable(const char *bytes, size_t size)
+// The rest goes too, as a shell's script may quote the value in any way.
+size_t command_line_public_length(const char *argument, size_t length)
 {
-	size_t length = strlen(SECRET_VARIABLE_PREFIX);
+	const char *name = memmem(argument, length, SECRET_VARIABLE_PREFIX, strlen(SECRET_VARIABLE_PREFIX));
+	const char *sign = name ? memchr(name, '=', length - (size_t)(name - argument)) : NULL;
 
-	return size >= length && memcmp(bytes, SECRET_VARIABLE_PREFIX, length) == 0;
+	return sign ? (size_t)(sign + 1 - argument) : length;
 }
 
 static char *join(const char *bytes, size_t size)
@@ -29,17 +31,16 @@ static char *join(const char *bytes, size_t size)
 		size--;
 
 	char *text = allocate(size + 1, 1);
-	bool names_secret = false,
-	     is_secret = false; // Until the argument's end: a shell's script may quote a value.
 
-	for (size_t i = 0, used = 0; i < size; i++) {
-		if (!bytes[i])
-			names_secret = is_secret = false;
-		if (is_secret)
-			continue;
-		text[used++] = is_blank(bytes[i]) ? ' ' : bytes[i];
-		names_secret |= begins_with_secret_variable(bytes + i, size - i);
-		is_secret = names_secret && bytes[i] == '=';
+	for (size_t start = 0, used = 0; start < size;) {
+		size_t length = strnlen(bytes + start, size - start);
+		size_t end = start + command_line_public_length(bytes + start, length);
+
+		for (size_t i = start; i < end; i++)
+			text[used++] = is_blank(bytes[i]) ? ' ' : bytes[i];
+		start += length + 1;
+		if (start <= size)
+			text[used++] = ' ';
 	}
 	return text;
 }

@@ -12,6 +12,9 @@ enum { COMMAND_LINE_BYTES = 4096 };
 // values are left out of every command line.
 #define SECRET_VARIABLE_PREFIX "DWELL_PUSH_"
 
+// How much of an argument comes before such a value.
+size_t command_line_public_length(const char *argument, size_t length);
+
 // A new string from arguments that each end in a NUL, or NULL if all are empty. With `is_cut`, the two halves
 // of `bytes` are the two ends of something longer.
 char *command_line_format(const char *bytes, size_t size, bool is_cut);

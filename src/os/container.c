@@ -25,9 +25,9 @@ void container_names_free(struct container_names *names)
 }
 
 // The kubelet links each container's log as POD_NAMESPACE_CONTAINER-ID.log. None of the names has a "_".
-static char *kubernetes_name(const char *id)
+static char *kubernetes_name(const char *root, const char *id)
 {
-	AUTO_FREE char *pattern = format_string("/var/log/containers/*_*-%s.log", id);
+	AUTO_FREE char *pattern = format_string("%s/var/log/containers/*_*-%s.log", root, id);
 	char *name = NULL;
 	glob_t found;
 
@@ -40,10 +40,10 @@ static char *kubernetes_name(const char *id)
 }
 
 // Of the members called "Name" in Docker's file, only the container's own starts with a slash.
-static char *docker_name(const char *id)
+static char *docker_name(const char *root, const char *id)
 {
 	static const char MEMBER[] = "\"Name\":\"/";
-	AUTO_FREE char *path = format_string("/var/lib/docker/containers/%s/config.v2.json", id);
+	AUTO_FREE char *path = format_string("%s/var/lib/docker/containers/%s/config.v2.json", root, id);
 	AUTO_CLOSE int fd = file_open_regular(AT_FDCWD, path, NULL);
 	AUTO_FREE char *config = fd < 0 ? NULL : file_read_all(fd, DOCKER_CONFIG_MAX, NULL, NULL);
 	char *name = config ? strstr(config, MEMBER) : NULL;
@@ -58,9 +58,10 @@ static char *docker_name(const char *id)
 static char *name_of_id(struct container_names *names, const char *id)
 {
 	uint64_t key = XXH3_64bits(id, ID_DIGITS);
+	const char *root = names->root ?: "";
 	char *name = id_map_find(&names->by_id, key);
 
-	if (!name && (name = kubernetes_name(id) ?: docker_name(id))) {
+	if (!name && (name = kubernetes_name(root, id) ?: docker_name(root, id))) {
 		if (names->by_id.count >= NAMES_KEPT)
 			container_names_free(names);
 		id_map_put(&names->by_id, key, name);

@@ -6,6 +6,7 @@
 // The names found so far. A zeroed one is empty.
 struct container_names {
 	struct id_map by_id;
+	const char *root; // The folder that holds /var, if that is not this machine's own.
 };
 
 void container_names_free(struct container_names *names);

@@ -10,6 +10,7 @@ import pytest
 
 from backends import IS_EMULATED
 from harness import BUILD, NO_FRAME_POINTERS, ROOT, dwell, workload
+from stores import Pyroscope, self_signed
 
 NOBODY = "65534"
 USERS = ["0", NOBODY]
@@ -41,7 +42,7 @@ def inside(portable, folder):
     for name in ("sh", "sleep", "id"):
         (folder / "bin" / name).symlink_to("busybox")
     (folder / "etc/passwd").write_text(f"shop:x:{NOBODY}:{NOBODY}::/tmp:/bin/sh\n")
-    (folder / "etc/nsswitch.conf").write_text("passwd: compat systemd\ngroup: compat systemd\n")
+    (folder / "etc/nsswitch.conf").write_text("passwd: compat systemd\ngroup: compat systemd\nhosts: resolve\n")
 
     def run(user, command):
         enter = ('for name in proc sys dev; do mount --rbind /$name $name; done; '
@@ -56,7 +57,7 @@ def inside(portable, folder):
 def test_it_is_small_and_comes_with_its_libraries_licences(portable):
     assert portable.stat().st_size < 20e6
     licences = Path(f"{portable}.licences.txt").read_text()
-    assert all(f"===== {name} " in licences for name in ("glibc", "elfutils", "libbpf", "ncurses", "zydis"))
+    assert all(f"===== {name} " in licences for name in ("glibc", "elfutils", "libbpf", "zydis", "curl", "openssl"))
     assert "GNU LESSER GENERAL PUBLIC LICENSE" in licences
 
 
@@ -81,6 +82,14 @@ def test_it_traces(inside, user):
 
 def test_it_runs_a_command_as_a_user_of_that_root(inside):
     assert inside("0", "dwell record -q --user shop -- id -u") == f"{NOBODY}\n"
+
+
+def test_it_pushes_over_tls_to_a_server_that_it_knows_by_name(inside, folder):
+    (folder / "etc/hosts").write_text("127.0.0.1 localhost\n")
+    with Pyroscope(tls=self_signed(folder / "etc", "DNS:localhost")) as store:
+        url = store.url.replace("127.0.0.1", "localhost")
+        inside("0", f"SSL_CERT_FILE=/etc/certificate.pem dwell record --push {url} -- sleep 0.1")
+    assert len(store.stored) == 1
 
 
 def test_check_says_what_is_left_out(inside):

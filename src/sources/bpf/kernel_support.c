@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -34,10 +35,23 @@ static bool has_capability(unsigned capability)
 	       (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+// Debian's and Ubuntu's kernels have a level above 2, at which CAP_PERFMON opens no perf event.
+static bool is_perfmon_enough(void)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr), .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+	AUTO_CLOSE int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd >= 0 || errno != EACCES;
+}
+
 static bool check_rights(struct error *err)
 {
 	if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
 		return fail(err, "BPF needs root, or CAP_BPF and CAP_PERFMON; run dwell with sudo");
+	if (!has_capability(CAP_SYS_ADMIN) && !is_perfmon_enough())
+		return fail(err, "this kernel refuses perf events in spite of CAP_PERFMON; run `sudo sysctl "
+				 "kernel.perf_event_paranoid=2`, or give dwell CAP_SYS_ADMIN");
 	AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(int), sizeof(int), 1, NULL);
 	if (map >= 0)
 		return true;
