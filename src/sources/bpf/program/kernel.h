@@ -204,6 +204,7 @@ struct task_struct {
 	unsigned long sas_ss_sp, sas_ss_size;
 	struct css_set *cgroups;
 	uint64_t self_exec_id;
+	void *bpf_storage;
 	struct thread_struct thread;
 };
 

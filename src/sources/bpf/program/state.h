@@ -97,7 +97,8 @@ INLINE uint64_t kernel_word(uint64_t address)
 
 INLINE struct thread *followed(struct task_struct *task)
 {
-	struct thread *thread = bpf_task_storage_get(&threads, task, 0, 0);
+	// Most tasks have no storage at all, which is cheaper to see than to ask.
+	struct thread *thread = task->bpf_storage ? bpf_task_storage_get(&threads, task, 0, 0) : NULL;
 
 	return thread && thread->followed ? thread : NULL;
 }
