@@ -3,7 +3,10 @@
 A file in rows/ has a function `rows(folder: Path) -> Iterator[Row]`, and gets an empty scratch folder.
 It may use tests/harness.py. Programs from tools/ are in `harness.BUILD`.
 """
+import json
+import math
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -12,6 +15,8 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
+
+SETTLING_S = 0.25  # A recorder loads symbols and unwind tables as it starts.
 
 
 @dataclass(frozen=True)
@@ -54,18 +59,74 @@ def run(*command: object, keep_output: bool = True, **options: Any) -> Run:
         return Run(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1000, out.read(), err.read())
 
 
-def interleave(rounds: int, contenders: Mapping[str, Callable[[], float]]) -> dict[str, list[float]]:
-    """Takes each contender's measurement once a round, so that drifting noise reaches all alike."""
-    results: dict[str, list[float]] = {name: [] for name in contenders}
+Results = dict[str, list[float]]
+
+
+def interleave(rounds: int, contenders: Mapping[str, Callable[[], float]],
+               is_enough: Callable[[Results], bool] = lambda _: False) -> Results:
+    """Takes each contender's measurement once a round, in a new order, so that noise reaches all alike."""
+    results: Results = {name: [] for name in contenders}
     for _ in range(rounds):
-        for name, measure in contenders.items():
-            results[name].append(measure())
+        for name in random.sample(list(contenders), len(contenders)):
+            results[name].append(contenders[name]())
+        if is_enough(results):
+            break
     return results
 
 
-def ratio(results: Mapping[str, list[float]], numerator: str, denominator: str) -> float:
+def ratio(results: Results, numerator: str, denominator: str) -> float:
     """The median of each round's own ratio."""
     return statistics.median(a / b for a, b in zip(results[numerator], results[denominator]))
+
+
+def margin(results: Results, numerator: str, denominator: str) -> float:
+    """Half the width of that median's 95% confidence interval, from the ranks of the ratios."""
+    ratios = sorted(a / b for a, b in zip(results[numerator], results[denominator]))
+    rank = max(math.floor(len(ratios) / 2 - 0.98 * math.sqrt(len(ratios))), 0)
+    return (ratios[-1 - rank] - ratios[rank]) / 2
+
+
+def within(most: float, denominator: str) -> Callable[[Results], bool]:
+    """For interleave(): each contender's ratio to one of them has a margin of at most this."""
+    return lambda results: len(results[denominator]) >= 21 and all(
+        margin(results, name, denominator) <= most for name in results)
+
+
+def ratio_text(results: Results, numerator: str, denominator: str) -> str:
+    return f"{ratio(results, numerator, denominator):.2f}× ± {margin(results, numerator, denominator):.2f}"
+
+
+def own_time(*command: object, **options: Any) -> Callable[[], float]:
+    """The time that a workload measures itself, which leaves out the profiler's start and end."""
+    return lambda: json.loads(run(*command, **options).stdout)["total"]
+
+
+def slowdown(progress: Callable[[], int], *profiler: object, window_s: float = 0.1) -> Callable[[], float]:
+    """For a target that is running already: its rate just before and after a profiler runs, against that under it.
+
+    A shared host changes speed from one second to the next, which windows that lie so close together mostly escape.
+    The profiler must start its trailing command once it has attached, and end with it.
+    """
+    def rate() -> float:
+        start_s, start = time.perf_counter(), progress()
+        time.sleep(window_s)
+        return (progress() - start) / (time.perf_counter() - start_s)
+
+    def measure() -> float:
+        before = rate()
+        with subprocess.Popen([*map(str, profiler), "--", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE,
+                              stdout=subprocess.PIPE) as process:
+            assert process.stdout and process.stdout.readline()
+            time.sleep(SETTLING_S)
+            under = rate()
+            process.communicate()
+        return (before + rate()) / 2 / under
+    return measure
+
+
+def cpu_seconds(pid: int) -> float:
+    """Of all its threads, also those that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)  # As clock_getcpuclockid() makes the clock's ID.
 
 
 def need(program: str) -> str:

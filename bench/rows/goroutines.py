@@ -4,8 +4,7 @@ from pathlib import Path
 
 from go_programs import go_program
 from harness import DWELL, Recording, started
-from measure import Row, interleave, need, need_root, ratio, run
-from rows.record import own_time
+from measure import Row, interleave, need, need_root, own_time, ratio, run
 
 CROWD, LARGE_CROWD = 10_000, 100_000
 HANDOVERS = 3_000_000

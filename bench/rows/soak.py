@@ -14,8 +14,9 @@ from measure import Row, need, need_root, run
 SECONDS = int(os.environ.get("SOAK_SECONDS", 600))
 
 
-def resident_mb(pid: int) -> float:
-    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
+def resident_mb(pid: int, field: str = "VmRSS") -> float:
+    """Now, or with VmHWM at its peak."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) * 1024 / 1e6
 
 
 def losses(path: Path) -> tuple[int, int, str]:
