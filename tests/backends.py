@@ -63,3 +63,5 @@ BACKENDS = {
     "poll": Backend("poll", 0.05, unprivileged=True, confined=True),
     "poll-stops": Backend("poll", 0.05, unprivileged=True, confined=True, flags=("--allow-stops",)),
 }
+# Only for the tests that name them. Without wakers, `bpf` has no hook on wake-ups, and so measures waits differently.
+VARIANTS = {"bpf-no-wakers": Backend("bpf", 0.01, flags=("--no-wakers",))}

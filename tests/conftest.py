@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import steal
-from backends import BACKENDS, IS_EMULATED
+from backends import BACKENDS, IS_EMULATED, VARIANTS
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def pytest_generate_tests(metafunc):
 
 @pytest.fixture
 def backend(request):
-    chosen = BACKENDS[request.param]
+    chosen = {**BACKENDS, **VARIANTS}[request.param]
     if chosen.obstacle():
         pytest.skip(chosen.obstacle())
     if chosen.unprivileged and request.node.get_closest_marker("native_speed") and IS_EMULATED:

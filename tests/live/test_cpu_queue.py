@@ -17,7 +17,7 @@ def weight(report, cause, by=""):
     return sum(row["weight"] for row in report["cpu_queue"] if row["cause"] == cause and row["by"].endswith(by))
 
 
-@pytest.mark.backends("bpf", "perf", "poll")
+@pytest.mark.backends("bpf", "bpf-no-wakers", "perf", "poll")
 def test_a_quota_is_named_by_the_cgroup_that_has_it(backend, folder):
     with cgroup_below_a_quota() as (leaf, name), started(workload("crunch.c"), ENDLESS) as process:
         (leaf / "cgroup.procs").write_text(str(process.pid))
@@ -27,7 +27,7 @@ def test_a_quota_is_named_by_the_cgroup_that_has_it(backend, folder):
     assert weight(report, "throttled", f"/{name}") > 0.5 * report["threads"][0]["runnable_ns"] > 0
 
 
-@pytest.mark.backends("bpf")
+@pytest.mark.backends("bpf", "bpf-no-wakers")
 def test_a_neighbour_on_the_same_cpu_is_named(backend, folder):
     pinned = ("taskset", "-c", min(os.sched_getaffinity(0)))
     with started(*pinned, shutil.copy(workload("crunch.c"), folder / "neighbour"), ENDLESS) as neighbour, \

@@ -7,10 +7,12 @@ import time
 
 import pytest
 
-from backends import IS_EMULATED
+from backends import BACKENDS, IS_EMULATED, VARIANTS
 from harness import (Recording, assert_time_adds_up, started, wait_until_recording, weight_in, whole_share,
                      workload)
 from steal import stolen_us
+
+pytestmark = pytest.mark.backends(*BACKENDS, *VARIANTS)
 
 
 @pytest.mark.core
@@ -91,7 +93,7 @@ def test_one_long_sleep_shows_among_many_short_waits(backend, folder):
         slept_us, abs=backend.tolerance * slept_us + stolen_us())
 
 
-@pytest.mark.backends("bpf")
+@pytest.mark.backends("bpf", "bpf-no-wakers")
 def test_a_threshold_of_zero_gives_every_wait_its_own_stack(backend, folder):
     recording = backend.record(folder, "--wait-threshold", "0", "--", workload("time_split.c"))
 
@@ -99,7 +101,7 @@ def test_a_threshold_of_zero_gives_every_wait_its_own_stack(backend, folder):
     assert recording.read("script", "--state", "blocked").count(" short_sleeps") >= 990
 
 
-@pytest.mark.backends("bpf")
+@pytest.mark.backends("bpf", "bpf-no-wakers")
 def test_a_brief_process_gets_stacks_for_waits_that_never_add_up_to_the_threshold(backend, folder):
     recording = backend.record(folder, "--wait-threshold", "20ms", "--", workload("brief_children.c"))
     true_us = sum(map(int, recording.stdout.split()))
@@ -110,7 +112,7 @@ def test_a_brief_process_gets_stacks_for_waits_that_never_add_up_to_the_threshol
 
 
 @pytest.mark.arm64
-@pytest.mark.backends("bpf", "perf", "perf-user")
+@pytest.mark.backends("bpf", "bpf-no-wakers", "perf", "perf-user")
 def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
     path = folder / "dwell.data"
     # bpf takes fewer stacks as its ring fills, and a larger one would outlast the stall.
@@ -133,7 +135,7 @@ def test_time_that_a_small_buffer_drops_is_declared_lost(backend, folder):
         assert weight_in(stacks, function) <= expected_us + 0.05 * sum(true_us.values()) + stolen_us(), function
 
 
-@pytest.mark.backends("bpf")
+@pytest.mark.backends("bpf", "bpf-no-wakers")
 def test_a_thread_that_is_starved_to_the_end_has_a_stack(backend, folder):
     spin = ("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", "echo ready; while :; do :; done")
     with started(*spin) as hog, started(*spin) as starved:
@@ -145,7 +147,7 @@ def test_a_thread_that_is_starved_to_the_end_has_a_stack(backend, folder):
     assert whole_share(recording.folded("--state", "runnable")) > 0.8
 
 
-@pytest.mark.backends("bpf")
+@pytest.mark.backends("bpf", "bpf-no-wakers")
 def test_a_coroutine_is_sampled_at_the_full_rate(backend, folder):
     recording = backend.record(folder, "--", workload("coroutine.c"))
     assert recording.report()["events"][0]["samples"] > 100

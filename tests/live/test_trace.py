@@ -47,6 +47,19 @@ def test_forty_slow_calls_among_120000_are_all_found_and_none_invented(backend, 
     assert sees_whole_calls(backend) or "block" in done.stderr
 
 
+@pytest.mark.backends("bpf")
+def test_calls_that_never_leave_the_cpu_are_timed(backend, folder):
+    script = """if True:
+        import os, time
+        for size in range(1, 41):
+            start_ns = time.thread_time_ns()
+            os.getrandom(size << 18)
+            print(size << 18, time.thread_time_ns() - start_ns)"""
+    calls, done = trace(backend, folder, "--duration", 5, "-e", "getrandom", "--", "/usr/bin/python3", "-c", script)
+    slow_sizes = {size for size, ns in map(str.split, done.stdout.splitlines()) if int(ns) > 7_000_000}
+    assert slow_sizes and slow_sizes <= {str(call["result"]) for call in calls}
+
+
 @pytest.mark.arm64
 @on_each_kind
 def test_arguments_and_errors_are_readable(backend, folder):
@@ -172,7 +185,7 @@ def test_an_exec_has_the_old_programs_arguments_and_stack(backend, folder):
     calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", "sh", "-c", "/bin/true; :")
     (call,) = calls
     assert call["args"].startswith('"/bin/true", 0x') and call["result"] == 0
-    assert "execve" in call["stack"][0] and "__libc_start_call_main" in call["stack"]
+    assert "execve" in call["stack"][0] and any(name.startswith("__libc_start_") for name in call["stack"])
 
     calls, _ = trace(backend, folder, "--duration", 0, "-e", "execve", "--", workload("fork_and_exec.c"))
     assert [call["args"].split(",")[0] for call in calls] == ['"/bin/true"']

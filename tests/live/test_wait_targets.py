@@ -11,8 +11,9 @@ from harness import WORKLOADS, dwell, started, wait_until
 PROGRAM = ("/usr/bin/python3", "-S", "-B")
 ROUNDS, PAUSE_S = 4, 0.15 if IS_EMULATED else 0.05
 PLANTED_NS = ROUNDS * PAUSE_S * 1e9
-each_reader = pytest.mark.backends("bpf", "perf", "poll")
-bpf_only = pytest.mark.backends("bpf")
+each_reader = pytest.mark.backends("bpf", "bpf-no-wakers", "perf", "poll")
+with_wakers = pytest.mark.backends("bpf", "perf", "poll")  # On `bpf`, the waker is the other side.
+bpf_only = pytest.mark.backends("bpf", "bpf-no-wakers")
 in_guests = pytest.mark.core  # These read the kernel's types that differ most between releases.
 
 
@@ -90,14 +91,14 @@ def test_an_event_loop_does_not_wait_for_a_socket_whose_one_shot_is_spent(run):
     assert weight(targets, name=truth["silent"]) < PAUSE_S * 1e9
 
 
-@each_reader
+@with_wakers
 @pytest.mark.parametrize("kind", ["pipe", "socketpair"])
 def test_a_pipe_is_named_by_the_process_at_its_other_end(run, kind):
     truth, targets = run(f"read_from_child {kind}")
     assert_has_planted_wait(targets, kind="pipe", name="producer", pid=truth["pid"])
 
 
-@each_reader
+@with_wakers
 @pytest.mark.parametrize("kind", ["flock", "posix", pytest.param("ofd", marks=in_guests)])
 def test_a_file_lock_names_its_holder(run, kind):
     truth, targets = run(f"lock {kind}")

@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
+#include <time.h>
 
 #include "base/number.h"
 #include "os/cgroup.h"
@@ -74,10 +75,14 @@ static bool set_settings(struct settings *settings, const struct record_options 
 					      [TARGET_ALL] = FOLLOW_ALL,
 					      [TARGET_CGROUP] = FOLLOW_CGROUP};
 	const struct target *target = &options->target;
+	struct timespec tick;
 
+	if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0)
+		return fail_errno(err, "reading the length of a tick");
 	*settings = (struct settings){
 		.ring_bytes = ring_bytes(options),
 		.syscall_threshold_ns = options->syscall_threshold_ns,
+		.tick_ns = (uint64_t)tick.tv_nsec,
 		.own_pid = getpid(),
 		.command_pid = target->kind == TARGET_COMMAND && target->pid_count ? target->pids[0] : 0,
 		.follow = follows[target->kind],

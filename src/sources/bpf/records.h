@@ -32,6 +32,7 @@ struct settings {
 	uint32_t cgroup_hierarchy; // 0 for version 2.
 	uint64_t ring_bytes;
 	uint64_t syscall_threshold_ns;
+	uint64_t tick_ns; // The period of the scheduler's timer.
 	int32_t own_pid, command_pid;
 	uint32_t follow; // enum follow
 	bool user_stacks, kernel_stacks, defer, syscalls, syscalls_only;

@@ -21,6 +21,7 @@ struct search {
 	uint64_t position;  // In the stack, list or tree that is being gone through. 0 at its end.
 	uint64_t sought[2];
 	uint32_t arguments[2];
+	uint32_t sleep_state;
 	uint32_t call; // enum call_wait
 	bool is_in_call;
 
@@ -336,12 +337,12 @@ INLINE void search_descriptor(struct search *search, bool awaits_storage)
 			  (call == CALL_WAITS_IN_FCNTL && is_waiting_lock_command(search->arguments[1]));
 }
 
-// Given the task and the top of its kernel stack, where its registers are, fills in `file` if there is one.
+// Given the task, its state and the top of its kernel stack, where its registers are, fills in any `file`.
 __noinline int find_awaited_file(struct search *search)
 {
 	if (!search)
 		return 0;
-	bool awaits_storage = READ(struct task_struct, search->task, __state) & TASK_UNINTERRUPTIBLE;
+	bool awaits_storage = search->sleep_state & TASK_UNINTERRUPTIBLE;
 
 	read_call(search);
 	if (search->call == CALL_WAITS_IN_POLL || search->call == CALL_WAITS_IN_SELECT)

@@ -31,9 +31,11 @@ struct thread {
 	uint64_t since_ns, state_ns[MEASURED_STATES];
 	uint64_t swept_since_ns; // A wait that began then was shown to the reader, so must be reported whole.
 	uint64_t delay_at_sleep_ns; // Without the wake hook: the scheduler's total of its queueing by then,
-	uint64_t swept_wake_ns;     // and when a sweep has told the reader that it was woken.
+	uint64_t swept_wake_ns;     // when a sweep has told the reader that it was woken,
+	uint32_t sleep_state;       // and the task's state as it slept, which the wake-up clears.
 	struct sum runnable_sum, blocked_sum;
 	struct syscall_entry call;
+	uint64_t call_tick_mark;
 	uint64_t open_cookie;          // Given out in this system call; 0 if none.
 	uint64_t cookie_sp, cookie_ip; // Where that call was made.
 

@@ -70,14 +70,23 @@ INLINE bool may_be_exec(uint64_t number)
 	       (syscall_rules[0][number].is_exec || syscall_rules[1][number].is_exec);
 }
 
+// Changes when the thread leaves its CPU, when a tick interrupts it, and when any CPU keeps the time. It is
+// far cheaper to read than the clock.
+INLINE uint64_t tick_mark(const struct task_struct *task)
+{
+	return task->se.sum_exec_runtime + bpf_jiffies64();
+}
+
 SEC("tp_btf/sys_enter")
 int BPF_PROG(on_call, void *registers, long number)
 {
-	struct thread *thread = followed(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = followed(task);
 
 	(void)ctx, (void)registers;
 	if (!thread)
 		return 0;
+	thread->call_tick_mark = tick_mark(task);
 	thread->call.time_ns = bpf_ktime_get_ns();
 	thread->call.runnable_ns = thread->state_ns[RUNNABLE];
 	thread->call.blocked_ns = thread->state_ns[BLOCKED];
@@ -102,7 +111,8 @@ INLINE bool returns_to_cookies_stack(const struct thread *thread)
 SEC("tp_btf/sys_exit")
 int BPF_PROG(on_return, void *registers, long result)
 {
-	struct thread *thread = followed(bpf_get_current_task_btf());
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct thread *thread = followed(task);
 	bool stack_taken = false;
 
 	(void)ctx;
@@ -111,6 +121,8 @@ int BPF_PROG(on_return, void *registers, long result)
 	thread->result_looks_pending = result_looks_pending(registers, result);
 	if (thread->open_cookie && !returns_to_cookies_stack(thread))
 		thread->open_cookie = 0;
+	if (settings.syscall_threshold_ns > settings.tick_ns && tick_mark(task) == thread->call_tick_mark)
+		thread->call.time_ns = 0; // It took less than a tick.
 	if (settings.syscalls && thread->call.time_ns) {
 		uint64_t now_ns = bpf_ktime_get_ns();
 

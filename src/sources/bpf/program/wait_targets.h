@@ -13,6 +13,7 @@ INLINE bool search_thread(struct search *search, struct task_struct *task, const
 	if (!has_user_side(task, thread))
 		return false;
 	search->task = address_of(task);
+	search->sleep_state = task->__state ?: thread->sleep_state;
 	search->stack_top = address_of((void *)bpf_task_pt_regs(task));
 	find_awaited_file(search);
 	return search->file && search->rank != RANK_UNCERTAIN;

@@ -6,8 +6,10 @@
 
 INLINE void mark_sleep(struct thread *thread, struct task_struct *task)
 {
-	if (!settings.wake_hook)
-		thread->delay_at_sleep_ns = task->sched_info.run_delay;
+	if (settings.wake_hook)
+		return;
+	thread->delay_at_sleep_ns = task->sched_info.run_delay;
+	thread->sleep_state = task->__state;
 }
 
 // For a blocked thread that has since been woken. The scheduler adds to `run_delay` only as a thread leaves a
