@@ -55,13 +55,32 @@ char *copy_string(const char *text)
 	return checked(strdup(text));
 }
 
-char *format_string(const char *format, ...)
+__attribute__((format(printf, 1, 0))) static char *format_arguments(const char *format, va_list arguments)
 {
 	char *text;
+
+	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *format_string(const char *format, ...)
+{
 	va_list arguments;
 
 	va_start(arguments, format);
-	int size = vasprintf(&text, format, arguments);
+	char *text = format_arguments(format, arguments);
 	va_end(arguments);
-	return checked(size < 0 ? NULL : text);
+	return text;
+}
+
+void append_format(char **text, const char *format, ...)
+{
+	char *earlier = *text;
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *more = format_arguments(format, arguments);
+	va_end(arguments);
+	*text = format_string("%s%s", earlier ?: "", more);
+	free(earlier);
+	free(more);
 }

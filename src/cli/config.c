@@ -119,12 +119,8 @@ static char *describe_keys(int key, const char *text, void *input)
 
 	char *help = copy_string("Keys:");
 
-	for (enum config_key each = 0; each < CONFIG_KEY_COUNT; each++) {
-		AUTO_FREE char *before = help;
-
-		help = format_string("%s\n  %s\n      %s", before, config_key_name(each),
-				     config_key_values(each));
-	}
+	for (enum config_key each = 0; each < CONFIG_KEY_COUNT; each++)
+		append_format(&help, "\n  %s\n      %s", config_key_name(each), config_key_values(each));
 	return help;
 }
 

@@ -129,12 +129,11 @@ static char *list_values(const struct selection *all, enum filter filter)
 	}
 	vector_sort(&entries, compare_entries);
 	for (size_t i = 0; i < MIN(entries.count, ENTRIES_SHOWN + 1); i++) {
-		AUTO_FREE char *earlier = list;
 		AUTO_FREE char *text = i < ENTRIES_SHOWN ? entry_text(all, filter, &entries.items[i])
 							 : format_string("%zu more", entries.count - i);
 		bool is_last = i == ENTRIES_SHOWN || i + 1 == entries.count;
 
-		list = format_string("%s%s%s", earlier, !i ? "" : is_last ? " and " : ", ", text);
+		append_format(&list, "%s%s", !i ? "" : is_last ? " and " : ", ", text);
 	}
 	return list;
 }

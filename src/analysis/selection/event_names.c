@@ -58,11 +58,8 @@ static bool fail_for_event(const struct profile *profile, const char *event, str
 {
 	AUTO_FREE char *names = copy_string(profile->info.has_wall_time ? WALL_TIME_NAME : "");
 
-	for (size_t i = 0; i < profile->info.counters.count && strlen(names) < sizeof(err->message); i++) {
-		AUTO_FREE char *earlier = names;
-
-		names = format_string("%s%s%s", earlier, *earlier ? ", " : "", counter_name(profile, i));
-	}
+	for (size_t i = 0; i < profile->info.counters.count && strlen(names) < sizeof(err->message); i++)
+		append_format(&names, "%s%s", *names ? ", " : "", counter_name(profile, i));
 	return fail(err, "the recording has no event '%s'; it has %s", event, *names ? names : "none");
 }
 

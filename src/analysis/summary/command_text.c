@@ -55,8 +55,7 @@ char *command_text(const char *name, const char *command, const char *sibling, s
 		if (!names_file(word) || has_word(sibling, word) || has_word(files, module_short_name(word)))
 			continue;
 
-		AUTO_FREE char *earlier = files;
-		files = format_string("%s %s", earlier, module_short_name(word));
+		append_format(&files, " %s", module_short_name(word));
 	}
 
 	const char *text = strlen(files) > strlen(start) ? files : whole;

@@ -129,15 +129,13 @@ struct place place_of_branches(const struct selection *selection, const struct b
 		if (!chain[i] || (named == 2 && strcmp(functions[chain[i]].name, "main") == 0))
 			continue;
 
-		AUTO_FREE char *earlier = text;
 		AUTO_FREE char *name = function_text(&functions[chain[i]], NAME_WIDTH);
-		text = format_string("%s%s %s", earlier, links[named++], name);
+		append_format(&text, "%s %s", links[named++], name);
 	}
 	if (!is_own && heaviest) {
-		AUTO_FREE char *earlier = text;
 		AUTO_FREE char *threads = thread_text(selection, heaviest);
 
-		text = format_string("%s%s", earlier, threads);
+		append_format(&text, "%s", threads);
 	}
 	return (struct place){(function_id)site.key, site.value, text};
 }

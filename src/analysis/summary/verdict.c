@@ -1,8 +1,6 @@
 // Chooses what is worth saying about an overview, and words it.
 #include "analysis/summary/verdict.h"
 
-#include <stdarg.h>
-
 #include "analysis/summary/blame_verdict.h"
 #include "analysis/summary/busy_pool.h"
 #include "analysis/summary/overview.h"
@@ -26,19 +24,6 @@ enum {
 static struct short_text share_of_time(const struct overview *overview, uint64_t weight)
 {
 	return format_share(weight, overview->active_weight);
-}
-
-__attribute__((format(printf, 2, 3))) static void append(char **text, const char *format, ...)
-{
-	AUTO_FREE char *earlier = *text;
-	AUTO_FREE char *more = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	if (vasprintf(&more, format, arguments) < 0)
-		more = NULL;
-	va_end(arguments);
-	*text = format_string("%s%s", earlier ?: "", more ?: "");
 }
 
 static const char *futex_phrase(const struct profile_row *wait)
@@ -121,8 +106,8 @@ static char *shared_lock_text(const struct overview *overview, const struct prof
 			continue;
 
 		AUTO_FREE char *holder = process_text(overview, total->target.holder);
-		append(&holders, "%s%s (%s)", named++ ? " and " : "", holder,
-		       share_of_time(overview, total->weight).text);
+		append_format(&holders, "%s%s (%s)", named++ ? " and " : "", holder,
+			      share_of_time(overview, total->weight).text);
 	}
 	if (!holders || !reaches(weight, wait->tally.weight, NEARLY_ALL_PERCENT))
 		return NULL;
@@ -157,9 +142,9 @@ static void append_targets(char **text, const struct overview *overview, const s
 
 		if (!reaches(total->weight, wait->tally.weight, i ? PLACE_PERCENT : FINDING_PERCENT))
 			break;
-		append(text, "%s %s", i ? " and" : is_queue ? "," : ", for", name);
+		append_format(text, "%s %s", i ? " and" : is_queue ? "," : ", for", name);
 		if (!reaches(total->weight, wait->tally.weight, 99))
-			append(text, " (%s)", share_of_time(overview, total->weight).text);
+			append_format(text, " (%s)", share_of_time(overview, total->weight).text);
 	}
 }
 
@@ -181,11 +166,12 @@ static struct finding wait_finding(const struct overview *overview, const struct
 	AUTO_FREE char *place_text = place.text;
 	AUTO_FREE char *target = sole_target_text(overview, wait);
 
-	append(&finding.text, "%s%s", target ? "waiting for " : "", target ?: wait_phrase(overview, wait));
+	append_format(&finding.text, "%s%s", target ? "waiting for " : "",
+		      target ?: wait_phrase(overview, wait));
 	// A thread is stopped, or kept from a CPU, wherever it happens to be.
 	if (place.weight > finding.weight / 2 && !wait_kind_is_imposed(wait->wait_kind)) {
 		finding.call_site = place.call_site;
-		append(&finding.text, "%s %s", target && strchr(target, ',') ? "," : "", place_text);
+		append_format(&finding.text, "%s %s", target && strchr(target, ',') ? "," : "", place_text);
 	}
 	if (!target)
 		append_targets(&finding.text, overview, wait);
@@ -204,16 +190,16 @@ static struct finding running_finding(const struct overview *overview)
 	struct place place = place_of_branches(overview->selection, branches.items, branches.count, true);
 	AUTO_FREE char *place_text = place.text;
 	if (!place.call_site || !reaches(place.weight, finding.weight, 2 * PLACE_PERCENT)) {
-		append(&finding.text, "running");
+		append_format(&finding.text, "running");
 		return finding;
 	}
 	finding.call_site = place.call_site;
 	if (reaches(place.weight, finding.weight, 100 - PLACE_PERCENT)) {
 		finding.weight = place.weight;
-		append(&finding.text, "running %s", place_text);
+		append_format(&finding.text, "running %s", place_text);
 	} else {
-		append(&finding.text, "running (%s %s)", share_of_time(overview, place.weight).text,
-		       place_text);
+		append_format(&finding.text, "running (%s %s)", share_of_time(overview, place.weight).text,
+			      place_text);
 	}
 	return finding;
 }
@@ -237,7 +223,8 @@ static void add_scattered_waits(struct verdict *verdict, const struct overview *
 
 		if (!weights[kind] || !reaches(weights[kind], overview->active_weight, 2 * FINDING_PERCENT))
 			continue;
-		append(&finding.text, "%s in many other places", wait_phrase(overview, heaviest[kind]));
+		append_format(&finding.text, "%s in many other places",
+			      wait_phrase(overview, heaviest[kind]));
 		vector_push(&verdict->findings, finding);
 	}
 }
@@ -307,20 +294,22 @@ static void say_requests(struct verdict *verdict, const struct overview *overvie
 		char *sentence = request_group_text(overview->selection->profile->catalog, latency->group);
 
 		if (latency->group->is_pipelined) {
-			append(&sentence, ". They are pipelined, so these are not single requests' times");
+			append_format(&sentence,
+				      ". They are pipelined, so these are not single requests' times");
 		} else if (tier->causes.count) {
-			append(&sentence, ". The slowest");
+			append_format(&sentence, ". The slowest");
 			if (tier->count > 1)
-				append(&sentence, " %s each", format_count(tier->count).text);
-			append(&sentence, " spent %s more %s", format_duration(cause->own.time.extra_ns).text,
-			       cause->own.text);
+				append_format(&sentence, " %s each", format_count(tier->count).text);
+			append_format(&sentence, " spent %s more %s",
+				      format_duration(cause->own.time.extra_ns).text, cause->own.text);
 			if (cause->behind.text)
-				append(&sentence, ", %s", cause->behind.text);
+				append_format(&sentence, ", %s", cause->behind.text);
 			if (tier->shares_thread)
-				append(&sentence, ", though some of that may have been for other requests on "
-						  "the same thread");
+				append_format(&sentence,
+					      ", though some of that may have been for other requests on "
+					      "the same thread");
 		}
-		append(&sentence, ". See dwell latency.");
+		append_format(&sentence, ". See dwell latency.");
 		vector_push(&verdict->sentences, sentence);
 	}
 }
@@ -343,25 +332,28 @@ static void say_findings(struct verdict *verdict, const struct overview *overvie
 		// Where tasks do the waiting, the place of an idle thread is only their scheduler.
 		AUTO_FREE char *place = overview->tasks ? copy_string("") : place_of_row(overview, idle).text;
 
-		append(&sentence, "%s of the time was idle, waiting for work%s%s",
-		       format_share(overview->rows.class_weight[ROW_IDLE], overview->selection->total.weight)
-			       .text,
-		       *place ? ", most of all " : "", place);
+		append_format(
+			&sentence, "%s of the time was idle, waiting for work%s%s",
+			format_share(overview->rows.class_weight[ROW_IDLE], overview->selection->total.weight)
+				.text,
+			*place ? ", most of all " : "", place);
 	}
 	vector_for_each (finding, &verdict->findings) {
 		struct short_text share = share_of_time(overview, finding->weight);
 
 		if (finding != verdict->findings.items)
-			append(&sentence, "; %s %s", share.text, finding->text);
+			append_format(&sentence, "; %s %s", share.text, finding->text);
 		else if (sentence)
-			append(&sentence, ". Of the other %s, %s was spent %s",
-			       format_duration(overview->active_weight).text, share.text, finding->text);
+			append_format(&sentence, ". Of the other %s, %s was spent %s",
+				      format_duration(overview->active_weight).text, share.text,
+				      finding->text);
 		else
-			append(&sentence, "%s of the %stime was spent %s", share.text, whose, finding->text);
+			append_format(&sentence, "%s of the %stime was spent %s", share.text, whose,
+				      finding->text);
 	}
 	if (!sentence)
 		return;
-	append(&sentence, ".");
+	append_format(&sentence, ".");
 	vector_push(&verdict->sentences, sentence);
 }
 
@@ -441,7 +433,7 @@ struct verdict verdict_find(const struct overview *overview)
 	say_runtime_stalls(&verdict, overview);
 	say_busy_pool(&verdict, overview);
 	vector_for_each (sentence, &verdict.sentences)
-		append(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
+		append_format(&verdict.text, "%s%s", *verdict.text ? " " : "", *sentence);
 	return verdict;
 }
 
@@ -462,15 +454,15 @@ char *verdict_main_cause(const struct overview *overview)
 	// A busy machine's queue for a CPU may outweigh what the thread needed the CPU for.
 	vector_for_each (finding, &overview->verdict.findings) {
 		if (overview->verdict.findings.count > 1 && !finding->is_of_tasks)
-			append(&text, "%s%s ", text ? "; " : "",
-			       share_of_time(overview, finding->weight).text);
+			append_format(&text, "%s%s ", text ? "; " : "",
+				      share_of_time(overview, finding->weight).text);
 		else if (text)
-			append(&text, "; ");
-		append(&text, "%s", finding->text);
+			append_format(&text, "; ");
+		append_format(&text, "%s", finding->text);
 	}
-	append(&text, ".");
+	append_format(&text, ".");
 	vector_for_each (sentence, &blame.sentences)
-		append(&text, " %s", *sentence);
+		append_format(&text, " %s", *sentence);
 	verdict_free(&blame);
 	return text;
 }
