@@ -1,26 +1,11 @@
 // Puts the page together.
 #include "export/html_page.h"
 
-#include "base/number.h"
+#include "base/text.h"
 #include "export/gzip.h"
 
 // Made from web/ by web/embed.
 extern const char web_markup[], web_script[];
-
-static void write_base64(FILE *out, const byte_vector *bytes)
-{
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-	for (size_t i = 0; i < bytes->count; i += 3) {
-		size_t size = MIN(3, bytes->count - i);
-		uint32_t group = 0;
-
-		for (size_t j = 0; j < size; j++)
-			group |= (uint32_t)bytes->items[i + j] << (16 - 8 * j);
-		for (size_t j = 0; j < 4; j++)
-			putc_unlocked(j <= size ? digits[group >> (18 - 6 * j) & 63] : '=', out);
-	}
-}
 
 static bool add_part(FILE *out, const char *name, const void *bytes, size_t size, struct error *err)
 {
@@ -28,9 +13,9 @@ static bool add_part(FILE *out, const char *name, const void *bytes, size_t size
 
 	if (!gzip_compress(bytes, size, &packed, err))
 		return false;
-	fprintf(out, "<script type=\"application/gzip\" id=\"part-%s\">", name);
-	write_base64(out, &packed);
-	fputs("</script>\n", out);
+
+	AUTO_FREE char *encoded = base64_text(packed.items, packed.count);
+	fprintf(out, "<script type=\"application/gzip\" id=\"part-%s\">%s</script>\n", name, encoded);
 	return true;
 }
 
