@@ -174,14 +174,13 @@ static struct fields find_key(const char *text, const char *key)
 bool procfs_parse_status(const char *text, struct procfs_status *status)
 {
 	struct fields pid = find_key(text, "\nTgid:"), tid = find_key(text, "\nPid:");
-	struct fields tracer = find_key(text, "\nTracerPid:"), uid = find_key(text, "\nUid:");
+	struct fields uid = find_key(text, "\nUid:");
 	struct fields capabilities = find_key(text, "\nCapEff:"), inner = find_key(text, "\nNSpid:");
 	struct fields waits = find_key(text, "\nvoluntary_ctxt_switches:"),
 		      slots = find_key(text, "\nFDSize:");
 
 	status->pid = next_id(&pid);
 	status->inner_tid = next_id(&tid);
-	status->tracer_pid = next_id(&tracer);
 	status->real_uid = next_number(&uid, 10);
 	status->effective_uid = next_number(&uid, 10);
 	status->capabilities = next_number(&capabilities, 16);
@@ -189,7 +188,7 @@ bool procfs_parse_status(const char *text, struct procfs_status *status)
 	status->descriptor_slots = next_number(&slots, 10);
 	for (int32_t id = next_id(&inner); !inner.failed; id = next_id(&inner))
 		status->inner_tid = id;
-	return !(pid.failed || tid.failed || tracer.failed || uid.failed);
+	return !(pid.failed || tid.failed || uid.failed);
 }
 
 bool procfs_parse_schedstat(const char *text, struct procfs_schedstat *schedstat)

@@ -45,7 +45,6 @@ static inline bool procfs_has_exited(const struct procfs_stat *stat)
 struct procfs_status {
 	int32_t pid;       // Of the thread's process.
 	int32_t inner_tid; // The thread's ID as its own PID namespace sees it.
-	int32_t tracer_pid;
 	uint32_t real_uid, effective_uid;
 	uint64_t capabilities;     // The effective ones.
 	uint64_t waits;            // How often it has left a CPU by blocking.

@@ -115,21 +115,13 @@ static struct blame_summary sum_up(struct collapsed_paths *collapsed_paths, cons
 	return cause;
 }
 
-struct blame_summary blame_summary_of_waits(struct wakeup_graph *graph,
-					    struct collapsed_paths *collapsed_paths, const slice_list *waits)
-{
-	AUTO(vector) slice_list charged = {0};
-
-	wakeup_graph_blame(graph, waits, STEP_LIMIT, &charged);
-	return sum_up(collapsed_paths, &charged, NO_THREAD);
-}
-
 static struct blame_summary explain_profile_row(const struct selection *selection,
 						struct collapsed_paths *collapsed_paths,
 						const uint32_t *of_slice, const struct profile_row *row,
 						struct wakeup_graph *graph)
 {
 	AUTO(vector) slice_list waits = {0};
+	AUTO(vector) slice_list charged = {0};
 
 	for (size_t i = 0; i < selection->picks.count; i++) {
 		if (of_slice[i] != row->id)
@@ -140,8 +132,9 @@ static struct blame_summary explain_profile_row(const struct selection *selectio
 		if (wait.interval->waker_kind == WAKER_THREAD)
 			vector_push(&waits, wait);
 	}
+	wakeup_graph_blame(graph, &waits, STEP_LIMIT, &charged);
 
-	struct blame_summary cause = blame_summary_of_waits(graph, collapsed_paths, &waits);
+	struct blame_summary cause = sum_up(collapsed_paths, &charged, NO_THREAD);
 	cause.row = row;
 	return cause;
 }

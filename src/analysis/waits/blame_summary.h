@@ -22,10 +22,6 @@ struct blame_summaries {
 	VECTOR(struct blame_summary) all;
 };
 
-// Who kept these blocked slices waiting, in a bounded number of steps. The caller frees `blockers`.
-struct blame_summary blame_summary_of_waits(struct wakeup_graph *graph,
-					    struct collapsed_paths *collapsed_paths, const slice_list *waits);
-
 // Empty without wakers, and outside the wall view. `rows` must outlive the result.
 struct blame_summaries blame_summaries_find(const struct selection *selection,
 					    struct collapsed_paths *collapsed_paths,
