@@ -24,6 +24,7 @@ sources += files(
   'summary/call_tree.c',
   'summary/collapsed_path.c',
   'summary/command_text.c',
+  'summary/findings.c',
   'summary/function_text.c',
   'summary/histogram.c',
   'summary/incomplete_stacks.c',
