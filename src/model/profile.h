@@ -159,5 +159,6 @@ void profile_note(struct catalog *catalog, struct profile_info *info, const char
 struct profile_sink profile_sink(struct profile *profile);
 // Makes `piece` part of `wait`, if it is that wait's next piece. `wait` may be NULL.
 bool profile_join_piece(const struct catalog *catalog, struct interval *wait, const struct interval *piece);
-// Sorts, joins the pieces of waits, sums each thread's states, and extends its end to its last interval.
+// Sorts, joins the pieces of waits, sums each thread's states, extends its end to its last interval, and
+// finds its leader. In an unfinished recording, time without a stack is declared lost.
 void profile_finish(struct profile *profile);
