@@ -76,6 +76,8 @@ static struct thread_timeline *begin_thread(struct timeline *timeline, const str
 					    const struct thread_event *how, const char *name)
 {
 	const struct thread_timeline *parent = how->parent_tid ? find(timeline, how->parent_tid) : NULL;
+	// A process's command line and cgroup are kept with its leader, which may not be the thread that
+	// forks.
 	const struct thread_timeline *origin =
 		parent && how->forked ? find(timeline, parent->thread.pid) ?: parent : NULL;
 	struct thread thread = {
@@ -83,7 +85,7 @@ static struct thread_timeline *begin_thread(struct timeline *timeline, const str
 		.tid = event->tid,
 		.parent = parent ? parent->index : NO_THREAD,
 		.name = catalog_string(timeline->options.catalog, name),
-		.command = parent && how->forked ? parent->thread.command : 0,
+		.command = origin ? origin->thread.command : 0,
 		.cgroup = origin ? origin->thread.cgroup : 0,
 		.container = origin ? origin->thread.container : 0,
 		.start_ns = event->time_ns,

@@ -411,6 +411,26 @@ static void any_events_add_up_to_the_threads_life_even_across_a_rotation(void **
 	}
 }
 
+static void a_child_has_the_command_line_of_its_parents_process(void **state)
+{
+	enum { WORKER = PID + 1, CHILD };
+	struct story *story = *state;
+
+	born(story, 0, STATE_RUNNING);
+	feed(story, 0, (struct event){.type = EVENT_THREAD, .tid = WORKER, .text = "worker"}, NULL, 0);
+	feed(story, 1, (struct event){.type = EVENT_COMMAND, .text = "server -d"}, NULL, 0);
+	timeline_feed(story->timeline,
+		      &(struct event){.type = EVENT_THREAD,
+				      .pid = CHILD,
+				      .tid = CHILD,
+				      .time_ns = START_NS + 2,
+				      .thread = {.parent_tid = WORKER, .forked = true}},
+		      0);
+	finish(story, 3);
+	assert_string_equal(catalog_text(story->profile->catalog, story->profile->threads.items[2].command),
+			    "server -d");
+}
+
 int main(void)
 {
 #define STORY(test) cmocka_unit_test_setup_teardown(test, begin, end)
@@ -427,6 +447,7 @@ int main(void)
 		STORY(samples_join_their_stack_whether_early_or_late),
 		STORY(a_wrong_cookie_or_a_missing_stack_leaves_samples_truncated),
 		STORY(exit_and_exec_in_mid_call_keep_their_samples),
+		STORY(a_child_has_the_command_line_of_its_parents_process),
 		STORY(any_events_add_up_to_the_threads_life_even_across_a_rotation),
 	};
 
