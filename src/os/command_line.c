@@ -6,6 +6,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "base/number.h"
 #include "os/procfs.h"
 
 enum { ARGUMENT_BYTES_MAX = 8 << 20 }; // exec allows 6 MiB.
@@ -45,14 +46,36 @@ static char *join(const char *bytes, size_t size)
 	return text;
 }
 
+static bool ends_in_secret(const char *bytes, size_t size)
+{
+	const char *separator = memrchr(bytes, '\0', size), *last = separator ? separator + 1 : bytes;
+	size_t length = (size_t)(bytes + size - last);
+
+	return command_line_public_length(last, length) < length;
+}
+
+// Where what may be shown of the half after a cut begins. That half may open with the rest of a secret, whose
+// name came before the cut or was lost in it.
+static size_t resume_after_cut(const char *bytes, size_t cut, size_t size)
+{
+	size_t at = cut;
+
+	if (ends_in_secret(bytes, cut))
+		at += strnlen(bytes + cut, size - cut);
+	while (at < size && !is_blank(bytes[at]))
+		at++;
+	return MIN(at + 1, size);
+}
+
 char *command_line_format(const char *bytes, size_t size, bool is_cut)
 {
 	size_t start_size = is_cut ? size / 2 : size;
+	size_t end_offset = is_cut ? resume_after_cut(bytes, start_size, size) : size;
 	AUTO_FREE char *start = join(bytes, start_size);
-	AUTO_FREE char *end = join(bytes + start_size, size - start_size);
+	AUTO_FREE char *end = join(bytes + end_offset, size - end_offset);
 
-	if (*end)
-		return format_string("%s ... %s", start, end);
+	if (is_cut && (*start || *end))
+		return format_string("%s ...%s%s", start, *end ? " " : "", end);
 	return *start ? TAKE(start) : NULL;
 }
 

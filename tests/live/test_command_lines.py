@@ -81,6 +81,15 @@ def test_a_long_one_keeps_both_ends(folder, backend):
     assert len(command) < 4200
 
 
+@pytest.mark.backends("bpf", "poll")
+@pytest.mark.parametrize("before", [0, 500], ids=["name before the cut", "name lost in the cut"])
+def test_a_credential_does_not_come_back_after_the_cut(folder, backend, before):
+    recording = backend.record(folder, "sh", "-c", "sleep 0.3; :", *["option"] * before,
+                               "DWELL_PUSH_TOKEN=" + "s3cr3t" * 1000, "Main")
+    assert commands(recording)[recording.report()["threads"][0]["pid"]].endswith(" ... Main")
+    assert "s3cr3t" not in recording.read("report", "--json")
+
+
 @one_of_each_kind
 def test_an_attached_process_has_its_own_and_it_stays_text(folder, backend):
     with asleep(workload("join.c"), "\033[2J<b>", **backend.user) as process:
