@@ -165,6 +165,16 @@ def test_a_build_names_its_heavy_file(folder):
     assert recording.report()["processes"][0]["command"] == compiler.format("heavy")
 
 
+@pytest.mark.parametrize("arguments, short", [
+    ("src/file.c -quiet -dumpbase file.c -dumpbase-ext .c -o /tmp/ccAzJtM9.s", "file.c"),
+    ("-MD obj/file.c.d -MF obj/file.c.o.d -MT obj/file.c.o src/file.c -dumpbase file.c.c", "file.c"),
+    ("-MD src/file.c src/other.c", "file.c other.c"), ("-o obj/file.o -", "file.o")])
+def test_a_short_command_line_has_no_by_products(folder, arguments, short):
+    command = f"/usr/lib/gcc/12/cc1 -quiet -imultiarch x86_64-linux-gnu -mtune=generic -march=x86-64 {arguments}"
+    text = verdict(folder, "1 thread make\n1 run 0 1 main\n" + process(2, "cc1", command, 90))
+    assert text.endswith(f"in one process, 2: cc1 {short}.")
+
+
 def test_processes_are_grouped_by_the_role_in_their_titles(folder):
     text = sketch(folder, "1 thread postgres\n1 run 0 1 main\n" + process(2, "postgres", "postgres: checkpointer", 5) +
                   "".join(process(pid, "postgres", f"postgres: shop db ::1({pid}) UPDATE", 5)

@@ -34,6 +34,32 @@ static bool names_file(const char *word)
 	return *word != '-' && dot && isalpha((unsigned char)dot[1]);
 }
 
+// Whether a compiler's option makes the next word the name of a by-product. The driver's -MD takes no value,
+// but that of `cc1` does.
+static bool is_by_product(const char *option, const char *word)
+{
+	if (has_word("-MD -MMD", option))
+		return strcmp(strrchr(word, '.'), ".d") == 0;
+	return has_word("-dumpbase -dumpbase-ext -auxbase-strip -MF -MT -MQ", option);
+}
+
+// Appends the files among the arguments, until the text is `width` long. An output is named only if no input
+// has been.
+static void append_files(char **text, char *arguments, const char *sibling, size_t width)
+{
+	size_t bare_size = strlen(*text);
+
+	for (const char *previous = "-", *word; strlen(*text) < width && (word = strsep(&arguments, " "));
+	     previous = *word ? word : previous) {
+		bool is_output = strcmp(previous, "-o") == 0;
+
+		if (names_file(word) && !is_by_product(previous, word) &&
+		    !(is_output && strlen(*text) > bare_size) && !has_word(sibling, word) &&
+		    !has_word(*text, module_short_name(word)))
+			append_format(text, " %s", module_short_name(word));
+	}
+}
+
 char *command_text(const char *name, const char *command, const char *sibling, size_t width)
 {
 	AUTO_FREE char *role = command_role(command);
@@ -49,14 +75,8 @@ char *command_text(const char *name, const char *command, const char *sibling, s
 	AUTO_FREE char *start = has_name ? copy_string(program) : format_string("%s: %s", name, program);
 	AUTO_FREE char *whole = format_string("%s%s%s", start, rest ? " " : "", rest ?: "");
 	AUTO_FREE char *files = copy_string(start);
-	while (rest && strlen(whole) > width && strlen(files) < width) {
-		const char *word = strsep(&rest, " ");
-
-		if (!names_file(word) || has_word(sibling, word) || has_word(files, module_short_name(word)))
-			continue;
-
-		append_format(&files, " %s", module_short_name(word));
-	}
+	if (strlen(whole) > width)
+		append_files(&files, rest, sibling, width);
 
 	const char *text = strlen(files) > strlen(start) ? files : whole;
 	return format_string("%.*s%s", (int)width, text, strlen(text) > width ? "..." : "");
