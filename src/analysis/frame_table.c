@@ -141,6 +141,8 @@ static const struct family_names common_rows[] = {
 	{FAMILY_SIGNAL_DELIVERY, .kernel = "get_signal"},
 	// A thread's end.
 	{FAMILY_EXIT, .kernel = "do_exit do_group_exit"},
+	// An exit, an exec or a core dump ends the process's other threads, whatever they were waiting for.
+	{FAMILY_KILLS_THREADS, .kernel = "zap_other_threads zap_process zap_threads"},
 	// Where the kernel stops doing the work of whichever thread is on the CPU.
 	{FAMILY_INTERRUPT_ENTRY,
 	 .kernel = "asm_sysvec_* asm_common_interrupt* fred_sysvec_* fred_extint* run_ksoftirqd* "

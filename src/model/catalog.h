@@ -139,3 +139,4 @@ const char *catalog_function(const struct catalog *catalog, frame_id frame);
 #define LABEL_NO_STACK "[no stack]"                     // Both depths were 0.
 #define LABEL_GARBAGE_COLLECTION "[garbage collection]" // Among an interpreter's frames.
 #define LABEL_LOST "[lost]"
+#define LABEL_KILLED "[killed]" // Blame's leaf for a wait that its process's exit or exec cut short.

@@ -64,6 +64,7 @@ enum frame_family {
 	// What the kernel was doing when it woke a thread.
 	FAMILY_SIGNAL_DELIVERY,
 	FAMILY_EXIT,
+	FAMILY_KILLS_THREADS,
 	FAMILY_INTERRUPT_ENTRY,
 	FAMILY_INTERRUPT_EXIT,
 	FAMILY_DISK_COMPLETION,

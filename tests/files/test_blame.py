@@ -38,3 +38,25 @@ def test_the_verdict_names_an_unrecorded_process_at_the_head_of_a_queue(folder):
     recording = sketch(folder, """1 thread a\n2 thread b pid=1
         1 wait 0 50 main;deliver;libc.so.6:flock by=2\n2 wait 0 50 expunge;libc.so.6:flock by=backup""")
     assert "in flock under expunge [woken by backup]. See" in recording.report()["verdict"]["text"]
+
+
+# The main thread computes and exits. That kills the reader, which is the last to go and so wakes the shell.
+KILLED_AT_EXIT = """1 thread sh\n2 thread app parent=1\n3 thread reader pid=2 parent=2
+    1 wait 0 100 main;libc.so.6:wait4;k:do_wait by=3 waker=look_up;k:do_exit
+    2 run 0 99 main;compute count=99
+    3 wait 0 99 look_up;libc.so.6:pthread_mutex_lock by=2 waker=main;k:do_group_exit;k:zap_other_threads
+    3 run 99 100 look_up;k:do_exit count=1"""
+
+
+@pytest.mark.parametrize("view", ["blame", "critical-path"])
+def test_a_thread_did_not_wait_for_the_exit_that_killed_it_but_the_parent_did(folder, view):
+    recording = sketch(folder, KILLED_AT_EXIT)
+    own = recording.folded("--view", view, "--tid", 3)
+    assert own["reader", "look_up", "pthread_mutex_lock", "[killed]"] == 99000
+    assert {stack[0] for stack in own} == {"reader"}
+    assert recording.folded("--view", view, "--tid", 1)["app", "main", "compute"] == 99000
+
+
+def test_the_verdict_blames_nobody_for_a_wait_that_an_exit_cut_short(folder):
+    text = sketch(folder, KILLED_AT_EXIT).report("--pid", 2)["verdict"]["text"]
+    assert "waiting for a lock in look_up" in text and "behind" not in text

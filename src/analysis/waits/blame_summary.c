@@ -127,9 +127,10 @@ static struct blame_summary explain_profile_row(const struct selection *selectio
 		if (of_slice[i] != row->id)
 			continue;
 
-		// A wait that a timer ended would be charged to itself.
+		// A wait that a timer or its process's exit ended would be charged to itself.
 		struct slice wait = selection_slice(selection, i);
-		if (wait.interval->waker_kind == WAKER_THREAD)
+		if (wait.interval->waker_kind == WAKER_THREAD &&
+		    !wakeup_graph_was_killed(graph, wait.interval))
 			vector_push(&waits, wait);
 	}
 	wakeup_graph_blame(graph, &waits, STEP_LIMIT, &charged);

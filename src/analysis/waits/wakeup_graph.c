@@ -33,7 +33,8 @@ struct wakeup_graph {
 	struct wait_chains *chains;
 	interval_list sampled;
 	VECTOR(double) weights;
-	struct id_map endings; // From a waker's kind and name to its label's frame.
+	struct id_map endings;       // From a waker's kind and name to its label's frame.
+	struct id_map wake_families; // From a waker's stack to families_of_wake_up(), plus one.
 
 	slice_list *out;
 	uint32_t waiter;
@@ -71,6 +72,7 @@ void wakeup_graph_free(struct wakeup_graph *graph)
 	vector_free(&graph->sampled);
 	vector_free(&graph->weights);
 	id_map_free(&graph->endings);
+	id_map_free(&graph->wake_families);
 	free(graph);
 }
 
@@ -93,6 +95,45 @@ static frame_id ending_label(struct wakeup_graph *graph, const struct interval *
 		id_map_set(&graph->endings, key, frame);
 	}
 	return frame;
+}
+
+// What the kernel was doing for the waker: EXIT, KILLS_THREADS, both or neither.
+static family_set families_of_wake_up(struct wakeup_graph *graph, const struct interval *wait)
+{
+	const struct catalog *catalog = graph->profile->catalog;
+	uint64_t known = id_map_get(&graph->wake_families, wait->waker_stack);
+	family_set families = 0;
+
+	if (known)
+		return known - 1;
+	for (stack_id stack = wait->waker_stack; stack; stack = catalog->stacks.items[stack].caller) {
+		frame_id frame = catalog->stacks.items[stack].frame;
+
+		if (catalog->frames.items[frame].key.kind != FRAME_KERNEL)
+			break;
+		families |= families_of_kernel_function(catalog_function(catalog, frame),
+							IN_FAMILY(EXIT) | IN_FAMILY(KILLS_THREADS));
+	}
+	id_map_set(&graph->wake_families, wait->waker_stack, families + 1);
+	return families;
+}
+
+bool wakeup_graph_was_killed(struct wakeup_graph *graph, const struct interval *wait)
+{
+	return is_woken_by_other_thread(wait) &&
+	       (families_of_wake_up(graph, wait) & IN_FAMILY(KILLS_THREADS));
+}
+
+// A thread did not wait for the one that killed it. But whoever waited for its end did, such as a parent that
+// the last thread of a process wakes.
+static bool killed_the_waiter(struct wakeup_graph *graph, const struct interval *wait)
+{
+	return wait->thread == graph->waiter && wakeup_graph_was_killed(graph, wait);
+}
+
+static bool leads_to_waker(struct wakeup_graph *graph, const struct interval *wait)
+{
+	return is_woken_by_other_thread(wait) && !killed_the_waiter(graph, wait);
 }
 
 // Makes the slice another thread's. `name` is that thread's at the time, or 0 where unknown.
@@ -121,7 +162,7 @@ static void follow_short_waits(struct wakeup_graph *graph, struct slice *slice)
 	for (unsigned depth = 0; depth < SHORT_WAIT_DEPTH_MAX; depth++) {
 		const struct interval *wait = slice->interval;
 
-		if (!is_woken_by_other_thread(wait) || (wait->flags & INTERVAL_EXACT))
+		if (!leads_to_waker(graph, wait) || (wait->flags & INTERVAL_EXACT))
 			return;
 
 		struct brief_stretch stretch = sample_pool_before_wake_up(graph->pool, wait);
@@ -143,14 +184,16 @@ static void charge_slice(struct wakeup_graph *graph, struct slice slice)
 	slice.waiter = graph->waiter;
 	follow_short_waits(graph, &slice);
 
+	struct catalog *catalog = graph->profile->catalog;
 	const struct interval *interval = slice.interval;
-	if (is_woken_by_other_thread(interval) && interval->waker_stack) {
+	if (killed_the_waiter(graph, interval)) {
+		slice.stack = catalog_stack(catalog, interval->stack, catalog_label(catalog, LABEL_KILLED));
+	} else if (is_woken_by_other_thread(interval) && interval->waker_stack) {
 		move_to_thread(graph, &slice, interval->waker_thread, interval->waker_name);
 		slice.stack = interval->waker_stack;
 		slice.state = STATE_RUNNING;
 	} else if (interval->state == STATE_BLOCKED && interval->waker_kind > WAKER_THREAD) {
-		slice.stack = catalog_stack(graph->profile->catalog, interval->stack,
-					    ending_label(graph, interval));
+		slice.stack = catalog_stack(catalog, interval->stack, ending_label(graph, interval));
 	}
 	vector_push(graph->out, slice);
 }
@@ -275,20 +318,12 @@ static uint64_t charge_brief_end(struct wakeup_graph *graph, struct stretch at,
 
 // Whether the wait was for its waker to finish. Without kernel frames, that is taken to be so if the waker
 // ended within a millisecond of the wake-up, which is about what the rest of an exit takes.
-static bool ended_by_exit(const struct wakeup_graph *graph, const struct interval *wait)
+static bool ended_by_exit(struct wakeup_graph *graph, const struct interval *wait)
 {
-	const struct catalog *catalog = graph->profile->catalog;
 	uint64_t end_ns = graph->profile->threads.items[wait->waker_thread].end_ns;
 
-	for (stack_id stack = wait->waker_stack; stack; stack = catalog->stacks.items[stack].caller) {
-		frame_id frame = catalog->stacks.items[stack].frame;
-
-		if (catalog->frames.items[frame].key.kind != FRAME_KERNEL)
-			break;
-		if (families_of_kernel_function(catalog_function(catalog, frame), IN_FAMILY(EXIT)))
-			return true;
-	}
-	return end_ns <= wait->end_ns + NS_PER_MS && end_ns < graph->profile->info.end_ns;
+	return (families_of_wake_up(graph, wait) & IN_FAMILY(EXIT)) ||
+	       (end_ns <= wait->end_ns + NS_PER_MS && end_ns < graph->profile->info.end_ns);
 }
 
 // Explains the last part of the stretch that lies outside any exact wait, and returns where that part begins.
@@ -374,7 +409,7 @@ static void explain(struct wakeup_graph *graph, struct stretch at)
 
 		struct stretch during = {wait->waker_thread, MAX(at.from_ns, wait->start_ns), at.to_ns, wait,
 					 at.length + moves};
-		if (!is_woken_by_other_thread(wait) || !may_move) {
+		if (!leads_to_waker(graph, wait) || !may_move) {
 			charge(graph, wait, during.from_ns, during.to_ns,
 			       (during.to_ns - during.from_ns) * graph->factor);
 		} else if (graph->is_critical_path &&
@@ -397,9 +432,9 @@ static void explain(struct wakeup_graph *graph, struct stretch at)
 	}
 }
 
-static bool can_follow(const struct slice *wait)
+static bool can_follow(struct wakeup_graph *graph, const struct slice *wait)
 {
-	return is_woken_by_other_thread(wait->interval) && (wait->interval->flags & INTERVAL_EXACT) &&
+	return leads_to_waker(graph, wait->interval) && (wait->interval->flags & INTERVAL_EXACT) &&
 	       wait->end_ns > wait->start_ns;
 }
 
@@ -409,7 +444,7 @@ static void blame_exactly(struct wakeup_graph *graph, const struct slice *wait)
 
 	graph->waiter = wait->thread;
 	graph->factor = 1;
-	if (can_follow(wait))
+	if (can_follow(graph, wait))
 		explain(graph,
 			(struct stretch){interval->waker_thread, wait->start_ns, wait->end_ns, interval, 1});
 	else
@@ -424,7 +459,7 @@ static void blame_moment(struct wakeup_graph *graph, const struct slice *wait, u
 
 	graph->waiter = wait->thread;
 	graph->factor = weight;
-	if (can_follow(wait))
+	if (can_follow(graph, wait))
 		explain(graph, (struct stretch){wait->interval->waker_thread, time_ns, time_ns + 1,
 						wait->interval, 1});
 	else

@@ -11,6 +11,10 @@ struct wakeup_graph *wakeup_graph_new(const struct profile *profile,
 void wakeup_graph_free(struct wakeup_graph *graph);
 DEFINE_AUTO(wakeup_graph)
 
+// Whether the wait ended only because another thread of its process exited or called exec. It then stays with
+// its own stack, under `[killed]`.
+bool wakeup_graph_was_killed(struct wakeup_graph *graph, const struct interval *wait);
+
 // Appends what each of the waits was waiting for. `waits` are blocked slices of the wall view, by thread.
 // A thousand waiters repeat their waker's history a thousand times: where following it all would take more
 // than `step_limit` steps, moments spread evenly over the waits are followed, and stand for the rest.
