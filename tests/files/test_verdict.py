@@ -112,6 +112,12 @@ def test_a_stripped_programs_waits_are_told_apart_by_address(folder):
     assert len(set(re.findall(r"disk: (app\+0x\w+) \(fsync\)", waits.read("report")))) == 2
 
 
+def test_the_verdict_has_an_address_only_where_that_tells_waits_apart(folder):
+    story = "1 thread app\n1 wait 0 6 app:@1;libc.so.6:fsync\n1 wait 6 9 app:@2;libc.so.6:{}"
+    assert verdict(folder, story.format("nanosleep")).endswith("in fsync under [app]; 33% sleeping in [app].")
+    assert len(set(re.findall(r"under (app\+0x\w+)", verdict(folder, story.format("fsync"))))) == 2
+
+
 def test_shortened_paths_keep_what_tells_them_apart(folder):
     outer, inner = (";".join(f"{side}_function_with_a_long_name_{i}" for i in range(8)) for side in ("outer", "inner"))
     text = sketch(folder, f"""1 thread db

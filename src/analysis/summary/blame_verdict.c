@@ -21,7 +21,7 @@ static struct place place_of_blockers(const struct overview *overview, const str
 	vector_for_each (blocker, &cause->blockers)
 		if (blocker->state == state)
 			vector_push(&branches, branch_of_blocker(blocker));
-	return place_of_branches(overview->selection, branches.items, branches.count, true);
+	return place_among(overview->selection, &overview->rows, branches.items, branches.count, true);
 }
 
 static enum thread_state main_state_of_blockers(const struct blame_summary *cause)
@@ -111,9 +111,8 @@ void say_blame(struct verdict *verdict, const struct overview *overview, const s
 	AUTO_FREE char *thread = text_safe(
 		first->name == row->branches[0].name && first->weight >= place.weight ? other : pattern,
 		NULL);
-	AUTO_FREE char *waiting =
-		function_text(&overview->selection->paths->functions.items[row->call_site ?: row->function],
-			      VERDICT_LABEL_WIDTH);
+	AUTO_FREE char *waiting = function_text_among(overview->selection->paths, &overview->rows,
+						      row->call_site ?: row->function);
 	AUTO_FREE char *subject = row->wait_kind == WAIT_GIL ? copy_string("waiting for the GIL")
 				  : row->wait_kind == WAIT_SAFEPOINT
 					  ? copy_string("paused time")

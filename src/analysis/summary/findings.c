@@ -146,7 +146,8 @@ struct place place_of_row(const struct overview *overview, const struct profile_
 	bool names_leaf = wait_kind_is_storage(row->wait_kind) || row->wait_kind == WAIT_OTHER ||
 			  (row->wait_kind == WAIT_PIPE_OR_SOCKET && !row->targets.count);
 
-	return place_of_branches(overview->selection, row->branches, row->branch_count, names_leaf);
+	return place_among(overview->selection, &overview->rows, row->branches, row->branch_count,
+			   names_leaf);
 }
 
 static struct finding wait_finding(const struct overview *overview, const struct profile_row *wait)
@@ -179,7 +180,8 @@ static struct finding running_finding(const struct overview *overview)
 		if (row->class == ROW_RUNNING)
 			vector_append(&branches, row->branches, row->branch_count);
 
-	struct place place = place_of_branches(overview->selection, branches.items, branches.count, true);
+	struct place place =
+		place_among(overview->selection, &overview->rows, branches.items, branches.count, true);
 	AUTO_FREE char *place_text = place.text;
 	if (!place.call_site || !reaches(place.weight, finding.weight, 2 * PLACE_PERCENT)) {
 		append_format(&finding.text, "running");

@@ -95,8 +95,44 @@ static char *thread_text(const struct selection *selection, const struct branch 
 	return format_string(" (%s)", safe);
 }
 
+// Whether waits of one kind have both this address and another in its binary as their call sites.
+static bool tells_waits_apart(const struct paths *paths, const struct profile_rows *rows, function_id address)
+{
+	const struct function *functions = paths->functions.items;
+	bool is_here[WAIT_KIND_COUNT] = {false}, is_elsewhere[WAIT_KIND_COUNT] = {false};
+
+	vector_for_each (row, &rows->all) {
+		const struct function *site = &functions[row->call_site];
+
+		if (!row->call_site || site->named || strcmp(site->module, functions[address].module) != 0)
+			continue;
+		is_here[row->wait_kind] |= row->call_site == address;
+		is_elsewhere[row->wait_kind] |= row->call_site != address;
+		if (is_here[row->wait_kind] && is_elsewhere[row->wait_kind])
+			return true;
+	}
+	return false;
+}
+
+char *function_text_among(const struct paths *paths, const struct profile_rows *rows, function_id id)
+{
+	struct function function = paths->functions.items[id];
+	bool is_address = !function.named && function.kind == FUNCTION_USER && *function.module;
+	AUTO_FREE char *binary =
+		rows && is_address && !tells_waits_apart(paths, rows, id) ? binary_label(&function) : NULL;
+
+	function.plain_name = binary ?: function.plain_name;
+	return function_text(&function, NAME_WIDTH);
+}
+
 struct place place_of_branches(const struct selection *selection, const struct branch *branches, size_t count,
 			       bool names_leaf)
+{
+	return place_among(selection, NULL, branches, count, names_leaf);
+}
+
+struct place place_among(const struct selection *selection, const struct profile_rows *rows,
+			 const struct branch *branches, size_t count, bool names_leaf)
 {
 	const struct function *functions = selection->paths->functions.items;
 	AUTO(vector) ballot_list ballots = {0};
@@ -123,13 +159,18 @@ struct place place_of_branches(const struct selection *selection, const struct b
 	function_id chain[] = {names_leaf ? majority(&ballots, PART_LEAF, site) : 0, (function_id)site.key,
 			       majority(&ballots, PART_CALLER, site)};
 	static const char *const links[] = {"in", " under", ", called from"};
+	// "In [app] under [app]" would say nothing.
+	const struct profile_rows *site_rows =
+		!chain[0] || strcmp(functions[chain[0]].module, functions[site.key].module) != 0 ? rows
+												 : NULL;
 	char *text = copy_string("");
 	for (size_t i = 0, named = 0; i < COUNT_OF(chain); i++) {
 		// Every program has a main().
 		if (!chain[i] || (named == 2 && strcmp(functions[chain[i]].name, "main") == 0))
 			continue;
 
-		AUTO_FREE char *name = function_text(&functions[chain[i]], NAME_WIDTH);
+		AUTO_FREE char *name = function_text_among(selection->paths,
+							   chain[i] == site.key ? site_rows : NULL, chain[i]);
 		append_format(&text, "%s %s", links[named++], name);
 	}
 	if (!is_own && heaviest) {

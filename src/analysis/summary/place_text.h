@@ -14,3 +14,9 @@ struct place {
 // the text begins with the library function that the program called.
 struct place place_of_branches(const struct selection *selection, const struct branch *branches, size_t count,
 			       bool names_leaf);
+// The same for a sentence above the rows, which have the addresses. A call site without a name is called
+// after its binary, as `[sleep]`, unless only its address tells it from another row's. `rows` may be NULL.
+struct place place_among(const struct selection *selection, const struct profile_rows *rows,
+			 const struct branch *branches, size_t count, bool names_leaf);
+// One call site, likewise. Safe to print; the caller frees it.
+char *function_text_among(const struct paths *paths, const struct profile_rows *rows, function_id id);
