@@ -60,3 +60,9 @@ def test_a_thread_did_not_wait_for_the_exit_that_killed_it_but_the_parent_did(fo
 def test_the_verdict_blames_nobody_for_a_wait_that_an_exit_cut_short(folder):
     text = sketch(folder, KILLED_AT_EXIT).report("--pid", 2)["verdict"]["text"]
     assert "waiting for a lock in look_up" in text and "behind" not in text
+
+
+def test_a_main_thread_did_wait_for_the_thread_that_ended_the_program(folder):
+    recording = sketch(folder, """1 thread app\n2 thread worker pid=1 parent=1\n2 run 0 99 work count=99
+        1 wait 0 99 main;libc.so.6:pthread_join by=2 waker=work;k:do_group_exit;k:zap_other_threads""")
+    assert recording.folded("--view", "critical-path") == {("worker", "work"): 99000}

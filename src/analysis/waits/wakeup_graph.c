@@ -120,7 +120,9 @@ static family_set families_of_wake_up(struct wakeup_graph *graph, const struct i
 
 bool wakeup_graph_was_killed(struct wakeup_graph *graph, const struct interval *wait)
 {
-	return is_woken_by_other_thread(wait) &&
+	const struct thread *thread = &graph->profile->threads.items[wait->thread];
+
+	return is_woken_by_other_thread(wait) && thread->tid != thread->pid &&
 	       (families_of_wake_up(graph, wait) & IN_FAMILY(KILLS_THREADS));
 }
 

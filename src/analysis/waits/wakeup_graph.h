@@ -12,7 +12,8 @@ void wakeup_graph_free(struct wakeup_graph *graph);
 DEFINE_AUTO(wakeup_graph)
 
 // Whether the wait ended only because another thread of its process exited or called exec. It then stays with
-// its own stack, under `[killed]`.
+// its own stack, under `[killed]`. A main thread's does not count: as in Java or Go, that waits for the
+// program to finish on other threads.
 bool wakeup_graph_was_killed(struct wakeup_graph *graph, const struct interval *wait);
 
 // Appends what each of the waits was waiting for. `waits` are blocked slices of the wall view, by thread.
