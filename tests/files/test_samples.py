@@ -10,6 +10,8 @@ VERSION_1 = Recording(ROOT / "tests" / "samples" / "version-1.data")
 VERSION_2 = Recording(ROOT / "tests" / "samples" / "version-2.data")
 # dwell record -F 99 --last 1s --trigger request:400ms -- ./rare_stalls 3 upstream 1.2
 VERSION_2_REQUESTS = Recording(ROOT / "tests" / "samples" / "version-2-requests.data")
+# A story (see stories.py) of one process in a systemd unit and one in a container
+VERSION_2_CGROUPS = Recording(ROOT / "tests" / "samples" / "version-2-cgroups.data")
 
 
 def thread_times(report):
@@ -49,6 +51,15 @@ def test_version_2_keeps_its_requests_and_its_trigger():
     assert (group["name"], group["count"], group["max_ns"]) == ("127.0.0.1:51073", 452, 600360191)
     assert group["causes"][0]["target"]["name"] == "127.0.0.1:52169"
     assert "a request of 600 ms in thread 17943" in VERSION_2_REQUESTS.report()["verdict"]["text"]
+
+
+def test_version_2_keeps_its_cgroups_and_containers_and_opens_without_them():
+    def groups(recording, by):
+        return {group["name"]: group["weight"] for group in recording.report("--group-by", by)["groups"]}
+
+    assert groups(VERSION_2_CGROUPS, "cgroup") == {"/system.slice/web.service": 3000000, "/docker/0123": 5000000}
+    assert groups(VERSION_2_CGROUPS, "service") == {"web": 3000000, "cart": 5000000}
+    assert groups(VERSION_2, "service") == {"python3": VERSION_2.report()["weight"]}
 
 
 def test_the_gil_has_the_same_time_under_locks_though_its_waits_time_out():
