@@ -215,7 +215,8 @@ static void add_scattered_waits(struct verdict *verdict, const struct overview *
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++) {
 		struct finding finding = {.weight = weights[kind], .state = STATE_BLOCKED, .wait_kind = kind};
 
-		if (!weights[kind] || !reaches(weights[kind], overview->active_weight, 2 * FINDING_PERCENT))
+		if (!heaviest[kind] || !weights[kind] ||
+		    !reaches(weights[kind], overview->active_weight, 2 * FINDING_PERCENT))
 			continue;
 		append_format(&finding.text, "%s in many other places",
 			      wait_phrase(overview, heaviest[kind]));
