@@ -8,11 +8,6 @@
 // The flags are bit fields, so their word has no name of its own.
 #define FLAGS_OFFSET (offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t))
 
-bool attr_has_flag(const struct perf_event_attr *attr, enum attr_flag flag)
-{
-	return ((const uint8_t *)attr)[FLAGS_OFFSET + flag / 8] >> flag % 8 & 1;
-}
-
 void attr_set_flag(struct perf_event_attr *attr, enum attr_flag flag, bool value)
 {
 	uint8_t *byte = (uint8_t *)attr + FLAGS_OFFSET + flag / 8;

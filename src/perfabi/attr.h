@@ -19,7 +19,6 @@ enum attr_flag {
 	ATTR_DEFER_OUTPUT = 39,    // This event receives the deferred records.
 };
 
-bool attr_has_flag(const struct perf_event_attr *attr, enum attr_flag flag);
 void attr_set_flag(struct perf_event_attr *attr, enum attr_flag flag, bool value);
 
 // Reads an attr that another kernel laid out: missing fields are 0, and unknown ones are dropped.

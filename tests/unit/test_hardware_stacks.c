@@ -12,7 +12,6 @@
 struct opened {
 	struct perf_event_attr attr;
 	int task, cpu, group_fd, fd, output_fd;
-	bool is_enabled;
 };
 
 static struct opened opened[8];
@@ -50,8 +49,6 @@ int ioctl(int fd, unsigned long request, ...) // NOLINT(readability-inconsistent
 	for (struct opened *event = opened; event < opened + opened_count; event++) {
 		if (event->fd == fd && request == PERF_EVENT_IOC_SET_OUTPUT)
 			event->output_fd = argument;
-		else if (event->fd == fd)
-			event->is_enabled = request == PERF_EVENT_IOC_ENABLE;
 	}
 	return 0;
 }
@@ -127,8 +124,6 @@ static void the_trace_leads_the_sampler_s_group(void **pmus)
 
 	assert_int_equal(pread(leader->fd, &control, sizeof(control), 0), sizeof(control));
 	assert_true(control.aux_offset && control.aux_size >= sampler->attr.aux_sample_size);
-	branches_enable(branches, true);
-	assert_true(leader->is_enabled);
 }
 
 static void a_cpu_s_threads_share_one_trace_buffer(void **pmus)

@@ -151,10 +151,13 @@ static void flags_lie_where_the_headers_put_them(void **state)
 	struct perf_event_attr attr = {.sigtrap = true};
 
 	(void)state;
-	assert_true(attr_has_flag(&attr, ATTR_DEFER_CALLCHAIN - 1));
-	attr_set_flag(&attr, ATTR_DEFER_OUTPUT, true);
+	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN, false);
+	assert_true(attr.sigtrap);
 	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN - 1, false);
-	assert_true(attr_has_flag(&attr, ATTR_DEFER_OUTPUT) && !attr.sigtrap);
+	attr_set_flag(&attr, ATTR_DEFER_OUTPUT, true);
+	assert_false(attr.sigtrap);
+	attr_set_flag(&attr, ATTR_DEFER_CALLCHAIN - 1, true);
+	assert_true(attr.sigtrap);
 }
 
 int main(void)

@@ -180,12 +180,6 @@ int branches_open(struct branches *branches, const struct perf_event_attr *attr,
 	return counter_open("cycles, with Intel PT windows", attr, scope, err);
 }
 
-void branches_enable(struct branches *branches, bool enabled)
-{
-	vector_for_each (fd, &branches->leaders)
-		ioctl(*fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
-}
-
 // The kernel gives the counter's rate only against perf's own clock, so that against CLOCK_MONOTONIC is
 // measured.
 static void calibrate(struct branches *branches)

@@ -22,8 +22,6 @@ void branches_configure(const struct branches *branches, uint32_t frequency_hz, 
 enum { BRANCHES_INHERITED = -2 };
 int branches_open(struct branches *branches, const struct perf_event_attr *attr, struct counter_scope scope,
 		  struct error *err);
-// Call it beside enabling or disabling those events.
-void branches_enable(struct branches *branches, bool enabled);
 
 // A sink for all events in time order. It passes them on to the host, with stacks from samples' traces.
 struct event_sink branches_sink(struct branches *branches, struct source_host host);
