@@ -59,6 +59,11 @@ def pytest_configure():
             signal.signal(number, lambda *_: None)
 
 
+def pytest_itemcollected(item):
+    if "browsers" in item.fixturenames:
+        item.add_marker("browser")
+
+
 def pytest_runtest_setup():
     steal.begin_test()
 
