@@ -109,11 +109,11 @@ static void print_table(const struct feature *features)
 
 int command_check(int argc, char **argv)
 {
-	static const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Print JSON", 0}, {0}};
+	static const struct argp_option options[] = {{"json", OPTION_JSON, NULL, 0, "Write JSON", 0}, {0}};
 	static const struct argp argp = {
 		.options = options,
 		.parser = parse_option,
-		.doc = "Try each way of recording, and show what would unlock those that fail. It changes "
+		.doc = "Tries each way of recording, and shows what would unlock those that fail. It changes "
 		       "nothing.",
 	};
 	struct feature features[FEATURE_COUNT];

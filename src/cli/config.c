@@ -135,7 +135,7 @@ int command_config(int argc, char **argv)
 		.options = options,
 		.parser = parse_option,
 		.args_doc = "[KEY[=VALUE]...]",
-		.doc = "List, read or set defaults for recording. KEY= with no value unsets it.\v",
+		.doc = "Lists, reads or sets defaults. KEY= with no value unsets it.\v",
 		.help_filter = describe_keys,
 	};
 	struct arguments arguments = {0};

@@ -7,8 +7,8 @@ enum { OPTION_SYSCALLS = 0x590, OPTION_REQUESTS };
 
 static const struct argp_option definitions[] = {
 	{"event", 'e', "EVENT[,EVENT...]", 0, "Also sample these events, by perf's names", 11},
-	{"count", 'c', "PERIOD", 0, "Sample those once every PERIOD occurrences", 11},
-	{"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls slower than MS milliseconds", 11},
+	{"count", 'c', "PERIOD", 0, "Sample the events of -e once in PERIOD times", 11},
+	{"syscalls", OPTION_SYSCALLS, "MS", 0, "Also keep system calls of at least MS ms", 11},
 	{"requests", OPTION_REQUESTS, "FUNCTION", OPTION_ARG_OPTIONAL,
 	 "Time each request, for dwell latency: on accepted sockets, or each call of FUNCTION", 11},
 	{0},

@@ -10,7 +10,7 @@ enum { OPTION_IDLE = 0x1080, OPTION_NOT_IDLE };
 
 static const struct argp_option options[] = {
 	{"idle", OPTION_IDLE, "REGEX", 0, "Count waits with a matching frame as waiting for work", 11},
-	{"not-idle", OPTION_NOT_IDLE, "REGEX", 0, "Never count waits with a matching frame as that", 11},
+	{"not-idle", OPTION_NOT_IDLE, "REGEX", 0, "Never count waits with a matching frame as idle", 11},
 	{0},
 };
 

@@ -17,7 +17,7 @@ struct latency_arguments {
 
 static const struct argp_option options[] = {
 	{NULL, 0, NULL, 0, "What to show:", 1},
-	{"limit", 'n', "N", 0, "Explain up to N ports, and list the N slowest requests of each", 0},
+	{"limit", 'n', "N", 0, "Explain up to N addresses, and list the N slowest requests of each", 0},
 	{"json", OPTION_JSON, NULL, 0, "Write JSON", 0},
 	{0},
 };

@@ -45,7 +45,7 @@ static const struct argp_option options[] = {
 	{"comm", OPTION_COMM, "NAME,...", 0, "Only threads with these names, or globs such as 'pool-*'", 0},
 	{"cgroup", OPTION_CGROUP, "PATH", 0, "Only processes in this cgroup or below it; a path or a glob",
 	 0},
-	{"container", OPTION_CONTAINER, "NAME", 0, "Only processes in this container; a name or a glob", 0},
+	{"container", OPTION_CONTAINER, "NAME", 0, "Only processes in this container; may be a glob", 0},
 	{"focus", OPTION_FOCUS, "REGEX", 0, "Only stacks that have a matching frame", 0},
 	{"ignore", OPTION_IGNORE, "REGEX", 0, "Leave out stacks that have a matching frame", 0},
 	{"native", OPTION_NATIVE, NULL, 0,
