@@ -150,6 +150,13 @@ def test_a_sleep_that_others_wait_behind_is_not_idle(folder):
     assert idle_by_site(folder, story) == {"chores": False, "loop": False}
 
 
+@pytest.mark.parametrize("call, is_idle", [("pthread_mutex_lock", False), ("pthread_barrier_wait", True)])
+def test_a_single_sleep_holds_others_up_only_under_a_mutex(folder, call, is_idle):
+    story = BUSY + threads(2, 3) + rounds(
+        f"2 wait 0 99 chores;{SLEEP} by=timer", "2 run 99 100 chores", f"3 wait 0 100 loop;libc.so.6:{call} by=2", period=100)
+    assert idle_by_site(folder, story, "--not-idle", "loop") == {"chores": is_idle, "loop": False}
+
+
 def test_a_scripts_sleep_counts_in_the_foreground_only(folder):
     sleeps = sketch(folder, f"""
         1 thread sh

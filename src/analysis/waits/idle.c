@@ -409,8 +409,8 @@ static void judge_by_effect(struct wait_sites *sites)
 			const struct wait_site *behind = wait_site_of(sites, wait_behind(sites, moments[i]));
 
 			// A main thread that sleeps through the run and then shuts it down ends the last
-			// waits of all.
-			if (behind && behind->count >= REPEATS_MIN)
+			// waits of all. But who ends a wait for a mutex has held it.
+			if (behind && (behind->count >= REPEATS_MIN || site->is_mutex))
 				delay_caused[behind - sites->all.items] += site->weight / SITE_MOMENTS;
 		}
 	}
