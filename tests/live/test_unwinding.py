@@ -206,9 +206,9 @@ def running_stacks(recording: Recording):
 @pytest.mark.parametrize("name, least", [("c++", 0.995), ("rust", 0.995), ("go", 0.995), ("python", 0.995),
                                          ("node", 0.97), ("java", 0.97)])
 def test_running_time_has_whole_stacks(backend, folder, name, least):
-    if name == "node" and IS_EMULATED:
-        pytest.skip("it ends before an emulated dwell has read its code; tests/vm/test_runtimes.py has a longer run")
-    assert whole_share(running_stacks(backend.record(folder, "--", *runtime(name), 1500))) >= least
+    # An emulated dwell lags by seconds, and cannot read the generated code of a process that has ended by then.
+    length_ms = 20000 if IS_EMULATED and name in ("node", "java") else 1500
+    assert whole_share(running_stacks(backend.record(folder, "--", *runtime(name), length_ms))) >= least
 
 
 @pytest.mark.backends("bpf", "perf")
