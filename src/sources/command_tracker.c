@@ -168,7 +168,7 @@ void command_tracker_update(struct command_tracker *tracker, uint64_t time_ns)
 		read_outdated(tracker, time_ns, time_ns, READS_AN_UPDATE);
 }
 
-void command_tracker_finish(struct command_tracker *tracker, uint64_t time_ns)
+void command_tracker_flush(struct command_tracker *tracker, uint64_t time_ns)
 {
 	read_outdated(tracker, time_ns, UINT64_MAX, SIZE_MAX);
 }

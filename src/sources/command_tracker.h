@@ -26,4 +26,4 @@ void command_tracker_mark(struct command_tracker *tracker, int32_t pid);
 // Reads the processes that are due, and emits an event at `time_ns` for each change.
 void command_tracker_update(struct command_tracker *tracker, uint64_t time_ns);
 // The same for all that have run, due or not.
-void command_tracker_finish(struct command_tracker *tracker, uint64_t time_ns);
+void command_tracker_flush(struct command_tracker *tracker, uint64_t time_ns);

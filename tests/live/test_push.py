@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 import socket
+import subprocess
 
 import pytest
 
-from harness import Recording, dwell, record, workload
+from harness import Recording, dwell, record, started, workload
 from stores import Collector, Pyroscope
 from toolchains import built
 
@@ -135,3 +136,13 @@ def test_a_label_can_name_the_service_and_the_host(store):
           "sleep 0.1; sleep 0.1")
     (profile,) = store.profiles()
     assert profile.service == "shop" and sorted(profile.labels.values()) == ["shop", "web1"]
+
+
+@pytest.mark.backends("bpf")
+def test_each_of_a_crowd_has_its_cgroup_in_the_first_profile(backend, folder):
+    crowd = "exec 3<&0; for i in $(seq 1500); do (read line <&3) & done; echo ready; wait"
+    with started("sh", "-c", crowd, stdin=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        backend.dwell("record", "-p", parent.pid, "--children", "--rotate", "100ms", "--for", "1s", "-o", folder / "part")
+    (group,) = files_in(folder)[0].report("--group-by", "cgroup")["groups"]
+    assert group["name"].startswith("/") and group["processes"] == 1501

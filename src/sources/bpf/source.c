@@ -392,6 +392,8 @@ static bool prepare_cut(struct source *source, struct error *err)
 
 	poll(NULL, 0, (int)(SETTLING_NS / NS_PER_MS));
 	catch_up_to(bpf, swept_ns);
+	// A round reads only some processes, and one that is unread would be in the wrong service.
+	command_tracker_flush(&bpf->commands, bpf->delivered_ns);
 	return swept;
 }
 
@@ -416,7 +418,7 @@ static bool finish(struct source *source, struct error *err)
 	catch_up_to(bpf, end_ns);
 	update_budget(bpf);
 	release(bpf, end_ns);
-	command_tracker_finish(&bpf->commands, end_ns);
+	command_tracker_flush(&bpf->commands, end_ns);
 	priority_boost_free(&bpf->boost);
 	return swept;
 }

@@ -269,5 +269,5 @@ void collector_finish(struct collector *collector)
 	wait_poller_read_rest(&collector->wait_poller);
 	drain(collector);
 	record_dispatch_finish(&collector->dispatch, collector->drained_ns);
-	command_tracker_finish(&collector->commands, collector->drained_ns);
+	command_tracker_flush(&collector->commands, collector->drained_ns);
 }

@@ -104,7 +104,7 @@ uint64_t poller_finish(struct poller *poller)
 
 	uint64_t end_ns = monotonic_ns();
 
-	command_tracker_finish(&poller->commands, end_ns);
+	command_tracker_flush(&poller->commands, end_ns);
 	vector_for_each (thread, &poller->threads)
 		if (!(*thread)->ended)
 			poll_thread_finish(poller, *thread, end_ns);
