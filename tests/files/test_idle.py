@@ -153,7 +153,8 @@ def test_a_sleep_that_others_wait_behind_is_not_idle(folder):
 @pytest.mark.parametrize("call, is_idle", [("pthread_mutex_lock", False), ("pthread_barrier_wait", True)])
 def test_a_single_sleep_holds_others_up_only_under_a_mutex(folder, call, is_idle):
     story = BUSY + threads(2, 3) + rounds(
-        f"2 wait 0 99 chores;{SLEEP} by=timer", "2 run 99 100 chores", f"3 wait 0 100 loop;libc.so.6:{call} by=2", period=100)
+        f"2 wait 0 97 chores;{SLEEP} by=timer", "2 run 97 100 chores", f"3 wait 0 98 loop;libc.so.6:{call} by=2",
+        "3 run 98 99 loop", "3 wait 99 100 loop;libc.so.6:fsync", period=100)
     assert idle_by_site(folder, story, "--not-idle", "loop") == {"chores": is_idle, "loop": False}
 
 

@@ -395,6 +395,15 @@ static void judge_by_shape(struct wait_sites *sites, const struct thread_shapes 
 			site->standing = SITE_IDLE;
 }
 
+static bool is_last_wait(const struct wait_sites *sites, const struct interval *wait)
+{
+	do
+		wait = interval_index_exact_after(sites->interval_index, wait->thread,
+						  MAX(wait->end_ns, wait->start_ns + 1));
+	while (wait && wait->state != STATE_BLOCKED);
+	return !wait;
+}
+
 // A sleep that others are held up behind, as one under a lock, is not idle wherever it lies.
 static void judge_by_effect(struct wait_sites *sites)
 {
@@ -409,8 +418,9 @@ static void judge_by_effect(struct wait_sites *sites)
 			const struct wait_site *behind = wait_site_of(sites, wait_behind(sites, moments[i]));
 
 			// A main thread that sleeps through the run and then shuts it down ends the last
-			// waits of all. But who ends a wait for a mutex has held it.
-			if (behind && (behind->count >= REPEATS_MIN || site->is_mutex))
+			// waits of all. But who ends an earlier wait for a mutex has held it.
+			if (behind && (behind->count >= REPEATS_MIN ||
+				       (site->is_mutex && !is_last_wait(sites, moments[i].wait))))
 				delay_caused[behind - sites->all.items] += site->weight / SITE_MOMENTS;
 		}
 	}
