@@ -74,6 +74,7 @@ def disputed(tool, program, owners):
             or (mine[:-1], mine[-1][1:]) != (other[:-1], other[-1][1:])}
 
 
+@pytest.mark.slow
 def test_agrees_with_elfutils_on_10000_addresses_of_the_cpp_library():
     program = Path(f"/usr/lib/{platform.machine()}-linux-gnu/debug/libstdc++.so.6")
     if not program.exists():
@@ -84,6 +85,7 @@ def test_agrees_with_elfutils_on_10000_addresses_of_the_cpp_library():
     assert disputed("llvm-addr2line", program, doubtful) == {}
 
 
+@pytest.mark.slow
 def test_agrees_with_llvm_on_10000_addresses_of_deeply_inlined_cpp():
     """elfutils takes minutes here, and misses the calls that are inlined in lambdas."""
     program = workload("templates.cpp", ("-O2", "-g"), "g++")
@@ -202,6 +204,7 @@ def test_a_static_programs_plt_leads_to_the_functions_that_it_picks(folder):
 @pytest.mark.parametrize("flags", [[], ["-buildmode=pie"], ["-buildmode=pie", "-ldflags=-linkmode=external"],
                                    ["-buildmode=pie", "-ldflags=-linkmode=external -extldflags=-fuse-ld=lld"]],
                          ids=["plain", "pie", "external-pie", "lld-pie"])
+@pytest.mark.slow
 def test_stripped_go_agrees_with_its_own_dwarf(folder, flags):
     program = folder / "inlines"
     run("go", "build", "-o", program, *flags, WORKLOADS / "inlines.go")

@@ -52,6 +52,7 @@ def with_a_gigabyte():
 
 @pytest.mark.skipif(b"__asan_init" in Path(DWELL).read_bytes(), reason="the sanitizer has a heap of its own")
 @pytest.mark.parametrize("make", [deep_paths, group_values, threads, forked_mappings, losses])
+@pytest.mark.slow
 def test_a_small_file_that_describes_too_much_is_refused(tmp_path, make):
     events, records = make()
     (tmp_path / "data").write_bytes(file_form(events, [squeezed(b"".join(records))]))

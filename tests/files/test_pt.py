@@ -85,6 +85,7 @@ def test_every_sample_has_its_true_stack(folder, scene, style):
     assert count_truncated(samples, decode(folder / "data")) == 0
 
 
+@pytest.mark.slow
 def test_exec_and_the_dynamic_linker_are_followed(folder):
     log = log_of("plain", "execs", shutil.which("true"), spacing=101)
     assert count_truncated(write(folder, log, **PER_CPU), decode(folder / "data")) == 0
