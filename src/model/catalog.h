@@ -49,6 +49,7 @@ struct frame {
 	// Innermost first: all but the last were inlined. None where the address has no name.
 	uint32_t first_symbol, symbol_count;
 	bool looked_up;
+	uint8_t kernel_roles; // A cache for session/kernel_stack.c.
 };
 
 struct stack_node {
