@@ -29,14 +29,14 @@ struct scheduling {
 };
 
 // By how much to lower a nice value so as to weigh about as much as the other threads that want each CPU.
-static int levels_needed(void)
+static int levels_needed(int cpus)
 {
 	AUTO_FREE char *text = file_read_path("/proc/loadavg", LOAD_TEXT_BYTES, NULL, NULL);
 	char *slash = text ? strchr(text, '/') : NULL;
 	char *field = slash ? memrchr(text, ' ', slash - text) : NULL;
-	double rivals = field ? (strtod(field, NULL) - 1) / (double)sysconf(_SC_NPROCESSORS_ONLN) : 0;
+	double rivals = field ? (strtod(field, NULL) - 1) / cpus : 0;
 
-	return rivals > 1 ? (int)(log(rivals) / log(WEIGHT_A_LEVEL)) : 0;
+	return rivals > 1 ? (int)fmin(log(rivals) / log(WEIGHT_A_LEVEL), -PRIO_MIN) : 0;
 }
 
 static void set_nice(int nice)
@@ -46,7 +46,8 @@ static void set_nice(int nice)
 
 struct priority_boost priority_boost_begin(void)
 {
-	struct priority_boost boost = {.usual_nice = getpriority(PRIO_PROCESS, (id_t)gettid())};
+	struct priority_boost boost = {.usual_nice = getpriority(PRIO_PROCESS, (id_t)gettid()),
+				       .cpus = (int)sysconf(_SC_NPROCESSORS_ONLN)};
 
 	priority_boost_update(&boost);
 	return boost;
@@ -56,7 +57,7 @@ struct priority_boost priority_boost_begin(void)
 void priority_boost_update(struct priority_boost *boost)
 {
 	uint64_t now_ns = monotonic_ns();
-	int levels = MIN(levels_needed(), -PRIO_MIN);
+	int levels = levels_needed(boost->cpus);
 
 	if (levels >= boost->levels)
 		boost->needed_ns = now_ns;

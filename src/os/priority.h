@@ -12,7 +12,8 @@ void priority_claim_cpu(void);
 // thousands of busy threads, a visit to each could otherwise take minutes. On a quiet machine it does
 // nothing.
 struct priority_boost {
-	int usual_nice, levels;
+	int usual_nice, cpus;
+	int levels;         // Above 0 while threads have lately been queueing for the CPUs.
 	uint64_t needed_ns; // When that many levels were last needed.
 };
 
