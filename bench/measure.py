@@ -16,8 +16,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-SETTLING_S = 0.25  # A recorder loads symbols and unwind tables as it starts.
-
 
 @dataclass(frozen=True)
 class Row:
@@ -101,11 +99,13 @@ def own_time(*command: object, **options: Any) -> Callable[[], float]:
     return lambda: json.loads(run(*command, **options).stdout)["total"]
 
 
-def slowdown(progress: Callable[[], int], *profiler: object, window_s: float = 0.1) -> Callable[[], float]:
+def slowdown(progress: Callable[[], int], *profiler: object, window_s: float = 0.1,
+             settling_s: float = 0.25) -> Callable[[], float]:
     """For a target that is running already: its rate just before and after a profiler runs, against that under it.
 
     A shared host changes speed from one second to the next, which windows that lie so close together mostly escape.
-    The profiler must start its trailing command once it has attached, and end with it.
+    The profiler must start its trailing command once it has attached, and end with it. It is given time to load
+    symbols and unwind tables first.
     """
     def rate() -> float:
         start_s, start = time.perf_counter(), progress()
@@ -117,7 +117,7 @@ def slowdown(progress: Callable[[], int], *profiler: object, window_s: float = 0
         with subprocess.Popen([*map(str, profiler), "--", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE,
                               stdout=subprocess.PIPE) as process:
             assert process.stdout and process.stdout.readline()
-            time.sleep(SETTLING_S)
+            time.sleep(settling_s)
             under = rate()
             process.communicate()
         return (before + rate()) / 2 / under

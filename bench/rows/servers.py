@@ -13,7 +13,7 @@ from rows.soak import resident_mb
 from stores import Pyroscope
 
 CLIENTS = 16
-PUSHING_S = 60
+PUSHING_S = 45
 
 
 def redis(folder: Path, running: contextlib.ExitStack) -> int:
@@ -40,13 +40,14 @@ def postgresql(folder: Path, running: contextlib.ExitStack) -> int:
 
 def under(*profiler: object) -> Callable[[], float]:
     """A load's requests are all alike, so the bytes on loopback count them."""
-    return slowdown(lambda: int(Path("/sys/class/net/lo/statistics/rx_bytes").read_text()), *profiler, window_s=0.2)
+    return slowdown(lambda: int(Path("/sys/class/net/lo/statistics/rx_bytes").read_text()), *profiler,
+                    window_s=0.2, settling_s=0.75)
 
 
 def throughput_rows(folder: Path, name: str, pid: int) -> Iterator[Row]:
     pids = ",".join([str(pid), *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()])
     with Pyroscope() as store:
-        times = interleave(40, {
+        times = interleave(35, {
             "alone": lambda: 1,
             "record": under(DWELL, "record", "-q", "-p", pids, "-o", folder / "dwell.data"),
             "push": under(DWELL, "record", "-q", "-p", pids, *store.options),
