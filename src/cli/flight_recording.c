@@ -54,9 +54,12 @@ static void record_what_triggers_need(struct record_options *record, const struc
 	}
 	// The idle rule goes by a wait's stack.
 	for (int kind = 0; kind < TRIGGER_KIND_COUNT; kind++)
-		if (triggers->slower_than_ns[kind])
+		if (triggers->slower_than_ns[kind]) {
 			record->wait_threshold_ns =
 				MIN(record->wait_threshold_ns, triggers->slower_than_ns[kind]);
+			record->may_spare_target &= !record->requests && triggers->slower_than_ns[kind] >=
+										 SPARING_THRESHOLD_MOST_NS;
+		}
 }
 
 static void print_news(struct flight *flight)

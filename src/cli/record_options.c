@@ -148,6 +148,9 @@ static void check_complete(struct recording_options *options, struct argp_state 
 		argp_error(state, "give a command after --, or attach with -p, -a or --cgroup");
 	if (options->user && !options->command)
 		argp_error(state, "--user needs a command to run");
+	// A process that was running already may be serving users. A request's time needs each of its waits.
+	record->may_spare_target = record->wait_threshold_ns == ONE_PERIOD &&
+				   record->target.kind != TARGET_COMMAND && !record->requests;
 	if (record->wait_threshold_ns == ONE_PERIOD)
 		record->wait_threshold_ns = NS_PER_S / record->frequency_hz;
 }

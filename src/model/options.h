@@ -44,12 +44,16 @@ struct target {
 	const char *cgroup;         // The absolute path of a cgroup's directory, of version 1 or 2.
 };
 
+// While the CPUs are all in use, the wait threshold may rise this far so that the target is slowed less.
+#define SPARING_THRESHOLD_MOST_NS UINT64_C(32000000)
+
 struct record_options {
 	struct target target;
 	struct stack_options stacks;
 	uint32_t frequency_hz;
 	uint64_t wait_threshold_ns;
-	size_t buffer_bytes; // Of each kernel buffer; 0 for the back end's default.
+	bool may_spare_target; // See SPARING_THRESHOLD_MOST_NS.
+	size_t buffer_bytes;   // Of each kernel buffer; 0 for the back end's default.
 	bool allow_stops;
 	bool no_wakers;
 

@@ -5,6 +5,7 @@ import random
 import re
 import resource
 import signal
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -166,6 +167,31 @@ def test_overload_thins_the_stacks_and_loses_nothing(backend, folder):
     assert_time_adds_up(recording.report())
     assert re.search("raised the wait threshold|sampled less often", recording.stderr)
     assert weight_in(stacks, "ping") + weight_in(stacks, "pong") > 0.8 * sum(stacks.values())
+
+
+@pytest.mark.backends("bpf")
+@pytest.mark.parametrize("options, is_sampled", [([], True), (["--wait-threshold", "1ms"], False)])
+def test_a_running_target_is_spared_while_the_cpus_are_all_in_use(backend, folder, options, is_sampled):
+    cpus = os.cpu_count()
+    if cpus > 4:
+        pytest.skip("with so many CPUs, its waits would be more than any threshold allows")
+    with contextlib.ExitStack() as running:
+        for _ in range(3 * cpus):
+            running.enter_context(started("sh", "-c", "while :; do :; done"))
+        brief, long = (running.enter_context(started(workload("crowd.c"), threads, sleep_us))
+                       for threads, sleep_us in [(4 * cpus, 3000), (1, 40000)])
+        assert brief.stdout.readline() and long.stdout.readline()
+        recording = backend.record(folder, *options, "-p", f"{brief.pid},{long.pid}", "--for", 2)
+
+    def sleeps_ms(target):
+        samples = dwell("script", "-i", recording.path, "--pid", target.pid, "--state", "blocked").stdout.split("\n\n")
+        return [int(re.search(r"(\d+) wall-time", sample)[1]) / 1e6 for sample in samples if " member " in sample]
+
+    assert ("to slow the target less" in recording.stderr) == is_sampled
+    assert_time_adds_up(recording.report())
+    assert (statistics.mean(sleeps_ms(brief)) > 6) == is_sampled
+    # The first and the last are cut by the recording's ends.
+    assert min(sleeps_ms(long)[1:-1]) > 39
 
 
 def test_rotated_files_stand_alone_and_merge(backend, folder):

@@ -30,9 +30,11 @@ enum {
 	BUDGET_BYTES_PER_S = 96 << 20,
 	CPUS_A_BUDGET = 4,
 	BUDGETS_MOST = 6,
+	SPARING_BYTES_PER_CPU_S = 4 << 20, // Some 250 stacks, or about 1% of a CPU.
 };
 
 static const uint64_t SETTLING_NS = 5 * NS_PER_MS; // From a record's time until it is surely in its ring.
+static const uint64_t THRESHOLD_MOST_NS = 60 * NS_PER_S;
 static const uint64_t SWEEP_INTERVAL_NS = 500 * NS_PER_MS;
 
 struct bpf_source {
@@ -48,7 +50,8 @@ struct bpf_source {
 	struct sideband *sideband;
 	struct order *order;
 	struct decoder decoder;
-	struct budget budget;
+	struct budget budget;  // What the reader can keep up with.
+	struct budget sparing; // What the target can spare while it competes for the CPUs.
 	sweep_bytes swept;
 
 	// As of the last event delivered.
@@ -196,18 +199,29 @@ static void release(struct bpf_source *bpf, uint64_t until_ns)
 	order_release(bpf->order, bpf->delivered_ns, (struct event_sink){deliver, bpf});
 }
 
-static void update_budget(struct bpf_source *bpf)
+static void steer_wait_threshold(struct bpf_source *bpf)
 {
-	const volatile struct tallies *tallies = programs_tallies(bpf->programs);
 	uint64_t spent_bytes = bpf->decoder.wait_bytes + bpf->decoder.wait_stacks * STACK_COST_BYTES;
 	uint64_t threshold_ns = budget_update(&bpf->budget, spent_bytes, monotonic_ns());
-	uint64_t drops = tallies->dropped_records, thinnings = tallies->thinnings;
+	uint64_t sparing_ns = budget_update(&bpf->sparing, spent_bytes, monotonic_ns());
 
-	programs_controls(bpf->programs)->wait_threshold_ns = threshold_ns;
 	if (threshold_ns > bpf->budget.asked_ns)
 		note_overload(
 			bpf, "There were too many waits to give each long one its own stack, so dwell raised "
 			     "the wait threshold and sampled them. Weights and totals are still right.");
+	if (bpf->options->may_spare_target && bpf->boost.levels && sparing_ns > threshold_ns) {
+		threshold_ns = sparing_ns;
+		note_overload(bpf, "The CPUs were all in use, so to slow the target less, dwell sampled "
+				   "waits of under 32 ms. With --wait-threshold 1ms, each gets a stack.");
+	}
+	programs_controls(bpf->programs)->wait_threshold_ns = threshold_ns;
+}
+
+static void report_troubles(struct bpf_source *bpf)
+{
+	const volatile struct tallies *tallies = programs_tallies(bpf->programs);
+	uint64_t drops = tallies->dropped_records, thinnings = tallies->thinnings;
+
 	if (thinnings != TAKE_AS(bpf->noted_thinnings, thinnings))
 		note_overload(
 			bpf, "The buffer was filling up, so for a time dwell sampled less often, with larger "
@@ -216,7 +230,9 @@ static void update_budget(struct bpf_source *bpf)
 		event_emit_note(bpf->host.sink, bpf->delivered_ns,
 				"The kernel had no memory to follow some threads; they are missing from this "
 				"recording.");
-	recursion_misses_update(&bpf->decoder.misses);
+	// Only slow calls need to know when a run was skipped. For the note, each sweep's look is enough.
+	if (bpf->options->syscalls)
+		recursion_misses_update(&bpf->decoder.misses);
 	for (enum skipped_hook hook = 0; hook < SKIPPED_HOOKS; hook++)
 		if (recursion_misses_note(&bpf->decoder.misses, hook))
 			event_emit_note(bpf->host.sink, bpf->delivered_ns,
@@ -236,7 +252,8 @@ static void run_round(struct bpf_source *bpf)
 	priority_boost_update(&bpf->boost);
 	release(bpf, drain(bpf));
 	command_tracker_update(&bpf->commands, bpf->delivered_ns);
-	update_budget(bpf);
+	steer_wait_threshold(bpf);
+	report_troubles(bpf);
 }
 
 // Delivers what was in the ring at `time_ns`, but nothing that is later.
@@ -266,6 +283,7 @@ static bool sweep(struct bpf_source *bpf, enum sweep_kind kind, uint64_t latest_
 
 	if (!programs_sweep(bpf->programs, kind, &bpf->swept, err))
 		return false;
+	recursion_misses_update(&bpf->decoder.misses);
 	if (kind != SWEEP_FIRST)
 		catch_up_to(bpf, MIN(began_ns, latest_ns));
 	for (size_t scope = 0; scope + sizeof(struct thread_record) <= bpf->swept.count;) {
@@ -348,7 +366,10 @@ static bool start(struct source *source, struct source_host host, struct error *
 	priority_boost_update(&bpf->boost);
 	programs_enable_counters(bpf->programs, true);
 	uint64_t now_ns = bpf->swept_ns = monotonic_ns();
-	bpf->budget = budget_start(budgets * BUDGET_BYTES_PER_S, bpf->options->wait_threshold_ns, now_ns);
+	bpf->budget = budget_start(budgets * BUDGET_BYTES_PER_S, bpf->options->wait_threshold_ns,
+				   THRESHOLD_MOST_NS, now_ns);
+	bpf->sparing = budget_start((uint64_t)get_nprocs() * SPARING_BYTES_PER_CPU_S,
+				    bpf->options->wait_threshold_ns, SPARING_THRESHOLD_MOST_NS, now_ns);
 	programs_controls(bpf->programs)->drained_ns = now_ns;
 	programs_controls(bpf->programs)->start_ns = now_ns;
 	if (target->kind == TARGET_COMMAND)
@@ -416,7 +437,7 @@ static bool finish(struct source *source, struct error *err)
 	}
 	thread_tracker_expire(&bpf->decoder.tracker, end_ns);
 	catch_up_to(bpf, end_ns);
-	update_budget(bpf);
+	report_troubles(bpf);
 	release(bpf, end_ns);
 	command_tracker_flush(&bpf->commands, end_ns);
 	priority_boost_free(&bpf->boost);

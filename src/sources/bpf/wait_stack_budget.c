@@ -4,12 +4,17 @@
 #include "base/number.h"
 
 static const uint64_t WINDOW_NS = 50 * NS_PER_MS, BURST_NS = 250 * NS_PER_MS;
-static const uint64_t RAISED_LEAST_NS = 20 * NS_PER_US, RAISED_MOST_NS = 60 * NS_PER_S;
+static const uint64_t RAISED_LEAST_NS = 20 * NS_PER_US;
 
-struct budget budget_start(uint64_t bytes_per_s, uint64_t threshold_ns, uint64_t now_ns)
+struct budget budget_start(uint64_t bytes_per_s, uint64_t threshold_ns, uint64_t most_ns, uint64_t now_ns)
 {
-	return (struct budget){
-		bytes_per_s, threshold_ns, threshold_ns, now_ns, 0, scale(bytes_per_s, BURST_NS, NS_PER_S)};
+	return (struct budget){bytes_per_s,
+			       threshold_ns,
+			       threshold_ns,
+			       most_ns,
+			       now_ns,
+			       0,
+			       scale(bytes_per_s, BURST_NS, NS_PER_S)};
 }
 
 uint64_t budget_update(struct budget *budget, uint64_t spent_bytes, uint64_t now_ns)
@@ -23,7 +28,7 @@ uint64_t budget_update(struct budget *budget, uint64_t spent_bytes, uint64_t now
 		uint64_t raised_ns =
 			scale(MAX(budget->threshold_ns, RAISED_LEAST_NS), spent + spent / 4, earned);
 
-		budget->threshold_ns = MAX(MIN(raised_ns, RAISED_MOST_NS), budget->asked_ns);
+		budget->threshold_ns = MAX(MIN(raised_ns, budget->most_ns), budget->asked_ns);
 	} else if (spent < earned / 2) {
 		// Slowly, since every thread whose sum the threshold falls below takes a stack at once.
 		uint64_t lowered_ns =
