@@ -45,7 +45,8 @@ static void a_full_queue_drops_its_oldest_and_counts_their_time(void **state)
 
 int main(void)
 {
-	const struct CMUnitTest tests[] = {cmocka_unit_test(a_full_queue_drops_its_oldest_and_counts_their_time)};
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_full_queue_drops_its_oldest_and_counts_their_time)};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
