@@ -14,6 +14,7 @@ sources += files(
   'arch/x86/emulate_code.c',
   'arch/x86/known_stubs.c',
   'arch/x86/saved_stack_pointer.c',
+  'arch/x86/system_stack.c',
   'call_site.c',
   'callchain.c',
   'cfi_index.c',

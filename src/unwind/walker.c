@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "unwind/apply_rules.h"
 #include "unwind/arch/code_reader.h"
+#include "unwind/arch/x86/system_stack.h"
 #include "unwind/call_site.h"
 #include "unwind/jit_frames.h"
 #include "unwind/recover_link.h"
@@ -290,6 +291,18 @@ static bool try_without_rules(struct walker *walker, struct registers *registers
 	return try_rules(walker, &walker->frame_pointer_rules[registers->architecture], registers);
 }
 
+static bool try_moved_stack(struct walker *walker, struct registers *registers)
+{
+	struct stack_copy copy = walker->copy;
+	struct rules rules;
+
+	if (registers->architecture == ARCHITECTURE_X86_64 && x86_moved_stack_caller(walker, &rules) &&
+	    try_rules(walker, &rules, registers))
+		return true;
+	walker->copy = copy; // The read that failed before tells why the walk stops.
+	return false;
+}
+
 static bool ends_here(const struct walker *walker, enum walk_end *end)
 {
 	switch (walker->frames[walker->count - 1].cached_rule->kind) {
@@ -346,7 +359,8 @@ static enum walk_end walk_on(struct walker *walker, const struct registers *star
 				return WALK_CONTEXT_SWITCH;
 			continue;
 		}
-		if (cached_rule->rules && try_rules(walker, cached_rule->rules, &registers))
+		if ((cached_rule->rules && try_rules(walker, cached_rule->rules, &registers)) ||
+		    try_moved_stack(walker, &registers))
 			continue;
 		if (has_lost_link_register(walker, &registers)) {
 			walker->has_guessed = true;
