@@ -51,8 +51,8 @@ def throughput_rows(folder: Path, name: str, pid: int) -> Iterator[Row]:
             "alone": lambda: 1,
             "record": under(DWELL, "record", "-q", "-p", pids, "-o", folder / "dwell.data"),
             "push": under(DWELL, "record", "-q", "-p", pids, *store.options),
-            "perf": under(need("perf"), "record", "-qNB", "--no-bpf-event", "-o", folder / "perf.data", "-p", pids, "-F",
-                          999, "-e", "cpu-clock", "--switch-events", "--call-graph", "dwarf"),
+            "perf": under(need("perf"), "record", "-qNB", "--no-bpf-event", "-o", folder / "perf.data", "-p", pids,
+                          "-F", 999, "-e", "cpu-clock", "--switch-events", "--call-graph", "dwarf"),
         }, within(0.01, "alone"))
 
     def lost(contender: str) -> str:
@@ -70,8 +70,8 @@ def pushing_row(name: str, pid: int) -> Row:
         time.sleep(PUSHING_S)
         share, size_mb = (cpu_seconds(dwell.pid) - before_s) / PUSHING_S, resident_mb(dwell.pid, "VmHWM")
     sent_kb = sum(len(request.body) for request in store.stored) / len(store.stored) / 1000
-    return Row(f"{name}: the pushing recorder", f"{share:.2%} of a core, {size_mb:.0f} MB; {sent_kb:.0f} kB a profile", "",
-               "under 1%, under 100 MB", share < 0.01 and size_mb < 100)
+    return Row(f"{name}: the pushing recorder", f"{share:.2%} of a core, {size_mb:.0f} MB; {sent_kb:.0f} kB a profile",
+               "", "under 1%, under 100 MB", share < 0.01 and size_mb < 100)
 
 
 def rows(folder: Path) -> Iterator[Row]:

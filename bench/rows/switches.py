@@ -45,7 +45,8 @@ def other_rows(folder: Path, work: tuple[object, ...]) -> Iterator[Row]:
     for name, what in [("perf", "`perf`"), ("perf-user", "restricted `perf`")]:
         if name in names:
             yield Row(f"On {what}: time against perf with switch records and no stacks",
-                      ratio_text(times, name, "floor"), f"that against no profiler: {ratio_text(times, 'floor', 'alone')}",
+                      ratio_text(times, name, "floor"),
+                      f"that against no profiler: {ratio_text(times, 'floor', 'alone')}",
                       "≤ 1.15×", ratio(times, name, "floor") <= 1.15)
     yield Row("On `poll`: time against no profiler", ratio_text(times, "poll", "alone"), "", "≤ 1.10×",
               ratio(times, "poll", "alone") <= 1.10)

@@ -23,10 +23,12 @@ def rows(folder: Path) -> Iterator[Row]:
     def loop_us(tracer: tuple[object, ...]) -> float:
         return float(run(*tracer, *loop, cwd=folder).stdout)
 
-    results = interleave(150, {name: partial(loop_us, tracer) for name, tracer in tracers.items()}, within(0.02, "hooks"))
+    results = interleave(150, {name: partial(loop_us, tracer) for name, tracer in tracers.items()},
+                         within(0.02, "hooks"))
     peer = interleave(3, {"plain": partial(loop_us, ()), "perf": partial(loop_us, perf)})
     yield Row("`getppid` loop under `trace --duration 5`: time against no tracer",
-              f"{ratio(results, 'dwell', 'plain'):.2f}×", f"perf trace with stacks: {ratio(peer, 'perf', 'plain'):.0f}×")
+              f"{ratio(results, 'dwell', 'plain'):.2f}×",
+              f"perf trace with stacks: {ratio(peer, 'perf', 'plain'):.0f}×")
     yield Row("The same: time against empty BPF programs on its hooks", ratio_text(results, "dwell", "hooks"),
               f"those against no tracer: {ratio(results, 'hooks', 'plain'):.2f}×", f"≤ {TARGET}×",
               ratio(results, "dwell", "hooks") <= TARGET)

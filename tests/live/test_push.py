@@ -143,6 +143,7 @@ def test_each_of_a_crowd_has_its_cgroup_in_the_first_profile(backend, folder):
     crowd = "exec 3<&0; for i in $(seq 1500); do (read line <&3) & done; echo ready; wait"
     with started("sh", "-c", crowd, stdin=subprocess.PIPE) as parent:
         parent.stdout.readline()
-        backend.dwell("record", "-p", parent.pid, "--children", "--rotate", "100ms", "--for", "1s", "-o", folder / "part")
+        backend.dwell("record", "-p", parent.pid, "--children", "--rotate", "100ms", "--for", "1s", "-o",
+                      folder / "part")
     (group,) = files_in(folder)[0].report("--group-by", "cgroup")["groups"]
     assert group["name"].startswith("/") and group["processes"] == 1501
