@@ -92,7 +92,7 @@ set_totals set_totals_find(const struct process_sets *sets, const struct selecti
 	for (uint32_t i = 0; i < sets->names.values.count; i++)
 		vector_push(&totals,
 			    (struct set_total){.name = sets->names.values.items[i].bytes, .index = i});
-	for (uint32_t i = 0; i < sets->of_thread.count; i++) {
+	for (uint32_t i = 0; totals.count && i < sets->of_thread.count; i++) {
 		struct set_total *set = &totals.items[sets->of_thread.items[i]];
 		uint32_t leader = selection->profile->threads.items[i].leader;
 
