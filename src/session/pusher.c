@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-// Compressed, so over half an hour of a busy host: see docs/guide/fleets.md.
+// Compressed, so some 20 minutes of a busy host: see docs/guide/fleets.md.
 enum { QUEUE_BYTES_MAX = 16 << 20 };
 // Notes name processes and binaries, so a long run could have any number.
 enum { NOTES_MAX = 100 };
