@@ -210,6 +210,16 @@ static struct post_outcome outcome_of_reply(struct http_client *client, long sta
 	return outcome;
 }
 
+// libcurl 8.14 still wants to rewind at each later request. A copy has the handle's options but not its
+// state.
+static void renew_handle(struct http_client *client)
+{
+	CURL *fresh = curl_easy_duphandle(client->curl);
+
+	if (fresh)
+		curl_easy_cleanup(TAKE_AS(client->curl, fresh));
+}
+
 struct post_outcome http_post(struct http_client *client, const byte_vector *body)
 {
 	long status = 0;
@@ -233,5 +243,7 @@ struct post_outcome http_post(struct http_client *client, const byte_vector *bod
 	if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
 		error_advise(&outcome.problem,
 			     "set SSL_CERT_FILE to a file with the certificate of the server's authority");
+	if (code == CURLE_SEND_FAIL_REWIND)
+		renew_handle(client);
 	return outcome;
 }
