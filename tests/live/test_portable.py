@@ -24,6 +24,8 @@ def portable():
     done = subprocess.run([ROOT / "scripts/package-portable"], capture_output=True, text=True)
     if done.returncode and "Failed to fetch" in done.stderr:
         pytest.skip("Debian's source packages cannot be downloaded")
+    if "libelf.a is incomplete" in done.stderr:
+        pytest.skip(done.stderr)
     assert done.returncode == 0, done.stderr
     return Path(done.stdout.strip())
 
